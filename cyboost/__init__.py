@@ -1,0 +1,1 @@
+"""scikit-learn's AdaBoost and random forests, with exact splits, many times faster."""

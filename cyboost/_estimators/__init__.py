@@ -1,0 +1,1 @@
+"""Parameters, docstrings and the scikit-learn protocol."""

@@ -1,0 +1,109 @@
+/* One vector register of numbers, as GCC and Clang spell it. Arithmetic uses C's operators.
+ * A mask has all bits set in the lanes where a comparison holds. */
+#ifndef CYBOOST_LANES_H
+#define CYBOOST_LANES_H
+
+#include <stdint.h>
+#include <string.h>
+
+#if defined(__AVX2__)
+#include <immintrin.h>
+#define LANES 8
+#define NATIVE(name) _mm256_##name
+#define EVEN_LANES 0, 2, 4, 6, 8, 10, 12, 14
+#define ODD_LANES 1, 3, 5, 7, 9, 11, 13, 15
+#else
+#define LANES 4
+#define EVEN_LANES 0, 2, 4, 6
+#define ODD_LANES 1, 3, 5, 7
+#endif
+
+typedef float floats __attribute__((vector_size(4 * LANES)));
+typedef double doubles __attribute__((vector_size(4 * LANES)));
+typedef int32_t ints __attribute__((vector_size(4 * LANES)));
+typedef uint32_t uints __attribute__((vector_size(4 * LANES)));
+typedef int32_t half_ints __attribute__((vector_size(2 * LANES)));
+typedef int64_t longs __attribute__((vector_size(4 * LANES)));
+
+#define INLINE static inline __attribute__((always_inline))
+#define EACH_LANE(type, expression) \
+    type out; \
+    for (int i = 0; i < LANES; i++) out[i] = (expression); \
+    return out
+
+#define prefetch __builtin_prefetch
+#define lowest_bit __builtin_ctz
+#define count_bits __builtin_popcount
+#define leading_zeros __builtin_clz
+#define lane(vector, i) ((vector)[i])
+
+#define MOVES(type, item) \
+    INLINE type load_##type(const item *from) { type v; memcpy(&v, from, sizeof v); return v; } \
+    INLINE void store_##type(item *to, type v) { memcpy(to, &v, sizeof v); } \
+    INLINE type all_##type(item value) { return value - (type){0}; }
+MOVES(floats, float)
+MOVES(doubles, double)
+MOVES(ints, int32_t)
+
+INLINE floats to_floats(ints v) { return __builtin_convertvector(v, floats); }
+INLINE ints to_ints(floats v) { return __builtin_convertvector(v, ints); }
+INLINE ints greater(ints a, ints b) { return a > b; }
+INLINE ints equal(ints a, ints b) { return a == b; }
+INLINE ints at_least(floats a, floats b) { return a >= b; }
+INLINE ints shift_right(ints v, ints by) { return (ints)((uints)v >> (uints)by); }
+INLINE ints wrapping_sum(ints a, ints b) { return (ints)((uints)a + (uints)b); }
+INLINE ints choose_ints(ints mask, ints yes, ints no) { return (mask & yes) | (~mask & no); }
+INLINE floats choose_floats(ints mask, floats yes, floats no) {
+    return (floats)choose_ints(mask, (ints)yes, (ints)no);
+}
+INLINE floats abs_floats(floats v) { return (floats)((ints)v & INT32_MAX); }
+INLINE ints gather_ints(const int32_t *from, const int32_t *at) { EACH_LANE(ints, from[at[i]]); }
+
+/* The values whose key, taken as unsigned, is at most the limit; zero for the others. */
+INLINE doubles doubles_up_to(const double *values, const int32_t *keys, int32_t limit) {
+    half_ints k;
+    memcpy(&k, keys, sizeof k);
+    half_ints above = (k ^ INT32_MIN) > (limit ^ INT32_MIN);
+    return (doubles)((longs)load_doubles(values) & ~__builtin_convertvector(above, longs));
+}
+
+#if defined(__clang__)
+#define SHUFFLE(a, b, order) __builtin_shufflevector(a, b, order)
+#else
+#define SHUFFLE(a, b, order) __builtin_shuffle(a, b, (ints){order})
+#endif
+INLINE ints even_lanes(ints a, ints b) { return SHUFFLE(a, b, EVEN_LANES); }
+INLINE ints odd_lanes(ints a, ints b) { return SHUFFLE(a, b, ODD_LANES); }
+
+#if defined(NATIVE)
+INLINE floats max_floats(floats a, floats b) { return NATIVE(max_ps)(a, b); }
+INLINE floats min_floats(floats a, floats b) { return NATIVE(min_ps)(a, b); }
+INLINE floats sqrt_floats(floats v) { return NATIVE(sqrt_ps)(v); }
+INLINE ints max_ints(ints a, ints b) { return (ints)NATIVE(max_epi32)((__m256i)a, (__m256i)b); }
+INLINE ints min_ints(ints a, ints b) { return (ints)NATIVE(min_epi32)((__m256i)a, (__m256i)b); }
+INLINE ints min_unsigned(ints a, ints b) { return (ints)NATIVE(min_epu32)((__m256i)a, (__m256i)b); }
+INLINE unsigned mask_bits(ints mask) { return NATIVE(movemask_ps)((__m256)mask); }
+#else
+INLINE floats max_floats(floats a, floats b) { return choose_floats(a > b, a, b); }
+INLINE floats min_floats(floats a, floats b) { return choose_floats(a < b, a, b); }
+INLINE floats sqrt_floats(floats v) { EACH_LANE(floats, __builtin_sqrtf(v[i])); }
+INLINE ints max_ints(ints a, ints b) { return choose_ints(a > b, a, b); }
+INLINE ints min_ints(ints a, ints b) { return choose_ints(a < b, a, b); }
+INLINE ints min_unsigned(ints a, ints b) { return choose_ints((uints)a < (uints)b, a, b); }
+INLINE unsigned mask_bits(ints mask) {
+    ints bits = mask & (ints){1, 2, 4, 8};
+    return bits[0] | bits[1] | bits[2] | bits[3];
+}
+#endif
+
+/* The largest lane. */
+#define LARGEST(type, item) \
+    INLINE item largest_of_##type(type v) { \
+        for (int width = LANES; width > 1; width /= 2) \
+            v = max_##type((type)even_lanes((ints)v, (ints)v), (type)odd_lanes((ints)v, (ints)v)); \
+        return v[0]; \
+    }
+LARGEST(floats, float)
+LARGEST(ints, int32_t)
+
+#endif

@@ -1,0 +1,55 @@
+# The vector types of lanes.h. Cython takes them for numbers, so +, -, *, /, &, | and ^ work.
+
+from libc.stdint cimport int32_t
+
+
+cdef extern from "lanes.h" nogil:
+    enum:
+        LANES  # floats or ints in a vector; it holds half as many doubles
+
+    ctypedef float floats
+    ctypedef double doubles
+    ctypedef int ints
+
+    void prefetch(const void* address)
+    int lowest_bit(unsigned int bits)
+    int count_bits(unsigned int bits)
+    int leading_zeros(unsigned int bits)
+    int32_t int_lane "lane"(ints vector, int i)
+    double double_lane "lane"(doubles vector, int i)
+
+    floats load_floats(const float* source)
+    doubles load_doubles(const double* source)
+    ints load_ints(const int32_t* source)
+    ints gather_ints(const int32_t* source, const int32_t* at)
+    doubles doubles_up_to(const double* values, const int32_t* keys, int32_t limit)
+    void store_floats(float* target, floats vector)
+    void store_doubles(double* target, doubles vector)
+    void store_ints(int32_t* target, ints vector)
+    floats all_floats(float value)
+    doubles all_doubles(double value)
+    ints all_ints(int32_t value)
+
+    floats to_floats(ints vector)
+    ints to_ints(floats vector)
+    ints even_lanes(ints first, ints second)
+    ints odd_lanes(ints first, ints second)
+
+    ints greater(ints a, ints b)
+    ints equal(ints a, ints b)
+    ints at_least(floats a, floats b)
+    unsigned int mask_bits(ints mask)
+    ints choose_ints(ints mask, ints yes, ints no)
+    floats choose_floats(ints mask, floats yes, floats no)
+
+    ints shift_right(ints vector, ints by)
+    ints wrapping_sum(ints a, ints b)
+    floats abs_floats(floats vector)
+    floats sqrt_floats(floats vector)
+    floats max_floats(floats a, floats b)
+    floats min_floats(floats a, floats b)
+    ints max_ints(ints a, ints b)
+    ints min_ints(ints a, ints b)
+    ints min_unsigned(ints a, ints b)
+    float largest_of_floats(floats vector)
+    int32_t largest_of_ints(ints vector)

@@ -1,0 +1,53 @@
+fs = import('fs')
+cc = meson.get_compiler('c')
+
+checked = get_option('boundscheck').to_string('True', 'False')
+cython_args = [
+  '-Xlanguage_level=3,cdivision=True,wraparound=False,auto_pickle=False',
+  '-Xboundscheck=@0@,initializedcheck=@0@'.format(checked),
+]
+# A fused multiply-add rounds differently, and that would change which of two equal splits wins.
+c_args = cc.get_supported_arguments('-ffp-contract=off', '-fno-math-errno', '-fno-trapping-math')
+
+instruction_sets = {'baseline': []}
+if host_machine.cpu_family() == 'x86_64'
+  instruction_sets += {'avx2': ['-mavx2']}
+endif
+
+plain_kernels = ['cpu', 'prune', 'quantile', 'rank', 'validate']
+vector_kernels = [
+  'grow', 'median', 'predict', 'resample', 'reweight', 'scan', 'shap', 'stump', 'walk',
+]
+
+modules = {}
+foreach kernel : plain_kernels
+  modules += {kernel: [kernel, []]}
+endforeach
+foreach kernel : vector_kernels
+  foreach name, flags : instruction_sets
+    modules += {f'@kernel@_@name@': [kernel, flags]}
+  endforeach
+endforeach
+
+foreach module, recipe : modules
+  if not fs.exists(recipe[0] + '.pyx')
+    continue
+  endif
+  py.extension_module(
+    module,
+    recipe[0] + '.pyx',
+    cython_args: cython_args + ['--module-name', f'cyboost._kernels.@module@'],
+    c_args: c_args + recipe[1],
+    dependencies: cc.find_library('m', required: false),
+    limited_api: '3.11',
+    subdir: 'cyboost/_kernels',
+    install: true,
+  )
+endforeach
+
+py.install_sources('__init__.py', subdir: 'cyboost/_kernels')
+foreach kernel : plain_kernels + vector_kernels
+  if fs.exists(kernel + '.pyi')
+    py.install_sources(kernel + '.pyi', subdir: 'cyboost/_kernels')
+  endif
+endforeach

@@ -1,0 +1,22 @@
+# A fitted node, and the rule that routes a value through it. Mirrors _model.trees.NODE.
+
+from libc.stdint cimport int32_t, int64_t
+
+cdef enum:
+    NO_CHILD = -1
+    NO_FEATURE = -2  # also a leaf's threshold
+
+
+cdef struct Node:
+    int32_t left  # children count from their tree's root, and come after their parent
+    int32_t right
+    int32_t feature
+    int32_t missing_left
+    double threshold
+    double impurity
+    double weight
+    int64_t n_samples
+
+
+cdef inline bint goes_left(double value, double threshold, bint missing_left) noexcept nogil:
+    return (value <= threshold) | ((value != value) & missing_left)

@@ -1,0 +1,1 @@
+"""Fitted trees as arrays, and prediction from them. Knows nothing of training."""

@@ -1,0 +1,1 @@
+"""Growing trees and boosting them, on data that is already clean."""

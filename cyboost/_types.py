@@ -1,0 +1,16 @@
+"""Names for the arrays that travel between the layers."""
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csc_array, csr_array
+
+Floats: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.int32]
+Nodes: TypeAlias = NDArray[np.void]
+
+# X as every kernel expects it: float32, or float64 if a column is wide (the other columns then
+# hold values rounded to float32). Dense, it is aligned and native-endian, with any strides, and
+# NaN for missing. Sparse, it has sorted int32 indices without duplicates, and an int64 indptr.
+Matrix: TypeAlias = NDArray[np.float32] | NDArray[np.float64] | csc_array | csr_array
