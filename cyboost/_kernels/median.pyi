@@ -1,0 +1,6 @@
+from collections.abc import Iterable, Iterator
+
+from cyboost._types import Floats
+
+def weighted_median(predictions: Floats, weights: Floats, out: Floats) -> None: ...
+def staged_medians(predictions: Iterable[Floats], weights: Floats) -> Iterator[Floats]: ...

@@ -1,0 +1,69 @@
+"""The weighted median of members' predictions, all at once or a member at a time."""
+
+import numpy as np
+
+from cpython.exc cimport PyErr_CheckSignals
+
+from cyboost._kernels.votes cimport Vote, median_of_sorted, select_median
+
+cdef enum:
+    VOTES_BETWEEN_SIGNALS = 1 << 20
+
+VOTE = np.dtype([("value", np.float64), ("member", np.intp)], align=True)
+
+
+def weighted_median(
+    const double[:, :] predictions not None,
+    const double[::1] weights not None,
+    double[::1] out not None,
+):
+    """Set out to the weighted median of each column of predictions (members, rows)."""
+    cdef Py_ssize_t n_members = predictions.shape[0], row, member
+    cdef Py_ssize_t period = 1 + VOTES_BETWEEN_SIGNALS // n_members
+    cdef Vote[::1] votes = np.empty(n_members, VOTE)
+    with nogil:
+        for row in range(out.shape[0]):
+            for member in range(n_members):
+                votes[member] = Vote(predictions[member, row], member)
+            out[row] = select_median(&votes[0], n_members, &weights[0])
+            if (row + 1) % period == 0:
+                with gil:
+                    PyErr_CheckSignals()
+
+
+def staged_medians(predictions, const double[::1] weights not None):
+    """Yield the weighted medians of the first 1, 2, ... of an iterable of predictions.
+
+    Each row's votes are kept sorted, so a stage costs one insertion and one scan.
+    """
+    cdef Py_ssize_t member
+    for member, prediction in enumerate(predictions):
+        if member == 0:
+            votes = np.empty((len(prediction), weights.shape[0]), VOTE)
+        medians = np.empty(len(prediction))
+        add_member(votes, member, prediction, weights, medians)
+        yield medians
+
+
+cdef int add_member(
+    Vote[:, ::1] votes,
+    Py_ssize_t member,
+    const double[:] prediction,
+    const double[::1] weights,
+    double[::1] out,
+) except -1:
+    cdef Py_ssize_t row, at, period = 1 + VOTES_BETWEEN_SIGNALS // (member + 1)
+    cdef Vote* ordered
+    cdef double value
+    with nogil:
+        for row in range(out.shape[0]):
+            ordered, value, at = &votes[row, 0], prediction[row], member
+            while at > 0 and value == value and not ordered[at - 1].value <= value:
+                ordered[at] = ordered[at - 1]
+                at -= 1
+            ordered[at] = Vote(value, member)
+            out[row] = median_of_sorted(ordered, member + 1, &weights[0])
+            if (row + 1) % period == 0:
+                with gil:
+                    PyErr_CheckSignals()
+    return 0

@@ -1,0 +1,63 @@
+"""The leaves that rows reach, and the nodes that they pass on the way."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_matrix
+
+from cyboost._kernels import walk
+from cyboost._model.trees import NO_CHILD, Trees
+from cyboost._threads import Workers
+from cyboost._types import Indices, Matrix, Nodes
+
+# A pool takes about as long to start as this many rows take to walk one tree.
+WALKS_PER_THREAD = 50_000
+
+
+def each_tree(trees: Trees) -> Iterator[Nodes]:
+    return (trees.nodes[start:stop] for start, stop in pairwise(trees.offsets.tolist()))
+
+
+def leaves_of(nodes: Nodes, X: Matrix) -> Indices:
+    """The leaf of one tree that each row reaches."""
+    leaves = np.empty(X.shape[0], np.int32)
+    walk.find_leaves(nodes, X, leaves)
+    return leaves
+
+
+def depths_of(nodes: Nodes) -> Indices:
+    """The depth of each node of one tree."""
+    depths = np.empty(len(nodes), np.int32)
+    walk.find_depths(nodes, depths)
+    return depths
+
+
+def apply(trees: Trees, X: Matrix, n_threads: int = 1) -> NDArray[np.intp]:
+    """Each row's leaf in each tree, counted from that tree's root."""
+    leaves = np.empty((len(trees), X.shape[0]), np.intp)
+    with Workers(min(n_threads, 1 + leaves.size // WALKS_PER_THREAD)) as workers:
+        for tree, found in enumerate(workers.map(lambda t: leaves_of(t, X), each_tree(trees))):
+            leaves[tree] = found
+    return leaves.T
+
+
+def decision_path(trees: Trees, X: Matrix) -> csr_matrix:
+    """A row for each row of X, with a one for every node that it visits."""
+    leaves = np.empty((X.shape[0], len(trees)), np.int64)
+    parents = np.full(len(trees.nodes), -1, np.int64)
+    starts = np.zeros(X.shape[0] + 1, np.int64)
+    for tree, nodes in enumerate(each_tree(trees)):
+        root = trees.offsets[tree]
+        found = leaves_of(nodes, X)
+        leaves[:, tree] = root + found
+        starts[1:] += depths_of(nodes)[found] + 1
+        splits = np.flatnonzero(nodes["left"] != NO_CHILD)
+        for side in ("left", "right"):
+            parents[root + nodes[side][splits]] = root + splits
+    np.cumsum(starts, out=starts)
+    visited = np.empty(starts[-1], np.int64)
+    walk.list_paths(parents, leaves, visited)
+    ones = np.ones(len(visited), np.intp)
+    return csr_matrix((ones, visited, starts), shape=(X.shape[0], len(trees.nodes)))
