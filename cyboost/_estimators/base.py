@@ -1,0 +1,150 @@
+"""What every estimator shares: checked parameters, and fitted state that changes all at once."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Generic, NoReturn, Self, TypeVar
+
+import numpy as np
+from joblib import cpu_count
+from joblib.parallel import get_active_backend
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from cyboost._data.schema import Schema
+from cyboost._estimators.parameters import Parameter, check_parameters, document_parameters
+from cyboost._types import Matrix
+
+Value = TypeVar("Value")
+
+# Fewer rows than this are predicted in about the time that it takes to start a thread.
+MIN_ROWS_FOR_THREADS = 128
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """The number of threads that `n_jobs` means to joblib."""
+    if n_jobs is None:
+        n_jobs = get_active_backend(prefer="threads")[1] or 1
+    return int(n_jobs) if n_jobs > 0 else max(int(cpu_count() + 1 + n_jobs), 1)
+
+
+def threads_for(X: Matrix, n_jobs: int | None) -> int:
+    """The number of threads on which to predict X."""
+    return 1 if X.shape[0] < MIN_ROWS_FOR_THREADS else count_threads(n_jobs)
+
+
+class derived(Generic[Value]):
+    """A read-only attribute computed from the fitted state on first use.
+
+    It lasts until the next fit, is never pickled, and raises NotFittedError before the first.
+    """
+
+    def __init__(self, compute: Callable[[Any], Value]) -> None:
+        self._compute = compute
+        self._name = compute.__name__
+        self.__doc__ = compute.__doc__
+
+    def __get__(self, estimator: Any, owner: type | None = None) -> Value:
+        try:
+            value: Value = estimator._derived[self._name]
+            return value
+        except (AttributeError, KeyError):
+            if estimator is None:
+                return self  # type: ignore[return-value]
+        check_is_fitted(estimator)
+        cache = estimator._derived
+        value = cache[self._name] = self._compute(estimator)
+        return value
+
+    def __set__(self, estimator: Any, value: NoReturn) -> None:
+        raise AttributeError(f"{self._name} follows from the fitted model and cannot be assigned.")
+
+
+class Estimator(BaseEstimator):
+    """The base of every cyboost estimator.
+
+    A subclass lists its parameters in `_parameters`. Its `fit` calls `_check_parameters` first
+    and `_adopt` last, and assigns nothing. In its docstring, the words "parameters" and
+    "attributes" in braces stand for the text of `_parameters` and for `_attributes_text`.
+    """
+
+    _parameters: ClassVar[Mapping[str, Parameter]] = {}
+    _attributes_text: ClassVar[str] = ""
+    # The fitted state is these attributes and the public ones, whose names end in an underscore.
+    _private_state: ClassVar[tuple[str, ...]] = ("_schema", "_trees")
+    _schema: Schema
+    _derived: dict[str, Any]
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if cls.__doc__ and "{parameters}" in cls.__doc__:
+            section = document_parameters(cls.__init__, cls._parameters)
+            text = inspect.cleandoc(cls.__doc__).replace("{parameters}", section)
+            cls.__doc__ = text.replace("{attributes}", cls._attributes_text)
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns that `fit` saw."""
+        return self._fitted_schema().n_features
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        """The names of the columns that `fit` saw, if they were all strings."""
+        names = self._fitted_schema().names
+        if names is None:
+            raise AttributeError(f"This {type(self).__name__} was fitted without feature names.")
+        return names
+
+    def _fitted_schema(self) -> Schema:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        return self._schema
+
+    def _encode(self, X: Any) -> Matrix:
+        """Rows to predict, checked and in the form that kernels take."""
+        return self._fitted_schema().encode(X, type(self).__name__)
+
+    def _check_parameters(self) -> None:
+        check_parameters(self, self._parameters)
+
+    def _fitted_state(self) -> dict[str, Any]:
+        """Everything that `fit` learned: `_adopt` makes the same model of it again."""
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if name.endswith("_") or name in self._private_state
+        }
+
+    def _adopt(self, **state: Any) -> Self:
+        """Replace all fitted state in one assignment, which no error or interrupt can split."""
+        if "is_member" in vars(self).get("_derived", ()):
+            raise ValueError(
+                f"This {type(self).__name__} is a view of an ensemble's member, and changing it "
+                "would not change the ensemble. Fit `sklearn.clone(member)` instead."
+            )
+        stale = self._fitted_state()
+        kept = {name: value for name, value in vars(self).items() if name not in stale}
+        self.__dict__ = {**kept, **state, "_derived": {}}
+        return self
+
+    def _member(self, **attributes: Any) -> Self:
+        """A copy of this unfitted estimator with `attributes` set, which refuses to be refitted."""
+        member = object.__new__(type(self))
+        member.__dict__ = {**vars(self), **attributes, "_derived": {"is_member": True}}
+        return member
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_schema" in self.__dict__
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_derived"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__ = {**state, "_derived": {}} if "_schema" in state else dict(state)

@@ -1,0 +1,338 @@
+"""Fitting a forest, and what classification and regression forests share."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, ClassVar, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import csr_matrix
+from sklearn.base import is_classifier
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from cyboost._data.schema import Schema
+from cyboost._data.training_set import TrainingSet, read_training_set
+from cyboost._estimators.averaging import Averaging, Classes, output_attributes
+from cyboost._estimators.base import count_threads, threads_for
+from cyboost._estimators.ensemble import Ensemble, Members
+from cyboost._estimators.parameters import (
+    BOOLEAN,
+    CALLABLE,
+    CATEGORICAL_FEATURES,
+    N_JOBS,
+    NONE,
+    RANDOM_STATE,
+    VERBOSE,
+    Parameter,
+    fractions,
+    integers,
+    is_integer,
+)
+from cyboost._estimators.progress import progress_bar
+from cyboost._estimators.tree import BaseTree
+from cyboost._estimators.tree_rules import resolve_rules
+from cyboost._model import paths
+from cyboost._model.trees import Trees
+from cyboost._training.bootstrap import SEED_LIMIT, Bootstrap, count_draws
+from cyboost._training.forest import ForestPlan, grow_trees, join_trees
+from cyboost._training.out_of_bag import out_of_bag_means
+from cyboost._types import Floats, Indices
+
+Metric: TypeAlias = Callable[[Any, Any], float]
+
+FOREST = {
+    "n_estimators": Parameter("The number of trees.", integers(1, 2**31 - 1)),
+    "bootstrap": Parameter(
+        "Whether each tree is grown on its own sample of the rows, drawn with replacement in "
+        "proportion to their weights. If not, every tree gets every row with its weight.",
+        BOOLEAN,
+    ),
+    "oob_score": Parameter(
+        "Whether to predict each training row with the trees that did not draw it, and score "
+        "those predictions: by accuracy or R², or by a given `metric(y_true, y_pred)`, which gets "
+        "classes as their positions in `classes_`. It needs `bootstrap=True`.",
+        BOOLEAN,
+        CALLABLE,
+    ),
+    "n_jobs": N_JOBS,
+    "random_state": RANDOM_STATE,
+    "verbose": VERBOSE,
+    "warm_start": Parameter(
+        "Whether `fit` keeps the trees that there are, and adds to them up to `n_estimators`.",
+        BOOLEAN,
+    ),
+    "max_samples": Parameter(
+        "The size of each tree's sample. None is the number of rows. A float is a share of the "
+        "sum of the weights or of the number of rows with weight, whichever is larger.",
+        integers(1),
+        fractions("(0.0, inf)"),
+        NONE,
+    ),
+    "categorical_features": CATEGORICAL_FEATURES,
+    "native": Parameter(
+        "If False, scikit-learn grows the trees, at its own speed. They then equal its forest's "
+        "on any data, down to the rounding that settles equally good splits. It is for audits.",
+        BOOLEAN,
+    ),
+}
+
+
+class BaseForest(Ensemble, Averaging):
+    """A subclass names its kind of tree, and says how out-of-bag predictions are scored."""
+
+    _tree_class: ClassVar[type[BaseTree]]
+    _attributes_text = """\
+estimator_ : tree
+    The unfitted tree whose parameters the members have.
+n_outputs_ : int
+    The number of columns of y.
+oob_score_ : float
+    With `oob_score`, the score of the rows that have weight and an out-of-bag prediction.
+"""
+    _private_state = (*Averaging._private_state, "_seeds", "_bootstrap")
+    _seeds: NDArray[np.int64]
+    _bootstrap: Bootstrap | None  # None if the trees were not all drawn from one training set
+    estimator_: BaseTree
+
+    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
+        """Grow the forest.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+            The features. Dense input may have missing values.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            The labels or numbers to predict.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How likely each row is to be drawn or, with `bootstrap=False`, how much it counts.
+            A row of weight 0 is left out of the trees and of the out-of-bag score.
+
+        Returns
+        -------
+        self
+        """
+        self._check_parameters()
+        warm = self.warm_start and self.__sklearn_is_fitted__()
+        data = self._read(X, y, sample_weight, self._schema if warm else None)
+        template = self._make_template()
+        plan = self._plan(template, data)
+        n_kept = self._count_kept_trees(data) if warm else 0
+        # The kept trees' seeds are drawn too, so that two fits add up to the same forest as one.
+        generator = check_random_state(self.random_state)
+        n_seeds = self.n_estimators if n_kept < self.n_estimators else 0
+        seeds = generator.randint(SEED_LIMIT, size=n_seeds)[n_kept:].astype(np.int64)
+
+        parts = [self._trees] if warm else []
+        if len(seeds):
+            with progress_bar(self.verbose, len(seeds), "tree") as report:
+                parts.append(grow_trees(plan, seeds.tolist(), count_threads(self.n_jobs), report))
+        trees = parts[0] if len(parts) == 1 else join_trees(parts)
+        seeds = np.concatenate([self._seeds, seeds]) if warm else seeds
+        same_rows = not warm or bool(self._bootstrap and self._bootstrap.draws_like(plan.bootstrap))
+        by_products = self._learn_from_rows(trees, seeds.tolist(), plan.bootstrap, data)
+        if by_products and not same_rows:
+            warnings.warn(
+                "The earlier trees drew from other rows, weights or max_samples, so it is not "
+                "known which rows they left out, and out-of-bag results may be too good.",
+                stacklevel=2,
+            )
+        return self._adopt(
+            _schema=data.schema,
+            _trees=trees,
+            _seeds=seeds,
+            _bootstrap=plan.bootstrap if same_rows else None,
+            estimator_=template,
+            **output_attributes(trees, data.target.classes),
+            **by_products,
+        )
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if not self.bootstrap and self.max_samples is not None:
+            raise ValueError(
+                "`max_sample` cannot be set if `bootstrap=False`. Either switch to "
+                f"`bootstrap=True` or set `max_sample=None`. Got max_samples={self.max_samples!r}."
+            )
+        if not self.bootstrap and self.oob_score:
+            raise ValueError(
+                "Out of bag estimation only available if bootstrap=True: without it no tree "
+                "leaves out a row. Set bootstrap=True or oob_score=False."
+            )
+
+    def _read(self, X: Any, y: Any, sample_weight: Any, schema: Schema | None) -> TrainingSet:
+        data = read_training_set(
+            X,
+            y,
+            sample_weight,
+            classification=is_classifier(self),
+            multi_output=True,
+            categorical_features=self.categorical_features,
+            owner=type(self).__name__,
+            schema=schema,
+        )
+        if self.native or not data.schema.wide.any():
+            return data
+        # scikit-learn rounds every column to float32, so its trees must be served that way too.
+        narrow = replace(data.schema, wide=np.zeros_like(data.schema.wide))
+        return replace(data, X=narrow.encode_training(X, type(self).__name__), schema=narrow)
+
+    def _make_template(self) -> BaseTree:
+        """The unfitted tree of which every member is a copy."""
+        shared = self._parameters.keys() & self._tree_class._parameters.keys()
+        own = {"random_state", "class_weight"}
+        return self._tree_class(**{name: getattr(self, name) for name in shared - own})
+
+    def _plan(self, template: BaseTree, data: TrainingSet) -> ForestPlan:
+        n_rows = data.X.shape[0]
+        n_draws = count_draws(self.max_samples, n_rows, data.weights) if self.bootstrap else None
+        bootstrap = Bootstrap(n_rows, n_draws, data.weights)
+        rules = resolve_rules(template, data)
+        return ForestPlan(data.X, data.target, rules, bootstrap, native=self.native)
+
+    def _count_kept_trees(self, data: TrainingSet) -> int:
+        """The number of trees that a warm start keeps, if it can add to them from this data."""
+        n_kept, n_outputs = len(self._trees), data.target.values.shape[1]
+        if self.n_estimators < n_kept:
+            raise ValueError(
+                f"With warm_start=True, n_estimators={self.n_estimators} cannot be less than the "
+                f"{n_kept} trees that there are. Raise it, or assign a slice to estimators_."
+            )
+        if n_outputs != self.n_outputs_:
+            raise ValueError(
+                f"With warm_start=True, y must have {self.n_outputs_} column(s) as before, but it "
+                f"has {n_outputs}. Set warm_start=False to start again."
+            )
+        if _as_lists(data.target.classes) != _as_lists(self._classes):
+            raise ValueError(
+                f"With warm_start=True, y must have the same classes as before, "
+                f"{_as_lists(self._classes)}, but it has {_as_lists(data.target.classes)}. "
+                "Set warm_start=False to start again."
+            )
+        if self.n_estimators == n_kept:
+            warnings.warn(
+                "Warm-start fitting without increasing n_estimators does not fit new trees.",
+                stacklevel=3,
+            )
+        return n_kept
+
+    def _learn_from_rows(
+        self, trees: Trees, seeds: list[int], bootstrap: Bootstrap, data: TrainingSet
+    ) -> dict[str, Any]:
+        """The fitted state that comes of passing the training rows through the finished trees."""
+        if not self.oob_score:
+            return {}
+        X = data.schema.held_out(data.X, data.target, data.weights)
+        means = out_of_bag_means(trees, seeds, bootstrap, X, threads_for(X, self.n_jobs))
+        scored = ~np.isnan(means[:, 0, 0])
+        if not scored.all():
+            warnings.warn(
+                f"Some inputs do not have OOB scores: every tree drew {np.sum(~scored)} of the "
+                f"{len(scored)} rows. Their out-of-bag predictions are NaN and oob_score_ leaves "
+                "them out. More trees or a lower max_samples would cover them.",
+                stacklevel=3 if is_classifier(self) else 4,
+            )
+        if bootstrap.weights is not None:
+            scored &= bootstrap.weights > 0
+        attributes, predictions, metric = self._describe_out_of_bag(means)
+        pair = [data.target.values[scored], predictions[scored]]
+        if means.shape[1] == 1:
+            pair = [column.ravel() for column in pair]
+        metric = self.oob_score if callable(self.oob_score) else metric
+        return {**attributes, "oob_score_": metric(*pair) if scored.any() else np.nan}
+
+    def _describe_out_of_bag(self, means: Floats) -> tuple[dict[str, Any], NDArray[Any], Metric]:
+        """The public attribute, the (rows, outputs) predictions, and the default metric."""
+        raise NotImplementedError
+
+    def apply(self, X: Any) -> NDArray[np.intp]:
+        """The leaf that each row of X reaches in each tree, as (n_samples, n_estimators)."""
+        matrix = self._encode(X)
+        return paths.apply(self._trees, matrix, threads_for(matrix, self.n_jobs))
+
+    def decision_path(self, X: Any) -> tuple[csr_matrix, NDArray[np.int64]]:
+        """The nodes that each row of X passes.
+
+        Returns
+        -------
+        indicator : sparse matrix of shape (n_samples, n_nodes)
+            A 1 for each node passed, with the trees side by side.
+        n_nodes_ptr : ndarray of shape (n_estimators + 1,)
+            Tree i has the columns from `n_nodes_ptr[i]` up to `n_nodes_ptr[i + 1]`.
+        """
+        matrix = self._encode(X)
+        return paths.decision_path(self._trees, matrix), self._trees.offsets.copy()
+
+    @property
+    def estimators_samples_(self) -> list[Indices]:
+        """For each tree, the rows that it drew. They are drawn again on each access."""
+        bootstrap = self._known_bootstrap()
+        return [bootstrap.rows(seed) for seed in self._seeds.tolist()]
+
+    def _known_bootstrap(self) -> Bootstrap:
+        check_is_fitted(self)
+        if self._bootstrap is None:
+            raise AttributeError(
+                "The rows that this forest's trees drew are not known: it was merged, converted, "
+                "or fitted in parts on different rows."
+            )
+        return self._bootstrap
+
+    def _list_members(self) -> Members:
+        state = self.estimator_, self._trees, self._seeds, self._schema, self._classes
+        return Members(len(self._trees), partial(_make_member, *state))
+
+    def _replace_members(self, members: list[Any]) -> None:
+        """Become the forest of these trees. What described the old set of trees is dropped."""
+        check_is_fitted(self)
+        if not members:
+            raise ValueError("estimators_ needs at least one tree, but was given none.")
+        for position, member in enumerate(members):
+            if difference := self._find_difference(member):
+                raise ValueError(f"estimators_[{position}] cannot join this forest: {difference}.")
+        parts = [member._trees for member in members]
+        all_own = all(np.may_share_memory(part.nodes, self._trees.nodes) for part in parts)
+        trees = join_trees(parts)
+        seeds = [each.random_state if is_integer(each.random_state) else 0 for each in members]
+        self._adopt(
+            _schema=self._schema,
+            _trees=trees,
+            _seeds=np.array(seeds, np.int64),
+            _bootstrap=self._bootstrap if all_own else None,
+            estimator_=self.estimator_,
+            **output_attributes(trees, self._classes),
+        )
+
+    def _find_difference(self, member: Any) -> str | None:
+        if not isinstance(member, BaseTree) or not member.__sklearn_is_fitted__():
+            return f"{member!r} is not a fitted cyboost tree (see cyboost.from_sklearn)"
+        classes = getattr(member, "_forest_classes", member._classes)
+        if member.n_outputs_ != self.n_outputs_ or _as_lists(classes) != _as_lists(self._classes):
+            return "it predicts other outputs or classes"
+        if member._schema is not self._schema and not _same_encoding(member._schema, self._schema):
+            return "it has other columns, or encodes their categories differently"
+        return None
+
+
+def _make_member(
+    template: BaseTree,
+    trees: Trees,
+    seeds: NDArray[np.int64],
+    schema: Schema,
+    classes: Classes | None,
+    index: int,
+) -> BaseTree:
+    # As in scikit-learn, a member's labels are positions in the forest's classes_.
+    codes = None if classes is None else [np.arange(float(len(labels))) for labels in classes]
+    state = template._state_of(trees.slice(index, index + 1), schema, codes)
+    return template._member(random_state=int(seeds[index]), _forest_classes=classes, **state)
+
+
+def _as_lists(classes: Classes | None) -> list[list[Any]] | None:
+    return None if classes is None else [labels.tolist() for labels in classes]
+
+
+def _same_encoding(first: Schema, second: Schema) -> bool:
+    return first == second

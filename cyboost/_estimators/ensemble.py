@@ -1,0 +1,96 @@
+"""An ensemble's members, which exist as estimators only once somebody asks for them."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NoReturn
+
+from sklearn.base import MetaEstimatorMixin
+
+from cyboost._estimators.base import Estimator, derived
+
+
+class Members(Sequence[Any]):
+    """Reads like a list of estimators, each made by `make(index)` on first access.
+
+    `make` should hold the fitted arrays and not the ensemble, which may be refitted.
+    """
+
+    def __init__(self, length: int, make: Callable[[int], Any]) -> None:
+        self._length = length
+        self._make = make
+        self._made: dict[int, Any] = {}
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, index: Any) -> Any:
+        try:
+            position = range(self._length)[index]
+        except IndexError:
+            raise IndexError(f"There is no member {index} among {self._length}.") from None
+        if isinstance(position, range):
+            return [self[each] for each in position]
+        if position not in self._made:
+            self._made.setdefault(position, self._make(position))
+        return self._made[position]
+
+    def copy(self) -> list[Any]:
+        return list(self)
+
+    def __add__(self, other: Iterable[Any]) -> list[Any]:
+        return [*self, *other]
+
+    def __radd__(self, other: Iterable[Any]) -> list[Any]:
+        return [*other, *self]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, (list, Members)) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        return repr(list(self))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
+
+    def _refuse_edit(self, *_: object, **__: object) -> NoReturn:
+        raise TypeError(
+            "estimators_ cannot be edited in place. To cut or merge forests, assign a new list, "
+            "as in `forest.estimators_ = forest.estimators_[:10] + other.estimators_`."
+        )
+
+    __setitem__ = __delitem__ = _refuse_edit
+    append = clear = extend = insert = pop = remove = reverse = sort = _refuse_edit
+
+
+class Ensemble(MetaEstimatorMixin, Estimator):
+    """An estimator made of others. A subclass defines `_list_members`."""
+
+    def _list_members(self) -> Members:
+        raise NotImplementedError
+
+    def _replace_members(self, members: list[Any]) -> None:
+        raise AttributeError(
+            f"The estimators_ of {type(self).__name__} cannot be assigned: each member was fitted "
+            "to follow the ones before it. Fit again with another n_estimators."
+        )
+
+    @derived
+    def _members(self) -> Members:
+        return self._list_members()
+
+    @property
+    def estimators_(self) -> Members:
+        """The fitted members, which share the ensemble's arrays."""
+        return self._members
+
+    @estimators_.setter
+    def estimators_(self, members: Iterable[Any]) -> None:
+        self._replace_members(list(members))
+
+    def __len__(self) -> int:
+        return len(self.estimators_)
+
+    def __getitem__(self, index: int | slice) -> Any:
+        return self.estimators_[index]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.estimators_)

@@ -1,0 +1,187 @@
+"""The parameters that shape a tree, and their translation into the grower's rules."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cyboost._data.training_set import TrainingSet
+from cyboost._estimators.parameters import (
+    ARRAY,
+    NONE,
+    Parameter,
+    check_parameters,
+    fractions,
+    instances,
+    integers,
+    is_integer,
+    numbers,
+    options,
+)
+from cyboost._training.grower import Rules
+from cyboost._types import Floats
+
+# No tree has this many rows, so a larger limit means the same and need not fit in a C int.
+_NO_LIMIT = 2**31 - 1
+_SYNONYMS = {"log_loss": "entropy", "friedman_mse": "squared_error"}
+
+SPLITTER = Parameter(
+    "'best' tries every threshold of each candidate feature, and 'random' draws one for each.",
+    options("best", "random"),
+)
+CLASS_WEIGHT = Parameter(
+    "Factors for the rows' weights, as `{label: factor}` or a list with one such dict for each "
+    "output. 'balanced' gives every class the same total.",
+    instances("a dict, a list of dicts", dict, list),
+    options("balanced"),
+    NONE,
+)
+_GROWTH = {
+    "max_depth": Parameter(
+        "The most splits between the root and a leaf. None sets no limit.", integers(1), NONE
+    ),
+    "min_samples_split": Parameter(
+        "The fewest rows that a node needs to be split. A float is a share of all rows.",
+        integers(2),
+        fractions("(0.0, 1.0]"),
+    ),
+    "min_samples_leaf": Parameter(
+        "The fewest rows that a split may leave on either side. A float is a share of all rows.",
+        integers(1),
+        fractions("(0.0, 1.0)"),
+    ),
+    "min_weight_fraction_leaf": Parameter(
+        "The least share of the total weight that a split may leave on either side.",
+        numbers("[0.0, 0.5]"),
+    ),
+    "max_features": Parameter(
+        "How many features are drawn as candidates at each node: a number, a share, or the square "
+        "root or logarithm of their count. None and 'auto' mean all. More are drawn for as long "
+        "as every candidate is constant.",
+        integers(1),
+        fractions("(0.0, 1.0]"),
+        options("sqrt", "log2", "auto"),
+        NONE,
+    ),
+    "max_leaf_nodes": Parameter(
+        "If set, a tree grows to this many leaves, taking the most useful split first.",
+        integers(2),
+        NONE,
+    ),
+    "min_impurity_decrease": Parameter(
+        "The least that a split must lower the impurity, once the decrease is multiplied by the "
+        "node's share of the total weight.",
+        numbers("[0.0, inf)"),
+    ),
+    "ccp_alpha": Parameter(
+        "The price of a leaf in cost-complexity pruning: a branch is cut unless it lowers the "
+        "tree's impurity by more than this for each leaf that it adds. 0 prunes nothing.",
+        numbers("[0.0, inf)"),
+    ),
+    "monotonic_cst": Parameter(
+        "For each feature, 1 if the prediction may only rise with it, -1 if it may only fall, and "
+        "0 if it is free. It needs a single output, and in a classifier two classes, where it "
+        "binds the probability of the second.",
+        ARRAY,
+        NONE,
+    ),
+}
+CLASSIFICATION_GROWTH = {
+    "criterion": Parameter(
+        "The impurity that splits lower. 'log_loss' is another name for 'entropy'.",
+        options("gini", "entropy", "log_loss"),
+    ),
+    **_GROWTH,
+}
+REGRESSION_GROWTH = {
+    "criterion": Parameter(
+        "The loss that splits lower. A leaf predicts its median under 'absolute_error' and "
+        "otherwise its mean. 'poisson' is for counts and rates, which cannot be negative. "
+        "'friedman_mse' is another name for 'squared_error'.",
+        options("squared_error", "absolute_error", "poisson", "friedman_mse"),
+    ),
+    **_GROWTH,
+}
+
+
+def resolve_rules(tree: Any, data: TrainingSet) -> Rules:
+    """Check a cyboost or scikit-learn tree's parameters against the data, and make them counts."""
+    growth = REGRESSION_GROWTH if data.target.classes is None else CLASSIFICATION_GROWTH
+    check_parameters(tree, {**growth, "splitter": SPLITTER})
+    if tree.criterion == "poisson":
+        _check_counts(data.target.values, data.weights)
+    n_rows, n_features = data.X.shape
+    min_samples_leaf = _count_rows(tree.min_samples_leaf, n_rows)
+    min_samples_split = max(_count_rows(tree.min_samples_split, n_rows), 2 * min_samples_leaf)
+    return Rules(
+        criterion=_SYNONYMS.get(tree.criterion, tree.criterion),
+        splitter=tree.splitter,
+        max_depth=_limit(tree.max_depth),
+        min_samples_split=min(min_samples_split, _NO_LIMIT),
+        min_samples_leaf=min_samples_leaf,
+        min_weight_fraction_leaf=float(tree.min_weight_fraction_leaf),
+        max_features=min(count_features(tree.max_features, n_features), n_features),
+        max_leaf_nodes=_limit(tree.max_leaf_nodes),
+        min_impurity_decrease=float(tree.min_impurity_decrease),
+        ccp_alpha=float(tree.ccp_alpha),
+        monotonic_cst=_read_constraints(tree.monotonic_cst, data),
+    )
+
+
+def count_features(max_features: Any, n_features: int) -> int:
+    """The number of candidates at a node that `max_features` asks for."""
+    if max_features is None or max_features == "auto":
+        return n_features
+    if max_features == "sqrt":
+        return math.isqrt(n_features)
+    if max_features == "log2":
+        return max(n_features.bit_length() - 1, 1)
+    return int(max_features) if is_integer(max_features) else max(int(max_features * n_features), 1)
+
+
+def _limit(count: int | None) -> int | None:
+    return None if count is None else min(int(count), _NO_LIMIT)
+
+
+def _count_rows(amount: float, n_rows: int) -> int:
+    return min(int(amount), _NO_LIMIT) if is_integer(amount) else math.ceil(amount * n_rows)
+
+
+def _check_counts(y: NDArray[Any], weights: Floats | None) -> None:
+    if y.min() < 0:
+        raise ValueError(
+            "Some value(s) of y are negative which is not allowed for Poisson regression. "
+            f"The least is {y.min()}: use another criterion."
+        )
+    if not (y if weights is None else y[weights > 0]).any():
+        raise ValueError(
+            "Sum of y is not strictly positive which is necessary for Poisson regression. "
+            "If y is not positive in any row with weight, use another criterion than Poisson."
+        )
+
+
+def _read_constraints(monotonic_cst: Any, data: TrainingSet) -> NDArray[np.int8] | None:
+    if monotonic_cst is None:
+        return None
+    if data.target.values.shape[1] > 1:
+        raise ValueError(
+            "Monotonicity constraints are not supported with multiple outputs. "
+            "Set monotonic_cst=None, or fit one model for each output."
+        )
+    if data.target.n_classes is not None and data.target.n_classes[0] > 2:
+        raise ValueError(
+            "Monotonicity constraints are not supported with multiclass classification. "
+            f"y has {data.target.n_classes[0]} classes: set monotonic_cst=None."
+        )
+    constraints = np.asarray(monotonic_cst)
+    if constraints.shape != (data.schema.n_features,):
+        raise ValueError(
+            f"monotonic_cst has shape {' x '.join(map(str, constraints.shape))} but the input "
+            f"data X has {data.schema.n_features} features. Give one number for each."
+        )
+    if not np.isin(constraints, (-1, 0, 1)).all():
+        raise ValueError(
+            f"monotonic_cst must be None or an array-like of -1, 0 or 1, but got {constraints}."
+        )
+    return constraints.astype(np.int8)

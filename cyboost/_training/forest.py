@@ -1,0 +1,89 @@
+"""Growing a forest's trees. Each depends on its seed alone, so they can be grown anywhere."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+from scipy.sparse import csc_matrix
+
+from cyboost._data.targets import Target
+from cyboost._model.sklearn_trees import trees_from_sklearn
+from cyboost._model.trees import TreeCollector, Trees
+from cyboost._threads import Workers
+from cyboost._training.bootstrap import SEED_LIMIT, Bootstrap, seeded
+from cyboost._training.class_weights import balancing_factors
+from cyboost._training.grower import Grower, Rules
+from cyboost._types import Floats, Matrix
+
+# A tree on fewer values than this grows in less time than it takes to hand it to a thread.
+MIN_VALUES_FOR_THREADS = 2_000
+
+GrowTree = Callable[[Floats | None, int], Trees]  # from the rows' weights and the tree's seed
+
+
+@dataclass(frozen=True, eq=False)
+class ForestPlan:
+    """All that a forest's trees depend on, apart from their seeds. It can be pickled."""
+
+    X: Matrix
+    target: Target
+    rules: Rules
+    bootstrap: Bootstrap
+    balance_each_tree: bool = False
+    native: bool = True
+
+
+def grow_trees(
+    plan: ForestPlan,
+    seeds: Sequence[int],
+    n_threads: int = 1,
+    report: Callable[[int], object] = lambda _: None,
+) -> Trees:
+    """Grow one tree for each seed, and call `report(1)` after each."""
+    collector = TreeCollector(len(seeds))
+    worthwhile = len(seeds) if plan.X.size >= MIN_VALUES_FOR_THREADS else 1
+    with Workers(min(n_threads, worthwhile)) as workers:
+        grow = _on_the_engine(plan, workers) if plan.native else _in_sklearn(plan)
+
+        def grow_from(seed: int) -> Trees:
+            weights = plan.bootstrap.tree_weights(seed)
+            if plan.balance_each_tree:
+                assert weights is not None
+                weights = weights * balancing_factors(plan.target, weights)
+            return grow(weights, seed)
+
+        for tree in workers.map(grow_from, seeds):
+            collector.extend(tree)
+            report(1)
+    return collector.finish()
+
+
+def join_trees(parts: Sequence[Trees]) -> Trees:
+    """The trees of all the parts, in order."""
+    sizes = np.concatenate([[0], *(np.diff(part.offsets) for part in parts)])
+    return Trees(
+        np.concatenate([part.nodes for part in parts], dtype=parts[0].nodes.dtype),
+        np.concatenate([part.values for part in parts]),
+        np.cumsum(sizes, dtype=np.int64),
+    )
+
+
+def _on_the_engine(plan: ForestPlan, workers: Workers) -> GrowTree:
+    grower = Grower(plan.X, plan.target, plan.rules, workers)
+    return lambda weights, seed: grower.grow(weights, seeded(seed).randint(SEED_LIMIT))
+
+
+def _in_sklearn(plan: ForestPlan) -> GrowTree:
+    from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+    kind = DecisionTreeRegressor if plan.target.classes is None else DecisionTreeClassifier
+    parameters = {field.name: getattr(plan.rules, field.name) for field in fields(plan.rules)}
+    X = plan.X
+    if not isinstance(X, np.ndarray):  # csc_matrix narrows the offsets, as scikit-learn requires
+        X = csc_matrix((X.data, X.indices, X.indptr), shape=X.shape)
+
+    def grow(weights: Floats | None, seed: int) -> Trees:
+        tree = kind(random_state=seed, **parameters).fit(X, plan.target.values, weights)
+        return trees_from_sklearn([tree.tree_])
+
+    return grow
