@@ -51,7 +51,14 @@ INLINE ints greater(ints a, ints b) { return a > b; }
 INLINE ints equal(ints a, ints b) { return a == b; }
 INLINE ints at_least(floats a, floats b) { return a >= b; }
 INLINE ints shift_right(ints v, ints by) { return (ints)((uints)v >> (uints)by); }
+INLINE ints shift_left(ints v, ints by) { return v << by; }
 INLINE ints wrapping_sum(ints a, ints b) { return (ints)((uints)a + (uints)b); }
+INLINE ints lane_numbers(void) { EACH_LANE(ints, i); }
+INLINE double sum_of_doubles(doubles v) {
+    double sum = v[0];
+    for (int i = 1; i < LANES / 2; i++) sum += v[i];
+    return sum;
+}
 INLINE ints choose_ints(ints mask, ints yes, ints no) { return (mask & yes) | (~mask & no); }
 INLINE floats choose_floats(ints mask, floats yes, floats no) {
     return (floats)choose_ints(mask, (ints)yes, (ints)no);
@@ -95,6 +102,8 @@ INLINE unsigned mask_bits(ints mask) {
     return bits[0] | bits[1] | bits[2] | bits[3];
 }
 #endif
+
+INLINE ints abs_ints(ints v) { return max_ints(v, -v); }
 
 /* The largest lane. */
 #define LARGEST(type, item) \

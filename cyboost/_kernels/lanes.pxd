@@ -43,6 +43,10 @@ cdef extern from "lanes.h" nogil:
     floats choose_floats(ints mask, floats yes, floats no)
 
     ints shift_right(ints vector, ints by)
+    ints shift_left(ints vector, ints by)
+    ints lane_numbers()
+    ints abs_ints(ints vector)
+    double sum_of_doubles(doubles vector)
     ints wrapping_sum(ints a, ints b)
     floats abs_floats(floats vector)
     floats sqrt_floats(floats vector)

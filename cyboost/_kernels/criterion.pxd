@@ -1,0 +1,79 @@
+# Impurities, and the proxies by which splits are ranked.
+#
+# The order of operations is scikit-learn's and must stay so: between two splits that are equally
+# good on paper, it is the rounding of these formulas that decides.
+
+from libc.math cimport INFINITY, log
+from libc.stdint cimport int32_t
+
+cdef enum Criterion:
+    GINI
+    ENTROPY
+    SQUARED_ERROR
+    POISSON
+    ABSOLUTE_ERROR
+
+
+cdef struct Channels:
+    # What is summed on each side of a split: a weight per class, or weight * y per output.
+    Py_ssize_t size
+    Py_ssize_t n_outputs
+    int32_t* ends  # classes only: output o owns the channels up to ends[o]
+
+
+cdef inline double bits(double x) noexcept nogil:
+    return log(x) / log(2.0)
+
+
+cdef inline double class_impurity(
+    Criterion criterion, const Channels* channels, const double* sums, double weight
+) noexcept nogil:
+    cdef double total = 0, squares, share
+    cdef Py_ssize_t output, k, first = 0
+    if criterion == ENTROPY:
+        for k in range(channels.size):
+            share = sums[k] / weight
+            if share > 0:
+                total -= share * bits(share)
+    else:
+        for output in range(channels.n_outputs):
+            squares = 0
+            for k in range(first, channels.ends[output]):
+                squares += sums[k] * sums[k]
+            first = channels.ends[output]
+            total += 1.0 - squares / (weight * weight)
+    return total if channels.n_outputs == 1 else total / channels.n_outputs
+
+
+cdef inline double side_proxy(
+    Criterion criterion, const Channels* channels, const double* sums, double weight
+) noexcept nogil:
+    """One side's part of a split's proxy; higher is better. Absolute error has its own."""
+    cdef double total = 0
+    cdef Py_ssize_t k
+    if criterion == SQUARED_ERROR:
+        for k in range(channels.size):
+            total += sums[k] * sums[k]
+        return total / weight
+    if criterion == POISSON:
+        for k in range(channels.size):
+            if sums[k] <= 0:
+                return -INFINITY
+            total += sums[k] * bits(sums[k] / weight)
+        return total
+    return -weight * class_impurity(criterion, channels, sums, weight)
+
+
+cdef inline double emphasis(
+    Criterion criterion, const Channels* channels, double mean
+) noexcept nogil:
+    """The factor c of a channel in: gain <= sum(c * excess**2) * W / (W_left * W_right).
+
+    The excess is how far the left sum lies from W_left * mean. For Gini and squared error this
+    is an equality; for the others it is the chi-squared bound on a Kullback-Leibler divergence.
+    """
+    if criterion == SQUARED_ERROR:
+        return 1
+    if criterion == GINI:
+        return 1.0 / channels.n_outputs
+    return 1 / (mean * log(2.0) * (channels.n_outputs if criterion == ENTROPY else 1))

@@ -1,0 +1,153 @@
+# What travels between the stages of growing a tree. grow.pyx explains the whole.
+
+from libc.stdint cimport int8_t, int32_t, int64_t, uint64_t
+
+from cyboost._kernels.criterion cimport Channels, Criterion
+from cyboost._kernels.draw cimport Draw
+from cyboost._kernels.matrix cimport Matrix
+from cyboost._kernels.pulse cimport Pulse
+
+
+cdef struct Data:  # fixed for a fit
+    Matrix X
+    const int32_t* keys  # ranks: row after row if X is dense, else one for each stored entry
+    const int32_t* zero_keys  # sparse only: the rank of zero in each column
+    const double* y  # (rows, outputs); NULL for classes
+    const int32_t* y_ranks  # absolute error only
+    const int32_t* labels  # (rows, outputs); NULL for regression
+    Py_ssize_t n_outputs
+    Py_ssize_t n_classes  # the most of any output; 1 for regression
+
+
+cdef struct Rules:
+    Criterion criterion
+    bint random_cuts
+    bint screened  # false sorts and scans every feature
+    int64_t max_depth
+    int64_t max_leaf_nodes  # 0 grows depth first
+    double min_samples_split
+    double min_samples_leaf
+    double min_weight_fraction_leaf
+    double min_impurity_decrease
+    const int8_t* monotonic  # NULL, or the sign with which value[0] must follow each feature
+
+
+cdef struct Bag:  # the rows of one tree
+    const double* weights  # by row
+    int32_t* rows  # each node owns a slice, in ascending order
+    int32_t* spare_rows
+    int32_t* places  # sparse only: where in its node a row was last seen
+    double weight
+    bint repeats  # a row of weight w counts as w samples
+    bint whole_weights
+    bint whole_sums  # every sum is an integer below 2**53, and so equals scikit-learn's
+
+
+cdef struct Side:  # sums over some of a node's rows
+    double count
+    double weight
+    double* sums
+
+
+cdef struct Sample:  # the rows of one node, gathered and in the node's own units
+    const int32_t* rows
+    Py_ssize_t size
+    Py_ssize_t stride  # from one output to the next in `amounts` and `classes`
+    double* weights
+    double* amounts  # weight * (y - centre) * y_scale; for two classes, the second's weight
+    int32_t* classes  # channels
+    double* centres
+    double y_scale
+    double weight_scale
+    double squares  # sum of weight * ((y - centre) * y_scale) ** 2
+    double lowest  # of (y - centre) * y_scale
+    double highest
+    double* class_weights  # by output and class, present or not
+    int32_t* class_channels
+    Channels channels
+    Side total
+    double* means
+    double* emphases
+    bint single  # one sum a side says it all: one regression output, or two classes
+    double min_leaf_weight
+    double lower  # monotonic bounds on the value
+    double upper
+
+
+cdef struct Split:
+    int32_t feature  # -1 if there is none
+    int32_t visit  # the feature's place in the draw
+    int32_t cut  # keys up to this one go left
+    bint has_missing
+    bint missing_left
+    double threshold
+    double left_count
+    double left_value  # monotonic constraints only
+    double right_value
+
+
+cdef struct Search:  # for the best split of one node
+    Split best
+    double best_proxy
+    double unsplit_proxy
+    double noise  # in a proxy, from rounding
+    double bar  # a split that gains less can neither beat nor tie with the best
+    Split trial
+    Side left
+    Side missing
+    Side zeros
+    Side joined
+    double* right_sums
+    int32_t* column  # one feature's keys in the node
+    int32_t column_feature
+    bint column_has_missing
+    double* values  # random cuts only
+    uint64_t* items
+    uint64_t* spare_items
+
+
+cdef struct Screen:  # rough sums in 32 bits, from which gains are bounded, LANES features at a time
+    int32_t* drawn  # the features that vary, in order of visit
+    int32_t* features  # by slot; a group is LANES slots
+    int32_t* visits  # by slot; -1 for an idle one
+    Py_ssize_t n_slots
+    bint in_place  # slot f is feature f
+    int32_t* varies  # by feature: nonzero if the node's first rows differ
+    int32_t* weights  # by row, rounded down; they sum to just under WEIGHT_UNITS
+    int32_t* pulls  # by row: weight * (y - mean)
+    int32_t weight
+    float error  # the most by which an excess can be off
+    float flatness  # the least weight that it takes to make one unit of excess
+    float least  # the least weight of a side
+    double gain_unit
+    int32_t* tile  # one group's keys, row after row
+    float* bounds
+    int32_t* members  # small nodes: the rows on the right of each candidate, as bits
+    int32_t* turns
+    int32_t* cells  # large nodes: the histogram, all zero between uses
+    int32_t* left_weights
+    int32_t* lowest  # by slot: how keys map to buckets
+    int32_t* highest
+    int32_t* shifts
+    float* tops
+
+
+cdef struct Medians:  # absolute error only
+    int32_t* places  # by output and row: the row's place in the node's order of y
+    double* ordered_y
+    double* weights  # a pyramid of sums over places
+    double* amounts
+    double* losses  # for the rows before each position, then for the rows from it on
+    double* values
+
+
+cdef struct Engine:
+    Data data
+    Rules rules
+    Bag bag
+    Draw draw
+    Sample sample
+    Search search
+    Screen screen
+    Medians medians
+    Pulse pulse

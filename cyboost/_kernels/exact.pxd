@@ -1,0 +1,230 @@
+# The last word on every split: exact sums, the rules on leaves, the proxy, and ties.
+
+from libc.math cimport INFINITY
+from libc.stdint cimport INT32_MAX, int32_t, uint32_t, uint64_t
+from libc.string cimport memset
+
+from cyboost._kernels.criterion cimport side_proxy
+from cyboost._kernels.engine cimport Engine, Sample, Search, Side, Split
+from cyboost._kernels.lanes cimport (
+    LANES,
+    all_doubles,
+    all_ints,
+    doubles,
+    doubles_up_to,
+    greater,
+    ints,
+    load_ints,
+    lowest_bit,
+    mask_bits,
+    store_ints,
+    sum_of_doubles,
+)
+from cyboost._kernels.sort cimport MISSING, index_of, key_of, make_item, sort_items
+
+cdef enum:
+    ZEROS = -1  # the index of the item that stands for all the zeros of a sparse column
+    FEWEST_FOR_VECTORS = 12
+
+
+cdef inline void clear(const Engine* e, Side* side) noexcept nogil:
+    side.count = side.weight = side.sums[0] = side.sums[1] = 0
+    if e.sample.channels.size > 2:
+        memset(side.sums, 0, e.sample.channels.size * sizeof(double))
+
+
+cdef inline void add_row(const Engine* e, Side* side, Py_ssize_t i, double times) noexcept nogil:
+    cdef const Sample* s = &e.sample
+    cdef double weight = s.weights[i] * times
+    cdef Py_ssize_t output
+    side.count += weight if e.bag.repeats else times
+    side.weight += weight
+    for output in range(e.data.n_outputs):
+        if e.data.labels != NULL:
+            side.sums[s.classes[output * s.stride + i]] += weight
+        else:
+            side.sums[output] += s.amounts[output * s.stride + i] * times
+
+
+cdef inline void join(const Engine* e, Side* out, const Side* a, const Side* b) noexcept nogil:
+    cdef Py_ssize_t k
+    out.count, out.weight = a.count + b.count, a.weight + b.weight
+    for k in range(e.sample.channels.size):
+        out.sums[k] = a.sums[k] + b.sums[k]
+
+
+cdef inline void try_feature(Engine* e, int32_t feature, int32_t visit) noexcept nogil:
+    e.search.trial.feature, e.search.trial.visit = feature, visit
+
+
+cdef inline bint leaves_are_big_enough(const Engine* e, double count, double weight) noexcept nogil:
+    cdef const Sample* s = &e.sample
+    return (
+        min(count, s.total.count - count) >= e.rules.min_samples_leaf
+        and min(weight, s.total.weight - weight) >= s.min_leaf_weight
+    )
+
+
+cdef inline bint is_monotonic(const Engine* e, const Split* split) noexcept nogil:
+    cdef int sign = e.rules.monotonic[split.feature]
+    return sign == 0 or (
+        min(split.left_value, split.right_value) >= e.sample.lower
+        and max(split.left_value, split.right_value) <= e.sample.upper
+        and (split.left_value - split.right_value) * sign <= 0
+    )
+
+
+cdef inline bint comes_before(const Split* a, const Split* b) noexcept nogil:
+    """In scikit-learn's order of search, where the first of equal splits wins."""
+    if a.visit != b.visit:
+        return a.visit < b.visit
+    if a.missing_left != b.missing_left:
+        return b.missing_left
+    return a.cut < b.cut
+
+
+cdef inline void offer(Engine* e, double proxy) noexcept nogil:
+    """Make the trial split the best one, if it is."""
+    cdef Search* search = &e.search
+    if not (proxy >= search.best_proxy and proxy > -INFINITY):
+        return
+    if proxy == search.best_proxy and not comes_before(&search.trial, &search.best):
+        return
+    if e.rules.monotonic != NULL and not is_monotonic(e, &search.trial):
+        return
+    search.best, search.best_proxy = search.trial, proxy
+    search.bar = (proxy - search.unsplit_proxy) * (1 - 1e-6) - search.noise
+
+
+cdef inline void consider(
+    Engine* e, const Side* left, int32_t cut, bint missing_left
+) noexcept nogil:
+    cdef const Sample* s = &e.sample
+    cdef double excess, gain = 0
+    cdef Py_ssize_t k
+    for k in range(s.channels.size):
+        excess = left.sums[k] - left.weight * s.means[k]
+        gain += s.emphases[k] * excess * excess
+    if gain * s.total.weight >= e.search.bar * left.weight * (s.total.weight - left.weight):
+        if leaves_are_big_enough(e, left.count, left.weight):
+            judge(e, left, cut, missing_left)
+
+
+cdef inline void judge(Engine* e, const Side* left, int32_t cut, bint missing_left) noexcept nogil:
+    cdef const Sample* s = &e.sample
+    cdef Split* trial = &e.search.trial
+    cdef double* right_sums = e.search.right_sums
+    cdef double right_weight = s.total.weight - left.weight
+    cdef Py_ssize_t k
+    for k in range(s.channels.size):
+        right_sums[k] = s.total.sums[k] - left.sums[k]
+    trial.cut, trial.missing_left, trial.left_count = cut, missing_left, left.count
+    if e.rules.monotonic != NULL:
+        trial.left_value = s.centres[0] + left.sums[0] / left.weight / s.y_scale
+        trial.right_value = s.centres[0] + right_sums[0] / right_weight / s.y_scale
+    offer(
+        e,
+        side_proxy(e.rules.criterion, &s.channels, left.sums, left.weight)
+        + side_proxy(e.rules.criterion, &s.channels, right_sums, right_weight),
+    )
+
+
+cdef inline void consider_cut(Engine* e, int32_t cut) noexcept nogil:
+    """`search.left` holds the rows with keys up to the cut. Missing values may go either way."""
+    cdef Search* search = &e.search
+    consider(e, &search.left, cut, False)
+    if search.trial.has_missing:
+        join(e, &search.joined, &search.left, &search.missing)
+        consider(e, &search.joined, cut, True)
+
+
+cdef inline void scan(Engine* e, Py_ssize_t n) noexcept nogil:
+    """Move the first n items to the left in order of key, and consider every cut on the way."""
+    cdef const uint64_t* items = sort_items(e.search.items, e.search.spare_items, n)
+    cdef Side* left = &e.search.left
+    cdef Py_ssize_t i
+    for i in range(n):
+        if index_of(items[i]) == ZEROS:
+            join(e, left, left, &e.search.zeros)
+        else:
+            add_row(e, left, index_of(items[i]), 1)
+        if i + 1 == n or key_of(items[i + 1]) != key_of(items[i]):
+            consider_cut(e, key_of(items[i]))
+
+
+cdef inline void load_column(Engine* e, int32_t feature) noexcept nogil:
+    """Gather a dense feature's keys for the node's rows."""
+    cdef const int32_t* keys = e.data.keys + feature
+    cdef const int32_t* rows = e.sample.rows
+    cdef int32_t* column = e.search.column
+    cdef Py_ssize_t i, n = e.sample.size, step = e.data.X.n_features
+    cdef int32_t signs = 0
+    if e.search.column_feature == feature:
+        return
+    for i in range(n):
+        column[i] = keys[rows[i] * step]
+        signs |= column[i]
+    e.search.column_feature, e.search.column_has_missing = feature, signs < 0
+
+
+cdef inline void sum_up_to(Engine* e, int32_t cut) noexcept nogil:
+    cdef const Sample* s = &e.sample
+    cdef const int32_t* column = e.search.column
+    cdef Side* left = &e.search.left
+    cdef Py_ssize_t i = 0, n = s.size
+    cdef doubles weights = all_doubles(0), amounts = weights
+    cdef int32_t count = 0
+    clear(e, left)
+    if not s.single or n < FEWEST_FOR_VECTORS:
+        for i in range(n):
+            add_row(e, left, i, <uint32_t>column[i] <= <uint32_t>cut)
+        return
+    while i < n:
+        weights += doubles_up_to(s.weights + i, column + i, cut)
+        amounts += doubles_up_to(s.amounts + i, column + i, cut)
+        i += LANES // 2
+    for i in range(n):
+        count += <uint32_t>column[i] <= <uint32_t>cut
+    left.weight = sum_of_doubles(weights)
+    left.count = left.weight if e.bag.repeats else count
+    left.sums[0] = left.weight - sum_of_doubles(amounts)
+    left.sums[s.channels.size - 1] = sum_of_doubles(amounts)
+
+
+cdef inline Py_ssize_t collect(Engine* e, int32_t after, int32_t last) noexcept nogil:
+    """Make items of the rows with after < key <= last, and return how many they are."""
+    cdef const int32_t* column = e.search.column
+    cdef uint64_t* items = e.search.items
+    cdef Py_ssize_t i = 0, at, n = e.sample.size, n_items = 0
+    cdef ints keys
+    cdef unsigned int hits
+    while i < n:
+        keys = load_ints(column + i)
+        hits = mask_bits(greater(keys, all_ints(after)) & greater(all_ints(last + 1), keys))
+        while hits:
+            at = i + lowest_bit(hits)
+            items[n_items] = make_item(column[at], at)
+            n_items += 1
+            hits &= hits - 1
+        i += LANES
+    return n_items
+
+
+cdef inline void search_keys(Engine* e, int32_t first, int32_t last) noexcept nogil:
+    """Consider every cut of `search.column` from first to last. First may be -1, for all."""
+    cdef Search* search = &e.search
+    cdef Py_ssize_t i
+    store_ints(search.column + e.sample.size, all_ints(INT32_MAX))
+    search.trial.has_missing = search.column_has_missing
+    if search.column_has_missing:
+        clear(e, &search.missing)
+        for i in range(e.sample.size):
+            if search.column[i] == MISSING:
+                add_row(e, &search.missing, i, 1)
+    if first < 0:
+        clear(e, &search.left)
+    else:
+        sum_up_to(e, first)
+        consider_cut(e, first)
+    if last > first:
+        scan(e, collect(e, first, last))

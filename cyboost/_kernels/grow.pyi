@@ -1,0 +1,26 @@
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cyboost._types import Floats, Indices, Matrix, Nodes
+
+KEY_PADDING: int
+
+class TreeGrower:
+    def __init__(
+        self,
+        X: Matrix,
+        keys: Indices,
+        zero_keys: Indices,
+        y: NDArray[Any],
+        y_ranks: Indices,
+        n_classes: int,
+        rules: object,
+        monotonic: NDArray[np.int8],
+        node_dtype: np.dtype[np.void],
+        checkpoint: Callable[[], None],
+        screened: bool,
+    ) -> None: ...
+    def grow(self, weights: Floats, seed: int, repeats: bool) -> tuple[Nodes, Floats]: ...

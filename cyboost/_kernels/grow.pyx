@@ -1,0 +1,391 @@
+"""Grow one tree, with exact splits, for every criterion and kind of input.
+
+A node goes through these stages, each in the .pxd file of that name:
+
+    sample      gather its rows, describe the node, make its sums exact
+    draw        pick its features, in scikit-learn's order
+    split       choose a search, then part the rows
+      buckets   screen the candidates of a large node
+      pairs     screen those of a small one
+      sparse    find a sparse column's entries
+      cuts      draw a random threshold
+      absolute  follow the medians, for absolute error
+    exact       judge the candidates that are left
+
+Screens only save time: with or without them, the tree is the same to the bit.
+"""
+
+from libc.float cimport DBL_EPSILON
+from libc.math cimport INFINITY
+from libc.stdint cimport INT32_MAX, int8_t, int32_t, int64_t, uint32_t, uint64_t
+from libc.string cimport memset
+
+from cyboost._kernels.absolute cimport MOST_LEVELS, describe_medians
+from cyboost._kernels.arena cimport address_of, allocate
+from cyboost._kernels.buckets cimport MOST_BUCKETS, MOST_CLASSES
+from cyboost._kernels.criterion cimport ABSOLUTE_ERROR, ENTROPY, GINI, POISSON, SQUARED_ERROR
+from cyboost._kernels.draw cimport start_node, start_tree
+from cyboost._kernels.engine cimport Bag, Engine, Sample, Screen, Search, Split
+from cyboost._kernels.frontier cimport Task, pop_best, sift_up
+from cyboost._kernels.lanes cimport LANES
+from cyboost._kernels.matrix cimport view_matrix
+from cyboost._kernels.node cimport NO_CHILD, NO_FEATURE, Node
+from cyboost._kernels.pairs cimport MOST_PAIRED_ROWS
+from cyboost._kernels.pulse cimport beat, start_pulse
+from cyboost._kernels.sample cimport BANKS, describe_sums
+from cyboost._kernels.split cimport find_split, part_rows
+
+import numpy as np
+
+CRITERIA = {
+    "gini": GINI,
+    "entropy": ENTROPY,
+    "log_loss": ENTROPY,
+    "squared_error": SQUARED_ERROR,
+    "poisson": POISSON,
+    "absolute_error": ABSOLUTE_ERROR,
+}
+KEY_PADDING = LANES  # the screens read whole vectors, also at the end of the last row
+
+cdef double WHOLE_LIMIT = 2.0**53
+cdef enum:
+    MOST_SCREENED_FEATURES = 1 << 24  # a candidate's turn must fit 31 bits
+
+
+cdef class TreeGrower:
+    """Scratch memory for growing trees one after another. One thread uses it at a time."""
+
+    cdef Engine e
+    cdef list arena
+    cdef object node_dtype, node_array, value_array, task_array
+    cdef Node* nodes
+    cdef double* values
+    cdef double* spare_value
+    cdef Task* tasks
+    cdef Py_ssize_t n_nodes, capacity, task_capacity, width
+    cdef bint whole_y
+
+    def __init__(
+        self,
+        X,
+        const int32_t[::1] keys not None,
+        const int32_t[::1] zero_keys not None,
+        y,
+        const int32_t[::1] y_ranks not None,
+        Py_ssize_t n_classes,
+        rules,
+        const int8_t[::1] monotonic not None,
+        node_dtype,
+        checkpoint,
+        bint screened,
+    ):
+        # Arrays that the fit has no use for are empty. n_classes is 0 for a regression.
+        cdef Engine* e = &self.e
+        cdef const double[:, ::1] numbers
+        cdef const int32_t[:, ::1] labels
+        self.arena = [X, keys, zero_keys, y, y_ranks, monotonic, checkpoint]
+        self.node_dtype = node_dtype
+        self.capacity = 64
+        self.task_array = np.empty(0, np.uint8)
+        e.pulse = start_pulse(checkpoint)
+        e.data.X = view_matrix(X)
+        e.data.keys = &keys[0] if keys.shape[0] else NULL
+        e.data.zero_keys = &zero_keys[0] if zero_keys.shape[0] else NULL
+        e.data.y_ranks = &y_ranks[0] if y_ranks.shape[0] else NULL
+        e.data.n_outputs, e.data.n_classes = y.shape[1], max(n_classes, 1)
+        self.width = e.data.n_outputs * e.data.n_classes
+        if n_classes:
+            labels = y
+            e.data.labels = &labels[0, 0]
+        else:
+            numbers = y
+            e.data.y = &numbers[0, 0]
+            self.whole_y = np.array_equal(y, np.rint(y))
+        self.read_rules(rules, screened)
+        e.rules.monotonic = &monotonic[0] if monotonic.shape[0] else NULL
+        self.allocate_sample()
+        self.allocate_search()
+        self.allocate_screen()
+        if e.rules.criterion == ABSOLUTE_ERROR:
+            self.allocate_medians()
+
+    cdef void read_rules(self, rules, bint screened) except *:
+        cdef Engine* e = &self.e
+        e.rules.criterion = CRITERIA[rules.criterion]
+        e.rules.random_cuts = rules.splitter == "random"
+        e.rules.max_depth = min(rules.max_depth or INT32_MAX, INT32_MAX)
+        e.rules.max_leaf_nodes = min(rules.max_leaf_nodes or 0, INT32_MAX)
+        e.rules.min_samples_leaf = rules.min_samples_leaf
+        e.rules.min_samples_split = max(rules.min_samples_split, 2 * rules.min_samples_leaf)
+        e.rules.min_weight_fraction_leaf = rules.min_weight_fraction_leaf
+        e.rules.min_impurity_decrease = rules.min_impurity_decrease
+        e.draw.n_features = e.data.X.n_features
+        e.draw.max_features = min(rules.max_features, e.data.X.n_features)
+        e.rules.screened = (
+            screened
+            and e.data.X.starts == NULL
+            and not e.rules.random_cuts
+            and e.data.n_outputs == 1
+            and e.rules.criterion != ABSOLUTE_ERROR
+            and e.draw.max_features < MOST_SCREENED_FEATURES
+        )
+
+    cdef double* doubles(self, Py_ssize_t n) except NULL:
+        return <double*>allocate(self.arena, n, sizeof(double))
+
+    cdef int32_t* ints(self, Py_ssize_t n) except NULL:
+        return <int32_t*>allocate(self.arena, n, sizeof(int32_t))
+
+    cdef void allocate_sample(self) except *:
+        cdef Engine* e = &self.e
+        cdef Sample* s = &e.sample
+        cdef Py_ssize_t n = e.data.X.n_rows, n_outputs = e.data.n_outputs
+        e.bag.rows, e.bag.spare_rows = self.ints(n), self.ints(n)
+        e.bag.places = self.ints(0 if e.data.X.starts == NULL else n)
+        e.draw.features = self.ints(e.draw.n_features)
+        s.stride = n + LANES
+        s.weights = self.doubles(n)
+        s.amounts = self.doubles(s.stride * (1 if e.data.y == NULL else n_outputs))
+        s.classes = self.ints(s.stride * n_outputs if e.data.y == NULL else 0)
+        s.class_weights = self.doubles(self.width + BANKS * e.data.n_classes)
+        s.class_channels, s.channels.ends = self.ints(self.width), self.ints(n_outputs)
+        s.centres, s.total.sums = self.doubles(n_outputs), self.doubles(self.width)
+        s.means, s.emphases = self.doubles(self.width), self.doubles(self.width)
+        s.channels.size = s.channels.n_outputs = n_outputs
+        s.single, s.y_scale = n_outputs == 1, 1
+        self.spare_value = self.doubles(self.width)
+
+    cdef void allocate_search(self) except *:
+        cdef Search* search = &self.e.search
+        cdef Py_ssize_t n = self.e.data.X.n_rows
+        search.left.sums, search.missing.sums = self.doubles(self.width), self.doubles(self.width)
+        search.zeros.sums, search.joined.sums = self.doubles(self.width), self.doubles(self.width)
+        search.right_sums = self.doubles(self.width)
+        search.column = self.ints(n)
+        search.values = self.doubles(n if self.e.rules.random_cuts else 0)
+        search.items = <uint64_t*>allocate(self.arena, n, sizeof(uint64_t))
+        search.spare_items = <uint64_t*>allocate(self.arena, n, sizeof(uint64_t))
+
+    cdef void allocate_screen(self) except *:
+        cdef Screen* screen = &self.e.screen
+        cdef Py_ssize_t n = self.e.data.X.n_rows, n_features = self.e.draw.n_features
+        cdef Py_ssize_t n_drawn = self.e.draw.max_features
+        cdef Py_ssize_t n_slots = min(n_drawn + n_drawn // 7 + 1, n_features) + LANES
+        cdef Py_ssize_t n_channels = min(max(self.e.data.n_classes, 4), <Py_ssize_t>MOST_CLASSES)
+        cdef Py_ssize_t n_candidates = 2 * min(n, <Py_ssize_t>MOST_PAIRED_ROWS)
+        cdef Py_ssize_t n_buckets = min(max(n, 2 * MOST_PAIRED_ROWS) + 1, <Py_ssize_t>MOST_BUCKETS)
+        screen.drawn, screen.varies = self.ints(n_drawn), self.ints(n_features)
+        if not self.e.rules.screened:
+            return
+        screen.features, screen.visits = self.ints(n_slots), self.ints(n_slots)
+        screen.lowest, screen.highest = self.ints(n_slots), self.ints(n_slots)
+        screen.shifts, screen.turns = self.ints(n_slots), self.ints(2 * n_slots)
+        screen.weights, screen.pulls = self.ints(n), self.ints(n)
+        screen.tile = self.ints(n * LANES)
+        screen.members = self.ints(n_slots * n_candidates)
+        screen.cells = self.ints(n_buckets * n_channels * LANES + 4 * LANES)
+        screen.left_weights = self.ints(n_channels * LANES)
+        screen.tops = <float*>allocate(self.arena, n_slots, sizeof(float))
+        screen.bounds = <float*>allocate(self.arena, n_slots * n_buckets, sizeof(float))
+
+    cdef void allocate_medians(self) except *:
+        cdef Engine* e = &self.e
+        cdef Py_ssize_t n = e.data.X.n_rows, pyramid = n + n // 7 + MOST_LEVELS
+        e.medians.places = self.ints(e.sample.stride * e.data.n_outputs)
+        e.medians.ordered_y = self.doubles(e.sample.stride * e.data.n_outputs)
+        e.medians.weights, e.medians.amounts = self.doubles(pyramid), self.doubles(pyramid)
+        e.medians.losses = self.doubles(2 * n)
+        e.medians.values = self.doubles(0 if e.rules.monotonic == NULL else 2 * n)
+
+    def grow(self, const double[::1] weights not None, uint32_t seed, bint repeats):
+        """Return the nodes and values of a tree on the rows of positive weight."""
+        cdef Task root
+        self.n_nodes = 0
+        self.reserve(self.capacity)
+        with nogil:
+            memset(&root, 0, sizeof(Task))
+            root.stop = self.fill_bag(&weights[0], repeats)
+            root.parent, root.lower, root.upper = NO_CHILD, -INFINITY, INFINITY
+            start_tree(&self.e.draw, seed)
+            if self.e.rules.max_leaf_nodes:
+                self.grow_best_first(root)
+            else:
+                self.grow_depth_first(root)
+        nodes, values = self.node_array, self.value_array
+        self.node_array = self.value_array = None
+        self.capacity = self.n_nodes + self.n_nodes // 8 + 2
+        return nodes[:self.n_nodes], values[:self.n_nodes]
+
+    cdef void reserve(self, Py_ssize_t capacity) except *:
+        """Make room for this many nodes, keeping those there are."""
+        nodes = np.empty(capacity, self.node_dtype)
+        values = np.empty((capacity, self.e.data.n_outputs, self.e.data.n_classes))
+        if self.n_nodes:
+            nodes[:self.n_nodes].view(np.uint8)[:] = self.node_array[:self.n_nodes].view(np.uint8)
+            values[:self.n_nodes] = self.value_array[:self.n_nodes]
+        self.node_array, self.value_array, self.capacity = nodes, values, capacity
+        self.nodes, self.values = <Node*>address_of(nodes), <double*>address_of(values)
+
+    cdef inline int reserve_tasks(self, Py_ssize_t n) except -1 nogil:
+        if n > self.task_capacity:
+            with gil:
+                self.task_array = np.resize(self.task_array, 2 * n * sizeof(Task))
+                self.tasks, self.task_capacity = <Task*>address_of(self.task_array), 2 * n
+        return 0
+
+    cdef Py_ssize_t fill_bag(self, const double* weights, bint repeats) noexcept nogil:
+        cdef Bag* bag = &self.e.bag
+        cdef const double* y = self.e.data.y
+        cdef int32_t* rows = bag.rows
+        cdef Py_ssize_t row, k, n = 0, n_outputs = self.e.data.n_outputs
+        cdef double total = 0, squares = 0, weight
+        cdef bint whole = True
+        for row in range(self.e.data.X.n_rows):
+            weight = min(weights[row], WHOLE_LIMIT)
+            rows[n] = row
+            n += weight > 0
+            total += weights[row]
+            whole &= weight == <int64_t>weight
+        bag.weights, bag.weight, bag.repeats = weights, total, repeats
+        bag.whole_weights = whole and total < WHOLE_LIMIT
+        if self.whole_y and bag.whole_weights:
+            for row in range(self.e.data.X.n_rows):
+                for k in range(row * n_outputs, (row + 1) * n_outputs):
+                    squares += weights[row] * y[k] * y[k]
+        bag.whole_sums = bag.whole_weights and (y == NULL or self.whole_y and squares < WHOLE_LIMIT)
+        return n
+
+    cdef int grow_depth_first(self, Task task) except -1 nogil:
+        cdef Py_ssize_t n_waiting = 0
+        while True:
+            self.visit(&task)
+            if task.split.feature >= 0:
+                self.commit(&task)
+                self.reserve_tasks(n_waiting + 1)
+                self.tasks[n_waiting] = self.child(&task, False)
+                n_waiting += 1
+                task = self.child(&task, True)
+            elif n_waiting:
+                n_waiting -= 1
+                task = self.tasks[n_waiting]
+            else:
+                return 0
+
+    cdef int grow_best_first(self, Task task) except -1 nogil:
+        cdef Py_ssize_t n_waiting = 1, n_leaves = 1, side
+        cdef Task child
+        self.visit(&task)
+        self.reserve_tasks(1)
+        self.tasks[0] = task
+        while n_waiting and n_leaves < self.e.rules.max_leaf_nodes:
+            task = pop_best(self.tasks, n_waiting)
+            n_waiting -= 1
+            if task.split.feature < 0:
+                continue
+            self.commit(&task)
+            self.reserve_tasks(n_waiting + 2)
+            n_leaves += 1
+            task.n_constant = 0  # the order of the features holds only along one path
+            for side in range(2):
+                child = self.child(&task, side == 0)
+                self.visit(&child)
+                sift_up(self.tasks, n_waiting, child)
+                n_waiting += 1
+        return 0
+
+    cdef inline bint describe(
+        self, Py_ssize_t start, Py_ssize_t stop, Node* node, double* value
+    ) noexcept nogil:
+        """Fill in a node from its rows, and say if it is pure."""
+        cdef Engine* e = &self.e
+        e.sample.rows, e.sample.size = e.bag.rows + start, stop - start
+        if describe_sums(e, node, value):
+            return True
+        if e.rules.criterion == ABSOLUTE_ERROR:
+            describe_medians(e, node, value)
+        return e.bag.whole_sums and node.impurity <= DBL_EPSILON
+
+    cdef int visit(self, Task* task) except -1 nogil:
+        """Add the task's node as a leaf, and find the split, if any, that it could take."""
+        cdef Engine* e = &self.e
+        cdef Node* node = self.add_leaf(task)
+        cdef double* value = self.values + task.node * self.width
+        cdef bint pure = self.describe(task.start, task.stop, node, value)
+        if e.rules.monotonic != NULL:
+            value[0] = min(max(value[0], task.lower), task.upper)
+            if e.data.n_classes == 2:
+                value[1] = 1 - value[0]
+        task.split.feature, task.improvement = -1, 0
+        if (
+            pure
+            or task.depth >= e.rules.max_depth
+            or node.n_samples < e.rules.min_samples_split
+            or node.weight < 2 * e.rules.min_weight_fraction_leaf * e.bag.weight
+        ):
+            return 0
+        e.sample.lower, e.sample.upper = task.lower, task.upper
+        start_node(&e.draw, task.n_constant)
+        find_split(e)
+        task.n_constant = e.draw.n_constant
+        if e.search.best.feature >= 0:
+            task.split = e.search.best
+            task.middle = task.start + part_rows(e, e.bag.rows + task.start, &task.split)
+            if not self.improves_enough(task, node):
+                task.split.feature, task.improvement = -1, 0
+        return beat(&e.pulse, 4 * (task.stop - task.start) + self.width)
+
+    cdef inline Node* add_leaf(self, Task* task) except NULL nogil:
+        cdef Node* node
+        if self.n_nodes == self.capacity:
+            with gil:
+                self.reserve(min(4 * self.capacity, 2 * self.e.data.X.n_rows))
+        task.node = self.n_nodes
+        self.n_nodes += 1
+        if task.parent != NO_CHILD and task.is_left:
+            self.nodes[task.parent].left = task.node
+        elif task.parent != NO_CHILD:
+            self.nodes[task.parent].right = task.node
+        node = self.nodes + task.node
+        node.left = node.right = NO_CHILD
+        node.feature, node.threshold, node.missing_left = NO_FEATURE, NO_FEATURE, False
+        return node
+
+    cdef inline bint improves_enough(self, Task* task, const Node* node) noexcept nogil:
+        """Apply min_impurity_decrease. At zero, rounding can still fail a split without gain."""
+        cdef Engine* e = &self.e
+        cdef double least = e.rules.min_impurity_decrease
+        cdef Node left, right
+        if least == 0 and not e.rules.max_leaf_nodes:
+            if not e.bag.whole_sums or (
+                e.rules.criterion != ABSOLUTE_ERROR and e.search.bar > 1e3 * e.search.noise
+            ):
+                return True
+        self.describe(task.start, task.middle, &left, self.spare_value)
+        self.describe(task.middle, task.stop, &right, self.spare_value)
+        task.improvement = (node.weight / e.bag.weight) * (
+            node.impurity
+            - right.weight / node.weight * right.impurity
+            - left.weight / node.weight * left.impurity
+        )
+        if e.bag.whole_sums:
+            return not task.improvement + DBL_EPSILON < least
+        return least == 0 or not task.improvement < least
+
+    cdef inline void commit(self, const Task* task) noexcept nogil:
+        cdef Node* node = self.nodes + task.node
+        node.feature, node.threshold = task.split.feature, task.split.threshold
+        node.missing_left = task.split.missing_left
+
+    cdef inline Task child(self, const Task* parent, bint is_left) noexcept nogil:
+        cdef const Split* split = &parent.split
+        cdef const int8_t* monotonic = self.e.rules.monotonic
+        cdef int sign = 0 if monotonic == NULL else monotonic[split.feature]
+        cdef Task task = parent[0]
+        task.start = parent.start if is_left else parent.middle
+        task.stop = parent.middle if is_left else parent.stop
+        task.depth, task.parent, task.is_left = parent.depth + 1, parent.node, is_left
+        if sign and (sign > 0) == is_left:
+            task.upper = split.left_value / 2 + split.right_value / 2
+        elif sign:
+            task.lower = split.left_value / 2 + split.right_value / 2
+        return task

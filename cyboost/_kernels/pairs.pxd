@@ -1,0 +1,183 @@
+# The screen for nodes of at most 16 rows, where a full tree spends most of its splits.
+#
+# Nothing is sorted. Each row in turn is the cut, and is compared with every other row, in LANES
+# features at once. The comparisons sum the right side, and note who is in it as bits. In so small
+# a node many features part the rows alike: only the first of those needs the exact search.
+
+from libc.stdint cimport INT32_MAX, int32_t
+
+from cyboost._kernels.engine cimport Engine, Screen
+from cyboost._kernels.exact cimport load_column, search_keys, try_feature
+from cyboost._kernels.lanes cimport (
+    LANES,
+    abs_ints,
+    all_floats,
+    all_ints,
+    at_least,
+    choose_floats,
+    choose_ints,
+    equal,
+    floats,
+    greater,
+    int_lane,
+    ints,
+    largest_of_floats,
+    largest_of_ints,
+    load_floats,
+    load_ints,
+    lowest_bit,
+    mask_bits,
+    max_floats,
+    max_ints,
+    min_ints,
+    shift_right,
+    sqrt_floats,
+    store_floats,
+    store_ints,
+    to_floats,
+)
+from cyboost._kernels.screen cimport Extent, Limits, ceiling, load_tile, screen_bar, spread_limits
+
+cdef enum:
+    MOST_PAIRED_ROWS = 16
+    MEMBER_BITS = (1 << MOST_PAIRED_ROWS) - 1
+
+
+cdef struct Leader:  # the highest ceiling in each lane, and its right side
+    floats gain
+    ints members
+
+
+cdef inline Leader no_leader() noexcept nogil:
+    cdef Leader leader
+    leader.gain, leader.members = all_floats(-1), all_ints(0)
+    return leader
+
+
+cdef inline void follow(Leader* leader, floats gain, ints members) noexcept nogil:
+    leader.members = choose_ints(at_least(leader.gain, gain), leader.members, members)
+    leader.gain = max_floats(leader.gain, gain)
+
+
+cdef inline ints count_members(ints members) noexcept nogil:
+    members -= shift_right(members, all_ints(1)) & all_ints(0x5555)
+    members = (members & all_ints(0x3333)) + (shift_right(members, all_ints(2)) & all_ints(0x3333))
+    members = (members + shift_right(members, all_ints(4))) & all_ints(0x0F0F)
+    return (members + shift_right(members, all_ints(8))) & all_ints(0x1F)
+
+
+cdef inline floats class_excess(const Engine* e, ints cut) noexcept nogil:
+    cdef ints rights[MOST_PAIRED_ROWS]
+    cdef ints right = all_ints(0), weight
+    cdef floats excess, length = all_floats(0)
+    cdef Py_ssize_t j, k
+    for k in range(e.sample.channels.size):
+        rights[k] = all_ints(0)
+    for j in range(e.sample.size):
+        weight = greater(load_ints(e.screen.tile + j * LANES), cut) & all_ints(e.screen.weights[j])
+        rights[e.sample.classes[j]] += weight
+        right += weight
+    for k in range(e.sample.channels.size):
+        excess = to_floats(rights[k]) - to_floats(right) * all_floats(e.sample.means[k])
+        length += all_floats(e.sample.emphases[k]) * excess * excess
+    return sqrt_floats(length)
+
+
+cdef inline void bound_sheet(
+    Engine* e, Py_ssize_t sheet, ints turns, const int32_t* tags, int32_t weight, Leader* leader
+) noexcept nogil:
+    """A sheet is one group's candidates for one way of the missing values: a vector a row."""
+    cdef Limits limits = spread_limits(&e.screen)
+    cdef Py_ssize_t i, j, n = e.sample.size
+    cdef const int32_t* tile = e.screen.tile
+    cdef const int32_t* pulls = e.screen.pulls
+    cdef float* bounds = e.screen.bounds + sheet * n * LANES
+    cdef int32_t* all_members = e.screen.members + sheet * n * LANES
+    cdef bint single = e.sample.single
+    cdef int32_t fewest = 1 if e.bag.repeats else <int32_t>e.rules.min_samples_leaf
+    cdef ints cut, above, right, pull, members, allowed, count
+    cdef floats excess, gain
+    cdef Leader best = leader[0]
+    store_ints(e.screen.turns + sheet * LANES, turns)
+    for i in range(n):
+        cut = load_ints(tile + i * LANES)
+        right = pull = all_ints(0)
+        for j in range(n):
+            above = greater(load_ints(tile + j * LANES), cut)
+            right += above & all_ints(tags[j])
+            pull += above & all_ints(pulls[j])
+        members = right & all_ints(MEMBER_BITS)
+        right -= members
+        excess = to_floats(abs_ints(pull)) if single else class_excess(e, cut)
+        gain = ceiling(&limits, excess, to_floats(min_ints(right, all_ints(weight) - right)))
+        allowed = greater(members, all_ints(0)) & greater(cut | turns, all_ints(-1))
+        if fewest > 1:
+            count = count_members(members)
+            allowed &= greater(min_ints(count, all_ints(n) - count), all_ints(fewest - 1))
+        gain = choose_floats(allowed, gain, all_floats(-1))
+        store_floats(bounds + i * LANES, gain)
+        store_ints(all_members + i * LANES, members)
+        follow(&best, gain, members)
+    leader[0] = best
+
+
+cdef inline int32_t strike_out(
+    Engine* e, Py_ssize_t n_sheets, int32_t members, Leader* leader
+) noexcept nogil:
+    """Drop all candidates that part the rows like this. Return the turn of the first of them."""
+    cdef Screen* screen = &e.screen
+    cdef Py_ssize_t sheet, i, at = 0, n = e.sample.size
+    cdef ints mirrored = all_ints(members ^ ((1 << n) - 1)), alike, theirs, turns
+    cdef ints earliest = all_ints(0)  # counts down from INT32_MAX
+    cdef floats gain
+    cdef Leader best = no_leader()
+    for sheet in range(n_sheets):
+        turns = all_ints(INT32_MAX) - max_ints(load_ints(screen.turns + sheet * LANES), all_ints(0))
+        for i in range(n):
+            theirs, gain = load_ints(screen.members + at), load_floats(screen.bounds + at)
+            alike = equal(theirs, all_ints(members)) | equal(theirs, mirrored)
+            alike &= at_least(gain, all_floats(0))
+            earliest = max_ints(earliest, alike & (turns - all_ints(i)))
+            gain = choose_floats(alike, all_floats(-1), gain)
+            store_floats(screen.bounds + at, gain)
+            follow(&best, gain, theirs)
+            at += LANES
+    leader[0] = best
+    return INT32_MAX - largest_of_ints(earliest)
+
+
+cdef inline void search_pairs(Engine* e) noexcept nogil:
+    """A candidate's turn is its feature's visit, then the way of missing values, then its row."""
+    cdef int32_t tags[MOST_PAIRED_ROWS]  # a row's weight in the high bits, its own bit in the low
+    cdef Screen* screen = &e.screen
+    cdef Py_ssize_t i, slot = 0, n_sheets = 0, n = e.sample.size
+    cdef Leader leader = no_leader()
+    cdef int32_t weight = 0, turn, visit, lane, cut
+    cdef Extent extent
+    cdef ints turns
+    cdef float top
+    for i in range(n):
+        weight += screen.weights[i] & ~MEMBER_BITS
+        tags[i] = (screen.weights[i] & ~MEMBER_BITS) | (1 << i)
+    while slot < screen.n_slots:
+        extent = load_tile(e, slot)
+        turns = load_ints(screen.visits + slot) * all_ints(2 * MOST_PAIRED_ROWS)
+        if mask_bits(extent.signs):  # their key is the lowest, until its sign is cleared
+            bound_sheet(e, n_sheets, turns + all_ints(MOST_PAIRED_ROWS), tags, weight, &leader)
+            n_sheets += 1
+            for i in range(n * LANES):
+                screen.tile[i] &= INT32_MAX
+        bound_sheet(e, n_sheets, turns, tags, weight, &leader)
+        n_sheets += 1
+        slot += LANES
+    while True:
+        top = largest_of_floats(leader.gain)
+        if not top >= screen_bar(e):
+            return
+        lane = lowest_bit(mask_bits(at_least(leader.gain, all_floats(top))))
+        turn = strike_out(e, n_sheets, int_lane(leader.members, lane), &leader)
+        visit = turn // (2 * MOST_PAIRED_ROWS)
+        load_column(e, screen.drawn[visit])
+        try_feature(e, screen.drawn[visit], visit)
+        cut = e.search.column[turn % MOST_PAIRED_ROWS]
+        search_keys(e, cut, cut)

@@ -1,0 +1,284 @@
+# A node's rows: gathering them, describing the node, and making its sums exact.
+#
+# Before a search, weights and amounts are rounded to a grid on which the node's totals just fit
+# 53 bits. That loses no more than summing them would, and from then on every sum is exact. So no
+# result depends on the order of additions, on vector width, or on which search found the split.
+
+from libc.float cimport DBL_EPSILON
+from libc.math cimport INFINITY, fabs, log, sqrt
+from libc.stdint cimport int32_t, uint64_t
+from libc.string cimport memcpy, memset
+
+from cyboost._kernels.criterion cimport (
+    ABSOLUTE_ERROR,
+    POISSON,
+    SQUARED_ERROR,
+    class_impurity,
+    emphasis,
+    side_proxy,
+)
+from cyboost._kernels.engine cimport Engine, Sample
+from cyboost._kernels.lanes cimport (
+    LANES,
+    all_doubles,
+    doubles,
+    load_doubles,
+    store_doubles,
+    sum_of_doubles,
+)
+from cyboost._kernels.node cimport Node
+
+cdef enum:
+    BANKS = 4  # copies of the class totals, so that rows of one class do not wait for each other
+
+
+cdef inline double unit_scale(double x) noexcept nogil:
+    """The power of two that brings x into [1/2, 1), as far as there is one."""
+    cdef uint64_t pattern
+    memcpy(&pattern, &x, 8)
+    pattern = (2045 - min(pattern >> 52, <uint64_t>2044)) << 52
+    memcpy(&x, &pattern, 8)
+    return x
+
+
+cdef inline bint describe_sums(Engine* e, Node* node, double* value) noexcept nogil:
+    """Gather `sample.rows`, fill in the node and its value, and say if it is pure."""
+    cdef Sample* s = &e.sample
+    cdef bint pure
+    if e.data.labels != NULL:
+        pure = describe_classes(e, node, value)
+    else:
+        pure = describe_numbers(e, node, value)
+    s.total.count = node.weight if e.bag.repeats else s.size
+    node.n_samples = <Py_ssize_t>s.total.count
+    return pure
+
+
+cdef inline void set_weight(Engine* e, Node* node, double weight) noexcept nogil:
+    node.weight = weight
+    e.sample.weight_scale = 1 if e.bag.whole_weights else unit_scale(weight)
+    e.sample.total.weight = weight * e.sample.weight_scale
+
+
+cdef inline double gather_classes(Engine* e, Py_ssize_t output) noexcept nogil:
+    cdef Sample* s = &e.sample
+    cdef Py_ssize_t i, k, n = s.size, n_classes = e.data.n_classes, step = e.data.n_outputs
+    cdef const int32_t* rows = s.rows
+    cdef const int32_t* labels = e.data.labels + output
+    cdef const double* row_weights = e.bag.weights
+    cdef double* weights = s.weights
+    cdef int32_t* classes = s.classes + output * s.stride
+    cdef double* totals = s.class_weights + output * n_classes
+    cdef Py_ssize_t n_banks = BANKS if n > 8 * n_classes else 1
+    cdef double weight, first = 0, second = 0, total = 0
+    cdef int32_t label
+    if n_classes == 2:
+        for i in range(n):
+            label, weight = labels[rows[i] * step], row_weights[rows[i]]
+            classes[i], weights[i] = label, weight
+            second += weight * label
+            first += weight - weight * label
+        totals[0], totals[1] = first, second
+        return first + second
+    memset(totals, 0, n_banks * n_classes * sizeof(double))  # runs into the later outputs' room
+    for i in range(n):
+        label, weight = labels[rows[i] * step], row_weights[rows[i]]
+        classes[i], weights[i] = label, weight
+        totals[(i & (n_banks - 1)) * n_classes + label] += weight
+    for i in range(1, n_banks):
+        for k in range(n_classes):
+            totals[k] += totals[i * n_classes + k]
+    for k in range(n_classes):
+        total += totals[k]
+    return total
+
+
+cdef inline bint describe_classes(Engine* e, Node* node, double* value) noexcept nogil:
+    """Only the classes that are present get a channel."""
+    cdef Sample* s = &e.sample
+    cdef Py_ssize_t output, k, size = 0, n_classes = e.data.n_classes
+    cdef double weight
+    for output in range(e.data.n_outputs):
+        weight = gather_classes(e, output)
+        set_weight(e, node, weight)
+        for k in range(output * n_classes, (output + 1) * n_classes):
+            value[k] = s.class_weights[k] / weight
+            s.class_channels[k] = size
+            s.total.sums[size] = s.class_weights[k] * s.weight_scale
+            size += s.class_weights[k] > 0
+        s.channels.ends[output] = size
+    s.channels.size = size
+    node.impurity = max(
+        0, class_impurity(e.rules.criterion, &s.channels, s.total.sums, s.total.weight)
+    )
+    return size == e.data.n_outputs
+
+
+cdef inline bint describe_numbers(Engine* e, Node* node, double* value) noexcept nogil:
+    cdef Sample* s = &e.sample
+    cdef Py_ssize_t output, i, n = s.size, n_outputs = e.data.n_outputs
+    cdef const int32_t* rows = s.rows
+    cdef const double* row_weights = e.bag.weights
+    cdef double* weights = s.weights
+    cdef double* amounts
+    cdef const double* y
+    cdef bint centred = not e.bag.whole_sums and e.rules.criterion != POISSON, pure = True
+    cdef double weight = 0, total, low, high, w, v, centre
+    s.lowest, s.highest = INFINITY, -INFINITY
+    for output in range(n_outputs):
+        y, amounts = e.data.y + output, s.amounts + output * s.stride
+        weight, total, low, high = 0, 0, INFINITY, -INFINITY
+        for i in range(n):
+            w, v = row_weights[rows[i]], y[rows[i] * n_outputs]
+            weights[i], amounts[i] = w, v
+            weight += w
+            total += w * v
+            low, high = min(v, low), max(v, high)
+        centre = total / weight
+        value[output] = centre if low <= centre <= high else low / 2 + high / 2
+        s.centres[output] = centre = value[output] if centred else 0
+        s.lowest, s.highest = min(low - centre, s.lowest), max(high - centre, s.highest)
+        pure &= low == high
+    set_weight(e, node, weight)
+    node.impurity = 0
+    if not pure:
+        measure_numbers(e, node, value)
+    return pure
+
+
+cdef inline void measure_numbers(Engine* e, Node* node, double* value) noexcept nogil:
+    """Turn the gathered y into amounts, and find the mean and impurity from those."""
+    cdef Sample* s = &e.sample
+    cdef Py_ssize_t output, i, n = s.size, n_outputs = e.data.n_outputs
+    cdef const double* weights = s.weights
+    cdef double* amounts
+    cdef double scale = 1 if e.bag.whole_sums else unit_scale(max(s.highest, -s.lowest))
+    cdef double weight_scale = s.weight_scale, weight = s.total.weight
+    cdef double squares = 0, total, centre, offset, amount, mean, impurity
+    for output in range(n_outputs):
+        amounts, centre, total = s.amounts + output * s.stride, s.centres[output] * scale, 0
+        for i in range(n):
+            offset = amounts[i] * scale - centre
+            amounts[i] = amount = weights[i] * weight_scale * offset
+            total += amount
+            squares += amount * offset
+        s.total.sums[output] = total
+    s.y_scale, s.squares = scale, squares
+    s.lowest *= scale
+    s.highest *= scale
+    impurity = squares / weight
+    for output in range(n_outputs):
+        mean = s.total.sums[output] / weight
+        impurity -= mean * mean
+        value[output] = s.centres[output] + mean / scale
+    if e.rules.criterion == POISSON:
+        node.impurity = poisson_deviance(e, value) / (weight * n_outputs)
+    else:
+        node.impurity = max(0, impurity / n_outputs / scale / scale)
+
+
+cdef inline double poisson_deviance(const Engine* e, const double* means) noexcept nogil:
+    cdef const Sample* s = &e.sample
+    cdef Py_ssize_t output, i
+    cdef double y, total = 0
+    for output in range(e.data.n_outputs):
+        for i in range(s.size):
+            y = e.data.y[s.rows[i] * e.data.n_outputs + output]
+            if y > 0 and means[output] > 0:
+                total += s.weights[i] * s.weight_scale * (y * log(y / means[output]))
+    return max(0, total)
+
+
+cdef inline double snap_signed(double* values, Py_ssize_t n, double bound) noexcept nogil:
+    """Round values, whose sizes sum to at most `bound`, to their grid. Return their sum."""
+    cdef doubles magic = all_doubles(3 / unit_scale(bound)), total = all_doubles(0), snapped
+    cdef Py_ssize_t i = 0
+    store_doubles(values + n, all_doubles(0))
+    while i < n:
+        snapped = (load_doubles(values + i) + magic) - magic
+        store_doubles(values + i, snapped)
+        total += snapped
+        i += LANES // 2
+    return sum_of_doubles(total)
+
+
+cdef inline double snap_positive(
+    double* values, Py_ssize_t n, double scale, double bound
+) noexcept nogil:
+    """The same for values that, if positive, must stay so."""
+    cdef double magic = 1 / unit_scale(bound), step = magic * DBL_EPSILON, total = 0
+    cdef Py_ssize_t i
+    for i in range(n):
+        values[i] = max((values[i] * scale + magic) - magic, step if values[i] > 0 else 0)
+        total += values[i]
+    return total
+
+
+cdef inline void make_exact(Engine* e) noexcept nogil:
+    """Ready an impure node for a search."""
+    cdef Sample* s = &e.sample
+    cdef Py_ssize_t output
+    cdef double* amounts
+    if not e.bag.whole_weights:
+        s.total.weight = snap_positive(s.weights, s.size, s.weight_scale, s.total.weight)
+    s.min_leaf_weight = e.rules.min_weight_fraction_leaf * e.bag.weight * s.weight_scale
+    if e.data.labels != NULL:
+        number_classes(e)
+    elif not e.bag.whole_sums:
+        for output in range(e.data.n_outputs):
+            amounts = s.amounts + output * s.stride
+            if e.rules.criterion == POISSON:
+                s.total.sums[output] = snap_positive(amounts, s.size, 1, s.total.sums[output])
+            else:
+                s.total.sums[output] = snap_signed(
+                    amounts, s.size, sqrt(s.total.weight * s.squares)
+                )
+
+
+cdef inline void number_classes(Engine* e) noexcept nogil:
+    cdef Sample* s = &e.sample
+    cdef Py_ssize_t output, i, n = s.size, n_classes = e.data.n_classes
+    cdef int32_t* classes = s.classes
+    cdef const int32_t* channels
+    cdef const double* weights = s.weights
+    cdef double* amounts = s.amounts
+    cdef double* sums = s.total.sums
+    if not e.bag.whole_weights:
+        memset(sums, 0, s.channels.size * sizeof(double))
+    for output in range(e.data.n_outputs):
+        classes, channels = s.classes + output * s.stride, s.class_channels + output * n_classes
+        if channels[n_classes - 1] != n_classes - 1:
+            for i in range(n):
+                classes[i] = channels[classes[i]]
+        if not e.bag.whole_weights:
+            for i in range(n):
+                sums[classes[i]] += weights[i]
+    s.single = s.channels.size == 2 and e.data.n_outputs == 1
+    if s.single:
+        for i in range(n):
+            amounts[i] = weights[i] * classes[i]
+        s.squares, s.lowest, s.highest = sums[1], 0, 1
+
+
+cdef inline void start_search(Engine* e) noexcept nogil:
+    cdef Sample* s = &e.sample
+    cdef Py_ssize_t k
+    cdef double size = s.total.weight
+    make_exact(e)
+    e.search.best.feature = e.search.column_feature = -1
+    e.search.best_proxy = e.search.bar = -INFINITY
+    if e.rules.criterion == ABSOLUTE_ERROR:
+        return
+    for k in range(s.channels.size):
+        s.means[k] = s.total.sums[k] / s.total.weight
+        s.emphases[k] = emphasis(e.rules.criterion, &s.channels, s.means[k])
+    e.search.unsplit_proxy = side_proxy(
+        e.rules.criterion, &s.channels, s.total.sums, s.total.weight
+    )
+    if e.rules.criterion == SQUARED_ERROR:
+        size = s.squares
+    elif e.rules.criterion == POISSON:
+        size = sqrt(s.total.weight * s.squares)
+    e.search.noise = (
+        (64 + 4 * s.channels.size) * DBL_EPSILON * (size + fabs(e.search.unsplit_proxy))
+    )

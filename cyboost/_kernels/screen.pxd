@@ -1,0 +1,193 @@
+# What the two screens share. A screen puts a ceiling on the gain of many candidates at once, so
+# that only a few reach the exact search. It may be as rough as it likes, but never too low.
+#
+# A split's gain is excess**2 / (W_left * W_right), up to a factor: see criterion.emphasis.
+
+from libc.float cimport DBL_EPSILON
+from libc.math cimport sqrt
+from libc.stdint cimport int32_t
+
+from cyboost._kernels.engine cimport Engine, Sample, Screen
+from cyboost._kernels.lanes cimport (
+    LANES,
+    all_floats,
+    all_ints,
+    floats,
+    gather_ints,
+    ints,
+    load_ints,
+    max_floats,
+    max_ints,
+    min_floats,
+    min_unsigned,
+    store_ints,
+)
+
+cdef enum:
+    WEIGHT_UNITS = 1 << 30
+    PROBED_ROWS = 16
+
+
+cdef struct Extent:  # of a group's keys in a node
+    ints lowest
+    ints highest
+    ints signs  # negative where a value is missing
+
+
+cdef struct Limits:  # Screen's fields of the same names, in every lane
+    floats error
+    floats flatness
+    floats least
+
+
+cdef inline Limits spread_limits(const Screen* screen) noexcept nogil:
+    return Limits(all_floats(screen.error), all_floats(screen.flatness), all_floats(screen.least))
+
+
+cdef inline floats ceiling(const Limits* limits, floats excess, floats lighter) noexcept nogil:
+    """The most that a split can gain with at most this excess and this much on its lighter side.
+
+    No row pulls harder than the steepest, so a large excess itself implies a heavy side.
+    """
+    excess += limits.error
+    lighter = max_floats(max_floats(lighter, limits.least), excess * limits.flatness)
+    lighter = min_floats(lighter, all_floats(WEIGHT_UNITS // 2))
+    return excess * excess / (lighter * (all_floats(WEIGHT_UNITS) - lighter))
+
+
+cdef inline float screen_bar(const Engine* e) noexcept nogil:
+    """The search's bar in the screen's units, less a margin for float32. Never negative."""
+    return max(e.search.bar * e.screen.gain_unit * (1 - 1e-4), 0)
+
+
+cdef inline Py_ssize_t probe_features(Engine* e) noexcept nogil:
+    """Find the features that vary in the first few rows, if that is cheaper than one by one."""
+    cdef Py_ssize_t n_features = e.data.X.n_features, feature = 0, i
+    cdef Py_ssize_t n = min(e.sample.size, <Py_ssize_t>PROBED_ROWS)
+    cdef const int32_t* rows = e.sample.rows
+    cdef ints first, differences
+    if n_features > 8 * <Py_ssize_t>e.draw.max_features:
+        return 1
+    while feature < n_features:
+        first = load_ints(e.data.keys + rows[0] * n_features + feature)
+        differences = all_ints(0)
+        for i in range(1, n):
+            differences |= first ^ load_ints(e.data.keys + rows[i] * n_features + feature)
+        store_ints(e.screen.varies + feature, differences)
+        feature += LANES
+    return n
+
+
+cdef inline bint feature_varies(
+    const Engine* e, int32_t feature, Py_ssize_t n_probed
+) noexcept nogil:
+    cdef const int32_t* keys = e.data.keys + feature
+    cdef const int32_t* rows = e.sample.rows
+    cdef Py_ssize_t i, step = e.data.X.n_features
+    if e.screen.varies[feature]:
+        return True
+    for i in range(n_probed, e.sample.size):
+        if keys[rows[i] * step] != keys[rows[0] * step]:
+            return True
+    return False
+
+
+cdef inline void assign_slots(Engine* e) noexcept nogil:
+    """Lay the drawn features out in groups: where they are, if nearly all were drawn."""
+    cdef Screen* screen = &e.screen
+    cdef Py_ssize_t n_features = e.data.X.n_features, n_drawn = e.draw.n_varying, slot
+    cdef int32_t* features = screen.features
+    cdef int32_t* visits = screen.visits
+    cdef const int32_t* drawn = screen.drawn
+    screen.in_place = n_drawn >= n_features - n_features // 8
+    screen.n_slots = n_features if screen.in_place else n_drawn
+    store_ints(visits + screen.n_slots, all_ints(-1))
+    if screen.in_place:
+        if n_drawn < n_features:
+            for slot in range(n_features):
+                visits[slot] = -1
+        for slot in range(n_drawn):
+            visits[drawn[slot]] = slot
+    else:
+        store_ints(features + n_drawn, all_ints(drawn[0]))
+        for slot in range(n_drawn):
+            features[slot], visits[slot] = drawn[slot], slot
+
+
+cdef inline Extent load_tile(Engine* e, Py_ssize_t first_slot) noexcept nogil:
+    cdef const int32_t* rows = e.sample.rows
+    cdef const int32_t* features = e.screen.features + first_slot
+    cdef const int32_t* all_keys = e.data.keys
+    cdef int32_t* tile = e.screen.tile
+    cdef Py_ssize_t i, step = e.data.X.n_features
+    cdef bint in_place = e.screen.in_place
+    cdef Extent extent
+    cdef ints keys, lowest = all_ints(-1), highest = lowest, signs = all_ints(0)
+    for i in range(e.sample.size):
+        if in_place:
+            keys = load_ints(all_keys + rows[i] * step + first_slot)
+        else:
+            keys = gather_ints(all_keys + rows[i] * step, features)
+        store_ints(tile + i * LANES, keys)
+        lowest, highest = min_unsigned(lowest, keys), max_ints(highest, keys)
+        signs |= keys
+    extent.lowest, extent.highest, extent.signs = lowest, highest, signs
+    return extent
+
+
+cdef inline void start_screen(Engine* e) noexcept nogil:
+    """Round the node's rows to integers, and bound what the rounding can hide."""
+    cdef const Sample* s = &e.sample
+    cdef Screen* screen = &e.screen
+    cdef Py_ssize_t i, n = s.size
+    cdef const double* weights = s.weights
+    cdef int32_t* units = screen.weights
+    cdef double scale = WEIGHT_UNITS / s.total.weight, least
+    cdef int32_t total = 0, lightest = WEIGHT_UNITS
+    for i in range(n):
+        units[i] = <int32_t>(weights[i] * scale)
+        total += units[i]
+        lightest = min(units[i], lightest)
+    least = e.rules.min_samples_leaf * (scale if e.bag.repeats else lightest)
+    screen.weight, screen.least = total, max(least, s.min_leaf_weight * scale)
+    if s.single:
+        round_pulls(e, scale)
+    else:
+        bound_classes(e)
+    assign_slots(e)
+
+
+cdef inline void round_pulls(Engine* e, double weight_scale) noexcept nogil:
+    cdef const Sample* s = &e.sample
+    cdef Screen* screen = &e.screen
+    cdef Py_ssize_t i, n = s.size, last = s.channels.size - 1
+    cdef const double* weights = s.weights
+    cdef const double* amounts = s.amounts
+    cdef int32_t* pulls = screen.pulls
+    cdef double mean = s.means[last], weight = s.total.weight
+    cdef double emphasis = s.emphases[0] + last * s.emphases[last]
+    cdef double spread = max(s.squares - s.total.sums[last] * mean, 0)
+    cdef double scale, ratio
+    # By Cauchy-Schwarz, the sizes of the pulls sum to at most sqrt(weight * spread).
+    spread = max(spread + 8 * DBL_EPSILON * s.squares, 1e-60 * weight)
+    scale = WEIGHT_UNITS / sqrt(weight * spread)
+    for i in range(n):
+        pulls[i] = <int32_t>((amounts[i] - weights[i] * mean) * scale)
+    ratio = weight_scale / scale
+    screen.error = n + 16
+    screen.flatness = ratio / max(s.highest - mean, mean - s.lowest)
+    screen.gain_unit = 1 / (emphasis * spread)
+
+
+cdef inline void bound_classes(Engine* e) noexcept nogil:
+    """With three classes or more, the excess is the length of a vector with one entry a class."""
+    cdef const Sample* s = &e.sample
+    cdef double total = 0, centre = 0, steepest = 0
+    cdef Py_ssize_t k
+    for k in range(s.channels.size):
+        total += s.emphases[k]
+        centre += s.emphases[k] * s.means[k] * s.means[k]
+        steepest = max(s.emphases[k] * (1 - 2 * s.means[k]), steepest)
+    e.screen.error = (2 * s.size + 512) * sqrt(total)  # 512 covers float32 at this size
+    e.screen.flatness = 1 / sqrt(centre + steepest)
+    e.screen.gain_unit = 1 / s.total.weight

@@ -1,0 +1,79 @@
+# Sparse columns. A search touches only the entries that are stored; the zeros move as one item.
+
+from libc.stdint cimport int32_t, uint64_t
+
+from cyboost._kernels.engine cimport Engine, Search
+from cyboost._kernels.exact cimport ZEROS, add_row, clear, join, scan
+from cyboost._kernels.sort cimport MISSING, bit_length, index_of, key_of, make_item
+
+
+cdef inline void note_places(Engine* e) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(e.sample.size):
+        e.bag.places[e.sample.rows[i]] = i
+
+
+cdef inline Py_ssize_t find_entries(Engine* e, int32_t feature) noexcept nogil:
+    """Make an item for each of the node's entries, keyed by its place in the column."""
+    cdef Py_ssize_t first = e.data.X.starts[feature], size = e.data.X.starts[feature + 1] - first
+    cdef const int32_t* indices = e.data.X.indices + first
+    cdef const int32_t* rows = e.sample.rows
+    cdef const int32_t* places = e.bag.places
+    cdef uint64_t* items = e.search.items
+    cdef Py_ssize_t i, at, span, n = e.sample.size, n_items = 0
+    if size <= n * bit_length(size):
+        for at in range(size):
+            i = min(<Py_ssize_t>places[indices[at]], n - 1)
+            items[n_items] = make_item(at, i)
+            n_items += rows[i] == indices[at]  # a place left by another node fails this test
+        return n_items
+    for i in range(n):
+        at, span = 0, size
+        while span > 1:
+            at += (span >> 1) * (indices[at + (span >> 1)] <= rows[i])
+            span -= span >> 1
+        items[n_items] = make_item(at, i)
+        n_items += rows[i] == indices[at]
+    return n_items
+
+
+cdef inline bint rank_entries(Engine* e, int32_t feature, Py_ssize_t n_items) noexcept nogil:
+    """Key the found items by rank instead, and say if the feature varies in the node."""
+    cdef const int32_t* keys = e.data.keys + e.data.X.starts[feature]
+    cdef uint64_t* items = e.search.items
+    cdef Py_ssize_t i
+    cdef bint varies = False
+    for i in range(n_items):
+        items[i] = make_item(keys[key_of(items[i])], index_of(items[i]))
+        varies |= key_of(items[i]) != key_of(items[0])
+    return varies or 0 < n_items < e.sample.size
+
+
+cdef inline void spread_entries(Engine* e, Py_ssize_t n_items, int32_t zero_key) noexcept nogil:
+    """Write the items out as `search.column`."""
+    cdef int32_t* column = e.search.column
+    cdef Py_ssize_t i
+    for i in range(e.sample.size):
+        column[i] = zero_key
+    for i in range(n_items):
+        column[index_of(e.search.items[i])] = key_of(e.search.items[i])
+
+
+cdef inline void search_entries(Engine* e, Py_ssize_t n_items, int32_t zero_key) noexcept nogil:
+    cdef Search* search = &e.search
+    cdef Py_ssize_t i, n = 0
+    clear(e, &search.left)
+    clear(e, &search.missing)
+    join(e, &search.zeros, &search.left, &e.sample.total)
+    for i in range(n_items):
+        add_row(e, &search.zeros, index_of(search.items[i]), -1)
+        if key_of(search.items[i]) == MISSING:
+            add_row(e, &search.missing, index_of(search.items[i]), 1)
+        else:
+            search.items[n] = search.items[i]
+            n += 1
+    search.trial.has_missing = n < n_items
+    if n_items < e.sample.size:
+        search.items[n] = make_item(zero_key, ZEROS)
+        n += 1
+    scan(e, n)

@@ -1,0 +1,174 @@
+# Splitting one node: draw its features, choose a search for them, and part the rows.
+
+from libc.math cimport INFINITY
+from libc.stdint cimport INT32_MAX, UINT64_MAX, int32_t, uint32_t, uint64_t
+from libc.string cimport memcpy
+
+from cyboost._kernels.absolute cimport search_medians
+from cyboost._kernels.buckets cimport MOST_CLASSES, search_buckets
+from cyboost._kernels.column cimport midpoint
+from cyboost._kernels.criterion cimport ABSOLUTE_ERROR
+from cyboost._kernels.cuts cimport Cut, apply_cut, draw_cut, load_values, side_key
+from cyboost._kernels.draw cimport Draw, next_feature, settle
+from cyboost._kernels.engine cimport Engine, Split
+from cyboost._kernels.exact cimport load_column, search_keys, try_feature
+from cyboost._kernels.matrix cimport cell
+from cyboost._kernels.pairs cimport MOST_PAIRED_ROWS, search_pairs
+from cyboost._kernels.pulse cimport beat
+from cyboost._kernels.sample cimport start_search
+from cyboost._kernels.screen cimport feature_varies, probe_features, start_screen
+from cyboost._kernels.sort cimport MISSING, index_of, make_item
+from cyboost._kernels.sparse cimport (
+    find_entries,
+    note_places,
+    rank_entries,
+    search_entries,
+    spread_entries,
+)
+
+cdef enum:
+    SORT_COST = 8  # of sorting and scanning a row, in cells of X visited
+
+
+cdef inline int find_split(Engine* e) except -1 nogil:
+    """Leave the node's best split in `search.best`."""
+    start_search(e)
+    if e.data.X.starts != NULL:
+        note_places(e)
+    if e.rules.random_cuts:
+        return search_random(e)
+    if e.data.X.starts != NULL:
+        return search_sparse(e)
+    return search_dense(e)
+
+
+cdef inline void search_column(Engine* e) noexcept nogil:
+    if e.rules.criterion == ABSOLUTE_ERROR:
+        search_medians(e)
+    elif e.rules.random_cuts:
+        search_keys(e, 0, 0)
+    else:
+        search_keys(e, -1, INT32_MAX - 1)
+
+
+cdef inline void search_items(Engine* e, Py_ssize_t n_items, int32_t zero_key) noexcept nogil:
+    if e.rules.criterion == ABSOLUTE_ERROR:
+        spread_entries(e, n_items, zero_key)
+        search_medians(e)
+    else:
+        search_entries(e, n_items, zero_key)
+
+
+cdef inline int search_dense(Engine* e) except -1 nogil:
+    cdef Py_ssize_t n_probed = probe_features(e), n = e.sample.size
+    cdef int32_t* drawn = e.screen.drawn
+    cdef Draw draw = e.draw  # a copy stays in registers
+    cdef int32_t visit, feature = next_feature(&draw)
+    cdef bint unconstrained = e.rules.monotonic == NULL
+    while feature >= 0:
+        drawn[draw.n_varying] = feature
+        settle(&draw, feature_varies(e, feature, n_probed))
+        feature = next_feature(&draw)
+    e.draw = draw
+    if n == 2 and unconstrained:  # every feature parts two rows alike
+        draw.n_varying = min(draw.n_varying, 1)
+    elif e.rules.screened and draw.n_varying and e.sample.channels.size <= MOST_CLASSES:
+        start_screen(e)
+        if n > MOST_PAIRED_ROWS or not unconstrained:
+            return search_buckets(e)
+        search_pairs(e)
+        return beat(&e.pulse, n * draw.n_varying)
+    for visit in range(draw.n_varying):
+        load_column(e, drawn[visit])
+        try_feature(e, drawn[visit], visit)
+        search_column(e)
+        beat(&e.pulse, n * (SORT_COST + e.sample.channels.size))
+    return 0
+
+
+cdef inline int search_sparse(Engine* e) except -1 nogil:
+    cdef int32_t feature = next_feature(&e.draw)
+    cdef Py_ssize_t n_items
+    cdef bint varies
+    while feature >= 0:
+        n_items = find_entries(e, feature)
+        varies = rank_entries(e, feature, n_items)
+        if varies:
+            try_feature(e, feature, e.draw.n_varying)
+            search_items(e, n_items, e.data.zero_keys[feature])
+        settle(&e.draw, varies)
+        beat(&e.pulse, SORT_COST + n_items * (SORT_COST + e.sample.channels.size))
+        feature = next_feature(&e.draw)
+    return 0
+
+
+cdef inline int search_random(Engine* e) except -1 nogil:
+    cdef int32_t feature = next_feature(&e.draw)
+    cdef bint dense = e.data.X.starts == NULL, varies
+    cdef Split* best = &e.search.best
+    cdef Py_ssize_t n
+    cdef Cut cut
+    while feature >= 0:
+        n = e.sample.size if dense else find_entries(e, feature)
+        load_values(e, feature, n)
+        varies = draw_cut(e, n, &cut)
+        if varies:
+            apply_cut(e, n, cut)
+            try_feature(e, feature, e.draw.n_varying)
+            if dense:
+                search_column(e)
+            else:
+                search_items(e, n, side_key(0, &cut))
+            if best.feature == feature:
+                best.threshold = cut.threshold
+                best.has_missing, best.missing_left = cut.has_missing, cut.missing_left
+        settle(&e.draw, varies)
+        beat(&e.pulse, SORT_COST + 2 * n)
+        feature = next_feature(&e.draw)
+    return 0
+
+
+cdef inline void load_split_column(Engine* e, const Split* split) noexcept nogil:
+    cdef bint dense = e.data.X.starts == NULL
+    cdef Py_ssize_t n = e.sample.size if dense else find_entries(e, split.feature)
+    cdef Cut cut = Cut(split.threshold, split.has_missing, split.missing_left)
+    if e.rules.random_cuts:
+        load_values(e, split.feature, n)
+        apply_cut(e, n, cut)
+        if not dense:
+            spread_entries(e, n, side_key(0, &cut))
+    elif dense:
+        load_column(e, split.feature)
+    else:
+        rank_entries(e, split.feature, n)
+        spread_entries(e, n, e.data.zero_keys[split.feature])
+
+
+cdef inline Py_ssize_t part_rows(Engine* e, int32_t* rows, Split* split) noexcept nogil:
+    """Move the left rows to the front, keeping their order, and complete the split."""
+    cdef const int32_t* column = e.search.column
+    cdef int32_t* right_rows = e.bag.spare_rows
+    cdef Py_ssize_t i, n = e.sample.size, n_left = 0
+    cdef int32_t row, cut = split.cut, mask = MISSING if split.missing_left else INT32_MAX
+    cdef uint64_t item, above = UINT64_MAX, below = 0
+    load_split_column(e, split)
+    for i in range(n):
+        row = rows[i]
+        rows[n_left] = right_rows[i - n_left] = row
+        n_left += (column[i] & mask) <= cut
+        # Counted from just past the cut and wrapping round, its neighbours come first and last.
+        item = make_item(<uint32_t>(column[i] - cut - 1), row)
+        above, below = min(item, above), max(item, below)
+    memcpy(rows + n_left, right_rows, (n - n_left) * sizeof(int32_t))
+    if not split.has_missing:
+        split.missing_left = 2 * split.left_count > e.sample.total.count
+    if e.rules.random_cuts:
+        return n_left
+    if above >> 63:  # only missing values are on the right
+        split.threshold = INFINITY
+    else:
+        split.threshold = midpoint(
+            cell(&e.data.X, index_of(below), split.feature),
+            cell(&e.data.X, index_of(above), split.feature),
+        )
+    return n_left

@@ -1,0 +1,87 @@
+"""Sort the columns once, then grow any number of trees on them."""
+
+import threading
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cyboost._data.targets import Target
+from cyboost._kernels import grow, rank
+from cyboost._model.trees import NODE, Trees
+from cyboost._threads import Workers
+from cyboost._training.pruning import prune
+from cyboost._types import Floats, Indices, Matrix
+
+UNUSED: Indices = np.empty(0, np.int32)
+
+
+@dataclass(frozen=True)
+class Rules:
+    """A tree's parameters, with fractions resolved to numbers of rows and features."""
+
+    criterion: str
+    splitter: str
+    max_depth: int | None
+    min_samples_split: int
+    min_samples_leaf: int
+    min_weight_fraction_leaf: float
+    max_features: int
+    max_leaf_nodes: int | None
+    min_impurity_decrease: float
+    ccp_alpha: float
+    monotonic_cst: NDArray[np.int8] | None
+
+
+def rank_columns(X: Matrix, workers: Workers) -> tuple[Indices, Indices]:
+    """Each value's rank in its column and, if X is sparse, the rank of zero in each."""
+    if isinstance(X, np.ndarray):
+        keys = np.zeros(X.size + grow.KEY_PADDING, np.int32)
+        workers.share(partial(rank.rank_dense, X, keys, workers.checkpoint), X.shape[1])
+        return keys, UNUSED
+    keys, zero_keys = np.empty(X.nnz, np.int32), np.empty(X.shape[1], np.int32)
+    workers.share(partial(rank.rank_sparse, X, keys, zero_keys, workers.checkpoint), X.shape[1])
+    return keys, zero_keys
+
+
+class Grower:
+    """Grows trees on one training set, from any number of threads at once.
+
+    Without `screened` every feature of every node is sorted and scanned, to the same result.
+    """
+
+    def __init__(
+        self, X: Matrix, target: Target, rules: Rules, workers: Workers, screened: bool = True
+    ) -> None:
+        if not isinstance(X, np.ndarray) and not X.data.all():
+            X = X.copy()
+            X.eliminate_zeros()
+        keys = zero_keys = y_ranks = UNUSED
+        if rules.splitter == "best":
+            keys, zero_keys = rank_columns(X, workers)
+        elif isinstance(X, np.ndarray):
+            X = np.ascontiguousarray(X)  # small nodes read whole rows
+        if rules.criterion == "absolute_error":
+            y_ranks, _ = rank_columns(target.values, workers)
+        n_classes = max(target.n_classes or [0])
+        monotonic = np.empty(0, np.int8)
+        if rules.monotonic_cst is not None:
+            # The kernel constrains the first class's share; users mean the second's.
+            monotonic = rules.monotonic_cst * np.int8(-1 if n_classes else 1)
+        self._make_kernel = partial(
+            grow.TreeGrower,
+            *(X, keys, zero_keys, target.values, y_ranks, n_classes, rules, monotonic),
+            *(NODE, workers.checkpoint, screened),
+        )
+        self._n_rows = X.shape[0]
+        self._ccp_alpha = rules.ccp_alpha
+        self._per_thread = threading.local()
+
+    def grow(self, weights: Floats | None, stream_seed: int, repeats: bool = False) -> Trees:
+        """One tree on the rows of positive weight. With `repeats`, a weight is a count of rows."""
+        if not hasattr(self._per_thread, "kernel"):
+            self._per_thread.kernel = self._make_kernel()
+        weights = np.ones(self._n_rows) if weights is None else np.ascontiguousarray(weights, float)
+        tree = Trees.single(*self._per_thread.kernel.grow(weights, stream_seed, repeats))
+        return prune(tree, self._ccp_alpha) if self._ccp_alpha else tree

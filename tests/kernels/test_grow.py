@@ -1,0 +1,166 @@
+"""The tree grower against brute force, against itself without screens, and against scikit-learn."""
+
+from dataclasses import asdict, replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csc_array
+from seeds import seeds
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from split_oracle import (
+    SIZES,
+    every_split,
+    goes_left,
+    loss,
+    random_features,
+    random_signal,
+    random_weights,
+    split_loss,
+    to_classes,
+)
+
+from cyboost._data.targets import Target
+from cyboost._threads import Workers
+from cyboost._training.grower import Grower, Rules
+
+CLASSIFICATION = ["gini", "entropy"]
+CRITERIA = [*CLASSIFICATION, "squared_error", "poisson", "absolute_error"]
+
+
+def make_rules(criterion, n_features, **changes):
+    return replace(
+        Rules(criterion, "best", None, 2, 1, 0.0, n_features, None, 0.0, 0.0, None), **changes
+    )
+
+
+def random_target(rng, X, criterion):
+    signal = random_signal(rng, X)
+    if criterion in CLASSIFICATION:
+        return to_classes(signal, rng.choice([2, 2, 3, 7, 30]))
+    return np.maximum(signal - signal.min() - 0.5, 0) + 1e-3 if criterion == "poisson" else signal
+
+
+def random_options(rng, n_features, y):
+    options = {
+        "max_features": int(rng.integers(1, n_features + 1)),
+        "min_samples_leaf": int(rng.integers(2, 9)),
+        "min_samples_split": int(rng.integers(2, 20)),
+        "min_weight_fraction_leaf": rng.uniform(0, 0.1),
+        "min_impurity_decrease": rng.uniform(0, 0.01),
+        "max_depth": int(rng.integers(1, 9)),
+        "max_leaf_nodes": int(rng.integers(2, 60)),
+    }
+    if y.ndim == 1 and (y.dtype.kind == "f" or y.max() < 2):
+        options["monotonic_cst"] = rng.integers(-1, 2, n_features).astype(np.int8)
+    return {name: value for name, value in options.items() if rng.random() < 0.2}
+
+
+def to_sparse(X):
+    X = csc_array(X)
+    X.indptr = X.indptr.astype(np.int64)
+    return X
+
+
+def grow(X, y, weights, rules, seed=1, screened=True, repeats=False):
+    values = y.reshape(len(y), -1)
+    if rules.criterion in CLASSIFICATION:
+        target = Target(values.astype(np.int32), [np.arange(top + 1) for top in values.max(0)])
+    else:
+        target = Target(values.astype(float), None)
+    with Workers(1) as workers:
+        return Grower(X, target, rules, workers, screened).grow(weights, seed, repeats)
+
+
+def assert_same_bits(tree, other):
+    assert_array_equal(tree.nodes, other.nodes)
+    assert_array_equal(tree.values, other.values)
+
+
+@pytest.mark.parametrize("criterion", CRITERIA)
+@pytest.mark.parametrize("seed", seeds(12))
+def test_every_split_is_a_best_one(criterion, seed):
+    rng = np.random.default_rng(seed)
+    X = random_features(rng, rng.choice(SIZES[:14]), rng.integers(1, 5), missing=seed % 2)
+    y, weights = random_target(rng, X, criterion), random_weights(rng, len(X))
+    fewest = int(rng.choice([1, 1, 3]))
+    rules = make_rules(criterion, X.shape[1], min_samples_leaf=fewest)
+    nodes = grow(to_sparse(X) if seed % 3 == 0 else X, y, weights, rules).nodes
+    waiting = [(0, np.flatnonzero(weights))]
+    while waiting:
+        at, rows = waiting.pop()
+        node, problem = nodes[at], (criterion, y[rows], weights[rows])
+        rounding = 1e-9 * loss(*problem) + 1e-13 * node["weight"] * (1 + np.abs(y[rows]).max())
+        losses = [
+            split_loss(*problem, left)
+            for left in every_split(X[rows])
+            if fewest <= left.sum() <= len(rows) - fewest
+        ]
+        assert node["n_samples"] == len(rows)
+        assert node["impurity"] * node["weight"] == pytest.approx(loss(*problem), abs=rounding)
+        if node["left"] < 0:
+            assert min(losses, default=np.inf) >= loss(*problem) - rounding
+            continue
+        left = goes_left(node, X[rows])
+        assert split_loss(*problem, left) <= min(losses) + rounding
+        waiting += [(node["left"], rows[left]), (node["right"], rows[~left])]
+
+
+@pytest.mark.parametrize("criterion", CRITERIA[:4])
+@pytest.mark.parametrize("n_rows", [*SIZES, 6000])
+@pytest.mark.parametrize("seed", seeds(4))
+def test_no_search_changes_a_bit(criterion, n_rows, seed):
+    rng = np.random.default_rng([seed, n_rows])
+    X = random_features(rng, n_rows, rng.integers(1, 20), missing=seed % 2)
+    y, weights = random_target(rng, X, criterion), random_weights(rng, n_rows)
+    rules = make_rules(criterion, X.shape[1], **random_options(rng, X.shape[1], y))
+    sorted_and_scanned = grow(X, y, weights, rules, screened=False)
+    assert_same_bits(grow(X, y, weights, rules), sorted_and_scanned)
+    assert_same_bits(grow(to_sparse(X), y, weights, rules), sorted_and_scanned)
+    assert_same_bits(grow(X.astype(float), y, weights, rules), sorted_and_scanned)
+
+
+@pytest.mark.needs_sklearn_1_9
+@pytest.mark.parametrize("criterion", CRITERIA)
+@pytest.mark.parametrize("splitter", ["best", "random"])
+@pytest.mark.parametrize("seed", seeds(30))
+def test_whole_numbers_give_scikit_learns_tree(criterion, splitter, seed):
+    rng = np.random.default_rng(seed)
+    X = random_features(rng, rng.choice(SIZES), rng.integers(1, 20), missing=seed % 3 == 1)
+    outputs = [random_target(rng, X, criterion) for _ in range(rng.choice([1, 1, 1, 3]))]
+    y = np.column_stack(outputs) if len(outputs) > 1 else outputs[0]
+    y = y if criterion in CLASSIFICATION else np.ceil(3 * y)
+    counts = rng.poisson(1, len(X)) + (np.arange(len(X)) == 0)
+    options = random_options(rng, X.shape[1], y)
+    if criterion == "poisson":  # its impurity is a sum of logarithms, rounded in the order summed
+        options.pop("max_leaf_nodes", None)
+        options["min_impurity_decrease"] = 1e-9
+    rules = make_rules(criterion, X.shape[1], splitter=splitter, **options)
+    repeats = seed % 4 == 0
+
+    kind = DecisionTreeClassifier if criterion in CLASSIFICATION else DecisionTreeRegressor
+    reference = kind(**asdict(rules), random_state=seed)
+    if repeats:
+        y = y if criterion not in CLASSIFICATION else np.where(counts > 0, y.T, y[:1].T).T
+        y = y if criterion not in CLASSIFICATION else np.apply_along_axis(renumber, 0, y)
+        reference.fit(X.repeat(counts, 0), y.repeat(counts, 0))
+    else:
+        reference.fit(X, y, counts)
+    stream_seed = np.random.RandomState(seed).randint(2**31 - 1)
+    matrix = to_sparse(X) if seed % 5 == 0 else X
+    tree = grow(matrix, y, counts.astype(float), rules, stream_seed, repeats=repeats)
+
+    theirs, split = reference.tree_, tree.nodes["left"] >= 0
+    assert_array_equal(tree.nodes["feature"], theirs.feature)
+    assert_array_equal(tree.nodes["threshold"], theirs.threshold)
+    assert_array_equal(tree.nodes["left"], theirs.children_left)
+    assert_array_equal(tree.nodes["right"], theirs.children_right)
+    assert_array_equal(tree.nodes["missing_left"][split], theirs.missing_go_to_left[split])
+    assert_array_equal(tree.nodes["n_samples"], theirs.n_node_samples)
+    assert_array_equal(tree.nodes["weight"], theirs.weighted_n_node_samples)
+    assert_array_equal(tree.values, theirs.value)
+    assert_allclose(tree.nodes["impurity"], theirs.impurity, atol=1e-12)
+
+
+def renumber(labels):
+    return np.unique(labels, return_inverse=True)[1]
