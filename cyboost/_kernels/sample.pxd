@@ -247,7 +247,7 @@ cdef inline void number_classes(Engine* e) noexcept nogil:
         memset(sums, 0, s.channels.size * sizeof(double))
     for output in range(e.data.n_outputs):
         classes, channels = s.classes + output * s.stride, s.class_channels + output * n_classes
-        if channels[n_classes - 1] != n_classes - 1:
+        if output or channels[n_classes - 1] != n_classes - 1:
             for i in range(n):
                 classes[i] = channels[classes[i]]
         if not e.bag.whole_weights:

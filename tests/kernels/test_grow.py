@@ -63,7 +63,7 @@ def to_sparse(X):
 
 
 def grow(X, y, weights, rules, seed=1, screened=True, repeats=False):
-    values = y.reshape(len(y), -1)
+    values = np.ascontiguousarray(y.reshape(len(y), -1))
     if rules.criterion in CLASSIFICATION:
         target = Target(values.astype(np.int32), [np.arange(top + 1) for top in values.max(0)])
     else:
