@@ -1,0 +1,138 @@
+"""Taking data frames apart into NumPy arrays and Python values.
+
+narwhals does the general work. A library is called directly only where narwhals has no such
+operation, or would spend longer on each column than a small prediction takes in all.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from narwhals.dependencies import (
+    get_pandas,
+    is_pandas_dataframe,
+    is_pandas_series,
+    is_polars_dataframe,
+    is_pyarrow_chunked_array,
+)
+from numpy.typing import NDArray
+
+from cyboost._data.cells import Cells, Coded, code_objects, not_a_value
+from cyboost._data.names import describe_column
+
+
+class Frame:
+    """A pandas, polars or pyarrow table, or any other that narwhals can read eagerly."""
+
+    def __init__(self, native: Any) -> None:
+        self.native = native
+        self.shape: tuple[int, int] = native.shape
+        self.labels: list[Any]
+        if is_pandas_dataframe(native):
+            self.labels = native.columns.tolist()
+        elif is_polars_dataframe(native):
+            self.labels = native.columns
+        else:
+            self.labels = nw.from_native(native, eager_only=True).columns
+
+    def numbers(self) -> NDArray[Any] | None:
+        """The whole frame as one array, if its columns are numbers that convert in bulk."""
+        native = self.native
+        if is_pandas_dataframe(native):
+            dtypes = set(native.dtypes.tolist())
+            if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
+                return np.asarray(native.to_numpy(np.result_type(*dtypes)))
+        elif is_polars_dataframe(native) and all(
+            dtype.is_float() or dtype.is_integer() for dtype in set(native.dtypes)
+        ):
+            return native.to_numpy()
+        return None
+
+    def rows(self) -> Sequence[Sequence[Any]]:
+        if is_pandas_dataframe(self.native):
+            rows: list[list[Any]] = self.native.to_numpy(object).tolist()
+            return rows
+        if is_polars_dataframe(self.native):
+            return self.native.rows()
+        return nw.from_native(self.native, eager_only=True).rows()
+
+    def columns(self) -> Iterator[Cells]:
+        frame = nw.from_native(self.native, eager_only=True)
+        for feature, label in enumerate(self.labels):
+            yield _cells(frame.get_column(label), describe_column(feature, self.labels))
+
+
+def as_frame(X: Any) -> Frame | None:
+    if is_pandas_dataframe(X) or is_polars_dataframe(X):
+        return Frame(X)
+    frame = nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError(
+            f"X is a lazy frame ({type(X).__name__}). Call its collect() or compute() first; "
+            "for Dask, see cyboost.dask."
+        )
+    return Frame(frame.to_native()) if isinstance(frame, nw.DataFrame) else None
+
+
+def code_text_series(y: Any) -> Coded | None:
+    """y's distinct strings and each row's code, if y is a series of strings or their categories."""
+    if isinstance(y, np.ndarray | list):
+        return None
+    series = nw.from_native(y, series_only=True, pass_through=True)
+    if not isinstance(series, nw.Series) or series.dtype not in (
+        nw.String,
+        nw.Categorical,
+        nw.Enum,
+    ):
+        return None
+    coded = _code_distinct(series, "y")
+    return coded if all(isinstance(value, str) for value in coded.values) else None
+
+
+def _cells(series: nw.Series[Any], holder: str) -> Cells:
+    dtype, native = series.dtype, series.to_native()
+    if dtype.is_integer() or dtype.is_float() or dtype == nw.Boolean:
+        if is_pandas_series(native) and not isinstance(native.dtype, np.dtype):
+            return np.asarray(native.to_numpy(np.float64, na_value=np.nan))
+        if dtype == nw.Boolean and not is_pandas_series(native):
+            series = series.cast(nw.Float32)  # or a null would make objects of them all
+        return np.asarray(series.to_native())
+    if dtype in (nw.Datetime, nw.Duration, nw.Date):
+        times = series.to_numpy()  # in UTC, if they have a zone
+        if times.dtype.kind in "mM":
+            return times
+    if dtype.is_nested():
+        raise not_a_value(holder, TypeError(dtype))
+    if nw.is_ordered_categorical(series) and dtype != nw.String:
+        return _code_ordered(series, holder)
+    coded = _code_distinct(series, holder)
+    return Coded(coded.codes, coded.values, categorical=dtype in (nw.Categorical, nw.Enum))
+
+
+def _code_distinct(series: nw.Series[Any], holder: str) -> Coded:
+    native = series.to_native()
+    if is_pandas_series(native):
+        try:
+            codes, values = get_pandas().factorize(native)
+        except TypeError as error:
+            raise not_a_value(holder, error) from None
+        return Coded(codes, values.tolist())
+    if series.dtype not in (nw.String, nw.Categorical, nw.Enum):
+        return code_objects(series.to_list(), holder)
+    if is_pyarrow_chunked_array(native) and series.dtype == nw.Categorical:
+        series = nw.from_native(native.cast(native.type.value_type), series_only=True)
+    values = series.unique().drop_nulls().to_list()
+    if not values:
+        return Coded(np.full(len(series), -1), [])
+    places = series.replace_strict(values, range(len(values)), return_dtype=nw.Int32)
+    return Coded(places.fill_null(-1).to_numpy(), values)
+
+
+def _code_ordered(series: nw.Series[Any], holder: str) -> Coded:
+    """Codes into all the declared levels, so that one without rows keeps its place."""
+    declared = series.cat.get_categories().to_list()
+    place = {level: code for code, level in enumerate(declared)}
+    found = _code_distinct(series, holder)
+    codes = np.array([*(place[value] for value in found.values), -1])[found.codes]
+    return Coded(codes, declared, categorical=True, ordered=True)

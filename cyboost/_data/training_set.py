@@ -1,0 +1,111 @@
+"""The one way in for a fit's X, y and weights."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import sparray
+
+from cyboost._data.categories import Response
+from cyboost._data.cells import Cells, Coded
+from cyboost._data.columns import NUMBER, Column
+from cyboost._data.dense import Mask, round_and_find_wide
+from cyboost._data.frames import Frame
+from cyboost._data.inference import (
+    infer_kind,
+    learn_column,
+    read_categorical_features,
+    warn_of_figures_in_text,
+)
+from cyboost._data.limits import MAX_ROWS, check_limit
+from cyboost._data.names import describe_column, read_names
+from cyboost._data.schema import Schema, as_names, encode_columns
+from cyboost._data.sparse import compress, find_wide, round_sparse
+from cyboost._data.tables import Grid, Table, as_table
+from cyboost._data.targets import Target, read_labels, read_numbers
+from cyboost._data.weights import read_weights
+from cyboost._types import Floats, Matrix
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """Checked input. X is CSC, a Fortran-ordered copy, or the caller's own float32 array."""
+
+    X: Matrix
+    target: Target
+    weights: Floats | None
+    schema: Schema
+
+
+def read_training_set(
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    *,
+    classification: bool,
+    multi_output: bool,
+    categorical_features: Any,
+    owner: str,
+    schema: Schema | None = None,
+) -> TrainingSet:
+    """Check and encode a fit's input. Given the `schema` of an earlier fit, X must follow it."""
+    table = as_table(X, None)
+    n_rows = table.shape[0]
+    check_limit(n_rows, MAX_ROWS, "X", "rows")
+    read_target = read_labels if classification else read_numbers
+    target = read_target(y, n_rows, multi_output=multi_output)
+    weights = read_weights(sample_weight, n_rows)
+    if schema is not None:
+        matrix = schema.encode_training(X, owner)
+    elif isinstance(table, Grid | Frame):
+        matrix, schema = _read_dense(table, categorical_features, target, weights)
+    else:
+        matrix, schema = _read_sparse(table, categorical_features)
+    return TrainingSet(matrix, target, weights, schema)
+
+
+def _read_sparse(X: sparray, categorical_features: Any) -> tuple[Matrix, Schema]:
+    chosen = read_categorical_features(categorical_features, X.shape[1], None)
+    if chosen is not None and chosen.any():
+        raise ValueError(
+            "categorical_features names columns of a sparse X, which can hold only numbers. Pass "
+            "a dense array or a data frame."
+        )
+    X = compress(X, "csc", None)
+    wide = find_wide(X)
+    return round_sparse(X, wide), Schema(X.shape[1], None, wide)
+
+
+def _read_dense(
+    table: Table, categorical_features: Any, target: Target, weights: Floats | None
+) -> tuple[Matrix, Schema]:
+    names = read_names(table.labels)
+    chosen = read_categorical_features(categorical_features, table.shape[1], names)
+    columns: dict[int, Column] = {}
+    numbers = table.numbers() if chosen is None or not chosen.any() else None
+    if numbers is None:
+        numbers, columns = _learn_columns(table, names, chosen, Response(target, weights))
+    matrix, wide = round_and_find_wide(numbers, names)
+    return matrix, Schema(table.shape[1], as_names(names), wide, columns)
+
+
+def _learn_columns(
+    table: Table, names: list[str] | None, chosen: Mask | None, response: Response
+) -> tuple[NDArray[np.float64], dict[int, Column]]:
+    columns = {}
+
+    def learn_each() -> Iterator[tuple[Column, Cells]]:  # so that one is taken apart at a time
+        for feature, cells in enumerate(table.columns()):
+            holder = describe_column(feature, names)
+            categorical = None if chosen is None else bool(chosen[feature])
+            kind = infer_kind(cells, categorical, typed=table.labels is not None)
+            column = learn_column(cells, kind, response, holder)
+            if chosen is None and isinstance(cells, Coded) and not cells.categorical:
+                warn_of_figures_in_text(column, holder)
+            if column is not NUMBER:
+                columns[feature] = column
+            yield column, cells
+
+    return encode_columns(learn_each(), table.shape, names), columns

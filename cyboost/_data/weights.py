@@ -1,0 +1,31 @@
+"""Reading `sample_weight`."""
+
+from typing import Any
+
+import numpy as np
+
+from cyboost._data.vectors import as_array, as_floats
+from cyboost._types import Floats
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
+    """A fresh array of finite, non-negative weights, not all zero. None stays None."""
+    if sample_weight is None:
+        return None
+    weights = as_floats(as_array(sample_weight, "sample_weight"), "sample_weight")
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise ValueError(
+            f"sample_weight.shape == {weights.shape}, expected {(n_rows,)}: "
+            "give one weight for each row of X."
+        )
+    if weights.min() < 0:
+        row = weights.argmin()
+        raise ValueError(
+            f"Negative values in data passed to `sample_weight`: row {row} has {weights[row]}. "
+            "Use 0 to leave a row out."
+        )
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero. At least one row needs a positive weight.")
+    return weights

@@ -1,0 +1,16 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cyboost._types import Floats
+
+def small_as_float32(X: NDArray[Any], n_features: int) -> NDArray[np.float32] | None: ...
+def round_columns(
+    block: Floats, rounded: NDArray[np.float32], inexact: NDArray[np.bool_]
+) -> bool: ...
+def may_be_wide(values: Floats, rounded: NDArray[np.float32]) -> bool: ...
+def flag_sparse_suspects(
+    data: Floats, starts: NDArray[np.int64], n_rows: int, suspects: NDArray[np.bool_]
+) -> None: ...
+def is_wide(ordered: Floats) -> bool: ...

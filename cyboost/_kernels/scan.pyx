@@ -1,0 +1,261 @@
+"""Single passes over X: round it to float32, and find the columns that float32 would flatten.
+
+A gap between neighbouring values of a column is *lost* if both ends round to one float32 although
+it is more than noise: it exceeds 2^-40 of their size, or both are whole. A column is *wide* if it
+loses as many gaps as it keeps, or loses one that exceeds 2^-16 of its range. `is_wide` decides
+that from the sorted column. Sorting is too dear for every column of every fit, so `may_be_wide`
+first tries to prove the opposite by hashing, which bounds the kept gaps from below and the lost
+ones from above.
+"""
+
+from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_IsContiguous, PyBuffer_Release
+from cpython.buffer cimport PyObject_GetBuffer
+from cpython.exc cimport PyErr_CheckSignals
+from libc.float cimport FLT_MIN
+from libc.math cimport INFINITY, fabs, fabsf, floor
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdlib cimport calloc, free
+from libc.string cimport memcpy, strcmp
+
+import numpy as np
+
+cdef object empty = np.empty
+cdef object FLOAT32 = np.dtype(np.float32)
+
+cdef double NOISE = 2.0 ** -40
+cdef double NOTICEABLE = 2.0 ** -16
+cdef double FLOAT32_STEP = 2.0 ** -23
+
+cdef enum:
+    SMALL_CELLS = 16384  # so little work that it may hold the GIL
+    TILE_ROWS = 64  # a tile of a row-major X stays in cache while its columns are written out
+    TRIAL_ROWS = 256
+    INFINITY_BITS = 0x7F800000
+
+
+cdef inline uint32_t bits_of(float value) noexcept nogil:
+    cdef uint32_t bits
+    memcpy(&bits, &value, 4)
+    return bits
+
+
+cdef inline bint any_infinite(const float* values, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef int found = 0
+    for i in range(size):
+        found |= fabsf(values[i]) == <float>INFINITY
+    return found
+
+
+def small_as_float32(X, Py_ssize_t n_features):
+    """The ndarray X as float32 if it is small, C-ordered and needs no other care, or else None."""
+    cdef Py_buffer source, target
+    cdef Py_ssize_t i, size
+    cdef bint infinite
+    try:
+        PyObject_GetBuffer(X, &source, PyBUF_RECORDS_RO)
+    except ValueError:  # a dtype that buffers cannot describe
+        return None
+    try:
+        if source.ndim != 2 or source.shape[1] != n_features:
+            return None
+        size = source.shape[0] * n_features
+        if not 0 < size <= SMALL_CELLS or not PyBuffer_IsContiguous(&source, b"C"):
+            return None
+        # NumPy prefixes the format of an array that is unaligned or byte-swapped.
+        if strcmp(source.format, b"f") == 0:
+            return None if any_infinite(<const float*>source.buf, size) else X
+        if strcmp(source.format, b"d") != 0:
+            return None
+        rounded = empty((source.shape[0], n_features), FLOAT32)
+        PyObject_GetBuffer(rounded, &target, 0)
+        for i in range(size):
+            (<float*>target.buf)[i] = <float>(<const double*>source.buf)[i]
+        infinite = any_infinite(<const float*>target.buf, size)
+        PyBuffer_Release(&target)
+        return None if infinite else rounded
+    finally:
+        PyBuffer_Release(&source)
+
+
+def round_columns(
+    const double[:, :] block not None,
+    float[:, :] rounded not None,
+    uint8_t[::1] inexact not None,
+):
+    """Round `block` into `rounded`, whose columns are contiguous, and flag those that change.
+
+    Returns whether any result is infinite.
+    """
+    cdef Py_ssize_t n_rows = block.shape[0], step = block.strides[0] // 8
+    cdef Py_ssize_t tile = n_rows if step == 1 else TILE_ROWS
+    cdef Py_ssize_t start = 0, size, feature, i
+    cdef const double* source
+    cdef float* target
+    cdef int64_t changed
+    cdef bint infinite = False
+    with nogil:
+        while start < n_rows:
+            size = min(tile, n_rows - start)
+            for feature in range(block.shape[1]):
+                source, target = &block[start, feature], &rounded[start, feature]
+                for i in range(size):
+                    target[i] = <float>source[i * step]
+                infinite |= any_infinite(target, size)
+                if not inexact[feature]:
+                    changed = 0
+                    for i in range(size):
+                        changed |= fabs(source[i * step] - target[i]) > 0  # false for NaN
+                    inexact[feature] = changed
+            start += size
+    return infinite
+
+
+cdef inline uint64_t slot_of(float value, int slot_bits) noexcept nogil:
+    # Adding zero turns -0.0 into 0.0, which is the same value.
+    return (bits_of(value + <float>0) * 0x9E3779B97F4A7C15ULL) >> (64 - slot_bits)
+
+
+cdef inline int bits_to_count(Py_ssize_t size) noexcept nogil:
+    cdef int bits = 6
+    while (<Py_ssize_t>1 << bits) < size:
+        bits += 1
+    return bits
+
+
+cdef bint steps_are_fine(const float* rounded, Py_ssize_t size) noexcept nogil:
+    """Whether float32's steps are too small, against the range, to lose a noticeable gap."""
+    cdef int32_t largest = 0, magnitude
+    cdef float low = INFINITY, high = -INFINITY, top
+    cdef Py_ssize_t i
+    for i in range(size):  # on the bits, which lets the compiler use vectors
+        magnitude = bits_of(rounded[i]) & 0x7FFFFFFF
+        magnitude &= -(magnitude <= <int32_t>INFINITY_BITS)
+        largest = max(largest, magnitude)
+    memcpy(&top, &largest, 4)
+    cdef double needed = 2 * FLOAT32_STEP * max(top, FLT_MIN) / NOTICEABLE
+    for i in range(size):  # nearly always settled by the first few values
+        if rounded[i] < low:
+            low = rounded[i]
+        if rounded[i] > high:
+            high = rounded[i]
+        if <double>high - low > needed:
+            return True
+    return False
+
+
+cdef int mostly_distinct(const float* rounded, Py_ssize_t size) except -1 nogil:
+    """Whether a bitmap proves that most gaps are kept. It gives up early on repetitive columns."""
+    cdef int slot_bits = bits_to_count(8 * size)
+    cdef uint64_t* seen = <uint64_t*>calloc(<size_t>1 << (slot_bits - 6), 8)
+    cdef Py_ssize_t distinct = 0, present = size, start = 0, i
+    cdef uint64_t slot, bit
+    if seen == NULL:
+        raise MemoryError()
+    while start < size and 2 * distinct <= present + 1 and 2 * distinct >= start - size + present:
+        for i in range(start, min(start + TRIAL_ROWS, size)):
+            if rounded[i] != rounded[i]:
+                present -= 1
+                continue
+            slot = slot_of(rounded[i], slot_bits)
+            bit = 1ULL << (slot & 63)
+            distinct += (seen[slot >> 6] & bit) == 0
+            seen[slot >> 6] |= bit
+        start += TRIAL_ROWS
+    free(seen)
+    return 2 * distinct > present + 1
+
+
+cdef int few_clash(
+    const double* values, Py_ssize_t step, Py_ssize_t size, bint fine_steps
+) except -1 nogil:
+    """Whether a table of the first value to reach each slot proves that few gaps are lost.
+
+    Values that round alike share a slot, so each lost gap causes at least one clash.
+    """
+    cdef int slot_bits = bits_to_count(size + min(3 * size, 8192))
+    cdef uint64_t* first = <uint64_t*>calloc(<size_t>1 << slot_bits, 8)
+    cdef Py_ssize_t distinct = 0, clashes = 0, i
+    cdef uint64_t slot, mark, held
+    cdef double value
+    if first == NULL:
+        raise MemoryError()
+    for i in range(size):
+        value = values[i * step]
+        if value != value:
+            continue
+        memcpy(&mark, &value, 8)
+        mark = ~mark  # only a NaN would become 0, which stands for an empty slot
+        slot = slot_of(<float>value, slot_bits)
+        held = first[slot]
+        distinct += held == 0
+        held |= mark & -<uint64_t>(held == 0)
+        clashes += held != mark
+        first[slot] = held
+    free(first)
+    return clashes == 0 or (fine_steps and clashes < distinct - 1)
+
+
+cdef int is_suspect(
+    const double* values, Py_ssize_t step, const float* rounded, Py_ssize_t size
+) except -1 nogil:
+    cdef bint fine_steps = steps_are_fine(rounded, size)
+    if fine_steps and mostly_distinct(rounded, size):
+        return False
+    return not few_clash(values, step, size, fine_steps)
+
+
+def may_be_wide(const double[:] values not None, const float[::1] rounded not None):
+    """False if the column is certainly not wide. `rounded` is its float32 form, and finite."""
+    cdef bint suspect
+    with nogil:
+        suspect = is_suspect(&values[0], values.strides[0] // 8, &rounded[0], values.shape[0])
+    return suspect
+
+
+def flag_sparse_suspects(
+    const double[::1] data not None,
+    const int64_t[::1] starts not None,
+    Py_ssize_t n_rows,
+    uint8_t[::1] suspects not None,
+):
+    """`may_be_wide` for each column of a CSC matrix, with the zero that it does not store."""
+    cdef double[::1] values = np.empty(np.diff(starts).max() + 1)
+    cdef float[::1] rounded = np.empty(values.shape[0], FLOAT32)
+    cdef Py_ssize_t feature, size, i
+    for feature in range(suspects.shape[0]):
+        PyErr_CheckSignals()
+        size = starts[feature + 1] - starts[feature]
+        for i in range(size):
+            values[i] = data[starts[feature] + i]
+            rounded[i] = <float>values[i]
+        values[size] = rounded[size] = 0
+        size += size < n_rows
+        suspects[feature] = (
+            any_infinite(&rounded[0], size) or is_suspect(&values[0], 1, &rounded[0], size)
+        )
+
+
+def is_wide(const double[::1] ordered not None):
+    """Whether a column is wide, from its sorted values with any NaN last."""
+    cdef Py_ssize_t size = ordered.shape[0], kept = 0, lost = 0, i
+    cdef double low, high, widest_lost = 0
+    while size and ordered[size - 1] != ordered[size - 1]:
+        size -= 1
+    if size == 0:
+        return False
+    if <float>ordered[0] == -INFINITY or <float>ordered[size - 1] == INFINITY:
+        return True
+    with nogil:
+        for i in range(1, size):
+            low, high = ordered[i - 1], ordered[i]
+            kept += <float>low != <float>high
+            if (<float>low == <float>high) & (low != high) and (
+                high - low > NOISE * max(fabs(low), fabs(high))
+                or (low == floor(low) and high == floor(high))
+            ):
+                lost += 1
+                widest_lost = max(widest_lost, high - low)
+    return lost > 0 and (
+        lost >= kept or widest_lost > NOTICEABLE * (ordered[size - 1] - ordered[0])
+    )
