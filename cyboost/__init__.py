@@ -1,1 +1,23 @@
 """scikit-learn's AdaBoost and random forests, with exact splits, many times faster."""
+
+from cyboost._estimators.forest_classifier import ExtraTreesClassifier, RandomForestClassifier
+from cyboost._estimators.forest_regressor import ExtraTreesRegressor, RandomForestRegressor
+from cyboost._estimators.tree import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ExtraTreeClassifier,
+    ExtraTreeRegressor,
+)
+from cyboost._explain.oob import oob_importances
+
+__all__ = [
+    "DecisionTreeClassifier",
+    "DecisionTreeRegressor",
+    "ExtraTreeClassifier",
+    "ExtraTreeRegressor",
+    "ExtraTreesClassifier",
+    "ExtraTreesRegressor",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
+    "oob_importances",
+]

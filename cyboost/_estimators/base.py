@@ -25,7 +25,7 @@ MIN_ROWS_FOR_THREADS = 128
 def count_threads(n_jobs: int | None) -> int:
     """The number of threads that `n_jobs` means to joblib."""
     if n_jobs is None:
-        n_jobs = get_active_backend(prefer="threads")[1] or 1
+        n_jobs = get_active_backend()[1] or 1
     return int(n_jobs) if n_jobs > 0 else max(int(cpu_count() + 1 + n_jobs), 1)
 
 

@@ -14,6 +14,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from cyboost._data.schema import Schema
+from cyboost._data.targets import Target
 from cyboost._data.training_set import TrainingSet, read_training_set
 from cyboost._estimators.averaging import Averaging, Classes, output_attributes
 from cyboost._estimators.base import count_threads, threads_for
@@ -38,7 +39,7 @@ from cyboost._model import paths
 from cyboost._model.trees import Trees
 from cyboost._training.bootstrap import SEED_LIMIT, Bootstrap, count_draws
 from cyboost._training.forest import ForestPlan, grow_trees, join_trees
-from cyboost._training.out_of_bag import out_of_bag_means
+from cyboost._training.replay import Replay
 from cyboost._types import Floats, Indices
 
 Metric: TypeAlias = Callable[[Any, Any], float]
@@ -132,7 +133,8 @@ oob_score_ : float
         trees = parts[0] if len(parts) == 1 else join_trees(parts)
         seeds = np.concatenate([self._seeds, seeds]) if warm else seeds
         same_rows = not warm or bool(self._bootstrap and self._bootstrap.draws_like(plan.bootstrap))
-        by_products = self._learn_from_rows(trees, seeds.tolist(), plan.bootstrap, data)
+        replay = Replay(trees, seeds, plan.bootstrap, data, threads_for(data.X, self.n_jobs))
+        by_products = self._score_out_of_bag(replay) | self._learn_quantiles(replay)
         if by_products and not same_rows:
             warnings.warn(
                 "The earlier trees drew from other rows, weights or max_samples, so it is not "
@@ -194,23 +196,13 @@ oob_score_ : float
 
     def _count_kept_trees(self, data: TrainingSet) -> int:
         """The number of trees that a warm start keeps, if it can add to them from this data."""
-        n_kept, n_outputs = len(self._trees), data.target.values.shape[1]
+        n_kept = len(self._trees)
         if self.n_estimators < n_kept:
             raise ValueError(
                 f"With warm_start=True, n_estimators={self.n_estimators} cannot be less than the "
                 f"{n_kept} trees that there are. Raise it, or assign a slice to estimators_."
             )
-        if n_outputs != self.n_outputs_:
-            raise ValueError(
-                f"With warm_start=True, y must have {self.n_outputs_} column(s) as before, but it "
-                f"has {n_outputs}. Set warm_start=False to start again."
-            )
-        if _as_lists(data.target.classes) != _as_lists(self._classes):
-            raise ValueError(
-                f"With warm_start=True, y must have the same classes as before, "
-                f"{_as_lists(self._classes)}, but it has {_as_lists(data.target.classes)}. "
-                "Set warm_start=False to start again."
-            )
+        self._check_same_outputs(data.target, "With warm_start=True")
         if self.n_estimators == n_kept:
             warnings.warn(
                 "Warm-start fitting without increasing n_estimators does not fit new trees.",
@@ -218,26 +210,37 @@ oob_score_ : float
             )
         return n_kept
 
-    def _learn_from_rows(
-        self, trees: Trees, seeds: list[int], bootstrap: Bootstrap, data: TrainingSet
-    ) -> dict[str, Any]:
-        """The fitted state that comes of passing the training rows through the finished trees."""
+    def _check_same_outputs(self, target: Target, occasion: str) -> None:
+        if target.values.shape[1] != self.n_outputs_:
+            raise ValueError(
+                f"{occasion}, y must have the {self.n_outputs_} column(s) that the forest was "
+                f"fitted on, but it has {target.values.shape[1]}."
+            )
+        if _as_lists(target.classes) != _as_lists(self._classes):
+            raise ValueError(
+                f"{occasion}, y must have the classes that the forest was fitted on, "
+                f"{_as_lists(self._classes)}, but it has {_as_lists(target.classes)}."
+            )
+
+    def _learn_quantiles(self, replay: Replay) -> dict[str, Any]:
+        """The fitted state behind a regressor's quantiles and intervals."""
+        return {}
+
+    def _score_out_of_bag(self, replay: Replay) -> dict[str, Any]:
         if not self.oob_score:
             return {}
-        X = data.schema.held_out(data.X, data.target, data.weights)
-        means = out_of_bag_means(trees, seeds, bootstrap, X, threads_for(X, self.n_jobs))
+        means = replay.out_of_bag_means(replay.trees.values)
         scored = ~np.isnan(means[:, 0, 0])
         if not scored.all():
             warnings.warn(
                 f"Some inputs do not have OOB scores: every tree drew {np.sum(~scored)} of the "
                 f"{len(scored)} rows. Their out-of-bag predictions are NaN and oob_score_ leaves "
                 "them out. More trees or a lower max_samples would cover them.",
-                stacklevel=3 if is_classifier(self) else 4,
+                stacklevel=3,
             )
-        if bootstrap.weights is not None:
-            scored &= bootstrap.weights > 0
+        scored &= replay.bootstrap.has_weight()
         attributes, predictions, metric = self._describe_out_of_bag(means)
-        pair = [data.target.values[scored], predictions[scored]]
+        pair = [replay.data.target.values[scored], predictions[scored]]
         if means.shape[1] == 1:
             pair = [column.ravel() for column in pair]
         metric = self.oob_score if callable(self.oob_score) else metric
@@ -335,4 +338,6 @@ def _as_lists(classes: Classes | None) -> list[list[Any]] | None:
 
 
 def _same_encoding(first: Schema, second: Schema) -> bool:
-    return first == second
+    return first.columns == second.columns and all(
+        np.array_equal(getattr(first, name), getattr(second, name)) for name in ("names", "wide")
+    )

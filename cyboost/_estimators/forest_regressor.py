@@ -2,15 +2,25 @@
 
 from typing import Any, ClassVar
 
+import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.metrics import r2_score
 
+from cyboost._data.training_set import TrainingSet
 from cyboost._estimators.averaging import AveragingRegressor
+from cyboost._estimators.base import derived, threads_for
 from cyboost._estimators.base_forest import FOREST, BaseForest, Metric
-from cyboost._estimators.parameters import BOOLEAN, Parameter, Seed
-from cyboost._estimators.tree import DecisionTreeRegressor, ExtraTreeRegressor
+from cyboost._estimators.parameters import BOOLEAN, Parameter, Seed, numbers
+from cyboost._estimators.tree import BaseTree, DecisionTreeRegressor, ExtraTreeRegressor
 from cyboost._estimators.tree_rules import REGRESSION_GROWTH
+from cyboost._model.intervals import Calibration, Intervals
+from cyboost._model.quantiles import LeafTargets
+from cyboost._training.forest import ForestPlan
+from cyboost._training.replay import Replay
+from cyboost._training.uncertainty import calibrate, collect_targets
 from cyboost._types import Floats
+
+_COVERAGE = numbers("(0.0, 1.0)")
 
 
 class ForestRegressor(AveragingRegressor, BaseForest):
@@ -30,9 +40,117 @@ oob_prediction_ : ndarray of shape (n_samples[, n_outputs])
     With `oob_score`, each training row's prediction from the trees that did not draw it.
     It is NaN if every tree did."""
 
+    _private_state = (*BaseForest._private_state, "_leaf_targets", "_calibration")
+    _leaf_targets: LeafTargets | None = None
+    _calibration: Calibration | None = None
+
     def predict(self, X: Any) -> Floats:
         """The mean of the trees' predictions, with one column for each output if several."""
         return self._predict(X, self.n_jobs)
+
+    def predict_quantiles(self, X: Any, q: ArrayLike) -> Floats:
+        """Quantiles of the target for each row, as in Meinshausen's quantile regression forest.
+
+        Each tree shares an equal weight among the training rows in the leaf that a row reaches.
+        A quantile is the least target at which those weights add up to `q`. The forest must have
+        been fitted with `quantiles=True`.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+            The rows to predict.
+        q : float or sequence of floats
+            Levels from 0 to 1, in any order.
+
+        Returns
+        -------
+        quantiles : ndarray of shape (n_samples,) or (n_samples, len(q))
+
+        Examples
+        --------
+        >>> from cyboost import ExtraTreesRegressor
+        >>> X, y = [[0]] * 5 + [[1]] * 5, [1, 2, 3, 4, 5, 10, 20, 30, 40, 50]
+        >>> forest = ExtraTreesRegressor(quantiles=True).fit(X, y)
+        >>> forest.predict_quantiles([[0], [1]], [0.1, 0.5, 0.9]).tolist()
+        [[1.0, 3.0, 5.0], [10.0, 30.0, 50.0]]
+        """
+        targets = self._kept_targets()
+        levels = np.asarray(q)
+        is_numeric = levels.dtype.kind in "fiu" and levels.ndim < 2 and levels.size
+        if not is_numeric or not ((levels >= 0) & (levels <= 1)).all():
+            raise ValueError(f"q must be a number from 0 to 1, or a list of them. Got {q!r}.")
+        matrix = self._encode(X)
+        found = targets.quantiles(
+            self._trees, matrix, levels.astype(np.float64).ravel(), threads_for(matrix, self.n_jobs)
+        )
+        return found if levels.ndim else found.ravel()
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
+        """An interval for each row, which holds its target with probability `coverage`.
+
+        The width follows the spread of the targets in the row's leaves, calibrated on the errors
+        of the out-of-bag rows. The forest must have been fitted with `quantiles=True` and
+        `bootstrap=True`, on rows like those that it predicts.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+            The rows to predict.
+        coverage : float, default=0.9
+            Between 0 and 1. The misses are shared equally between the two sides.
+
+        Returns
+        -------
+        bounds : ndarray of shape (n_samples, 2)
+            The lower and the upper end, within the range of the training targets.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import make_friedman1
+        >>> from cyboost import RandomForestRegressor
+        >>> X, y = make_friedman1(4000, noise=1, random_state=0)
+        >>> forest = RandomForestRegressor(quantiles=True, random_state=0).fit(X[:2000], y[:2000])
+        >>> lower, upper = forest.predict_interval(X[2000:], coverage=0.8).T
+        >>> print(f"{((lower <= y[2000:]) & (y[2000:] <= upper)).mean():.1f}")
+        0.8
+        """
+        intervals = self._intervals
+        if not _COVERAGE.accepts(coverage):
+            raise ValueError(f"coverage must be {_COVERAGE.description}. Got {coverage!r}.")
+        matrix = self._encode(X)
+        return intervals.predict(matrix, float(coverage), threads_for(matrix, self.n_jobs))
+
+    def _kept_targets(self) -> LeafTargets:
+        self._fitted_schema()
+        if self._leaf_targets is None:
+            raise ValueError(
+                "This forest has not kept the targets in its leaves. Fit it with quantiles=True."
+            )
+        return self._leaf_targets
+
+    @derived
+    def _intervals(self) -> Intervals:
+        targets = self._kept_targets()
+        if self._calibration is None:
+            raise ValueError(
+                "Intervals are calibrated on out-of-bag rows, and this forest had none. "
+                "Fit it with bootstrap=True."
+            )
+        return Intervals(self._trees, targets, self._calibration)
+
+    def _plan(self, template: BaseTree, data: TrainingSet) -> ForestPlan:
+        if self.quantiles and (n_outputs := data.target.values.shape[1]) > 1:
+            raise ValueError(
+                f"quantiles=True needs a single output, but y has {n_outputs}. "
+                "Fit one forest for each."
+            )
+        return super()._plan(template, data)
+
+    def _learn_quantiles(self, replay: Replay) -> dict[str, Any]:
+        if not self.quantiles:
+            return {}
+        targets = collect_targets(replay)
+        return {"_leaf_targets": targets, "_calibration": calibrate(replay, targets)}
 
     def _describe_out_of_bag(self, means: Floats) -> tuple[dict[str, Any], NDArray[Any], Metric]:
         predictions = means[:, :, 0]

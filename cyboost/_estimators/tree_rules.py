@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cyboost._data.names import describe_column
 from cyboost._data.training_set import TrainingSet
 from cyboost._estimators.parameters import (
     ARRAY,
@@ -184,4 +185,10 @@ def _read_constraints(monotonic_cst: Any, data: TrainingSet) -> NDArray[np.int8]
         raise ValueError(
             f"monotonic_cst must be None or an array-like of -1, 0 or 1, but got {constraints}."
         )
+    for feature, column in data.schema.columns.items():
+        if constraints[feature] and column.shrinkage is not None:
+            raise ValueError(
+                f"monotonic_cst needs an order. {describe_column(feature, data.schema.names)} "
+                "holds unordered categories: give it 0, or make it an ordered categorical."
+            )
     return constraints.astype(np.int8)

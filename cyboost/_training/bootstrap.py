@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import RandomState
+from numpy.typing import NDArray
 
 from cyboost._kernels import resample
 from cyboost._types import Floats, Indices
@@ -62,6 +63,9 @@ class Bootstrap:
             return self.weights is other.weights
         return np.array_equal(self.weights, other.weights)
 
+    def has_weight(self) -> NDArray[np.bool_]:
+        return np.ones(self.n_rows, bool) if self.weights is None else self.weights > 0
+
     def tree_weights(self, seed: int) -> Floats | None:
         """The weight of each row in the tree of this seed: how often it was drawn."""
         if self.n_draws is None:
@@ -81,6 +85,9 @@ class Bootstrap:
         rows = np.empty(self.n_draws, np.intp)
         resample.find_draws(self.weights, seeded(seed).random_sample(self.n_draws), rows)
         return rows.astype(np.int32)
+
+    def undrawn_rows(self, seed: int) -> Indices:
+        return np.flatnonzero(self.tree_weights(seed) == 0).astype(np.int32)
 
     def _count_in_blocks(self, generator: RandomState, n_draws: int) -> Iterator[Floats]:
         for start in range(0, n_draws, _DRAWS_PER_BLOCK):

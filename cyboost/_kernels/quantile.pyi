@@ -1,0 +1,23 @@
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cyboost._types import Floats, Indices
+
+def group_by_leaf(
+    leaves: Indices, ranks: Indices, weights: Floats, n_nodes: int
+) -> tuple[Indices, Indices, Floats]: ...
+def find_moments(
+    starts: NDArray[np.int64], ranks: Indices, shares: Floats, values: Floats, out: Floats
+) -> None: ...
+def find_quantiles(
+    leaves: NDArray[np.int64],
+    starts: NDArray[np.int64],
+    ranks: Indices,
+    shares: Floats,
+    values: Floats,
+    levels: Floats,
+    out: Floats,
+    checkpoint: Callable[[], None],
+) -> None: ...

@@ -1,0 +1,116 @@
+"""Prediction intervals, calibrated on a forest's out-of-bag errors.
+
+The targets in a row's leaves have a mean and a spread. A training row's score is its out-of-bag
+error in units of that spread, and an interval puts two quantiles of the scores back into the units
+of a new row. The quantiles come from rows with a similar mean, so that coverage also holds among
+the highest and the lowest predictions, where errors are lopsided.
+"""
+
+import math
+import warnings
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from cyboost._model.quantiles import LeafTargets
+from cyboost._model.serving import LeafSum
+from cyboost._model.trees import Trees
+from cyboost._types import Floats, Matrix
+
+MAX_BANDS = 10
+MIN_ROWS_PER_TAIL = 25  # in a band; with fewer, its quantiles are mostly noise
+# Trees can agree by chance, so this share of the typical spread is added to every spread.
+SPREAD_FLOOR = 0.5
+# Where the target takes one exact value, rounding must not leave it just outside.
+ROUNDING = 2.0**-44
+
+
+class Units:
+    """Targets moved and scaled to about [-1, 1], so that squares neither overflow nor cancel."""
+
+    def __init__(self, targets: LeafTargets) -> None:
+        values = targets.values
+        self._middle = values[len(values) // 2]
+        self._exponent = math.frexp(max(values[-1] - self._middle, self._middle - values[0]))[1]
+        self.leaf_moments = targets.moments(self.standardise(values))
+
+    def standardise(self, y: Floats) -> Floats:
+        return np.ldexp(y - self._middle, -self._exponent)
+
+    def restore(self, standard: Floats) -> Floats:
+        return np.ldexp(standard, self._exponent) + self._middle
+
+
+def mean_and_spread(moments: Floats) -> tuple[Floats, Floats]:
+    """From sums of leaf moments. NaN where a row's leaves hold no targets."""
+    mass, first, second = moments.T
+    with np.errstate(invalid="ignore"):
+        mean = first / mass
+        return mean, np.sqrt(np.maximum(second / mass - mean**2, 0))
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """The out-of-bag rows, in the order of their means, and in standard units."""
+
+    means: Floats
+    scores: Floats
+    floor: float
+
+    @classmethod
+    def from_out_of_bag(cls, moments: Floats, y: Floats) -> "Calibration":
+        means, spreads = mean_and_spread(moments)
+        known = np.flatnonzero(~np.isnan(means))
+        known = known[np.argsort(means[known], kind="stable")]
+        means, spreads = means[known], spreads[known]
+        # A spread far below the mean's size is what rounding left of 0.
+        real = spreads[spreads > 1e-6 * np.abs(means)]
+        floor = SPREAD_FLOOR * float(np.median(real)) if len(real) else 1.0
+        return cls(means, (y[known] - means) / (spreads + floor), floor)
+
+    def bands(self, coverage: float) -> Floats:
+        """Rows for each band's middle mean, and its lower and upper quantile of the scores."""
+        tail = (1 - coverage) / 2
+        n_bands = min(max(int(len(self.scores) * tail / MIN_ROWS_PER_TAIL), 1), MAX_BANDS)
+        # Rows of one mean stay together, or a band would depend on the order of the training set.
+        firsts = self.means[np.arange(n_bands) * len(self.means) // n_bands]
+        cuts = np.unique(np.searchsorted(self.means, firsts))[1:]
+        bands = []
+        for means, scores in zip(
+            np.split(self.means, cuts), np.split(self.scores, cuts), strict=True
+        ):
+            # A new score is equally likely to fall in each of the n + 1 gaps between n others.
+            n_beyond = max(int(tail * (len(scores) + 1) + 1e-9) - 1, 0)
+            ends = [n_beyond, len(scores) - 1 - n_beyond]
+            bands.append([means[len(means) // 2], *np.partition(scores, ends)[ends]])
+        return np.array(bands).T
+
+
+class Intervals:
+    """Serves intervals. It is derived from the fitted state, and safe to share between threads."""
+
+    def __init__(self, trees: Trees, targets: LeafTargets, calibration: Calibration) -> None:
+        self._units = Units(targets)
+        self._moments = LeafSum(trees, self._units.leaf_moments)
+        self._calibration = calibration
+        self._bands = lru_cache(16)(calibration.bands)
+        self._range = targets.values[[0, -1]]
+
+    def predict(self, X: Matrix, coverage: float, n_threads: int) -> Floats:
+        n_scores = len(self._calibration.scores)
+        if coverage > (reachable := (n_scores - 1) / (n_scores + 1)):
+            warnings.warn(
+                f"coverage={coverage} is more than {n_scores} out-of-bag rows can calibrate. "
+                f"These intervals are the widest known, and cover about {reachable:.4g}.",
+                stacklevel=3,
+            )
+        means, spreads = mean_and_spread(self._moments.predict(X, n_threads))
+        spreads += self._calibration.floor
+        middles, lower, upper = self._bands(coverage)
+        bounds = np.empty((len(means), 2))
+        for column, (scores, outwards) in enumerate([(lower, -ROUNDING), (upper, ROUNDING)]):
+            standard = means + spreads * np.interp(means, middles, scores)
+            bound = self._units.restore(standard + outwards * np.abs(means))
+            bounds[:, column] = bound + outwards * np.abs(bound)
+        return bounds.clip(*self._range, out=bounds)

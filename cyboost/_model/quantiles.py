@@ -1,0 +1,49 @@
+"""The training targets in each leaf of a forest, and the quantiles that they give a new row."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cyboost._kernels import quantile
+from cyboost._model import paths
+from cyboost._model.trees import Trees
+from cyboost._threads import Workers
+from cyboost._types import Floats, Indices, Matrix
+
+# A block's leaves take 8 bytes each. Within that, more rows keep a tree longer in the cache.
+LEAVES_PER_BLOCK = 1 << 20
+
+
+@dataclass(frozen=True, eq=False)
+class LeafTargets:
+    """Node i holds the entries from starts[i] up to starts[i + 1] of `ranks` and `shares`."""
+
+    values: Floats  # the distinct targets, ascending
+    starts: NDArray[np.int64]
+    ranks: Indices  # positions in `values`
+    shares: Floats  # of the leaf's weight
+
+    def moments(self, values: Floats) -> Floats:
+        """For each node, the sums of share, share * value and share * value², given by rank."""
+        moments = np.empty((len(self.starts) - 1, 3))
+        quantile.find_moments(self.starts, self.ranks, self.shares, values, moments)
+        return moments
+
+    def quantiles(self, trees: Trees, X: Matrix, levels: Floats, n_threads: int) -> Floats:
+        """Shape (rows, levels): the least target at which each row's distribution reaches each."""
+        ascending, positions = np.unique(levels, return_inverse=True)
+        n_rows = X.shape[0]
+        out = np.empty((n_rows, len(ascending)))
+        step = max(min(LEAVES_PER_BLOCK // len(trees), -(-n_rows // n_threads)), 1)
+        entries = self.starts, self.ranks, self.shares, self.values
+
+        def fill(start: int) -> None:
+            block = slice(start, start + step)
+            leaves = paths.apply(trees, X if step == n_rows else X[block])
+            leaves += trees.offsets[:-1]
+            quantile.find_quantiles(leaves, *entries, ascending, out[block], workers.checkpoint)
+
+        with Workers(n_threads) as workers:
+            list(workers.map(fill, range(0, n_rows, step)))
+        return out.take(positions, axis=1)

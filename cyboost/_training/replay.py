@@ -1,0 +1,57 @@
+"""Passing the training rows through a finished forest, in bag or out of it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cyboost._data.training_set import TrainingSet
+from cyboost._kernels import walk
+from cyboost._model.trees import Trees
+from cyboost._threads import Workers
+from cyboost._training.bootstrap import Bootstrap
+from cyboost._types import Floats, Indices, Matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Replay:
+    """A forest with its training set, and what it takes to draw each tree's rows again."""
+
+    trees: Trees
+    seeds: NDArray[np.int64]
+    bootstrap: Bootstrap
+    data: TrainingSet
+    n_threads: int
+
+    @cached_property
+    def held_out(self) -> Matrix:
+        """X with each row's categories ordered without its own target."""
+        return self.data.schema.held_out(self.data.X, self.data.target, self.data.weights)
+
+    def leaves(self, tree: int, X: Matrix, rows: Indices) -> Indices:
+        """The leaf of one tree that each of `rows` reaches."""
+        start, stop = self.trees.offsets[tree : tree + 2]
+        leaves = np.empty(len(rows), np.int32)
+        walk.find_leaves(self.trees.nodes[start:stop], X, leaves, rows)
+        return leaves
+
+    def out_of_bag_means(self, node_values: Floats) -> Floats:
+        """Each row's mean leaf value in the trees that did not draw it, or NaN if all did."""
+        X = self.held_out
+
+        def predict_undrawn(tree: int) -> tuple[Indices, Floats]:
+            rows = self.bootstrap.undrawn_rows(self.seeds[tree])
+            own_values = node_values[self.trees.offsets[tree] :]
+            return rows, own_values.take(self.leaves(tree, X, rows), axis=0)
+
+        sums = np.zeros((self.bootstrap.n_rows, *node_values.shape[1:]))
+        counts = np.zeros(self.bootstrap.n_rows)
+        with Workers(self.n_threads) as workers:
+            for rows, values in workers.map(predict_undrawn, range(len(self.trees))):
+                rows = rows.astype(np.intp)
+                sums[rows] = sums.take(rows, axis=0) + values
+                counts[rows] += 1
+        counts[counts == 0] = np.nan
+        np.divide(sums.T, counts, out=sums.T)
+        return sums
