@@ -1,7 +1,10 @@
 """scikit-learn's AdaBoost and random forests, with exact splits, many times faster."""
 
+from cyboost._estimators.adaboost_classifier import AdaBoostClassifier
+from cyboost._estimators.adaboost_regressor import AdaBoostRegressor
 from cyboost._estimators.forest_classifier import ExtraTreesClassifier, RandomForestClassifier
 from cyboost._estimators.forest_regressor import ExtraTreesRegressor, RandomForestRegressor
+from cyboost._estimators.stump import DecisionStump
 from cyboost._estimators.tree import (
     DecisionTreeClassifier,
     DecisionTreeRegressor,
@@ -11,6 +14,9 @@ from cyboost._estimators.tree import (
 from cyboost._explain.oob import oob_importances
 
 __all__ = [
+    "AdaBoostClassifier",
+    "AdaBoostRegressor",
+    "DecisionStump",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "ExtraTreeClassifier",

@@ -54,9 +54,6 @@ class Grower:
     def __init__(
         self, X: Matrix, target: Target, rules: Rules, workers: Workers, screened: bool = True
     ) -> None:
-        if not isinstance(X, np.ndarray) and not X.data.all():
-            X = X.copy()
-            X.eliminate_zeros()
         keys = zero_keys = y_ranks = UNUSED
         if rules.splitter == "best":
             keys, zero_keys = rank_columns(X, workers)

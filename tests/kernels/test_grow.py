@@ -5,7 +5,6 @@ from dataclasses import asdict, replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.sparse import csc_array
 from seeds import seeds
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from split_oracle import (
@@ -18,6 +17,7 @@ from split_oracle import (
     random_weights,
     split_loss,
     to_classes,
+    to_sparse,
 )
 
 from cyboost._data.targets import Target
@@ -54,12 +54,6 @@ def random_options(rng, n_features, y):
     if y.ndim == 1 and (y.dtype.kind == "f" or y.max() < 2):
         options["monotonic_cst"] = rng.integers(-1, 2, n_features).astype(np.int8)
     return {name: value for name, value in options.items() if rng.random() < 0.2}
-
-
-def to_sparse(X):
-    X = csc_array(X)
-    X.indptr = X.indptr.astype(np.int64)
-    return X
 
 
 def grow(X, y, weights, rules, seed=1, screened=True, repeats=False):

@@ -1,6 +1,7 @@
 """Slow, obvious split searches, and random problems to try them on."""
 
 import numpy as np
+from scipy.sparse import csc_array
 
 # Around every size at which a search changes its method.
 SIZES = [2, 3, 5, 11, 12, 15, 16, 17, 24, 25, 31, 33, 64, 129, 255, 257, 513, 1500]
@@ -47,6 +48,12 @@ def random_weights(rng, n_rows):
     return weights
 
 
+def to_sparse(X):
+    X = csc_array(X)
+    X.indptr = X.indptr.astype(np.int64)
+    return X
+
+
 def every_split(X):
     """The left side of each way to split the rows on one feature."""
     for column in X.T:
@@ -79,3 +86,31 @@ def split_loss(criterion, y, weights, left):
 def goes_left(node, X):
     column = X[:, node["feature"]].astype(float)
     return np.where(np.isnan(column), bool(node["missing_left"]), column <= node["threshold"])
+
+
+def every_left_sum(X, y, weights):
+    """The class weights left of each split, by a running sum."""
+    by_class = np.eye(y.max() + 1)[y] * weights[:, None]
+    for column in X.T:
+        missing = np.isnan(column)
+        order = np.argsort(column)[: len(column) - missing.sum()]
+        last_of_value = np.append(np.diff(column[order]) > 0, True)[: len(order)]
+        sums = np.cumsum(by_class[order], axis=0)[last_of_value]
+        yield sums[:-1]
+        if missing.any():
+            yield sums[-1:]
+            yield sums[:-1] + by_class[missing].sum(0)
+
+
+def least_stump_loss(X, y, weights, gini):
+    """The least Gini impurity or error, times weight, of any stump; None if there is no split."""
+    X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
+    left = np.concatenate(list(every_left_sum(X, y, weights)))
+    if not len(left) or len(set(y)) == 1:
+        return None
+    right = np.maximum(np.bincount(y, weights) - left, 0)
+    if gini:
+        kept = sum((side**2).sum(1) / np.maximum(side.sum(1), 1e-300) for side in (left, right))
+    else:
+        kept = (left[:, :, None] + right[:, None, :])[:, ~np.eye(left.shape[1], dtype=bool)]
+    return weights.sum() - kept.max()

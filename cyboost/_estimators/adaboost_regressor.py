@@ -1,0 +1,114 @@
+"""AdaBoost.R2."""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin
+
+from cyboost._data.training_set import TrainingSet
+from cyboost._estimators.base import derived, threads_for
+from cyboost._estimators.base_adaboost import BOOSTING, BaseAdaBoost
+from cyboost._estimators.parameters import Parameter, Seed, options
+from cyboost._kernels import median
+from cyboost._model.serving import LeafMedian
+from cyboost._training.algorithms import R2
+from cyboost._training.learners import foreign_outputs
+from cyboost._types import Floats
+
+
+class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
+    """AdaBoost.R2: each member is fitted to a resample that favours the rows predicted worst.
+
+    The prediction is the weighted median of the members' predictions.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from cyboost import AdaBoostRegressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> round(AdaBoostRegressor(random_state=0).fit(X, y).score(X, y), 1)
+    0.6
+    """
+
+    _parameters: ClassVar = {
+        **BOOSTING,
+        "loss": Parameter(
+            "How a row's error, as a share e of the largest, becomes its loss: e, its square, or "
+            "1 - exp(-e).",
+            options("linear", "square", "exponential"),
+        ),
+    }
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        n_estimators: int = 50,
+        learning_rate: float = 1.0,
+        loss: str = "linear",
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int = 10,
+        tol: float = 1e-7,
+        warm_start: bool = False,
+        verbose: int = 0,
+        categorical_features: ArrayLike | None = "from_dtype",
+        native: bool = True,
+    ) -> None:
+        self.estimator = estimator
+        self.n_estimators = n_estimators
+        self.learning_rate = learning_rate
+        self.loss = loss
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.n_iter_no_change = n_iter_no_change
+        self.tol = tol
+        self.warm_start = warm_start
+        self.verbose = verbose
+        self.categorical_features = categorical_features
+        self.native = native
+
+    def _choose_algorithm(self, data: TrainingSet, on_engine: bool) -> R2:
+        return R2(data.target.values[:, 0], self.loss, float(self.learning_rate))
+
+    @derived
+    def _leaf_median(self) -> LeafMedian:
+        assert self._trees is not None
+        return LeafMedian(self._trees, self.estimator_weights_[: self.n_estimators_])
+
+    def _foreign_predictions(self, rows: Any) -> Iterator[Floats]:
+        for member in self.estimators_:
+            yield foreign_outputs(member, rows, None, False).table[:, 0]
+
+    def predict(self, X: Any) -> Floats:
+        """The weighted median of the members' predictions for each row."""
+        rows = self._rows(X)
+        if self._trees is not None:
+            return self._leaf_median.predict(rows, threads_for(rows, self.n_jobs))
+        medians = np.empty(rows.shape[0])
+        predictions = np.array(list(self._foreign_predictions(rows)))
+        median.weighted_median(predictions, self.estimator_weights_[: self.n_estimators_], medians)
+        return medians
+
+    def staged_predict(self, X: Any) -> Iterator[Floats]:
+        """Yield what `predict` would give after each round."""
+        rows = self._rows(X)
+        if self._trees is not None:
+            yield from self._leaf_median.staged(rows)
+        else:
+            weights = self.estimator_weights_[: self.n_estimators_]
+            yield from median.staged_medians(self._foreign_predictions(rows), weights)

@@ -1,0 +1,77 @@
+"""The votes of a boosted classifier: what its leaves say, and what their sums come to."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from cyboost._model.trees import Trees
+from cyboost._types import Floats
+
+# Probabilities are scaled so that the typical training row leads by no more than this, in log odds.
+TYPICAL_LEAD = 5.0
+
+
+@dataclass(frozen=True)
+class Ballot:
+    """How members vote. With two classes a vote is one number: the second's lead over the first."""
+
+    n_classes: int
+    real: bool  # SAMME.R: the centred logarithms of a leaf's class shares, not 1 for its likeliest
+
+    def by_class(self, shares: Floats) -> Floats:
+        if self.real:
+            logarithms = np.log(np.maximum(shares, np.finfo(np.float64).eps))
+            centred: Floats = logarithms - logarithms.mean(1, keepdims=True)
+            return centred
+        votes = np.zeros(shares.shape)
+        votes[np.arange(len(shares)), shares.argmax(1)] = 1
+        return votes
+
+    def votes(self, shares: Floats) -> Floats:
+        votes = self.by_class(shares)
+        return votes[:, 1:] - votes[:, :1] if self.n_classes == 2 else votes
+
+    def node_votes(self, trees: Trees, tree_weights: Floats) -> Floats:
+        """Each node's vote, times its tree's weight."""
+        weights = np.repeat(tree_weights[: len(trees)], np.diff(trees.offsets))
+        return self.votes(trees.values[:, 0]) * weights[:, None]
+
+    def winners(self, sums: Floats) -> NDArray[np.intp]:
+        return (sums[:, 0] > 0).astype(np.intp) if self.n_classes == 2 else sums.argmax(1)
+
+    def leads(self, sums: Floats) -> Floats:
+        """How far each row's first class is ahead of its second."""
+        if self.n_classes <= 2:
+            return np.abs(sums[:, 0])
+        top = np.partition(sums, -2, axis=1)
+        return top[:, -1] - top[:, -2]
+
+    def decision(self, sums: Floats, total_weight: float) -> Floats:
+        """scikit-learn's decision function, which is linear in the sums."""
+        n = self.n_classes
+        if n <= 2:
+            decision = sums * ((n - 1) * (1 if self.real else 2) / total_weight)
+            return decision[:, 0] if n == 2 else decision
+        return (n - 1) * sums / total_weight if self.real else (n * sums / total_weight - 1) / (n - 1)
+
+    def sklearn_sharpness(self, total_weight: float) -> float:
+        """The factor at which `log_proba` gives scikit-learn's probabilities."""
+        n = self.n_classes
+        return (1 if self.real else n / max(n - 1, 1) ** 2) / total_weight
+
+    def log_proba(self, sums: Floats, sharpness: float) -> Floats:
+        """The logarithm of softmax(sharpness * sums)."""
+        scores = sums * sharpness
+        if self.n_classes == 2:
+            return -np.logaddexp(0, scores * np.array([1.0, -1.0]))
+        scores -= scores.max(1, keepdims=True)
+        scores -= np.log(np.exp(scores).sum(1, keepdims=True))
+        return scores
+
+    def proba(self, sums: Floats, sharpness: float) -> Floats:
+        if self.n_classes != 2:
+            return np.exp(self.log_proba(sums, sharpness))
+        proba: Floats = expit(sums * np.array([-sharpness, sharpness]))
+        return proba

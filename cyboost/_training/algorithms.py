@@ -1,0 +1,155 @@
+"""How each kind of AdaBoost judges a member and moves the weights after it."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from cyboost._kernels import median, reweight
+from cyboost._model.votes import Ballot
+from cyboost._training.learners import Outputs
+from cyboost._training.row_weights import RowWeights
+from cyboost._types import Floats, Indices
+
+# Past this, the weights on the light side end at the floor whatever the exponent is.
+LARGEST_EXPONENT = 300.0
+
+
+def running_sums(
+    ballot: Ballot, outputs: Iterable[Outputs], member_weights: Floats
+) -> Iterator[Floats]:
+    """Each row's summed votes after each member."""
+    sums = np.zeros(())
+    for member, (leaves, table) in enumerate(outputs):
+        sums = sums + (member_weights[member] * ballot.votes(table))[leaves]
+        yield sums
+
+
+class Algorithm(ABC):
+    """`error` comes first in a round, and `reweight` may rely on what it found."""
+
+    resamples = False
+    chance: float  # a member with this error or more is of no use
+
+    def __init__(self, learning_rate: float) -> None:
+        self.learning_rate = learning_rate
+
+    @abstractmethod
+    def error(self, outputs: Outputs, weights: RowWeights) -> float:
+        """The member's weighted error, from 0 to 1."""
+
+    @abstractmethod
+    def member_weight(self, error: float) -> float:
+        """Its say in the ensemble."""
+
+    @abstractmethod
+    def reweight(self, outputs: Outputs, weights: RowWeights, member_weight: float) -> float:
+        """Move the weights. Return the logarithm of the factor by which the loss has changed."""
+
+    @abstractmethod
+    def staged(self, outputs: Iterable[Outputs], member_weights: Floats) -> Iterator[Any]:
+        """The predicted numbers or class codes after each member, reading both lazily."""
+
+
+class Samme(Algorithm):
+    """Discrete AdaBoost for any number of classes (Zhu, Zou, Rosset and Hastie, 2009)."""
+
+    def __init__(self, labels: Indices, n_classes: int, learning_rate: float) -> None:
+        super().__init__(learning_rate)
+        self._labels = labels
+        self._ballot = Ballot(n_classes, real=False)
+        self.chance = 1.0 - 1.0 / n_classes
+
+    def error(self, outputs: Outputs, weights: RowWeights) -> float:
+        self._votes = outputs.table.argmax(1).astype(np.int32)
+        wrong, weights.total, self._n_wrong = reweight.weigh_mistakes(
+            weights.values, self._labels, outputs.leaves, self._votes
+        )
+        return wrong / weights.total
+
+    def member_weight(self, error: float) -> float:
+        odds = np.log((1.0 - error) / error) + np.log(self._ballot.n_classes - 1.0)
+        return float(self.learning_rate * odds)
+
+    def reweight(self, outputs: Outputs, weights: RowWeights, member_weight: float) -> float:
+        # Raising the wrong rows and lowering the right ones come to the same: touch the fewer.
+        exponent = min(member_weight, LARGEST_EXPONENT)
+        lowered = exponent if 2 * self._n_wrong > len(self._labels) else 0.0
+        factors = np.full(outputs.table.shape, math.exp(exponent - lowered))
+        factors[np.arange(len(factors)), self._votes] = math.exp(-lowered)
+        growth = self._scale(outputs, weights, factors) + lowered
+        return growth - exponent * self.chance
+
+    def _scale(self, outputs: Outputs, weights: RowWeights, factors: Floats) -> float:
+        before = weights.total
+        weights.total = reweight.scale_by_leaf(
+            weights.values, self._labels, outputs.leaves, factors
+        )
+        return math.log(weights.total / before)
+
+    def staged(self, outputs: Iterable[Outputs], member_weights: Floats) -> Iterator[Any]:
+        return map(self._ballot.winners, running_sums(self._ballot, outputs, member_weights))
+
+
+class LiteralSamme(Samme):
+    """SAMME in the NumPy calls that scikit-learn makes, so that the weights have its bits."""
+
+    def error(self, outputs: Outputs, weights: RowWeights) -> float:
+        self._wrong = outputs.table.argmax(1)[outputs.leaves] != self._labels
+        return float(np.average(self._wrong, weights=weights.values))
+
+    def reweight(self, outputs: Outputs, weights: RowWeights, member_weight: float) -> float:
+        with np.errstate(divide="ignore"):
+            weights.values = np.exp(np.log(weights.values) + member_weight * self._wrong)
+        weights.total = float(weights.values.sum())
+        return math.log(weights.total) - member_weight * self.chance
+
+
+class RealSamme(Samme):
+    """SAMME.R, in which a member votes with the logarithms of its class shares."""
+
+    def __init__(self, labels: Indices, n_classes: int, learning_rate: float) -> None:
+        super().__init__(labels, n_classes, learning_rate)
+        self._ballot = Ballot(n_classes, real=True)
+        self.chance = math.inf  # shares are of use even where the likeliest class is not
+
+    def member_weight(self, error: float) -> float:
+        return 1.0
+
+    def reweight(self, outputs: Outputs, weights: RowWeights, member_weight: float) -> float:
+        exponents = -self.learning_rate * self._ballot.by_class(outputs.table)
+        factors = np.exp(exponents.clip(-LARGEST_EXPONENT, LARGEST_EXPONENT))
+        return self._scale(outputs, weights, factors)
+
+
+class R2(Algorithm):
+    """AdaBoost.R2 (Drucker, 1997)."""
+
+    resamples = True
+    chance = 0.5
+
+    def __init__(self, y: Floats, loss: str, learning_rate: float) -> None:
+        super().__init__(learning_rate)
+        self._y = y
+        self._loss = loss
+        self._losses = np.empty(len(y))
+
+    def error(self, outputs: Outputs, weights: RowWeights) -> float:
+        loss, weights.total = reweight.weigh_losses(
+            weights.values, self._y, outputs.leaves, outputs.table[:, 0], self._loss, self._losses
+        )
+        return loss / weights.total
+
+    def member_weight(self, error: float) -> float:
+        return self.learning_rate * (math.log1p(-error) - math.log(error))
+
+    def reweight(self, outputs: Outputs, weights: RowWeights, member_weight: float) -> float:
+        before = weights.total
+        weights.total = reweight.scale_by_loss(weights.values, self._losses, member_weight)
+        return math.log(weights.total / before) + member_weight / 2
+
+    def staged(self, outputs: Iterable[Outputs], member_weights: Floats) -> Iterator[Floats]:
+        predictions = (table[leaves, 0] for leaves, table in outputs)
+        return median.staged_medians(predictions, member_weights)

@@ -1,0 +1,152 @@
+"""What boosting asks of its members, and the three ways of providing them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import RandomState
+from numpy.typing import NDArray
+from scipy.sparse import csc_matrix, csr_matrix, issparse
+from sklearn.base import clone
+
+from cyboost._data.training_set import TrainingSet
+from cyboost._kernels import resample
+from cyboost._model.paths import leaves_of
+from cyboost._model.trees import Trees
+from cyboost._threads import Workers
+from cyboost._training.bootstrap import SEED_LIMIT, seeded
+from cyboost._training.grower import Grower, Rules
+from cyboost._training.row_weights import RowWeights
+from cyboost._training.stumps import Stumps
+from cyboost._types import Floats, Indices
+
+
+class Outputs(NamedTuple):
+    """A member's output for row i is `table[leaves[i]]`: class shares, or one number."""
+
+    leaves: Indices
+    table: Floats
+
+
+class Learner(ABC):
+    """Fits members to one training set."""
+
+    n_seeds = 1  # that a member takes from the ensemble's generator
+    # A learner from outside may turn on the last bit of a weight, so it gets scikit-learn's bits.
+    is_foreign = False
+
+    def __init__(self, X: Any) -> None:
+        self.X = X
+
+    def draw_seeds(self, generator: RandomState) -> list[int]:
+        return [generator.randint(SEED_LIMIT) for _ in range(self.n_seeds)]
+
+    @abstractmethod
+    def fit(self, seeds: Sequence[int], weights: RowWeights, uniforms: Floats | None) -> Any:
+        """A member fitted under the weights or, given uniforms, to the rows that they draw."""
+
+    def outputs(self, member: Any, X: Any) -> Outputs:
+        return Outputs(leaves_of(member.nodes, X), member.values[:, 0])
+
+
+def _by_column(X: Any) -> Any:
+    """Shallow members read a few whole columns each round."""
+    return np.asfortranarray(X) if isinstance(X, np.ndarray) else X
+
+
+class TreeLearner(Learner):
+    """Any tree that the engine grows. `class_factors` holds its own class_weight, row by row."""
+
+    def __init__(
+        self, data: TrainingSet, rules: Rules, class_factors: Floats | None, workers: Workers
+    ) -> None:
+        super().__init__(_by_column(data.X))
+        self._grower = Grower(self.X, data.target, rules, workers)
+        self._class_factors = class_factors
+        self._counts = np.empty(data.X.shape[0])
+
+    def fit(self, seeds: Sequence[int], weights: RowWeights, uniforms: Floats | None) -> Trees:
+        stream_seed = seeded(seeds[0]).randint(SEED_LIMIT)
+        if uniforms is not None:
+            resample.count_draws(weights.values, uniforms, self._counts)
+            return self._grower.grow(self._counts, stream_seed, repeats=True)
+        shares = weights.values / weights.total
+        if self._class_factors is not None:
+            shares *= self._class_factors
+        return self._grower.grow(shares, stream_seed)
+
+
+class StumpLearner(Learner):
+    """Depth-1 trees of least Gini impurity or of least error, by the stump search."""
+
+    def __init__(
+        self, data: TrainingSet, weights: RowWeights, workers: Workers, *, gini: bool, one_hot: bool
+    ) -> None:
+        super().__init__(_by_column(data.X))
+        self._stumps = Stumps(self.X, data.target, weights, workers, gini=gini)
+        self._one_hot = one_hot
+        self.n_seeds = int(gini)
+
+    def fit(self, seeds: Sequence[int], weights: RowWeights, uniforms: Floats | None) -> Trees:
+        seed = seeded(seeds[0]).randint(SEED_LIMIT) if seeds else 0
+        return self._stumps.find(weights, seed=seed, one_hot=self._one_hot)
+
+
+def with_narrow_offsets(X: Any) -> Any:
+    """A sparse matrix of our own making as scikit-learn's trees want it; any other X as it is."""
+    if issparse(X) and X.indptr.dtype != X.indices.dtype:
+        kind = csc_matrix if X.format == "csc" else csr_matrix
+        return kind((X.data, X.indices, X.indptr), shape=X.shape)
+    return X
+
+
+def foreign_outputs(member: Any, X: Any, classes: NDArray[Any] | None, shares: bool) -> Outputs:
+    """With `shares`, a classifier's output is its probabilities; without, its predicted class."""
+    X, rows = with_narrow_offsets(X), np.arange(X.shape[0], dtype=np.int32)
+    if classes is None:
+        predictions = np.array(member.predict(X), np.float64).reshape(len(rows), 1)
+        if not np.isfinite(predictions).all():
+            raise ValueError(f"The estimator {type(member).__name__} predicted NaN or infinity.")
+        return Outputs(rows, predictions)
+    if shares:
+        return Outputs(rows, np.asarray(member.predict_proba(X), np.float64))
+    labels = np.ravel(member.predict(X))
+    codes = np.minimum(np.searchsorted(classes, labels), len(classes) - 1)
+    if (classes[codes] != labels).any():
+        raise ValueError(
+            f"The estimator {type(member).__name__} predicted "
+            f"{labels[classes[codes] != labels][0]!r}, which is not a label of y. Use a classifier."
+        )
+    return Outputs(codes.astype(np.int32), np.eye(len(classes)))
+
+
+class ForeignLearner(Learner):
+    """Any scikit-learn estimator, cloned and fitted as given."""
+
+    is_foreign = True
+
+    def __init__(self, data: TrainingSet, template: Any, shares: bool) -> None:
+        super().__init__(with_narrow_offsets(data.X))
+        self._template = template
+        self._shares = shares
+        self._classes = None if data.target.classes is None else data.target.classes[0]
+        y = data.target.values[:, 0]
+        self._y = y if self._classes is None else self._classes[y]
+        self._seeded = sorted(
+            name for name in template.get_params() if name.rpartition("__")[2] == "random_state"
+        )
+        self.n_seeds = len(self._seeded)
+
+    def fit(self, seeds: Sequence[int], weights: RowWeights, uniforms: Floats | None) -> Any:
+        member = clone(self._template).set_params(**dict(zip(self._seeded, seeds, strict=True)))
+        if uniforms is None:
+            member.fit(self.X, self._y, sample_weight=weights.values.copy())
+        else:
+            rows = np.empty(len(uniforms), np.intp)
+            resample.find_draws(weights.values, uniforms, rows)
+            member.fit(self.X[rows], self._y[rows])
+        return member
+
+    def outputs(self, member: Any, X: Any) -> Outputs:
+        return foreign_outputs(member, X, self._classes, self._shares)

@@ -1,0 +1,36 @@
+"""The weights that boosting moves from round to round."""
+
+import math
+import sys
+
+import numpy as np
+
+from cyboost._kernels import reweight
+from cyboost._types import Floats
+
+# The total may drift this many powers of two from 1. Not normalising leaves most weights the
+# same to the bit from one round to the next, which the stump search turns into speed.
+MOST_DRIFT = 64
+
+
+class RowWeights:
+    """Non-negative `values` and their `total`. Only their ratios mean anything."""
+
+    def __init__(self, weights: Floats | None, n_rows: int) -> None:
+        self.values = np.ones(n_rows)
+        if weights is not None:
+            # A power of two is exact, so weights that tie on paper still do.
+            self.values = np.ldexp(weights, -math.frexp(weights.max())[1])
+            self.values[(self.values == 0) & (weights > 0)] = sys.float_info.min
+        self.total = float(self.values.sum())
+
+    def settle(self) -> None:
+        """Before a round: raise weights that have all but vanished, as scikit-learn does."""
+        drift = math.frexp(self.total)[1]
+        factor = math.ldexp(1, -drift) if abs(drift) > MOST_DRIFT else 1.0
+        reweight.raise_to_floor(self.values, self.total, factor)
+        self.total *= factor
+
+    def normalise(self) -> None:
+        self.values /= self.total
+        self.total = 1.0

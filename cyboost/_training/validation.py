@@ -1,0 +1,73 @@
+"""The rows on which early stopping is judged."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cyboost._data.rows import take_rows
+from cyboost._data.targets import Target, read_labels, read_numbers
+from cyboost._data.training_set import TrainingSet
+from cyboost._data.weights import read_weights
+from cyboost._types import Floats
+
+
+def hold_out(data: TrainingSet, fraction: float, seed: int) -> tuple[TrainingSet, TrainingSet]:
+    """Split off a random share of the rows with weight, the same share of each class."""
+    y = data.target.values[:, 0]
+    rows = np.arange(len(y)) if data.weights is None else np.flatnonzero(data.weights)
+    rows = np.random.default_rng(seed).permutation(rows)
+    if data.target.classes is not None:
+        rows = rows[np.argsort(y[rows], kind="stable")]
+    n_held = int(np.ceil(fraction * len(rows)))
+    if n_held >= len(rows):
+        raise ValueError(
+            f"validation_fraction={fraction} holds out all {len(rows)} sample(s) that have weight. "
+            "Lower it, pass X_val and y_val, or turn early_stopping off."
+        )
+    held = np.zeros(len(y), bool)
+    held[rows[(2 * np.arange(n_held) + 1) * len(rows) // (2 * n_held)]] = True
+    # A held-out row's own target must not decide where its category lies.
+    unseen = replace(data, X=data.schema.held_out(data.X, data.target, data.weights))
+    return _subset(data, np.flatnonzero(~held)), _subset(unseen, np.flatnonzero(held))
+
+
+def _subset(data: TrainingSet, rows: NDArray[np.intp]) -> TrainingSet:
+    return replace(
+        data,
+        X=take_rows(data.X, rows),
+        target=replace(data.target, values=data.target.values[rows]),
+        weights=None if data.weights is None else data.weights[rows],
+    )
+
+
+def read_validation(X: Any, y: Any, weights: Any, training: TrainingSet) -> TrainingSet:
+    """Add y and weights to rows already read. A label that training lacks gets the code -1."""
+    n_rows, classes = X.shape[0], training.target.classes
+    try:
+        target = (read_numbers if classes is None else read_labels)(y, n_rows, multi_output=False)
+        weights = read_weights(weights, n_rows)
+    except ValueError as error:
+        raise ValueError(f"In y_val or sample_weight_val: {error}") from None
+    if classes is not None and target.classes is not None:
+        known = {label: code for code, label in enumerate(classes[0].tolist())}
+        codes = np.array([known.get(label, -1) for label in target.classes[0].tolist()])
+        if codes.max() < 0:
+            raise ValueError(f"y_val has none of the labels of y, which are {list(known)}.")
+        target = Target(codes[target.values], classes)
+    return TrainingSet(X, target, weights, training.schema)
+
+
+def scorer(rows: TrainingSet) -> Callable[[Floats], float]:
+    """Accuracy of class codes, or R², without checking y again on every round."""
+    y, weights = rows.target.values[:, 0], rows.weights
+    if rows.target.classes is not None:
+        return lambda predicted: float(np.average(predicted == y, weights=weights))
+    deviations = y - np.average(y, weights=weights)
+    unit = np.abs(deviations).max() or 1.0
+    variance = np.average((deviations / unit) ** 2, weights=weights) or 1.0
+    return lambda predicted: float(
+        1 - np.average(((predicted - y) / unit) ** 2, weights=weights) / variance
+    )

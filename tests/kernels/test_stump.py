@@ -1,0 +1,67 @@
+"""The stump search against brute force, as its histograms are carried from round to round."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from seeds import seeds
+from split_oracle import (
+    SIZES,
+    goes_left,
+    least_stump_loss,
+    random_features,
+    random_signal,
+    random_weights,
+    split_loss,
+    to_classes,
+    to_sparse,
+)
+
+from cyboost._data.targets import Target
+from cyboost._threads import Workers
+from cyboost._training import stumps
+from cyboost._training.row_weights import RowWeights
+
+
+@pytest.mark.parametrize("gini", [True, False])
+@pytest.mark.parametrize("n_rows", [*SIZES, 20_000])
+@pytest.mark.parametrize("seed", seeds(4))
+def test_every_stump_is_a_best_one(gini, n_rows, seed, monkeypatch):
+    monkeypatch.setattr(stumps, "MIN_CELLS_FOR_THREADS", 0)
+    rng = np.random.default_rng([seed, n_rows])
+    X = random_features(rng, n_rows, rng.integers(1, 11), missing=seed % 2)
+    X[rng.random(n_rows) < 0.9, 0] = rng.integers(2)
+    y = to_classes(random_signal(rng, X), rng.choice([2, 2, 3, 6]))
+    target = Target(y[:, None].astype(np.int32), [np.arange(y.max() + 1)])
+    weights = RowWeights(random_weights(rng, n_rows), n_rows)
+    with Workers(1) as alone, Workers(3) as together:
+        searches = [
+            stumps.Stumps(X, target, weights, alone, gini=gini),
+            stumps.Stumps(to_sparse(X), target, weights, alone, gini=gini),
+            stumps.Stumps(X.astype(float), target, weights, together, gini=gini),
+        ]
+        for _ in range(4):
+            stump, *others = (each.find(weights, seed=seed, one_hot=not gini) for each in searches)
+            for other in others:
+                assert_array_equal(other.nodes, stump.nodes)
+                assert_array_equal(other.values, stump.values)
+            assert_is_best(stump, X, y, weights.values, gini)
+            weights.values[rng.random(n_rows) < 0.4] *= rng.choice([0.01, 1.3, 50])
+            weights.total = weights.values.sum()
+
+
+def assert_is_best(stump, X, y, weights, gini):
+    least = least_stump_loss(X, y, weights, gini)
+    if least is None:
+        assert len(stump.nodes) == 1
+        assert np.bincount(y, weights)[stump.values.argmax()] == np.bincount(y, weights).max()
+        return
+    X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
+    left = goes_left(stump.nodes[0], X)
+    assert stump.nodes["n_samples"].tolist() == [len(y), left.sum(), len(y) - left.sum()]
+    if gini:
+        found = split_loss("gini", y, weights, left)
+    else:
+        lower, upper = stump.values[1:, 0].argmax(1)
+        assert lower != upper
+        found = weights @ (np.where(left, lower, upper) != y)
+    assert found == pytest.approx(least, abs=1e-12 * weights.sum())
