@@ -118,7 +118,7 @@ oob_score_ : float
         self._check_parameters()
         warm = self.warm_start and self.__sklearn_is_fitted__()
         data = self._read(X, y, sample_weight, self._schema if warm else None)
-        template = self._make_template()
+        template = self.estimator
         plan = self._plan(template, data)
         n_kept = self._count_kept_trees(data) if warm else 0
         # The kept trees' seeds are drawn too, so that two fits add up to the same forest as one.
@@ -181,8 +181,9 @@ oob_score_ : float
         narrow = replace(data.schema, wide=np.zeros_like(data.schema.wide))
         return replace(data, X=narrow.encode_training(X, type(self).__name__), schema=narrow)
 
-    def _make_template(self) -> BaseTree:
-        """The unfitted tree of which every member is a copy."""
+    @property
+    def estimator(self) -> BaseTree:
+        """An unfitted tree with the parameters that `fit` would give to every member."""
         shared = self._parameters.keys() & self._tree_class._parameters.keys()
         own = {"random_state", "class_weight"}
         return self._tree_class(**{name: getattr(self, name) for name in shared - own})
@@ -229,7 +230,7 @@ oob_score_ : float
     def _score_out_of_bag(self, replay: Replay) -> dict[str, Any]:
         if not self.oob_score:
             return {}
-        means = replay.out_of_bag_means(replay.trees.values)
+        means = replay.out_of_bag_means()
         scored = ~np.isnan(means[:, 0, 0])
         if not scored.all():
             warnings.warn(

@@ -12,7 +12,8 @@ def find_moments(
     starts: NDArray[np.int64], ranks: Indices, shares: Floats, values: Floats, out: Floats
 ) -> None: ...
 def find_quantiles(
-    leaves: NDArray[np.int64],
+    leaves: Indices,
+    roots: NDArray[np.int64],
     starts: NDArray[np.int64],
     ranks: Indices,
     shares: Floats,

@@ -116,7 +116,8 @@ cdef inline void drain(
 
 
 def find_quantiles(
-    const int64_t[:, :] leaves not None,
+    const int32_t[:, ::1] leaves not None,
+    const int64_t[::1] roots not None,
     const int64_t[::1] starts not None,
     const int32_t[::1] ranks not None,
     const double[::1] shares not None,
@@ -125,20 +126,21 @@ def find_quantiles(
     double[:, ::1] out not None,
     checkpoint,
 ):
-    """Set out[i] to the quantiles of the leaves in leaves[i], at `levels`, which must ascend."""
-    cdef Py_ssize_t n_trees = leaves.shape[1], n_groups = values.shape[0] // 1024 + 1
+    """Set out[i] to the quantiles of leaves[:, i], at `levels`, which must ascend."""
+    cdef Py_ssize_t n_trees = leaves.shape[0], n_groups = values.shape[0] // 1024 + 1
     cdef double[::1] mass = np.zeros(values.shape[0])
     cdef uint32_t[::1] bitmaps = np.zeros(33 * n_groups, np.uint32)
     cdef Tally tally = Tally(&mass[0], &bitmaps[n_groups], &bitmaps[0], n_groups)
     cdef int64_t[:, ::1] spans = np.empty((n_trees, 2), np.int64)
-    cdef Py_ssize_t row, tree, entry, work = 0
+    cdef Py_ssize_t row, tree, leaf, entry, work = 0
     cdef double total
     with nogil:
-        for row in range(leaves.shape[0]):
+        for row in range(leaves.shape[1]):
             # A loop without branches of its own, so that the cache misses of all trees overlap.
             for tree in range(n_trees):
-                entry = spans[tree, 0] = starts[leaves[row, tree]]
-                spans[tree, 1] = starts[leaves[row, tree] + 1]
+                leaf = roots[tree] + leaves[tree, row]
+                entry = spans[tree, 0] = starts[leaf]
+                spans[tree, 1] = starts[leaf + 1]
                 prefetch(&ranks[0] + entry)
                 prefetch(&shares[0] + entry)
             total = 0

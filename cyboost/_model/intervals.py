@@ -20,8 +20,6 @@ from cyboost._types import Floats, Matrix
 
 MAX_BANDS = 10
 MIN_ROWS_PER_TAIL = 25  # in a band; with fewer, its quantiles are mostly noise
-# Trees can agree by chance, so this share of the typical spread is added to every spread.
-SPREAD_FLOOR = 0.5
 # Where the target takes one exact value, rounding must not leave it just outside.
 ROUNDING = 2.0**-44
 
@@ -56,18 +54,11 @@ class Calibration:
 
     means: Floats
     scores: Floats
-    floor: float
-
-    @classmethod
-    def from_out_of_bag(cls, moments: Floats, y: Floats) -> "Calibration":
-        means, spreads = mean_and_spread(moments)
-        known = np.flatnonzero(~np.isnan(means))
-        known = known[np.argsort(means[known], kind="stable")]
-        means, spreads = means[known], spreads[known]
-        # A spread far below the mean's size is what rounding left of 0.
-        real = spreads[spreads > 1e-6 * np.abs(means)]
-        floor = SPREAD_FLOOR * float(np.median(real)) if len(real) else 1.0
-        return cls(means, (y[known] - means) / (spreads + floor), floor)
+    floor: float  # added to every spread
+    # Only a third of the trees leave a row out, so its score is larger than the whole forest's
+    # would be. Halving those trees shows by how much, and `reach` says how far to extrapolate.
+    halved_scores: Floats
+    reach: float
 
     def bands(self, coverage: float) -> Floats:
         """Rows for each band's middle mean, and its lower and upper quantile of the scores."""
@@ -84,7 +75,10 @@ class Calibration:
             n_beyond = max(int(tail * (len(scores) + 1) + 1e-9) - 1, 0)
             ends = [n_beyond, len(scores) - 1 - n_beyond]
             bands.append([means[len(means) // 2], *np.partition(scores, ends)[ends]])
-        return np.array(bands).T
+        middles, lower, upper = np.array(bands).T
+        whole, halved = (np.quantile(abs(z), coverage) for z in (self.scores, self.halved_scores))
+        shrink = (whole / halved) ** self.reach if whole < halved else 1
+        return np.array([middles, shrink * lower, shrink * upper])
 
 
 class Intervals:

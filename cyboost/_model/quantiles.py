@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from cyboost._kernels import quantile
-from cyboost._model import paths
+from cyboost._kernels import quantile, walk
+from cyboost._model.paths import each_tree
 from cyboost._model.trees import Trees
 from cyboost._threads import Workers
 from cyboost._types import Floats, Indices, Matrix
 
-# A block's leaves take 8 bytes each. Within that, more rows keep a tree longer in the cache.
-LEAVES_PER_BLOCK = 1 << 20
+# A block's leaves take 4 bytes each. Within that, more rows keep a tree longer in the cache.
+LEAVES_PER_BLOCK = 1 << 21
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +39,14 @@ class LeafTargets:
         entries = self.starts, self.ranks, self.shares, self.values
 
         def fill(start: int) -> None:
-            block = slice(start, start + step)
-            leaves = paths.apply(trees, X if step == n_rows else X[block])
-            leaves += trees.offsets[:-1]
-            quantile.find_quantiles(leaves, *entries, ascending, out[block], workers.checkpoint)
+            block = out[start : start + step]
+            rows = np.arange(start, start + len(block), dtype=np.int32)
+            leaves = np.empty((len(trees), len(rows)), np.int32)
+            for nodes, found in zip(each_tree(trees), leaves, strict=True):
+                walk.find_leaves(nodes, X, found, rows)
+            quantile.find_quantiles(
+                leaves, trees.offsets, *entries, ascending, block, workers.checkpoint
+            )
 
         with Workers(n_threads) as workers:
             list(workers.map(fill, range(0, n_rows, step)))

@@ -36,22 +36,25 @@ class Replay:
         walk.find_leaves(self.trees.nodes[start:stop], X, leaves, rows)
         return leaves
 
-    def out_of_bag_means(self, node_values: Floats) -> Floats:
-        """Each row's mean leaf value in the trees that did not draw it, or NaN if all did."""
+    def out_of_bag_sums(self, node_values: Floats, trees: range) -> tuple[Floats, Floats]:
+        """For each row, the sum of its leaves in the `trees` that left it out, and their number."""
         X = self.held_out
 
-        def predict_undrawn(tree: int) -> tuple[Indices, Floats]:
+        def predict_undrawn(tree: int) -> tuple[NDArray[np.intp], Floats]:
             rows = self.bootstrap.undrawn_rows(self.seeds[tree])
             own_values = node_values[self.trees.offsets[tree] :]
-            return rows, own_values.take(self.leaves(tree, X, rows), axis=0)
+            return rows.astype(np.intp), own_values.take(self.leaves(tree, X, rows), axis=0)
 
         sums = np.zeros((self.bootstrap.n_rows, *node_values.shape[1:]))
         counts = np.zeros(self.bootstrap.n_rows)
         with Workers(self.n_threads) as workers:
-            for rows, values in workers.map(predict_undrawn, range(len(self.trees))):
-                rows = rows.astype(np.intp)
+            for rows, values in workers.map(predict_undrawn, trees):
                 sums[rows] = sums.take(rows, axis=0) + values
                 counts[rows] += 1
-        counts[counts == 0] = np.nan
-        np.divide(sums.T, counts, out=sums.T)
+        return sums, counts
+
+    def out_of_bag_means(self) -> Floats:
+        """Shape (rows, outputs, classes), with NaN for a row that every tree drew."""
+        sums, counts = self.out_of_bag_sums(self.trees.values, range(len(self.trees)))
+        sums /= np.where(counts, counts, np.nan)[:, None, None]
         return sums

@@ -3,11 +3,14 @@
 import numpy as np
 
 from cyboost._kernels import quantile
-from cyboost._model.intervals import Calibration, Units
+from cyboost._model.intervals import Calibration, Units, mean_and_spread
 from cyboost._model.quantiles import LeafTargets
 from cyboost._threads import Workers
 from cyboost._training.replay import Replay
 from cyboost._types import Floats, Indices
+
+# Trees can agree by chance, so one of these multiples of the typical spread is added to each.
+FLOORS = 2.0 ** np.arange(-5, 2)
 
 
 def collect_targets(replay: Replay) -> LeafTargets:
@@ -34,8 +37,55 @@ def calibrate(replay: Replay, targets: LeafTargets) -> Calibration | None:
     """Score each row that has weight with the trees that left it out. None if there is no such."""
     if replay.bootstrap.n_draws is None:
         return None
-    units, counted = Units(targets), replay.bootstrap.has_weight()
-    moments = replay.out_of_bag_means(units.leaf_moments)[counted]
+    units, counted, n_trees = Units(targets), replay.bootstrap.has_weight(), len(replay.trees)
     y = units.standardise(replay.data.target.values[counted, 0])
-    calibration = Calibration.from_out_of_bag(moments, y)
-    return calibration if len(calibration.scores) else None
+    halves = np.stack(
+        [
+            replay.out_of_bag_sums(units.leaf_moments, range(first, n_trees, 2))[0][counted]
+            for first in (0, 1)
+        ]
+    )
+    whole = _OutOfBag(halves.sum(axis=0), y)
+    if not len(whole.means):
+        return None
+    halved = _OutOfBag(np.concatenate(halves), np.tile(y, 2))
+    floor = whole.choose_floor()
+    # The error that comes of having few trees goes as one over their number.
+    ahead, behind = whole.sparseness - 1 / n_trees, halved.sparseness - whole.sparseness
+    order = np.argsort(whole.means, kind="stable")
+    return Calibration(
+        means=whole.means[order],
+        scores=whole.scores(floor)[order],
+        floor=floor,
+        halved_scores=halved.scores(floor),
+        reach=float(ahead / behind) if 0 <= ahead < behind else 1.0,
+    )
+
+
+class _OutOfBag:
+    """The rows that some tree left out, from the sums of their leaves' moments."""
+
+    def __init__(self, moments: Floats, y: Floats) -> None:
+        known = moments[:, 0] > 0
+        self._n_trees = moments[known, 0]
+        self.means, self._spreads = mean_and_spread(moments[known])
+        self._errors = y[known] - self.means
+
+    @property
+    def sparseness(self) -> float:
+        return float(np.mean(1 / self._n_trees))
+
+    def scores(self, floor: float) -> Floats:
+        return self._errors / (self._spreads + floor)
+
+    def choose_floor(self) -> float:
+        """The floor that makes the errors likeliest, as Laplace noise of scale spread + floor."""
+        real = self._spreads[self._spreads > 1e-6 * abs(self.means)]  # the rest are rounded zeros
+        if not len(real):
+            return 1.0
+
+        def typical_width(floor: float) -> float:
+            scale = np.exp(np.mean(np.log(self._spreads + floor)))
+            return float(scale * np.mean(abs(self.scores(floor))))
+
+        return float(min(FLOORS * np.median(real), key=typical_width))
