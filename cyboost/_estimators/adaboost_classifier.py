@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
+import sklearn.tree
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import has_fit_parameter
@@ -13,7 +14,7 @@ from sklearn.utils.validation import has_fit_parameter
 from cyboost._data.training_set import TrainingSet
 from cyboost._estimators.base import derived, threads_for
 from cyboost._estimators.base_adaboost import BOOSTING, BaseAdaBoost
-from cyboost._estimators.parameters import NONE, Parameter, Seed, instances, options
+from cyboost._estimators.parameters import NONE, Parameter, Seed, instances, numbers, options
 from cyboost._model.serving import LeafSum
 from cyboost._model.votes import TYPICAL_LEAD, Ballot
 from cyboost._training.algorithms import LiteralSamme, RealSamme, Samme, running_sums
@@ -70,6 +71,11 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
             options("balanced"),
             NONE,
         ),
+        "min_weight_fraction_leaf": Parameter(
+            "The least share of the weight on either side of the default member's split. Under "
+            "a steep `class_weight`, it keeps a few light rows from claiming a region.",
+            numbers("[0.0, 0.5]"),
+        ),
     }
     _private_state = (*BaseAdaBoost._private_state, "_real", "_sharpness")
     _real: bool  # fitted by SAMME.R
@@ -88,6 +94,7 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
         algorithm: str = "SAMME",
         probability: str = "scaled",
         class_weight: Any = None,
+        min_weight_fraction_leaf: float = 0.0,
         early_stopping: bool = False,
         validation_fraction: float = 0.1,
         n_iter_no_change: int = 10,
@@ -105,6 +112,7 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
         self.algorithm = algorithm
         self.probability = probability
         self.class_weight = class_weight
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
         self.early_stopping = early_stopping
         self.validation_fraction = validation_fraction
         self.n_iter_no_change = n_iter_no_change
@@ -113,6 +121,16 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
         self.verbose = verbose
         self.categorical_features = categorical_features
         self.native = native
+
+    def _member_to_boost(self) -> Any:
+        least = self.min_weight_fraction_leaf
+        if self.estimator is None:
+            return sklearn.tree.DecisionTreeClassifier(max_depth=1, min_weight_fraction_leaf=least)
+        if least:
+            raise ValueError(
+                "min_weight_fraction_leaf is for the default member. Set it on `estimator` itself."
+            )
+        return self.estimator
 
     def _needs_shares(self) -> bool:
         return self.algorithm == "SAMME.R"

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
+import sklearn.tree
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
@@ -81,6 +82,11 @@ class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
         self.verbose = verbose
         self.categorical_features = categorical_features
         self.native = native
+
+    def _member_to_boost(self) -> Any:
+        if self.estimator is None:
+            return sklearn.tree.DecisionTreeRegressor(max_depth=3)
+        return self.estimator
 
     def _choose_algorithm(self, data: TrainingSet, on_engine: bool) -> R2:
         return R2(data.target.values[:, 0], self.loss, float(self.learning_rate))

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import sklearn.tree
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import is_classifier
 from sklearn.metrics import accuracy_score, r2_score
@@ -113,6 +112,9 @@ validation_score_ : ndarray
     estimator_errors_: Floats
     n_estimators_: int
 
+    def _member_to_boost(self) -> Any:
+        raise NotImplementedError
+
     def _choose_algorithm(self, data: TrainingSet, on_engine: bool) -> Algorithm:
         raise NotImplementedError
 
@@ -198,13 +200,6 @@ validation_score_ : ndarray
             **({"validation_score_": np.array(boosting.scores)} if stopping else {}),
             **self._finish(boosting, replace(data, X=learner.X)),
         )
-
-    def _member_to_boost(self) -> Any:
-        if self.estimator is not None:
-            return self.estimator
-        if is_classifier(self):
-            return sklearn.tree.DecisionTreeClassifier(max_depth=1)
-        return sklearn.tree.DecisionTreeRegressor(max_depth=3)
 
     def _read(
         self, X: Any, y: Any, sample_weight: Any, template: Any, schema: Schema | None

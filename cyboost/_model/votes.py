@@ -54,7 +54,9 @@ class Ballot:
         if n <= 2:
             decision = sums * ((n - 1) * (1 if self.real else 2) / total_weight)
             return decision[:, 0] if n == 2 else decision
-        return (n - 1) * sums / total_weight if self.real else (n * sums / total_weight - 1) / (n - 1)
+        return (
+            (n - 1) * sums / total_weight if self.real else (n * sums / total_weight - 1) / (n - 1)
+        )
 
     def sklearn_sharpness(self, total_weight: float) -> float:
         """The factor at which `log_proba` gives scikit-learn's probabilities."""

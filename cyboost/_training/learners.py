@@ -110,7 +110,7 @@ def foreign_outputs(member: Any, X: Any, classes: NDArray[Any] | None, shares: b
             raise ValueError(f"The estimator {type(member).__name__} predicted NaN or infinity.")
         return Outputs(rows, predictions)
     if shares:
-        return Outputs(rows, np.asarray(member.predict_proba(X), np.float64))
+        return Outputs(rows, np.ascontiguousarray(member.predict_proba(X), np.float64))
     labels = np.ravel(member.predict(X))
     codes = np.minimum(np.searchsorted(classes, labels), len(classes) - 1)
     if (classes[codes] != labels).any():

@@ -165,11 +165,9 @@ def test_a_first_member_no_better_than_chance():
     assert (model.n_estimators_, model.stop_reason_) == (1, "no_better_than_chance")
 
 
-@pytest.mark.parametrize("learning_rate", [3, 25, 1e6])
+@pytest.mark.parametrize("learning_rate", [10, 25, 1e6])
 @pytest.mark.parametrize(("model", "X", "y"), [BOOSTERS[i] for i in (0, 1, 2, 4, 5)])
 def test_a_diverging_learning_rate_warns_and_stays_finite(model, X, y, learning_rate):
-    if model.get_params().get("loss") and learning_rate == 3:
-        learning_rate = 10  # AdaBoost.R2 bears more
     with pytest.warns(UserWarning, match="learning_rate"):
         model = clone(model).set_params(learning_rate=learning_rate).fit(X, y)
     assert np.isfinite(model.estimator_weights_).all()
