@@ -48,10 +48,10 @@ class LevelSums:
         target = np.zeros((groups.max() + 1, self.target.shape[1]))
         np.add.at(target, groups, self.target)
         return LevelSums(
-            np.bincount(groups, self.weight),
-            np.bincount(groups, self.squared_weight),
+            np.bincount(groups, self.weight).astype(float),
+            np.bincount(groups, self.squared_weight).astype(float),
             target,
-            np.bincount(groups, self.squared_target),
+            np.bincount(groups, self.squared_target).astype(float),
         )
 
 

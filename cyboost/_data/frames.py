@@ -54,7 +54,7 @@ class Frame:
             rows: list[list[Any]] = self.native.to_numpy(object).tolist()
             return rows
         if is_polars_dataframe(self.native):
-            return self.native.rows()
+            return list(self.native.rows())
         return nw.from_native(self.native, eager_only=True).rows()
 
     def columns(self) -> Iterator[Cells]:

@@ -39,7 +39,7 @@ def find_wide(X: csc_array) -> Mask:
     wide = np.zeros(X.shape[1], bool)
     if fits_float32(X.dtype):
         return wide
-    data = np.require(X.data, np.float64, "CA")
+    data = np.require(X.data, np.float64, ["C", "A"])
     if (_as_float32(data) == data).all():
         return wide
     starts = X.indptr.astype(np.int64)
@@ -67,14 +67,14 @@ def round_sparse(X: sparray, wide: Mask) -> sparray:
 
 def set_index_dtypes(X: sparray) -> sparray:
     # Assigned, because SciPy's constructors would give both arrays one dtype.
-    X.indices = np.require(X.indices, np.int32, "CA")
-    X.indptr = np.require(X.indptr, np.int64, "CA")
+    X.indices = np.require(X.indices, np.int32, ["C", "A"])
+    X.indptr = np.require(X.indptr, np.int64, ["C", "A"])
     return X
 
 
 def _as_float32(data: NDArray[Any]) -> NDArray[np.float32]:
     with np.errstate(over="ignore", under="ignore"):
-        rounded = np.require(data, np.float32, "CA")
+        rounded = np.require(data, np.float32, ["C", "A"])
     return rounded if fits_float32(data.dtype) else clip_to_float32(rounded)
 
 

@@ -101,7 +101,8 @@ def _array_grid(X: NDArray[Any]) -> Grid:
     if np.ma.is_masked(X):
         blanks: dict[str, Any] = dict.fromkeys("biuf", np.nan)
         blanks |= {"M": np.datetime64("NaT", "s"), "m": np.timedelta64("NaT", "s")}
-        array = np.where(np.ma.getmaskarray(X), blanks.get(array.dtype.kind), array)
+        blank: Any = blanks.get(array.dtype.kind)
+        array = np.where(np.ma.getmaskarray(X), blank, array)
     return Grid(array)
 
 
