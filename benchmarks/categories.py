@@ -45,7 +45,7 @@ def simulate(seed, n_levels, skew, effect, noise, n_classes, n_rows=2 * TRAINING
 
 def forest(classification, **options):
     kind = RandomForestClassifier if classification else RandomForestRegressor
-    return kind(60, random_state=0, **options)
+    return kind(150, random_state=0, **options)
 
 
 def main():

@@ -16,11 +16,12 @@ from cyboost._types import Floats
 
 Codes = NDArray[np.integer[Any]]
 
-FEW_LEVELS = 8  # so few can be told apart by a tree in any order, and their order leaks little
-MIN_ROWS = 5.0
-POOL = 1.0
-MIN_EVIDENCE = 2.0  # standard errors by which the levels must differ more than noise would
-SETTLED_ROWS = 200
+FEW_LEVELS = 8  # a tree can tell so few apart in any order, so their order gives little away
+MIN_EVIDENCE = 2.0  # standard errors by which levels must differ more than noise would make them
+RARE_SHARE = 0.5  # of the shrinkage: with fewer rows, two thirds of a level's mean is noise
+RARE_ROWS = 5  # the same, where the target has no say
+SETTLED_ROWS = 200  # one row among so many hardly moves its level, and belongs with the others
+MAX_SUMS = 2**22  # levels times classes: a column of ids must not cost gigabytes
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class Response:
     def __init__(self, target: Target, weights: Floats | None) -> None:
         self.n_classes = target.n_classes
         self.values = target.values
+        self.n_dimensions = sum(self.n_classes) if self.n_classes else self.values.shape[1]
         self.weights = np.ones(len(self.values)) if weights is None else weights / weights.max()
         self.weights[self.weights < 1e-150] = 0  # their squares would vanish
         if self.n_classes is None:
@@ -95,6 +97,17 @@ class Response:
         return projected
 
 
+def learn_ranks(codes: Codes, n_levels: int, response: Response) -> tuple[Codes, float | None]:
+    """`rank_levels` from each row's level, or -1. The lightest are pooled first if sums abound."""
+    room = MAX_SUMS // response.n_dimensions
+    if n_levels <= room:
+        return rank_levels(response.sums(codes, n_levels))
+    weight = np.bincount(codes + 1, response.weights, n_levels + 1)[1:]
+    groups = _pool(_ranks(-weight) >= room)
+    ranks, shrinkage = rank_levels(response.sums(np.append(groups, -1)[codes], room + 1))
+    return ranks[groups], shrinkage
+
+
 def rank_levels(sums: LevelSums) -> tuple[Codes, float | None]:
     """Each level's rank, and the shrinkage, which is None if the target had no say.
 
@@ -107,9 +120,9 @@ def rank_levels(sums: LevelSums) -> tuple[Codes, float | None]:
         return _ranks(_scores(sums, _main_direction(sums), 1.0)), 1.0
     shrinkage = _shrinkage(sums)
     if shrinkage is None:
-        groups = _pool(sums.rows < MIN_ROWS)
+        groups = _pool(sums.rows < RARE_ROWS)
         return _ranks(sums.merge(groups).rows)[groups], None
-    groups = _pool(sums.rows < POOL * shrinkage)
+    groups = _pool(sums.rows < RARE_SHARE * shrinkage)
     pooled = sums.merge(groups)
     return _ranks(_scores(pooled, _main_direction(pooled), shrinkage))[groups], shrinkage
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cyboost._data.categories import Response, rank_levels
+from cyboost._data.categories import Response, learn_ranks
 from cyboost._data.cells import NUMBER_TYPES, Cells, Coded, Level, as_coded, as_level, is_missing
 from cyboost._data.columns import NUMBER, Column, Kind
 from cyboost._data.dense import Mask
@@ -102,7 +102,7 @@ def learn_column(cells: Cells, kind: Kind, response: Response, holder: str) -> C
     )
     place: dict[Level | None, int] = {level: code for code, level in enumerate(levels)}
     codes = np.array([*(place.get(level, -1) for level in found), -1])[coded.codes]
-    ranks, shrinkage = rank_levels(response.sums(codes, len(levels)))
+    ranks, shrinkage = learn_ranks(codes, len(levels), response)
     return Column(kind, levels, ranks.tolist(), shrinkage)
 
 

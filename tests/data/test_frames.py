@@ -1,0 +1,126 @@
+"""Data frames and dicts: the same values give the same numbers, whatever holds them."""
+
+import io
+import json
+from dataclasses import asdict
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_array_equal
+from reading import read
+
+from cyboost import DecisionTreeClassifier
+from cyboost._data.columns import Column
+
+NOON = datetime(2024, 5, 1, 12)
+VALUES = {
+    "count": [3, 1, None, 2],
+    "flag": [True, None, False, True],
+    "price": [Decimal("1.50"), Decimal("2.25"), Decimal("0.50"), None],
+    "town": ["b", None, "a", "c"],
+    "when": [None, NOON, NOON + timedelta(milliseconds=1), NOON + timedelta(seconds=1)],
+    "day": [date(2024, 1, 2), None, date(1960, 1, 1), date(2024, 1, 1)],
+    "wait": [timedelta(1), timedelta(0, 5), None, timedelta(0)],
+}
+COLUMNS = {name: values * 10 for name, values in VALUES.items()}
+ARROW = pa.table(COLUMNS)
+TABLES = {
+    "pandas": pd.DataFrame(COLUMNS),
+    "objects": pd.DataFrame(COLUMNS, dtype=object),
+    "nullable": pd.DataFrame(COLUMNS).convert_dtypes(),
+    "category": pd.DataFrame(COLUMNS).astype({"town": pd.CategoricalDtype(list("zcab"))}),
+    "arrow-backed": ARROW.to_pandas(types_mapper=pd.ArrowDtype),
+    "polars": pl.DataFrame(COLUMNS),
+    "polars category": pl.DataFrame(COLUMNS).cast({"town": pl.Categorical}),
+    "pyarrow": ARROW,
+    "dictionary": ARROW.set_column(3, "town", ARROW["town"].dictionary_encode()),
+    "dicts": ARROW.to_pylist(),
+}
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_every_library_gives_the_same_matrix(name):
+    X, y = TABLES[name], [1, 0, 2, 0] * 10
+    data, reference = read(X, y), read(ARROW, y)
+    assert_array_equal(data.X, reference.X)
+    assert_array_equal(data.X[:4, 3], [1, np.nan, 2, 0])
+    assert_array_equal(data.X[:4, 4] - 1714564800e6, [np.nan, 0, 1e3, 1e6])
+    assert_array_equal(reference.schema.encode(X, ""), data.X)
+    for row in range(4):
+        assert_array_equal(reference.schema.encode(X[row : row + 1], ""), data.X[[row]])
+    for column in data.schema.columns.values():
+        assert Column(**json.loads(json.dumps(asdict(column)))) == column
+
+
+@pytest.mark.parametrize("n_rows", [1, 40])
+@pytest.mark.parametrize("missing", [None, np.nan, pd.NA, pd.NaT])
+def test_any_missing_value_in_any_column(missing, n_rows):
+    X = pd.DataFrame({name: [missing] * n_rows for name in VALUES})
+    assert np.isnan(read(ARROW).schema.encode(X, "")).all()
+
+
+@pytest.mark.parametrize("n_rows", [1, 40])
+def test_units_and_zones_may_change(n_rows):
+    times = pd.Series(pd.date_range("2024-03-31", periods=40, freq="s", tz="UTC", unit="s"))
+    data = read(times.to_frame("t"))
+    moved = times.dt.as_unit("ns").dt.tz_convert("Asia/Tokyo").to_frame("t")[:n_rows]
+    texts = [{"t": time.isoformat()} for time in moved["t"]]
+    for X in moved, pl.from_pandas(moved), pa.table(moved), texts:
+        assert_array_equal(data.schema.encode(X, ""), data.X[:n_rows])
+    with pytest.raises(ValueError, match=r"'t' of X holds .*5.*not a datetime"):
+        data.schema.encode(pd.DataFrame({"t": [5] * n_rows}), "")
+
+
+def test_ordered_categories_keep_their_order():
+    sizes = ["small", "medium", "large"]
+    X = pd.DataFrame({"size": pd.Categorical(["large", "small"] * 20, sizes, ordered=True)})
+    for frame in X, pa.table(X), pl.from_pandas(X).cast(pl.Enum(sizes)):
+        rows = [{"size": size} for size in [*sizes, "unseen"]]
+        assert_array_equal(read(frame).schema.encode(rows, "").ravel(), [0, 1, 2, np.nan])
+
+
+def test_the_ways_to_name_categorical_features():
+    X, y = pd.DataFrame({"a": [10, 20, 30] * 20, "b": 1.0}), [1, 2, 0] * 20
+    for choice in ["a"], [0], [True, False], np.array([0]), X.columns[:1]:
+        assert_array_equal(read(X, y, categorical=choice).X[:3, 0], [1, 2, 0])
+    assert_array_equal(read(X.to_numpy(), y, categorical=[0]).X[:3, 0], [1, 2, 0])
+    typed = X.astype({"a": "category"})
+    for frame in typed, pa.table(typed):
+        assert_array_equal(read(frame, y).X[:3, 0], [1, 2, 0])
+        assert_array_equal(read(frame, y, categorical=None).X, X)
+    for choice in ["c"], [2], [True], "a", [0.5]:
+        with pytest.raises(ValueError, match="categorical_features"):
+            read(X, y, categorical=choice)
+
+
+def test_wrong_columns_are_named():
+    X = pd.DataFrame({"a": [1.0], "b": [2.0]})
+    schema = read(X).schema
+    for other, message in [
+        (X[["b", "a"]], "b is where a was"),
+        (X[["a"]], "missing:\n- b"),
+        (X[["a", "a"]], r"several columns named \['a'\]"),
+        ({"a": 1, "b": 2, "c": 3}, "unseen at fit time:\n- c"),
+        (X.assign(b=np.inf), "'b' of X contains infinity"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            schema.encode(other, "Model")
+    assert_array_equal(schema.encode({"b": 2, "a": 1}, "Model"), X)
+    with pytest.warns(UserWarning, match="Model was fitted with feature names"):
+        schema.encode(X.to_numpy(), "Model")
+
+
+def test_levels_match_however_a_csv_reader_typed_them():
+    X = pd.read_csv(io.StringIO("cabin\n1\n2\nA\n"))
+    model = DecisionTreeClassifier().fit(X, ["one", "two", "other"])
+    assert list(model.predict(pd.read_csv(io.StringIO("cabin\n2\n1\n")))) == ["two", "one"]
+
+
+def test_numbers_read_as_text_are_pointed_out():
+    with pytest.warns(UserWarning, match=r"'power' of X is text .*'\?'"):
+        read(pd.DataFrame({"power": [*map(str, range(40)), "?"]}))
