@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_matrix
 from sklearn.base import is_classifier
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from cyboost._data.schema import Schema
@@ -37,7 +36,7 @@ from cyboost._estimators.tree import BaseTree
 from cyboost._estimators.tree_rules import resolve_rules
 from cyboost._model import paths
 from cyboost._model.trees import Trees
-from cyboost._training.bootstrap import SEED_LIMIT, Bootstrap, count_draws
+from cyboost._training.bootstrap import Bootstrap, count_draws, draw_seeds
 from cyboost._training.forest import ForestPlan, grow_trees, join_trees
 from cyboost._training.replay import Replay
 from cyboost._types import Floats, Indices
@@ -122,9 +121,8 @@ oob_score_ : float
         plan = self._plan(template, data)
         n_kept = self._count_kept_trees(data) if warm else 0
         # The kept trees' seeds are drawn too, so that two fits add up to the same forest as one.
-        generator = check_random_state(self.random_state)
         n_seeds = self.n_estimators if n_kept < self.n_estimators else 0
-        seeds = generator.randint(SEED_LIMIT, size=n_seeds)[n_kept:].astype(np.int64)
+        seeds = draw_seeds(self.random_state, n_seeds)[n_kept:]
 
         parts = [self._trees] if warm else []
         if len(seeds):

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_matrix
 from sklearn.base import clone, is_classifier
-from sklearn.utils import Bunch, check_random_state
+from sklearn.utils import Bunch
 from sklearn.utils.metadata_routing import UNUSED
 
 from cyboost._data.schema import Schema
@@ -32,7 +32,7 @@ from cyboost._model import paths
 from cyboost._model.tree_view import TreeView
 from cyboost._model.trees import Trees
 from cyboost._threads import Workers
-from cyboost._training.bootstrap import SEED_LIMIT
+from cyboost._training.bootstrap import draw_seeds
 from cyboost._training.class_weights import weigh_classes
 from cyboost._training.grower import Grower
 from cyboost._training.pruning import pruning_path
@@ -85,7 +85,7 @@ class BaseTree(Averaging):
         )
         rules = resolve_rules(self, data)
         weights = weigh_classes(getattr(self, "class_weight", None), data.target, data.weights)
-        stream_seed = check_random_state(self.random_state).randint(SEED_LIMIT)
+        (stream_seed,) = draw_seeds(self.random_state, 1).tolist()
         with Workers(1) as workers:
             tree = Grower(data.X, data.target, rules, workers).grow(weights, stream_seed)
         return self._adopt(**self._state_of(tree, data.schema, data.target.classes))

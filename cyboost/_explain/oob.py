@@ -3,14 +3,14 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils import Bunch, check_random_state
+from sklearn.utils import Bunch
 
 from cyboost._estimators.base import threads_for
 from cyboost._estimators.base_forest import BaseForest
 from cyboost._estimators.parameters import Seed
 from cyboost._kernels.permute import added_losses
 from cyboost._threads import Workers
-from cyboost._training.bootstrap import SEED_LIMIT, seeded
+from cyboost._training.bootstrap import draw_seeds, seeded
 from cyboost._types import Floats
 
 
@@ -68,7 +68,7 @@ def oob_importances(forest: BaseForest, X: Any, y: Any, *, random_state: Seed = 
     truth = data.target.values.astype(np.float64)
     weights = np.ones(len(truth)) if bootstrap.weights is None else bootstrap.weights
     are_classes = data.target.classes is not None
-    shuffle_seeds = check_random_state(random_state).randint(SEED_LIMIT, size=len(trees))
+    shuffle_seeds = draw_seeds(random_state, len(trees))
 
     def measure(index: int) -> Floats | None:
         tree, rows = trees.slice(index, index + 1), bootstrap.undrawn_rows(seeds[index])

@@ -29,7 +29,7 @@ class Units:
 
     def __init__(self, targets: LeafTargets) -> None:
         values = targets.values
-        self._middle = values[len(values) // 2]
+        self._middle = float(values[len(values) // 2])
         self._exponent = math.frexp(max(values[-1] - self._middle, self._middle - values[0]))[1]
         self.leaf_moments = targets.moments(self.standardise(values))
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import RandomState
 from numpy.typing import NDArray
+from sklearn.utils import check_random_state
 
 from cyboost._kernels import resample
 from cyboost._types import Floats, Indices
@@ -27,6 +28,14 @@ def seeded(seed: int) -> RandomState:
         generator = _this_thread.generator = RandomState(0)
     generator.seed(seed)
     return generator
+
+
+def draw_seeds(random_state: int | RandomState | None, n_seeds: int) -> NDArray[np.int64]:
+    """The seeds that scikit-learn would draw from `random_state`, one after another."""
+    if isinstance(random_state, int):
+        random_state = seeded(random_state)
+    generator: RandomState = check_random_state(random_state)
+    return generator.randint(SEED_LIMIT, size=n_seeds).astype(np.int64, copy=False)
 
 
 def count_draws(max_samples: float | None, n_rows: int, weights: Floats | None) -> int:
