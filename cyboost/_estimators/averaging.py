@@ -9,6 +9,7 @@ from sklearn.utils import Tags
 
 from cyboost._estimators.base import Estimator, derived, threads_for
 from cyboost._model.importances import feature_importances
+from cyboost._model.means import make_summable
 from cyboost._model.serving import LeafSum
 from cyboost._model.trees import Trees
 from cyboost._types import Floats
@@ -44,17 +45,17 @@ class Averaging(MultiOutputMixin, Estimator):
 
     @derived
     def _leaf_sum(self) -> tuple[LeafSum, Floats]:
-        values = self._trees.values
+        values, scale = make_summable(self._trees.values, len(self._trees))
         # NumPy divides by an array of no dimensions sooner than by a Python number.
-        n_trees = np.array(float(len(self._trees)))
-        return LeafSum(self._trees, values.reshape(len(values), -1)), n_trees
+        divisor = np.array(scale * len(self._trees))
+        return LeafSum(self._trees, values.reshape(len(values), -1)), divisor
 
     def _average(self, X: Any, n_jobs: int | None) -> Floats:
         """The mean leaf of each row, with shape (rows, outputs * classes)."""
-        leaf_sum, n_trees = self._leaf_sum
+        leaf_sum, divisor = self._leaf_sum
         matrix = self._schema.encode(X, type(self).__name__)
         means = leaf_sum.predict(matrix, threads_for(matrix, n_jobs))
-        means /= n_trees
+        means /= divisor
         return means
 
 

@@ -175,6 +175,12 @@ oob_score_ : float
         )
         if self.native or not data.schema.wide.any():
             return data
+        largest = np.nanmax(abs(data.X if isinstance(data.X, np.ndarray) else data.X.data))
+        if largest > np.finfo(np.float32).max:
+            raise ValueError(
+                f"X holds a value of size {largest:.3g}, too large for the float32 that "
+                "scikit-learn's trees use. Rescale it, or set native=True."
+            )
         # scikit-learn rounds every column to float32, so its trees must be served that way too.
         narrow = replace(data.schema, wide=np.zeros_like(data.schema.wide))
         return replace(data, X=narrow.encode_training(X, type(self).__name__), schema=narrow)

@@ -23,6 +23,12 @@ from cyboost._types import Floats
 _COVERAGE = numbers("(0.0, 1.0)")
 
 
+def _r2_in_any_unit(y: Floats, predictions: Floats) -> float:
+    """R², after an exact rescaling that keeps squares from overflowing or vanishing."""
+    _, exponents = np.frexp(np.abs(y).max(axis=0))
+    return float(r2_score(np.ldexp(y, -exponents), np.ldexp(predictions, -exponents)))
+
+
 class ForestRegressor(AveragingRegressor, BaseForest):
     """What the two regression forests share."""
 
@@ -115,6 +121,12 @@ oob_prediction_ : ndarray of shape (n_samples[, n_outputs])
         0.8
         """
         intervals = self._intervals
+        if intervals is None:
+            self._kept_targets()
+            raise ValueError(
+                "Intervals are calibrated on out-of-bag rows, and this forest had none. "
+                "Fit it with bootstrap=True."
+            )
         if not _COVERAGE.accepts(coverage):
             raise ValueError(f"coverage must be {_COVERAGE.description}. Got {coverage!r}.")
         matrix = self._encode(X)
@@ -129,14 +141,10 @@ oob_prediction_ : ndarray of shape (n_samples[, n_outputs])
         return self._leaf_targets
 
     @derived
-    def _intervals(self) -> Intervals:
-        targets = self._kept_targets()
+    def _intervals(self) -> Intervals | None:
         if self._calibration is None:
-            raise ValueError(
-                "Intervals are calibrated on out-of-bag rows, and this forest had none. "
-                "Fit it with bootstrap=True."
-            )
-        return Intervals(self._trees, targets, self._calibration)
+            return None
+        return Intervals(self._trees, self._kept_targets(), self._calibration)
 
     def _plan(self, template: BaseTree, data: TrainingSet) -> ForestPlan:
         if self.quantiles and (n_outputs := data.target.values.shape[1]) > 1:
@@ -155,7 +163,7 @@ oob_prediction_ : ndarray of shape (n_samples[, n_outputs])
     def _describe_out_of_bag(self, means: Floats) -> tuple[dict[str, Any], NDArray[Any], Metric]:
         predictions = means[:, :, 0]
         public = predictions[:, 0] if means.shape[1] == 1 else predictions
-        return {"oob_prediction_": public}, predictions, r2_score
+        return {"oob_prediction_": public}, predictions, _r2_in_any_unit
 
 
 class RandomForestRegressor(ForestRegressor):

@@ -34,10 +34,12 @@ class Units:
         self.leaf_moments = targets.moments(self.standardise(values))
 
     def standardise(self, y: Floats) -> Floats:
-        return np.ldexp(y - self._middle, -self._exponent)
+        standard: Floats = np.ldexp(y - self._middle, -self._exponent)
+        return standard
 
     def restore(self, standard: Floats) -> Floats:
-        return np.ldexp(standard, self._exponent) + self._middle
+        y: Floats = np.ldexp(standard, self._exponent) + self._middle
+        return y
 
 
 def mean_and_spread(moments: Floats) -> tuple[Floats, Floats]:

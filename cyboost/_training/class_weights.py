@@ -26,10 +26,11 @@ def weigh_classes(
         factors = _given_factors(class_weight, target)
     with np.errstate(over="ignore"):
         product = factors if weights is None else weights * factors
-    if not 0 < product.max() < np.inf:
+        total = product.sum()
+    if not 0 < total < np.inf:
         raise ValueError(
-            f"With class_weight={class_weight!r} the largest weight of a row is {product.max()}. "
-            "It must be positive and finite."
+            f"With class_weight={class_weight!r} the rows' weights sum to {total}. "
+            "The sum must be positive and finite."
         )
     return product
 

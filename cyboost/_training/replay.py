@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from cyboost._data.training_set import TrainingSet
 from cyboost._kernels import walk
+from cyboost._model.means import make_summable
 from cyboost._model.trees import Trees
 from cyboost._threads import Workers
 from cyboost._training.bootstrap import Bootstrap
@@ -55,6 +56,7 @@ class Replay:
 
     def out_of_bag_means(self) -> Floats:
         """Shape (rows, outputs, classes), with NaN for a row that every tree drew."""
-        sums, counts = self.out_of_bag_sums(self.trees.values, range(len(self.trees)))
-        sums /= np.where(counts, counts, np.nan)[:, None, None]
+        values, scale = make_summable(self.trees.values, len(self.trees))
+        sums, counts = self.out_of_bag_sums(values, range(len(self.trees)))
+        sums /= np.where(counts, scale * counts, np.nan)[:, None, None]
         return sums

@@ -7,6 +7,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn.utils
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import r2_score
@@ -216,3 +217,24 @@ def test_outputs_with_different_numbers_of_classes():
         assert (
             [each.shape[1] for each in forest.predict_log_proba(X)] == forest.n_classes_ == [3, 2]
         )
+
+
+@pytest.mark.parametrize("unit", [2.0**-900, 2.0**1015])
+def test_the_unit_of_the_target_does_not_matter(unit):
+    forest = RandomForestRegressor(40, max_depth=2, oob_score=True, random_state=0)
+    predictions, score = forest.fit(X, y).predict(X), forest.oob_score_
+    assert_allclose(forest.fit(X, y * unit).predict(X) / unit, predictions)
+    assert forest.oob_score_ == pytest.approx(score)
+
+
+def test_scikit_learns_trees_are_not_given_values_beyond_float32():
+    with pytest.raises(ValueError, match="float32"):
+        RandomForestRegressor(native=False).fit(X * 1e300, y)
+
+
+@pytest.mark.parametrize("kind", [RandomForestRegressor, RandomForestClassifier])
+def test_a_notebook_can_show_and_complete_a_forest(kind):
+    forest = kind(2)
+    assert "estimators_" not in dir(forest)
+    assert "estimators_" in dir(forest.fit(X, labels))
+    assert kind.__name__ in sklearn.utils.estimator_html_repr(forest)
