@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from cpython.exc cimport PyErr_CheckSignals
-
+from cyboost._kernels.pulse cimport Pulse, beat, start_pulse
 from cyboost._kernels.votes cimport Vote, median_of_sorted, select_median
 
-cdef enum:
-    VOTES_BETWEEN_SIGNALS = 1 << 20
+from cyboost._threads import Workers
+
+CHECKPOINT = Workers(1).checkpoint
 
 VOTE = np.dtype([("value", np.float64), ("member", np.intp)], align=True)
 
@@ -19,16 +19,14 @@ def weighted_median(
 ):
     """Set out to the weighted median of each column of predictions (members, rows)."""
     cdef Py_ssize_t n_members = predictions.shape[0], row, member
-    cdef Py_ssize_t period = 1 + VOTES_BETWEEN_SIGNALS // n_members
+    cdef Pulse pulse = start_pulse(CHECKPOINT)
     cdef Vote[::1] votes = np.empty(n_members, VOTE)
     with nogil:
         for row in range(out.shape[0]):
             for member in range(n_members):
                 votes[member] = Vote(predictions[member, row], member)
             out[row] = select_median(&votes[0], n_members, &weights[0])
-            if (row + 1) % period == 0:
-                with gil:
-                    PyErr_CheckSignals()
+            beat(&pulse, n_members)
 
 
 def staged_medians(predictions, const double[::1] weights not None):
@@ -52,7 +50,8 @@ cdef int add_member(
     const double[::1] weights,
     double[::1] out,
 ) except -1:
-    cdef Py_ssize_t row, at, period = 1 + VOTES_BETWEEN_SIGNALS // (member + 1)
+    cdef Py_ssize_t row, at
+    cdef Pulse pulse = start_pulse(CHECKPOINT)
     cdef Vote* ordered
     cdef double value
     with nogil:
@@ -63,7 +62,5 @@ cdef int add_member(
                 at -= 1
             ordered[at] = Vote(value, member)
             out[row] = median_of_sorted(ordered, member + 1, &weights[0])
-            if (row + 1) % period == 0:
-                with gil:
-                    PyErr_CheckSignals()
+            beat(&pulse, member + 1)
     return 0

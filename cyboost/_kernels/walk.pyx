@@ -1,33 +1,235 @@
-"""Walks over trees in the model's own format."""
+"""Walks over one tree in the model's own format, for trees too fresh to have a serving layout.
 
+The splits that most rows meet, the crown, are applied to whole columns in vector registers. Below
+it a chunk of rows advances a level at a time, without branches, so that their cache misses overlap.
+A matrix stored by column is instead dealt down the tree, one column at a time.
+"""
+
+import numpy as np
+
+from cython cimport floating
+from libc.math cimport INFINITY, nextafterf
 from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memcpy, memset
 
-from cyboost._kernels.matrix cimport Matrix, cell, view_matrix
+from cyboost._kernels.lanes cimport prefetch
+from cyboost._kernels.matrix cimport Matrix, cell, sparse_cell, stored, view_matrix
 from cyboost._kernels.node cimport NO_CHILD, Node, goes_left
+from cyboost._kernels.pulse cimport Pulse, beat, start_pulse
+
+from cyboost._threads import Workers
+
+CHECKPOINT = Workers(1).checkpoint
+
+cdef enum:
+    CHUNK = 256
+    MAX_CROWN = 64
+    COLUMN_GAIN = 32  # rows that a split is applied to in the time of one step of one row
+    SEARCH_COST = 8  # entries of a sparse column that are spread out in the time of one search
+
+
+cdef struct Crown:
+    int size
+    bint is_whole_tree
+    int32_t splits[MAX_CROWN]  # parents first
+    float thresholds[MAX_CROWN]  # rounded down, which sends every float32 the same way
+
+
+cdef struct Pile:  # rows that have come as far as a node
+    int32_t node
+    int32_t start
+    int32_t stop
+
+
+PILE = np.dtype([("node", np.int32), ("start", np.int32), ("stop", np.int32)])
 
 
 def find_leaves(
     const Node[::1] nodes not None, X, int32_t[::1] out not None, const int32_t[::1] rows=None
 ):
     """Set out[i] to the leaf of row i, or of rows[i]."""
+    if out.shape[0] == 0:
+        return
     cdef Matrix matrix = view_matrix(X)
-    cdef Py_ssize_t i, row
-    cdef int32_t at
-    cdef bint every_row = rows is None
+    cdef const int32_t* chosen = NULL if rows is None else &rows[0]
+    if matrix.by_column:
+        deal_rows(nodes, &matrix, chosen, out)
+    elif matrix.is_double:
+        walk_rows(&nodes[0], matrix, <const double*>matrix.data, chosen, &out[0], out.shape[0])
+    else:
+        walk_rows(&nodes[0], matrix, <const float*>matrix.data, chosen, &out[0], out.shape[0])
+
+
+cdef int walk_rows(
+    const Node* nodes,
+    Matrix X,
+    const floating* data,
+    const int32_t* rows,
+    int32_t* out,
+    Py_ssize_t n_rows,
+) except -1:
+    cdef Crown crown
+    cdef Py_ssize_t chunk, start, size, i
+    cdef Pulse pulse = start_pulse(CHECKPOINT)
+    cdef const floating* column
+    cdef const Node* node
+    crown.size, crown.is_whole_tree = 0, False
     with nogil:
-        for i in range(out.shape[0]):
-            row = i if every_row else rows[i]
-            at = 0
-            while nodes[at].left != NO_CHILD:
-                if goes_left(
-                    cell(&matrix, row, nodes[at].feature),
-                    nodes[at].threshold,
-                    nodes[at].missing_left,
-                ):
-                    at = nodes[at].left
+        if X.starts == NULL and X.row_step == 1 and rows == NULL:
+            choose_crown(nodes, &crown)
+        for chunk in range((n_rows + CHUNK - 1) // CHUNK):
+            start = chunk * CHUNK
+            size = min(<Py_ssize_t>CHUNK, n_rows - start)
+            memset(out + start, 0, size * sizeof(int32_t))
+            for i in range(crown.size):
+                node = nodes + crown.splits[i]
+                column = data + node.feature * X.feature_step + start
+                if floating is float:
+                    split_column(nodes, node, column, crown.thresholds[i], out + start, size)
                 else:
-                    at = nodes[at].right
-            out[i] = at
+                    split_column(nodes, node, column, node.threshold, out + start, size)
+            if not crown.is_whole_tree:
+                beat(&pulse, 4 * descend(nodes, X, data, rows, start, size, out + start))
+    return 0
+
+
+cdef void choose_crown(const Node* nodes, Crown* crown) noexcept nogil:
+    cdef int32_t[2 * MAX_CROWN + 1] queue
+    cdef int visited = 0, queued = 1
+    cdef const Node* node
+    cdef float rounded
+    queue[0] = 0
+    crown.is_whole_tree = True
+    while visited < queued:
+        node = nodes + queue[visited]
+        visited += 1
+        if node.left == NO_CHILD:
+            continue
+        # A few rare splits cost less than starting a descent at all.
+        if crown.size == MAX_CROWN or (
+            crown.size >= COLUMN_GAIN and node.n_samples < nodes.n_samples // COLUMN_GAIN
+        ):
+            crown.is_whole_tree = False
+            continue
+        rounded = <float>node.threshold
+        if rounded > node.threshold:
+            rounded = nextafterf(rounded, -INFINITY)
+        crown.splits[crown.size], crown.thresholds[crown.size] = node - nodes, rounded
+        crown.size += 1
+        queue[queued], queue[queued + 1] = node.left, node.right
+        queued += 2
+
+
+cdef inline void split_column(
+    const Node* nodes,
+    const Node* node,
+    const floating* column,
+    floating threshold,
+    int32_t* at,
+    Py_ssize_t size,
+) noexcept nogil:
+    """Move on the rows that are at this node. The rule is goes_left, in a form that vectorises."""
+    cdef int32_t here = node - nodes, left = node.left, right = node.right, child
+    cdef Py_ssize_t i
+    if node.missing_left:
+        for i in range(size):
+            child = right if column[i] > threshold else left
+            at[i] ^= (child ^ here) & -<int32_t>(at[i] == here)
+    else:
+        for i in range(size):
+            child = left if column[i] <= threshold else right
+            at[i] ^= (child ^ here) & -<int32_t>(at[i] == here)
+
+
+cdef inline Py_ssize_t descend(
+    const Node* nodes,
+    Matrix X,
+    const floating* data,
+    const int32_t* rows,
+    Py_ssize_t start,
+    Py_ssize_t size,
+    int32_t* at,
+) noexcept nogil:
+    """Take a chunk of rows from the nodes they are at to their leaves. Returns the steps taken."""
+    cdef int32_t[CHUNK] walking
+    cdef Py_ssize_t[CHUNK] origins
+    cdef Py_ssize_t i, row, kept, steps = 0
+    cdef const Node* node
+    cdef int32_t child
+    cdef double value
+    for i in range(size):
+        row = start + i if rows == NULL else rows[start + i]
+        origins[i] = row * X.row_step if X.starts == NULL else row
+        walking[i] = i
+    while size:
+        steps += size
+        kept = 0
+        for i in range(size):
+            walking[kept] = row = walking[i]
+            kept += nodes[at[row]].left != NO_CHILD
+        size = kept
+        for i in range(size):
+            row = walking[i]
+            node = nodes + at[row]
+            if X.starts == NULL:
+                value = data[origins[row] + node.feature * X.feature_step]
+            else:
+                value = sparse_cell(&X, origins[row], node.feature)
+            child = (&node.left)[not goes_left(value, node.threshold, node.missing_left)]
+            at[row] = child
+            prefetch(nodes + child)
+            prefetch(&nodes[child].threshold)
+    return steps
+
+
+cdef int deal_rows(
+    const Node[::1] nodes, const Matrix* X, const int32_t* rows, int32_t[::1] out
+) except -1:
+    """Partition the rows node by node, spreading out a node's column where that is worth it."""
+    cdef int32_t[::1] order = np.arange(out.shape[0], dtype=np.int32)
+    cdef int32_t[::1] rights = np.empty(out.shape[0], np.int32)
+    cdef double[::1] column = np.zeros(X.n_rows)
+    cdef Pile[::1] piles = np.empty(nodes.shape[0], PILE)
+    cdef Py_ssize_t n_piles = 1, i, row, first, last, middle, n_right
+    cdef Pulse pulse = start_pulse(CHECKPOINT)
+    cdef Pile pile
+    cdef Node node
+    cdef int32_t item
+    cdef bint spread, left
+    cdef double value
+    piles[0] = Pile(0, 0, out.shape[0])
+    with nogil:
+        while n_piles:
+            n_piles -= 1
+            pile = piles[n_piles]
+            node = nodes[pile.node]
+            if node.left == NO_CHILD or pile.start == pile.stop:
+                for i in range(pile.start, pile.stop):
+                    out[order[i]] = pile.node
+                continue
+            first, last = X.starts[node.feature], X.starts[node.feature + 1]
+            spread = (last - first) // SEARCH_COST < pile.stop - pile.start
+            if spread:
+                for i in range(first, last):
+                    column[X.indices[i]] = stored(X, i)
+            middle, n_right = pile.start, 0
+            for i in range(pile.start, pile.stop):
+                item = order[i]
+                row = item if rows == NULL else rows[item]
+                value = column[row] if spread else cell(X, row, node.feature)
+                left = goes_left(value, node.threshold, node.missing_left)
+                order[middle] = rights[n_right] = item
+                middle += left
+                n_right += not left
+            memcpy(&order[0] + middle, &rights[0], n_right * sizeof(int32_t))
+            if spread:
+                for i in range(first, last):
+                    column[X.indices[i]] = 0
+            piles[n_piles] = Pile(node.right, middle, pile.stop)
+            piles[n_piles + 1] = Pile(node.left, pile.start, middle)
+            n_piles += 2
+            beat(&pulse, pile.stop - pile.start)
+    return 0
 
 
 def find_depths(const Node[::1] nodes not None, int32_t[::1] out not None):
@@ -46,12 +248,15 @@ def list_paths(
     int64_t[::1] out not None,
 ):
     """Fill out with the path from the root to each of the leaves. A root's parent is -1."""
-    cdef Py_ssize_t row, tree, at, filled = out.shape[0]
+    cdef Py_ssize_t row, tree, at, before, filled = out.shape[0]
+    cdef Pulse pulse = start_pulse(CHECKPOINT)
     with nogil:
         for row in reversed(range(leaves.shape[0])):
+            before = filled
             for tree in reversed(range(leaves.shape[1])):
                 at = leaves[row, tree]
                 while at >= 0:
                     filled -= 1
                     out[filled] = at
                     at = parents[at]
+            beat(&pulse, before - filled)

@@ -2,29 +2,33 @@
 
 import numpy as np
 
-from cyboost._model.paths import each_tree
+from cyboost._kernels import importance
 from cyboost._model.trees import NO_CHILD, Trees
 from cyboost._types import Floats, Nodes
 
 
 def impurity_decreases(nodes: Nodes, n_features: int) -> Floats:
     """One tree's decrease by feature, per unit of weight."""
-    split = nodes[nodes["left"] != NO_CHILD]
-    with np.errstate(all="ignore"):
-        mass = nodes["weight"] * nodes["impurity"]
-        gains = mass[split["left"] * 0 + np.flatnonzero(nodes["left"] != NO_CHILD)]
-        gains = gains - mass[split["left"]] - mass[split["right"]]
-        return np.asarray(np.bincount(split["feature"], gains, n_features) / nodes["weight"][0])
+    decreases = np.zeros(n_features)
+    importance.add_decreases(nodes, decreases)
+    return decreases
 
 
 def feature_importances(
     trees: Trees, n_features: int, tree_weights: Floats | None = None
 ) -> Floats:
-    """The normalised, weighted mean of the trees' normalised decreases."""
-    total = np.zeros(n_features)
-    for tree, nodes in enumerate(each_tree(trees)):
-        decreases = np.maximum(impurity_decreases(nodes, n_features), 0)
-        if decreases.sum() > 0:
-            weight = 1 if tree_weights is None else tree_weights[tree]
-            total += weight * decreases / decreases.sum()
-    return total / total.sum() if total.any() else total
+    """The normalised, weighted mean of the trees' normalised decreases.
+
+    The shares sum to 1 if there is any split: where no split gains anything, each counts alike.
+    """
+    weights = np.ones(len(trees))
+    if tree_weights is not None and (heaviest := tree_weights[: len(trees)].max()) > 0:
+        weights = tree_weights[: len(trees)] / heaviest
+    values = np.ascontiguousarray(trees.values).reshape(len(trees.nodes), -1)
+    scratch = np.empty(np.diff(trees.offsets).max())
+    shares = np.zeros(n_features)
+    importance.add_shares(trees.nodes, values, trees.offsets, weights, scratch, shares)
+    if not shares.any():
+        features = trees.nodes["feature"][trees.nodes["left"] != NO_CHILD]
+        shares += np.bincount(features, minlength=n_features)
+    return shares / shares.sum() if shares.any() else shares

@@ -12,8 +12,15 @@ from cyboost._model.trees import NO_CHILD, Trees
 from cyboost._threads import Workers
 from cyboost._types import Indices, Matrix, Nodes
 
-# A pool takes about as long to start as this many rows take to walk one tree.
-WALKS_PER_THREAD = 50_000
+# A step takes a row down one level. Starting a thread costs a good part of this many.
+STEPS_PER_THREAD = 1_000_000
+
+
+def threads_for(trees: Trees, n_rows: int, n_threads: int) -> int:
+    """As many of the threads as it pays to start for walking these rows."""
+    n_trees = len(trees)
+    depth = (len(trees.nodes) // n_trees).bit_length()
+    return max(1, min(n_threads, n_rows * n_trees * depth // STEPS_PER_THREAD))
 
 
 def each_tree(trees: Trees) -> Iterator[Nodes]:
@@ -37,7 +44,7 @@ def depths_of(nodes: Nodes) -> Indices:
 def apply(trees: Trees, X: Matrix, n_threads: int = 1) -> NDArray[np.intp]:
     """Each row's leaf in each tree, counted from that tree's root."""
     leaves = np.empty((len(trees), X.shape[0]), np.intp)
-    with Workers(min(n_threads, 1 + leaves.size // WALKS_PER_THREAD)) as workers:
+    with Workers(threads_for(trees, X.shape[0], n_threads)) as workers:
         for tree, found in enumerate(workers.map(lambda t: leaves_of(t, X), each_tree(trees))):
             leaves[tree] = found
     return leaves.T

@@ -1,0 +1,23 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from cyboost._types import Floats, Indices, Nodes
+
+def mark_features(nodes: Nodes, used: NDArray[np.uint8]) -> None: ...
+def tabulate(nodes: Nodes, values: Floats) -> tuple[NDArray[np.int64], Floats]: ...
+def lay_out(
+    nodes: Nodes,
+    offsets: NDArray[np.int64],
+    codes: NDArray[np.int64],
+    slots: Indices,
+    slot_bits: int,
+    out: NDArray[np.int32] | NDArray[np.int64],
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]: ...
+def merge_stumps(
+    stumps: Nodes,
+    lefts: Floats,
+    rights: Floats,
+    groups: NDArray[np.int64],
+    nodes: Nodes,
+    values: Floats,
+) -> None: ...

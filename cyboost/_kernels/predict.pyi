@@ -1,0 +1,23 @@
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cyboost._types import Floats, Indices, Matrix
+
+class Engine:
+    def __init__(
+        self,
+        nodes: NDArray[np.int32] | NDArray[np.int64],
+        roots: NDArray[np.int64],
+        crowns: NDArray[np.int64],
+        crown_starts: NDArray[np.int64],
+        features: Indices,
+        slots: Indices,
+        slot_bits: int,
+        table: Floats,
+        weights: Floats | None,
+    ) -> None: ...
+    def run(
+        self, X: Matrix, out: Floats, start: int, stop: int, checkpoint: Callable[[], None]
+    ) -> None: ...
