@@ -78,17 +78,12 @@ cdef class Engine:
         cdef const unsigned char[:, ::1] node_bytes = nodes.view("u1")
         self.arrays = nodes, roots, crowns, crown_starts, features, slots, table, weights
         self.word_size = nodes.itemsize
-        self.blank.layout = Layout(
-            &node_bytes[0, 0],
-            roots.shape[0] - 1,
-            &roots[0],
-            &crowns[0] if crowns.shape[0] else NULL,
-            &crown_starts[0],
-            features.shape[0],
-            &features[0] if features.shape[0] else NULL,
-            &slots[0],
-            slot_bits,
-        )
+        cdef Layout* layout = &self.blank.layout
+        layout.nodes, layout.n_trees = &node_bytes[0, 0], roots.shape[0] - 1
+        layout.roots, layout.crown_starts = &roots[0], &crown_starts[0]
+        layout.crowns = &crowns[0] if crowns.shape[0] else NULL
+        layout.features = &features[0] if features.shape[0] else NULL
+        layout.n_used, layout.slots, layout.slot_bits = features.shape[0], &slots[0], slot_bits
         self.blank.table = &table[0, 0] if table.shape[0] else NULL
         self.blank.n_codes, self.blank.width = table.shape[0], table.shape[1]
         self.blank.weights = NULL if weights is None else &weights[0]

@@ -1,0 +1,13 @@
+from collections.abc import Callable
+
+from cyboost._types import Floats, Matrix, Nodes
+
+def add_expectation(nodes: Nodes, values: Floats, out: Floats) -> None: ...
+
+class Explainer:
+    def __init__(
+        self, nodes: Nodes, values: Floats, depth: int, points: Floats, weights: Floats, n_rows: int
+    ) -> None: ...
+    def add_to(
+        self, out: Floats, X: Matrix, start: int, stop: int, check: Callable[[], None]
+    ) -> None: ...

@@ -1,0 +1,104 @@
+"""Every fast path of prediction against one slow walk."""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+import numpy as np
+import pytest
+from made_trees import FORMS, random_rows, random_trees, slow_leaves, slow_median
+from numpy.testing import assert_allclose, assert_array_equal
+
+from cyboost._model import paths
+from cyboost._model.serving import LeafMedian, LeafSum
+
+SHAPES = {  # splits of each tree, features
+    "leaves": ([0, 0], 2),
+    "one tree": ([200], 5),
+    "stumps": ([0, *[1] * 150, 0], 3),
+    "shallow": ([7, 3, 0, 6, 7, 1] * 25, 9),
+    "around the crown": ([30, 31, 32, 33], 4),
+    "deep": ([900, 40, 1200], 16),
+    "chains": ([1500, 900], 3),
+}
+BATCHES = [0, 1, 23, 24, 64, 65, 129]
+
+
+@cache
+def case(shape, dtype, width=1):
+    rng = np.random.default_rng(width)
+    splits, n_features = SHAPES[shape]
+    trees = random_trees(rng, splits, n_features, width, chain=shape == "chains")
+    X = random_rows(rng, 300, n_features, dtype)
+    return trees, X, trees.values[slow_leaves(trees, X), 0]
+
+
+def check_batches(predictor, X, expected):
+    for form in FORMS.values():
+        assert_array_equal(predictor.predict(form(X), 1), expected)
+        for size in BATCHES:
+            rows = slice(90, 90 + size)
+            assert_array_equal(predictor.predict(form(X[rows]), 1), expected[rows])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("shape", SHAPES)
+class TestShapes:
+    def test_sums_are_in_tree_order(self, shape, dtype):
+        trees, X, outputs = case(shape, dtype)
+        predictor, sums = LeafSum(trees, trees.values[:, 0]), outputs.cumsum(axis=1)
+        check_batches(predictor, X, sums[:, -1])
+        assert_array_equal(np.stack(list(predictor.staged(X)), axis=1), sums)
+
+    @pytest.mark.parametrize("kind", ["random", "equal", "zero", "uneven"])
+    def test_medians(self, shape, dtype, kind):
+        trees, X, outputs = case(shape, dtype)
+        random = np.random.default_rng(0).random(len(trees))
+        weights = {"random": random, "equal": 0.1 + 0 * random, "zero": 0 * random}.get(
+            kind, 1e-100**random
+        )
+        predictor = LeafMedian(trees, weights)
+        check_batches(predictor, X, slow_median(outputs[:, :, 0], weights))
+        for n, stage in enumerate(predictor.staged(X[:9]), 1):
+            assert_array_equal(stage, slow_median(outputs[:9, :n, 0], weights[:n]))
+
+
+@pytest.mark.parametrize("width", [2, 3, 4, 5, 40])
+@pytest.mark.parametrize("shape", ["shallow", "deep"])
+def test_wide_values(shape, width):
+    trees, X, outputs = case(shape, np.float32, width)
+    check_batches(LeafSum(trees, trees.values[:, 0]), X, outputs.cumsum(axis=1)[:, -1])
+
+
+@pytest.mark.parametrize("width", [1, 7])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("shape", ["leaves", "stumps", "shallow"])
+def test_regrouping_changes_only_the_rounding(shape, dtype, width):
+    trees, X, outputs = case(shape, dtype, width)
+    predictor = LeafSum(trees, trees.values[:, 0], regroup=True)
+    sums = predictor.predict(X)
+    assert_allclose(sums, outputs.sum(axis=1), rtol=0, atol=1e-12)
+    check_batches(predictor, X, sums)
+
+
+def test_more_features_than_a_narrow_link_can_name():
+    rng = np.random.default_rng(0)
+    trees, X = random_trees(rng, [36_000], 1_000_000), random_rows(rng, 3, 1_000_000)
+    expected = np.tile(trees.values[slow_leaves(trees, X)[:, 0], 0], (9, 1))
+    predictor = LeafSum(trees, trees.values[:, 0])
+    assert_array_equal(predictor.predict(np.tile(X, (9, 1))), expected)
+    assert_array_equal(predictor.predict(FORMS["csr"](X)), expected[:3])
+
+
+@pytest.mark.parametrize("form", ["rows", "csr"])
+def test_many_blocks_on_any_threads(form, monkeypatch):
+    monkeypatch.setattr(paths, "STEPS_PER_THREAD", 1)
+    trees, X, outputs = case("deep", np.float32)
+    rows, weights = np.random.default_rng(0).integers(50, len(X), size=5000), np.ones(len(trees))
+    batch = FORMS[form](X[rows])
+    for predictor, expected in [
+        (LeafSum(trees, trees.values[:, 0]), outputs.cumsum(axis=1)[rows, -1]),
+        (LeafMedian(trees, weights), slow_median(outputs[rows, :, 0], weights)),
+    ]:
+        with ThreadPoolExecutor(3) as callers:
+            for result in callers.map(predictor.predict, [batch] * 3, [1, 2, 7]):
+                assert_array_equal(result, expected)
