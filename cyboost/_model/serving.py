@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csc_array
 
 from cyboost._kernels import layout, median, predict
 from cyboost._model.paths import each_tree, leaves_of, threads_for
@@ -51,6 +52,9 @@ class _Predictor(ABC):
     def _build(self, X: Matrix) -> predict.Engine: ...
 
     def _run(self, X: Matrix, n_threads: int) -> Floats:
+        if isinstance(X, csc_array):
+            X = X.tocsr()
+            X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int64)
         engine = self._engines.get(X.dtype)
         if engine is None:
             engine = self._engines[X.dtype] = self._build(X)

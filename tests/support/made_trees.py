@@ -59,6 +59,7 @@ FORMS = {
     "columns": np.asfortranarray,
     "strided": lambda X: np.repeat(X[::-1], 2, axis=1)[::-1, ::2],
     "csr": lambda X: compressed(X, "csr"),
+    "csc": lambda X: compressed(X, "csc"),
 }
 
 
