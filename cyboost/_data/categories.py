@@ -19,7 +19,6 @@ Codes = NDArray[np.integer[Any]]
 FEW_LEVELS = 8  # a tree can tell so few apart in any order, so their order gives little away
 MIN_EVIDENCE = 2.0  # standard errors by which levels must differ more than noise would make them
 RARE_SHARE = 0.5  # of the shrinkage: with fewer rows, two thirds of a level's mean is noise
-RARE_ROWS = 5  # the same, where the target has no say
 SETTLED_ROWS = 200  # one row among so many hardly moves its level, and belongs with the others
 MAX_SUMS = 2**22  # levels times classes: a column of ids must not cost gigabytes
 
@@ -111,7 +110,8 @@ def learn_ranks(codes: Codes, n_levels: int, response: Response) -> tuple[Codes,
 def rank_levels(sums: LevelSums) -> tuple[Codes, float | None]:
     """Each level's rank, and the shrinkage, which is None if the target had no say.
 
-    Every level must have weight. Ties keep the order in which the levels are given.
+    Every level must have weight. The order in which they are given settles ties, and stands
+    if the data support no other.
     """
     n_levels = len(sums.weight)
     if n_levels <= 2:
@@ -120,8 +120,7 @@ def rank_levels(sums: LevelSums) -> tuple[Codes, float | None]:
         return _ranks(_scores(sums, _main_direction(sums), 1.0)), 1.0
     shrinkage = _shrinkage(sums)
     if shrinkage is None:
-        groups = _pool(sums.rows < RARE_ROWS)
-        return _ranks(sums.merge(groups).rows)[groups], None
+        return np.arange(n_levels), None
     groups = _pool(sums.rows < RARE_SHARE * shrinkage)
     pooled = sums.merge(groups)
     return _ranks(_scores(pooled, _main_direction(pooled), shrinkage))[groups], shrinkage
@@ -207,5 +206,5 @@ def _scores(sums: LevelSums, direction: Floats, shrinkage: float) -> Floats:
     return scores * sums.rows / (sums.rows + shrinkage)
 
 
-def _ranks(scores: Floats) -> Codes:
+def _ranks(scores: NDArray[Any]) -> Codes:
     return np.argsort(np.argsort(scores, kind="stable"))

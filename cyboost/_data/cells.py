@@ -67,6 +67,10 @@ def is_missing(value: Any) -> bool:
     return (value != value) is True or (isinstance(value, np.generic) and bool(value != value))
 
 
+def is_period(value: Any) -> bool:
+    return (pandas := get_pandas()) is not None and isinstance(value, pandas.Period)
+
+
 def as_level(value: Any) -> Level | None:
     """The value as JSON can hold it. What is neither text nor a number goes by its spelling."""
     if is_missing(value):
@@ -97,6 +101,8 @@ def as_instant(value: Any) -> float:
     """Microseconds since 1970 began in UTC. A time without a zone is taken to be in UTC."""
     if isinstance(value, np.datetime64):
         return float(microseconds(np.array([value]))[0])
+    if is_period(value):
+        value = value.start_time
     if isinstance(value, str):
         value = datetime.fromisoformat(value)
     if not isinstance(value, datetime):

@@ -75,7 +75,7 @@ class Column:
         if level in self._rank_of:
             return self._rank_of[level]
         if isinstance(level, str):
-            return self._rank_of.get(_spelled_number(level), math.nan)
+            return self._rank_of.get(spelled_number(level), math.nan)
         return self._rank_of_spelled.get(level, math.nan)
 
     @cached_property
@@ -85,7 +85,7 @@ class Column:
     @cached_property
     def _rank_of_spelled(self) -> dict[Level | None, float]:
         """The ranks of text levels by the number that they, and no other level, spell."""
-        numbers = {text: _spelled_number(text) for text in self.levels if isinstance(text, str)}
+        numbers = {text: spelled_number(text) for text in self.levels if isinstance(text, str)}
         spellings = Counter(numbers.values())
         return {n: self._rank_of[text] for text, n in numbers.items() if spellings[n] == 1}
 
@@ -93,7 +93,7 @@ class Column:
 NUMBER = Column("number")
 
 
-def _spelled_number(text: str) -> Level | None:
+def spelled_number(text: str) -> float | None:
     if text.lower() in ("true", "false"):
         return text.lower() == "true"
     try:

@@ -21,6 +21,8 @@ from numpy.typing import NDArray
 from cyboost._data.cells import Cells, Coded, code_objects, not_a_value
 from cyboost._data.names import describe_column
 
+_POLARS_BULK = {f"{kind}{bits}" for kind in ("Int", "UInt", "Float") for bits in (8, 16, 32, 64)}
+
 
 class Frame:
     """A pandas, polars or pyarrow table, or any other that narwhals can read eagerly."""
@@ -44,18 +46,20 @@ class Frame:
             if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
                 return np.asarray(native.to_numpy(np.result_type(*dtypes)))
         elif is_polars_dataframe(native) and all(
-            dtype.is_float() or dtype.is_integer() for dtype in set(native.dtypes)
+            str(dtype) in _POLARS_BULK for dtype in set(native.dtypes)
         ):
             return native.to_numpy()
         return None
 
     def rows(self) -> Sequence[Sequence[Any]]:
+        rows: Sequence[Sequence[Any]]
         if is_pandas_dataframe(self.native):
-            rows: list[list[Any]] = self.native.to_numpy(object).tolist()
-            return rows
-        if is_polars_dataframe(self.native):
-            return list(self.native.rows())
-        return nw.from_native(self.native, eager_only=True).rows()
+            rows = self.native.to_numpy(object).tolist()
+        elif is_polars_dataframe(self.native):
+            rows = self.native.rows()
+        else:
+            rows = nw.from_native(self.native, eager_only=True).rows()
+        return rows
 
     def columns(self) -> Iterator[Cells]:
         frame = nw.from_native(self.native, eager_only=True)
@@ -91,12 +95,19 @@ def code_text_series(y: Any) -> Coded | None:
 
 
 def _cells(series: nw.Series[Any], holder: str) -> Cells:
-    dtype, native = series.dtype, series.to_native()
+    native = series.to_native()
+    if (
+        is_pandas_series(native)
+        and isinstance(native.dtype, np.dtype)
+        and native.dtype.kind in "biufmM"
+    ):
+        return np.asarray(native)
+    dtype = series.dtype
     if dtype.is_integer() or dtype.is_float() or dtype == nw.Boolean:
-        if is_pandas_series(native) and not isinstance(native.dtype, np.dtype):
+        if is_pandas_series(native):
             return np.asarray(native.to_numpy(np.float64, na_value=np.nan))
-        if dtype == nw.Boolean and not is_pandas_series(native):
-            series = series.cast(nw.Float32)  # or a null would make objects of them all
+        if dtype in (nw.Boolean, nw.Int128, nw.UInt128):
+            series = series.cast(nw.Float64)  # NumPy has no such integer, and no null boolean
         return np.asarray(series.to_native())
     if dtype in (nw.Datetime, nw.Duration, nw.Date):
         times = series.to_numpy()  # in UTC, if they have a zone
@@ -122,6 +133,8 @@ def _code_distinct(series: nw.Series[Any], holder: str) -> Coded:
         return code_objects(series.to_list(), holder)
     if is_pyarrow_chunked_array(native) and series.dtype == nw.Categorical:
         series = nw.from_native(native.cast(native.type.value_type), series_only=True)
+    if is_pyarrow_chunked_array(native) and native.type == "string_view":  # it has few kernels
+        series = nw.from_native(native.cast("large_string"), series_only=True)
     values = series.unique().drop_nulls().to_list()
     if not values:
         return Coded(np.full(len(series), -1), [])

@@ -1,5 +1,6 @@
 """Deciding, in a fit, what kind each column is and which levels it has."""
 
+import math
 import re
 import warnings
 from datetime import date, time, timedelta
@@ -9,8 +10,17 @@ from typing import Any
 import numpy as np
 
 from cyboost._data.categories import Response, learn_ranks
-from cyboost._data.cells import NUMBER_TYPES, Cells, Coded, Level, as_coded, as_level, is_missing
-from cyboost._data.columns import NUMBER, Column, Kind
+from cyboost._data.cells import (
+    NUMBER_TYPES,
+    Cells,
+    Coded,
+    Level,
+    as_coded,
+    as_level,
+    is_missing,
+    is_period,
+)
+from cyboost._data.columns import NUMBER, Column, Kind, spelled_number
 from cyboost._data.dense import Mask
 from cyboost._data.limits import MAX_LEVELS, check_limit
 
@@ -69,7 +79,7 @@ def infer_kind(cells: Cells, categorical: bool | None, typed: bool) -> Kind:
         kinds: dict[str, Kind] = {"M": "datetime", "m": "duration"}
         return "category" if categorical else kinds.get(cells.dtype.kind, "number")
     values = [value for value in cells.values if not is_missing(value)]
-    types = set(map(type, values))
+    types = {date if is_period(value) else type(value) for value in values}
     held = next((k for k, of in _TYPES.items() if all(issubclass(t, of) for t in types)), None)
     if categorical is False:
         return held if held and values else "number"
@@ -98,7 +108,7 @@ def learn_column(cells: Cells, kind: Kind, response: Response, holder: str) -> C
     weighty = (level for level, weight in zip(found, weights, strict=True) if weight > 0)
     levels = sorted(
         dict.fromkeys(level for level in weighty if level is not None),
-        key=lambda level: (isinstance(level, str), level),
+        key=_natural_order,
     )
     place: dict[Level | None, int] = {level: code for code, level in enumerate(levels)}
     codes = np.array([*(place.get(level, -1) for level in found), -1])[coded.codes]
@@ -121,6 +131,12 @@ def warn_of_figures_in_text(column: Column, holder: str) -> None:
             "categorical dtype or list it in categorical_features.",
             stacklevel=2,
         )
+
+
+def _natural_order(level: Level) -> tuple[float, str]:
+    """Numbers by size, even if they are written as text, and then other text by code point."""
+    number = spelled_number(level) if isinstance(level, str) else level
+    return math.inf if number is None or number != number else number, str(level)
 
 
 def _is_number(value: Any) -> bool:

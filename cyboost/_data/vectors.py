@@ -10,9 +10,13 @@ from cyboost._data.cells import is_missing
 from cyboost._types import Floats
 
 
+class SparseVectorError(TypeError, ValueError):
+    """Both, because scikit-learn's trees raise the one and its forests the other."""
+
+
 def as_array(values: Any, argument: str) -> NDArray[Any]:
     if issparse(values):
-        raise ValueError(
+        raise SparseVectorError(
             f"{argument} is sparse, and a sparse multilabel-indicator for {argument} is not "
             f"supported. Pass {argument}.toarray()."
         )

@@ -13,7 +13,9 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 from reading import read
+from sklearn.base import is_classifier
 
+import cyboost
 from cyboost import DecisionTreeClassifier
 from cyboost._data.columns import Column
 
@@ -124,3 +126,33 @@ def test_levels_match_however_a_csv_reader_typed_them():
 def test_numbers_read_as_text_are_pointed_out():
     with pytest.warns(UserWarning, match=r"'power' of X is text .*'\?'"):
         read(pd.DataFrame({"power": [*map(str, range(40)), "?"]}))
+
+
+@pytest.mark.filterwarnings("ignore:Column 'a' of X is text")
+@pytest.mark.parametrize(
+    "X",
+    [
+        pd.DataFrame({"a": pd.period_range("2020", periods=40, freq="M")}),
+        pd.DataFrame({"a": pd.date_range("2020", periods=40).astype(str)}),
+        pd.DataFrame({"a": pd.cut(np.arange(40), 40)}),
+        pd.DataFrame({"a": np.arange(40, dtype=">f8"), "b": "text"}),
+        pl.DataFrame({"a": pl.Series(range(40), dtype=pl.Int128)}),
+        pa.table({"a": pa.array(map(str, range(40)), pa.string_view())}),
+    ],
+)
+def test_rarer_dtypes_keep_their_natural_order(X):
+    data = read(X)
+    assert (np.diff(data.X[:, 0]) > 0).all()
+    assert_array_equal(data.schema.encode(X[7:8], ""), data.X[7:8])
+
+
+@pytest.mark.parametrize(
+    "name", [n for n in cyboost.__all__ if hasattr(getattr(cyboost, n), "fit")]
+)
+def test_every_estimator_fits_one_library_and_predicts_from_the_others(name):
+    model = getattr(cyboost, name)()
+    y = np.array(["no", "no", "yes", "no"] * 10 if is_classifier(model) else [1.0, 1, 5, 1] * 10)
+    model.fit(TABLES["pandas"], y)
+    for X in TABLES.values():
+        assert_array_equal(model.predict(X), y)
+        assert_array_equal(model.predict(X[2:3]), y[2:3])
