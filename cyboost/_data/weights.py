@@ -4,8 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from cyboost._data.limits import MAX_ROWS
 from cyboost._data.vectors import as_array, as_floats
 from cyboost._types import Floats
+
+_LARGEST = np.finfo(np.float64).max
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
@@ -28,4 +31,6 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
         )
     if not weights.any():
         raise ValueError("Every sample_weight is zero. At least one row needs a positive weight.")
+    if weights.max() > _LARGEST / (2 * n_rows):
+        weights /= 2 * MAX_ROWS  # a power of two keeps their ratios exact, and their sum finite
     return weights

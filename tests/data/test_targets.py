@@ -73,3 +73,9 @@ def test_weights_are_a_copy():
     weights = np.ones(2)
     assert not np.shares_memory(read_weights(weights, 2), weights)
     assert_array_equal(read_weights(3, 2), [3, 3])
+
+
+def test_huge_weights_keep_their_ratios_and_have_a_finite_sum():
+    weights = read_weights([1.6e308, 0.8e308], 2)
+    assert np.isfinite(weights.sum())
+    assert weights[0] == 2 * weights[1]
