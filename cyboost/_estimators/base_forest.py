@@ -175,7 +175,8 @@ oob_score_ : float
         )
         if self.native or not data.schema.wide.any():
             return data
-        largest = np.nanmax(abs(data.X if isinstance(data.X, np.ndarray) else data.X.data))
+        values: NDArray[Any] = data.X if isinstance(data.X, np.ndarray) else data.X.data
+        largest = np.nanmax(np.abs(values))
         if largest > np.finfo(np.float32).max:
             raise ValueError(
                 f"X holds a value of size {largest:.3g}, too large for the float32 that "

@@ -158,7 +158,7 @@ def _check_counts(y: NDArray[Any], weights: Floats | None) -> None:
     if not (y if weights is None else y[weights > 0]).any():
         raise ValueError(
             "Sum of y is not strictly positive which is necessary for Poisson regression. "
-            "If y is not positive in any row with weight, use another criterion than Poisson."
+            "Every row with weight has a y of 0: use another criterion."
         )
 
 

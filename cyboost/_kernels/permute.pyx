@@ -11,9 +11,7 @@ from libc.stdint cimport int32_t
 
 from cyboost._kernels.matrix cimport Matrix, cell, view_matrix
 from cyboost._kernels.node cimport NO_CHILD, NO_FEATURE, Node, goes_left
-
-cdef enum:
-    ROWS_BETWEEN_CHECKPOINTS = 4096
+from cyboost._kernels.pulse cimport Pulse, beat, start_pulse
 
 
 cdef inline int32_t child(const Node* node, const Matrix* X, Py_ssize_t row) noexcept nogil:
@@ -56,16 +54,18 @@ def added_losses(
     sums = np.zeros(matrix.n_features)
     cdef double[::1] added = sums
     cdef int32_t[::1] last_diverted = np.full(matrix.n_features, -1, np.int32)
-    cdef Py_ssize_t i, width = y.shape[1]
+    cdef Py_ssize_t i, depth, width = y.shape[1]
     cdef int32_t row, donor, at, other, leaf, feature
     cdef double own_loss
+    cdef Pulse pulse = start_pulse(checkpoint)
     with nogil:
         for i in range(rows.shape[0]):
             row, donor = rows[i], donors[i]
             leaf = descend(&nodes[0], 0, &matrix, row, row, NO_FEATURE)
             own_loss = loss(&predictions[leaf, 0], &y[row, 0], width, are_classes)
-            at = 0
+            at = depth = 0
             while nodes[at].left != NO_CHILD:
+                depth += 1
                 feature = nodes[at].feature
                 other = child(&nodes[at], &matrix, donor)
                 at = child(&nodes[at], &matrix, row)
@@ -75,7 +75,5 @@ def added_losses(
                     added[feature] += weights[row] * (
                         loss(&predictions[leaf, 0], &y[row, 0], width, are_classes) - own_loss
                     )
-            if (i + 1) % ROWS_BETWEEN_CHECKPOINTS == 0:
-                with gil:
-                    checkpoint()
+            beat(&pulse, depth * depth)
     return sums

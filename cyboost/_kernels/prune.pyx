@@ -8,15 +8,14 @@ of the whole tree. Sums are formed in scikit-learn's order, since rounding settl
 
 import numpy as np
 
-from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
 from cyboost._kernels.node cimport NO_CHILD, NO_FEATURE, Node
+from cyboost._kernels.pulse cimport Pulse, beat, start_pulse
 
 cdef enum:
     NO_NODE = -1
-    STEPS_BETWEEN_SIGNAL_CHECKS = 1 << 22
 
 
 cdef struct Branch:
@@ -48,18 +47,11 @@ cdef inline void find_weakest(const Node* nodes, Branch* branches, int32_t node)
             branch.weakest_strength = child.weakest_strength
 
 
-cdef inline int count_step(Py_ssize_t* steps) except -1 nogil:
-    steps[0] += 1
-    if steps[0] % STEPS_BETWEEN_SIGNAL_CHECKS == 0:
-        with gil:
-            PyErr_CheckSignals()
-    return 0
-
-
-cdef int measure_branches(const Node* nodes, Branch* branches, int32_t n_nodes) except -1 nogil:
+cdef int measure_branches(
+    const Node* nodes, Branch* branches, int32_t n_nodes, Pulse* pulse
+) except -1 nogil:
     cdef int32_t node, above
     cdef double cost
-    cdef Py_ssize_t steps = 0
     branches[0].parent = NO_NODE
     for node in range(n_nodes):
         cost = nodes[node].weight * nodes[node].impurity / nodes[0].weight
@@ -72,14 +64,14 @@ cdef int measure_branches(const Node* nodes, Branch* branches, int32_t n_nodes) 
             branches[above].cost += cost
             branches[above].n_leaves += 1
             above = branches[above].parent
-            count_step(&steps)
+            beat(pulse, 1)
     for node in reversed(range(n_nodes)):
         if nodes[node].left != NO_CHILD:
             find_weakest(nodes, branches, node)
     return 0
 
 
-def cut_weakest_links(const Node[::1] nodes not None, double max_strength):
+def cut_weakest_links(const Node[::1] nodes not None, double max_strength, checkpoint):
     """Cut links until the weakest is stronger than `max_strength`.
 
     Returns the nodes cut, in order, their strengths, and the tree's cost before the first cut and
@@ -93,11 +85,12 @@ def cut_weakest_links(const Node[::1] nodes not None, double max_strength):
     costs = np.empty(n_nodes // 2 + 1)
     cdef int32_t[::1] cut_at = cuts
     cdef double[::1] strength_at = strengths, cost_at = costs
-    cdef Py_ssize_t n_cuts = 0, steps = 0
+    cdef Py_ssize_t n_cuts = 0
+    cdef Pulse pulse = start_pulse(checkpoint)
     cdef int32_t leaves_lost
     cdef double added_cost
     with nogil:
-        measure_branches(&nodes[0], branches, n_nodes)
+        measure_branches(&nodes[0], branches, n_nodes, &pulse)
         cost_at[0] = branches[0].cost
         while branches[0].weakest != NO_NODE and branches[0].weakest_strength <= max_strength:
             node = cut_at[n_cuts] = branches[0].weakest
@@ -111,7 +104,7 @@ def cut_weakest_links(const Node[::1] nodes not None, double max_strength):
                 branches[node].cost += added_cost
                 branches[node].n_leaves -= leaves_lost
                 find_weakest(&nodes[0], branches, node)
-                count_step(&steps)
+                beat(&pulse, 1)
             n_cuts += 1
             cost_at[n_cuts] = branches[0].cost
     return cuts[:n_cuts], strengths[:n_cuts], costs[:n_cuts + 1]

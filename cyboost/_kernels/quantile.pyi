@@ -9,7 +9,12 @@ def group_by_leaf(
     leaves: Indices, ranks: Indices, weights: Floats, n_nodes: int
 ) -> tuple[Indices, Indices, Floats]: ...
 def find_moments(
-    starts: NDArray[np.int64], ranks: Indices, shares: Floats, values: Floats, out: Floats
+    starts: NDArray[np.int64],
+    ranks: Indices,
+    shares: Floats,
+    values: Floats,
+    out: Floats,
+    checkpoint: Callable[[], None],
 ) -> None: ...
 def find_quantiles(
     leaves: Indices,

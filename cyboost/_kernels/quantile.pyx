@@ -11,9 +11,7 @@ from libc.math cimport NAN
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from cyboost._kernels.lanes cimport lowest_bit, prefetch
-
-cdef enum:
-    ENTRIES_BETWEEN_CHECKPOINTS = 1 << 22
+from cyboost._kernels.pulse cimport Pulse, beat, start_pulse
 
 # A running sum that is exactly a level on paper must reach it, however it was rounded.
 cdef double ROUNDING = 1e-12
@@ -61,10 +59,12 @@ def find_moments(
     const double[::1] shares not None,
     const double[::1] values not None,
     double[:, ::1] out not None,
+    checkpoint,
 ):
     """Set out[node] to the sums of share, share * value and share * value² over its rows."""
     cdef Py_ssize_t node, entry
     cdef double mass, first, second, value
+    cdef Pulse pulse = start_pulse(checkpoint)
     with nogil:
         for node in range(out.shape[0]):
             mass = first = second = 0
@@ -74,6 +74,7 @@ def find_moments(
                 first += shares[entry] * value
                 second += shares[entry] * value * value
             out[node, 0], out[node, 1], out[node, 2] = mass, first, second
+            beat(&pulse, 1 + starts[node + 1] - starts[node])
 
 
 cdef inline void add(Tally* tally, int32_t rank, double share) noexcept nogil:
@@ -131,26 +132,23 @@ def find_quantiles(
     cdef double[::1] mass = np.zeros(values.shape[0])
     cdef uint32_t[::1] bitmaps = np.zeros(33 * n_groups, np.uint32)
     cdef Tally tally = Tally(&mass[0], &bitmaps[n_groups], &bitmaps[0], n_groups)
-    cdef int64_t[:, ::1] spans = np.empty((n_trees, 2), np.int64)
-    cdef Py_ssize_t row, tree, leaf, entry, work = 0
-    cdef double total
+    cdef Py_ssize_t n_rows = leaves.shape[1], row, tree, leaf, entry, n_entries, n_filled
+    cdef Pulse pulse = start_pulse(checkpoint)
     with nogil:
-        for row in range(leaves.shape[1]):
-            # A loop without branches of its own, so that the cache misses of all trees overlap.
+        for row in range(n_rows):
+            # Each leaf is two cache misses, one after the other: start them two rows ahead.
+            if row + 2 < n_rows:
+                for tree in range(n_trees):
+                    prefetch(&starts[roots[tree] + leaves[tree, row + 2]])
+                    entry = starts[roots[tree] + leaves[tree, row + 1]]
+                    prefetch(&ranks[0] + entry)
+                    prefetch(&shares[0] + entry)
+            n_entries = n_filled = 0
             for tree in range(n_trees):
                 leaf = roots[tree] + leaves[tree, row]
-                entry = spans[tree, 0] = starts[leaf]
-                spans[tree, 1] = starts[leaf + 1]
-                prefetch(&ranks[0] + entry)
-                prefetch(&shares[0] + entry)
-            total = 0
-            for tree in range(n_trees):
-                for entry in range(spans[tree, 0], spans[tree, 1]):
+                for entry in range(starts[leaf], starts[leaf + 1]):
                     add(&tally, ranks[entry], shares[entry])
-                total += spans[tree, 0] < spans[tree, 1]
-                work += spans[tree, 1] - spans[tree, 0]
-            drain(&tally, total, &values[0], &levels[0], levels.shape[0], &out[row, 0])
-            if work > ENTRIES_BETWEEN_CHECKPOINTS:
-                work = 0
-                with gil:
-                    checkpoint()
+                n_entries += starts[leaf + 1] - starts[leaf]
+                n_filled += starts[leaf + 1] > starts[leaf]
+            drain(&tally, n_filled, &values[0], &levels[0], levels.shape[0], &out[row, 0])
+            beat(&pulse, n_entries + n_groups)

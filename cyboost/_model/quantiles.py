@@ -27,7 +27,9 @@ class LeafTargets:
     def moments(self, values: Floats) -> Floats:
         """For each node, the sums of share, share * value and share * value², given by rank."""
         moments = np.empty((len(self.starts) - 1, 3))
-        quantile.find_moments(self.starts, self.ranks, self.shares, values, moments)
+        quantile.find_moments(
+            self.starts, self.ranks, self.shares, values, moments, Workers(1).checkpoint
+        )
         return moments
 
     def quantiles(self, trees: Trees, X: Matrix, levels: Floats, n_threads: int) -> Floats:

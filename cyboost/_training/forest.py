@@ -3,9 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 
-import numpy as np
-from scipy.sparse import csc_matrix
-
 from cyboost._data.targets import Target
 from cyboost._model.sklearn_trees import trees_from_sklearn
 from cyboost._model.trees import TreeCollector, Trees
@@ -13,6 +10,7 @@ from cyboost._threads import Workers
 from cyboost._training.bootstrap import SEED_LIMIT, Bootstrap, seeded
 from cyboost._training.class_weights import balancing_factors
 from cyboost._training.grower import Grower, Rules
+from cyboost._training.learners import with_narrow_offsets
 from cyboost._types import Floats, Matrix
 
 # A tree on fewer values than this grows in less time than it takes to hand it to a thread.
@@ -60,12 +58,10 @@ def grow_trees(
 
 def join_trees(parts: Sequence[Trees]) -> Trees:
     """The trees of all the parts, in order."""
-    sizes = np.concatenate([[0], *(np.diff(part.offsets) for part in parts)])
-    return Trees(
-        np.concatenate([part.nodes for part in parts], dtype=parts[0].nodes.dtype),
-        np.concatenate([part.values for part in parts]),
-        np.cumsum(sizes, dtype=np.int64),
-    )
+    collector = TreeCollector(sum(map(len, parts)))
+    for part in parts:
+        collector.extend(part)
+    return collector.finish()
 
 
 def _on_the_engine(plan: ForestPlan, workers: Workers) -> GrowTree:
@@ -78,9 +74,7 @@ def _in_sklearn(plan: ForestPlan) -> GrowTree:
 
     kind = DecisionTreeRegressor if plan.target.classes is None else DecisionTreeClassifier
     parameters = {field.name: getattr(plan.rules, field.name) for field in fields(plan.rules)}
-    X = plan.X
-    if not isinstance(X, np.ndarray):  # csc_matrix narrows the offsets, as scikit-learn requires
-        X = csc_matrix((X.data, X.indices, X.indptr), shape=X.shape)
+    X = with_narrow_offsets(plan.X)
 
     def grow(weights: Floats | None, seed: int) -> Trees:
         tree = kind(random_state=seed, **parameters).fit(X, plan.target.values, weights)

@@ -29,7 +29,8 @@ def collect_targets(replay: Replay) -> LeafTargets:
 
     with Workers(replay.n_threads) as workers:
         sizes, leaf_ranks, shares = zip(*workers.map(group, range(len(n_nodes))), strict=True)
-    starts = np.cumsum(np.concatenate([[0], *sizes]), dtype=np.int64)
+    starts = np.concatenate([[0], *sizes], dtype=np.int64)
+    np.cumsum(starts, out=starts)
     return LeafTargets(values, starts, np.concatenate(leaf_ranks), np.concatenate(shares))
 
 

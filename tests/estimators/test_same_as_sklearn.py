@@ -4,7 +4,6 @@ import inspect
 
 import numpy as np
 import pytest
-import sklearn
 import sklearn.ensemble
 import sklearn.tree
 from numpy.testing import assert_allclose, assert_array_equal
@@ -15,9 +14,7 @@ from twins import assert_same_forest, assert_same_tree, make_data
 
 import cyboost
 
-pytestmark = pytest.mark.skipif(
-    not sklearn.__version__.startswith("1.9"), reason="the promise is about scikit-learn 1.9"
-)
+pytestmark = pytest.mark.needs_sklearn_1_9
 
 TREES = ["DecisionTreeClassifier", "DecisionTreeRegressor"]
 TREES += ["ExtraTreeClassifier", "ExtraTreeRegressor"]

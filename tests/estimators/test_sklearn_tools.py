@@ -90,7 +90,7 @@ def grid_search(classifier, regressor):
         return search.fit(X, labels).cv_results_["mean_test_score"]
 
 
-@pytest.mark.skipif(not sklearn.__version__.startswith("1.9"), reason="compares with 1.9's trees")
+@pytest.mark.needs_sklearn_1_9
 @pytest.mark.parametrize(
     "use",
     [

@@ -42,6 +42,7 @@ def test_quantiles_equal_the_oracle(kind, layout, n_rows, min_samples_leaf, monk
     assert_array_equal(forest.predict_quantiles(X_new, 0.9), found[:, 0])
 
 
+@pytest.mark.needs_sklearn_1_9
 def test_quantiles_equal_those_of_quantile_forest():
     """With one target in a leaf and a whole number for q * (trees - 1), nothing is interpolated."""
     peer = pytest.importorskip("quantile_forest")
