@@ -152,6 +152,8 @@ def test_rarer_dtypes_keep_their_natural_order(X):
 def test_every_estimator_fits_one_library_and_predicts_from_the_others(name):
     model = getattr(cyboost, name)()
     y = np.array(["no", "no", "yes", "no"] * 10 if is_classifier(model) else [1.0, 1, 5, 1] * 10)
+    if "random_state" in model.get_params():
+        model.set_params(random_state=0)
     model.fit(TABLES["pandas"], y)
     for X in TABLES.values():
         assert_array_equal(model.predict(X), y)
