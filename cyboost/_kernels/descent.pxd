@@ -10,12 +10,22 @@ from libc.stdint cimport INT32_MAX, INT64_MAX, int32_t, int64_t, uint32_t
 from libc.string cimport memset
 
 from cyboost._kernels.keys cimport narrow_key, wide_key, word
-from cyboost._kernels.lanes cimport prefetch
+from cyboost._kernels.lanes cimport (
+    LANES,
+    all_ints,
+    equal,
+    greater,
+    ints,
+    load_ints,
+    prefetch,
+    store_ints,
+)
 from cyboost._kernels.matrix cimport Matrix, stored
 
 cdef enum:
     CHUNK = 128
-    BAND = 64  # rows whose places fit the vector registers
+    VECTORS = 8  # as many as stay in registers
+    BAND = VECTORS * LANES
     LEVELS_BETWEEN_DROPS = 3
 
 
@@ -189,24 +199,26 @@ cdef inline Py_ssize_t descend(
 
 
 cdef inline void pass_crown(
-    const Layout* layout, Py_ssize_t tree, const word* keys, size_t mask, word* out
+    const Layout* layout, Py_ssize_t tree, const int32_t* keys, size_t mask, int32_t* out
 ) noexcept nogil:
     """Set out to the places that a band of rows reach by the splits of the crown alone."""
-    cdef const word* nodes = <const word*>layout.nodes
-    cdef const word* column
-    cdef word[BAND] places
-    cdef word place, threshold, link, distance
-    cdef Py_ssize_t i, split
-    for i in range(BAND):
-        places[i] = layout.roots[tree]
+    cdef const int32_t* nodes = <const int32_t*>layout.nodes
+    cdef const int32_t* column
+    cdef ints[VECTORS] places
+    cdef ints here, threshold, distance, step
+    cdef Py_ssize_t i, split, place
+    for i in range(VECTORS):
+        places[i] = all_ints(layout.roots[tree])
     for split in range(layout.crown_starts[tree], layout.crown_starts[tree + 1]):
         place = layout.crowns[split]
-        threshold, link = nodes[2 * <Py_ssize_t>place], nodes[2 * <Py_ssize_t>place + 1]
-        column, distance = keys + (link & mask) * CHUNK, link >> layout.slot_bits
-        for i in range(BAND):
-            places[i] += (distance + (column[i] > threshold)) & -<word>(places[i] == place)
-    for i in range(BAND):
-        out[i] = places[i]
+        here, threshold = all_ints(place), all_ints(nodes[2 * place])
+        distance = all_ints(nodes[2 * place + 1] >> layout.slot_bits)
+        column = keys + (nodes[2 * place + 1] & mask) * CHUNK
+        for i in range(VECTORS):
+            step = distance - greater(load_ints(column + i * LANES), threshold)
+            places[i] += step & equal(places[i], here)
+    for i in range(VECTORS):
+        store_ints(out + i * LANES, places[i])
 
 
 cdef inline Py_ssize_t walk_chunk(
@@ -220,10 +232,15 @@ cdef inline Py_ssize_t walk_chunk(
     """Find the codes of a chunk of rows in one tree. Returns the steps taken."""
     cdef const word* nodes = <const word*>layout.nodes
     cdef word[CHUNK] places
-    cdef Py_ssize_t i, n_crowned = layout.crown_starts[tree + 1] - layout.crown_starts[tree]
-    cdef Py_ssize_t steps = size * (1 + n_crowned // 8)
-    for i in range((size + BAND - 1) // BAND):
-        pass_crown(layout, tree, keys + i * BAND, mask, &places[i * BAND])
+    cdef Py_ssize_t i, n_crowned = 0
+    if word is int32_t:
+        n_crowned = layout.crown_starts[tree + 1] - layout.crown_starts[tree]
+        for i in range((size + BAND - 1) // BAND):
+            pass_crown(layout, tree, keys + i * BAND, mask, &places[i * BAND])
+    else:  # not every processor compares wide keys in vector registers
+        for i in range(size):
+            places[i] = layout.roots[tree]
+    cdef Py_ssize_t steps = size * (1 + n_crowned // LANES)
     if 2 * n_crowned + 1 < layout.roots[tree + 1] - layout.roots[tree]:
         return steps + descend(layout, keys, CHUNK, mask, &places[0], size, codes)
     for i in range(size):

@@ -24,6 +24,7 @@ CHECKPOINT = Workers(1).checkpoint
 cdef enum:
     CHUNK = 256
     MAX_CROWN = 64
+    MAX_STRIDED_CROWN = 15  # if columns have to be gathered first
     COLUMN_GAIN = 32  # rows that a split is applied to in the time of one step of one row
     SEARCH_COST = 8  # entries of a sparse column that are spread out in the time of one search
 
@@ -69,21 +70,26 @@ cdef int walk_rows(
     Py_ssize_t n_rows,
 ) except -1:
     cdef Crown crown
-    cdef Py_ssize_t chunk, start, size, i
+    cdef Py_ssize_t chunk, start, size, i, row
+    cdef floating[CHUNK] gathered
     cdef Pulse pulse = start_pulse(CHECKPOINT)
     cdef const floating* column
     cdef const Node* node
     crown.size, crown.is_whole_tree = 0, False
     with nogil:
-        if X.starts == NULL and X.row_step == 1 and rows == NULL:
-            choose_crown(nodes, &crown)
+        if X.starts == NULL and rows == NULL:
+            choose_crown(nodes, MAX_CROWN if X.row_step == 1 else MAX_STRIDED_CROWN, &crown)
         for chunk in range((n_rows + CHUNK - 1) // CHUNK):
             start = chunk * CHUNK
             size = min(<Py_ssize_t>CHUNK, n_rows - start)
             memset(out + start, 0, size * sizeof(int32_t))
             for i in range(crown.size):
                 node = nodes + crown.splits[i]
-                column = data + node.feature * X.feature_step + start
+                column = data + node.feature * X.feature_step + start * X.row_step
+                if X.row_step != 1:
+                    for row in range(size):
+                        gathered[row] = column[row * X.row_step]
+                    column = &gathered[0]
                 if floating is float:
                     split_column(nodes, node, column, crown.thresholds[i], out + start, size)
                 else:
@@ -93,7 +99,7 @@ cdef int walk_rows(
     return 0
 
 
-cdef void choose_crown(const Node* nodes, Crown* crown) noexcept nogil:
+cdef void choose_crown(const Node* nodes, int limit, Crown* crown) noexcept nogil:
     cdef int32_t[2 * MAX_CROWN + 1] queue
     cdef int visited = 0, queued = 1
     cdef const Node* node
@@ -106,7 +112,7 @@ cdef void choose_crown(const Node* nodes, Crown* crown) noexcept nogil:
         if node.left == NO_CHILD:
             continue
         # A few rare splits cost less than starting a descent at all.
-        if crown.size == MAX_CROWN or (
+        if crown.size == limit or (
             crown.size >= COLUMN_GAIN and node.n_samples < nodes.n_samples // COLUMN_GAIN
         ):
             crown.is_whole_tree = False
