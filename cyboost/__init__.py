@@ -12,6 +12,7 @@ from cyboost._estimators.tree import (
     ExtraTreeRegressor,
 )
 from cyboost._explain.oob import oob_importances
+from cyboost._explain.shap import shap_values
 
 __all__ = [
     "AdaBoostClassifier",
@@ -26,4 +27,5 @@ __all__ = [
     "RandomForestClassifier",
     "RandomForestRegressor",
     "oob_importances",
+    "shap_values",
 ]

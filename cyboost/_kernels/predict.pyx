@@ -28,7 +28,8 @@ from cyboost._kernels.pulse cimport Pulse, beat, start_pulse
 from cyboost._kernels.votes cimport Vote, select_median
 
 cdef enum:
-    FEW_ROWS = 24
+    FEW_ROWS = 16  # fewer are taken one at a time
+    FEW_MEDIANS = 6
     MANY_SLOTS = 1 << 15  # beyond which a chunk's keys are too scattered to be worth building
     MAX_BLOCK_BYTES = 1 << 23
     MAX_CHUNKS = 512
@@ -125,7 +126,7 @@ cdef Py_ssize_t chunks_in_block(const Job* job, Py_ssize_t word_size) noexcept:
     """The larger the trees, the more rows should share the cost of fetching one."""
     cdef const Layout* layout = &job.layout
     cdef Py_ssize_t n_rows = job.stop - job.start
-    if n_rows < FEW_ROWS or layout.n_used > MANY_SLOTS:
+    if n_rows < (FEW_ROWS if job.weights == NULL else FEW_MEDIANS) or layout.n_used > MANY_SLOTS:
         return 0
     if job.weights != NULL or layout.n_trees == 1:
         return 1

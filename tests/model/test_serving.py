@@ -20,7 +20,7 @@ SHAPES = {  # splits of each tree, features
     "deep": ([900, 40, 1200], 16),
     "chains": ([1500, 900], 3),
 }
-BATCHES = [0, 1, 23, 24, 64, 65, 129]
+BATCHES = [0, 1, 5, 6, 15, 16, 64, 65, 129]
 
 
 @cache

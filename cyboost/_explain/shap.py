@@ -1,0 +1,154 @@
+"""Shapley values of fitted estimators."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.utils.validation import check_is_fitted
+
+from cyboost._data.tables import as_records, record_rows
+from cyboost._estimators.adaboost_classifier import AdaBoostClassifier
+from cyboost._estimators.adaboost_regressor import AdaBoostRegressor
+from cyboost._estimators.averaging import Averaging
+from cyboost._estimators.base import count_threads
+from cyboost._model.shapley import shapley_values
+from cyboost._types import Floats, Matrix
+
+if TYPE_CHECKING:
+    import shap
+
+
+@dataclass(frozen=True, eq=False)
+class ShapValues:
+    """What `shap_values` returns: `base_values + values.sum(axis=1)` is the model's output.
+
+    Attributes
+    ----------
+    values : ndarray of shape (n_samples, n_features) or (n_samples, n_features, n_columns)
+        Each feature's contribution to each row's output, or to each column of it.
+    base_values : ndarray of shape (n_samples,) or (n_samples, n_columns)
+        The mean output over the training weight, the same in every row.
+    data : ndarray or sparse matrix of shape (n_samples, n_features)
+        The rows that were explained.
+    feature_names : list of str
+        The names seen in `fit`, or "x0", "x1" and so on.
+    """
+
+    values: Floats
+    base_values: Floats
+    data: Any
+    feature_names: list[str]
+
+    def to_explanation(self) -> "shap.Explanation":
+        """The same as a `shap.Explanation`, for the plots of the shap package."""
+        import shap
+
+        data = self.data.toarray() if issparse(self.data) else self.data
+        return shap.Explanation(
+            self.values, self.base_values, data, feature_names=self.feature_names
+        )
+
+
+def shap_values(model: Any, X: Any, *, n_jobs: int | None = None) -> ShapValues:
+    """Split each row's output exactly into a contribution from each feature.
+
+    These are the Shapley values of path-dependent TreeSHAP: a feature that is left out follows
+    both sides of its splits, in proportion to the training weight. The output is `predict` for a
+    regressor, `predict_proba` for a classifier, and `decision_function` for `AdaBoostClassifier`.
+    A classifier of several outputs has their classes side by side.
+
+    Parameters
+    ----------
+    model : tree, forest, DecisionStump or AdaBoostClassifier
+        A fitted cyboost estimator.
+    X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+        The rows to explain, in any form that `predict` takes.
+    n_jobs : int, default=None
+        The number of threads, as in joblib. None takes the model's own `n_jobs`.
+
+    Returns
+    -------
+    result : ShapValues
+        `values`, `base_values`, `data` and `feature_names`. Its `to_explanation()` is a
+        `shap.Explanation`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.datasets import load_diabetes
+    >>> from cyboost import RandomForestRegressor, shap_values
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> forest = RandomForestRegressor(random_state=0).fit(X, y)
+    >>> result = shap_values(forest, X[:5])
+    >>> np.allclose(result.base_values + result.values.sum(axis=1), forest.predict(X[:5]))
+    True
+    """
+    _check_model(model)
+    if n_jobs is None:
+        n_jobs = getattr(model, "n_jobs", None)
+    elif not isinstance(n_jobs, int | np.integer) or n_jobs == 0:
+        raise ValueError(f"n_jobs must be None or an integer other than 0, but is {n_jobs!r}.")
+    matrix = model._encode(X)
+    explain = _explain_votes if isinstance(model, AdaBoostClassifier) else _explain_mean
+    values, base = explain(model, matrix, count_threads(n_jobs))
+    schema = model._schema
+    names = [f"x{i}" for i in range(schema.n_features)] if schema.names is None else schema.names
+    base_values = np.repeat(base, matrix.shape[0], axis=0)
+    return ShapValues(values, base_values, _as_given(X, matrix, model), list(names))
+
+
+def _check_model(model: Any) -> None:
+    if isinstance(model, AdaBoostRegressor):
+        raise TypeError(
+            "shap_values cannot explain an AdaBoostRegressor: its weighted median is not a sum of "
+            "trees. Use shap.PermutationExplainer(model.predict, X) or "
+            "sklearn.inspection.permutation_importance, or explain a RandomForestRegressor."
+        )
+    if not isinstance(model, Averaging | AdaBoostClassifier):
+        kind = type(model)
+        raise TypeError(
+            "shap_values needs a cyboost tree, forest or AdaBoostClassifier, but got "
+            f"{kind.__module__}.{kind.__name__}. Convert a scikit-learn model with "
+            "cyboost.from_sklearn; of a pipeline, pass the last step and the transformed X."
+        )
+    check_is_fitted(model)
+    if model._trees is None:
+        raise ValueError(
+            "shap_values needs members that are cyboost's own trees, but this AdaBoostClassifier "
+            f"holds {type(model.estimators_[0]).__name__} objects. Boost a decision tree with "
+            "native=True, or use shap.PermutationExplainer(model.decision_function, X)."
+        )
+
+
+def _explain_mean(model: Averaging, X: Matrix, n_threads: int) -> tuple[Floats, Floats]:
+    trees, classes = model._trees, model._classes
+    leaf_values = trees.values.reshape(len(trees.nodes), -1)
+    if classes is not None and len(classes) > 1:  # outputs with fewer classes are padded
+        real = np.arange(trees.values.shape[2]) < np.c_[[len(labels) for labels in classes]]
+        leaf_values = leaf_values[:, real.ravel()]
+    values, base = shapley_values(trees, leaf_values, X, n_threads)
+    values /= len(trees)
+    base = base[None] / len(trees)
+    is_scalar = classes is None and model.n_outputs_ == 1
+    return (values[:, :, 0], base[:, 0]) if is_scalar else (values, base)
+
+
+def _explain_votes(model: AdaBoostClassifier, X: Matrix, n_threads: int) -> tuple[Floats, Floats]:
+    trees, ballot, weights = model._trees, model._ballot, model.estimator_weights_
+    assert trees is not None
+    values, base = shapley_values(trees, ballot.node_votes(trees, weights), X, n_threads)
+    # The decision is a line in the summed votes: contributions take its slope, the base all of it.
+    base = ballot.decision(base[None], weights.sum())
+    ends = ballot.decision(np.array([[0.0], [1.0]]), 1.0).ravel()
+    values *= (ends[1] - ends[0]) / weights.sum()
+    return (values[:, :, 0] if base.ndim == 1 else values), base
+
+
+def _as_given(X: Any, matrix: Matrix, model: Any) -> Any:
+    """X with its own labels and precision, where the matrix has codes and rounded numbers."""
+    if issparse(matrix):
+        return matrix.copy()
+    if (records := as_records(X)) is not None:
+        X = record_rows(records, list(model.feature_names_in_))
+    return np.array(X, dtype=object if model._schema.columns else None)

@@ -1,0 +1,105 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import shap
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csc_array
+from sklearn import ensemble
+from sklearn.exceptions import NotFittedError
+from sklearn.naive_bayes import GaussianNB
+
+import cyboost as cb
+
+rng = np.random.default_rng(0)
+X = rng.integers(-3, 9, (200, 6)).astype(float)
+y = (X[:, 0] * X[:, 1] + X[:, 2]).astype(int)
+HOLED = np.where(rng.random(X.shape) < 0.1, np.nan, X)
+
+
+def total(result):
+    return result.base_values + result.values.sum(axis=1)
+
+
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [
+        ("RandomForestRegressor", y),
+        ("RandomForestRegressor", np.c_[y, y % 7]),
+        ("RandomForestClassifier", y % 3),
+        ("ExtraTreesClassifier", y > 9),
+    ],
+)
+def test_values_equal_those_of_shap(name, target):
+    ours = getattr(cb, name)(4, random_state=0).fit(HOLED, target)
+    theirs = getattr(ensemble, name)(4, random_state=0).fit(HOLED, target)
+    expected = shap.TreeExplainer(theirs)(HOLED[:40], check_additivity=False)
+    found = cb.shap_values(ours, HOLED[:40]).to_explanation()
+    assert_allclose(found.values, expected.values, atol=1e-10, strict=True)
+    assert_allclose(found.base_values, expected.base_values, atol=1e-10, strict=True)
+    assert_array_equal(found.data, HOLED[:40])
+
+
+@pytest.mark.parametrize("n_classes", [1, 2, 3])
+@pytest.mark.parametrize(
+    ("model", "method"),
+    [
+        (cb.DecisionTreeRegressor(), "predict"),
+        (cb.DecisionTreeClassifier(), "predict_proba"),
+        (cb.DecisionStump(), "predict_proba"),
+        (cb.AdaBoostClassifier(), "decision_function"),
+        (cb.AdaBoostClassifier(cb.DecisionStump()), "decision_function"),
+        (cb.AdaBoostClassifier(cb.DecisionTreeClassifier(max_depth=4)), "decision_function"),
+        (cb.AdaBoostClassifier(algorithm="SAMME.R"), "decision_function"),
+    ],
+)
+def test_values_sum_to_the_output(model, method, n_classes):
+    labels = np.digitize(y, [5, 20][: n_classes - 1])
+    model.fit(HOLED, labels, sample_weight=np.arange(200) % 4 / 3)
+    output = getattr(model, method)(HOLED)
+    assert_allclose(total(cb.shap_values(model, HOLED)), output, atol=1e-12, strict=True)
+
+
+def test_classes_of_several_outputs_lie_side_by_side():
+    model = cb.RandomForestClassifier(3, random_state=0).fit(X, np.c_[y % 2, y % 4])
+    assert_allclose(total(cb.shap_values(model, X)), np.hstack(model.predict_proba(X)), atol=1e-12)
+
+
+def test_sparse_rows_and_threads_change_nothing():
+    model = cb.RandomForestRegressor(30, random_state=0).fit(X, y)
+    result = cb.shap_values(model, csc_array(X), n_jobs=2)
+    assert_array_equal(result.values, cb.shap_values(model, X).values)
+    assert_array_equal(result.to_explanation().data, X)
+    assert result.feature_names == ["x0", "x1", "x2", "x3", "x4", "x5"]
+
+
+@pytest.mark.parametrize(
+    "form", [pd.DataFrame, pl.DataFrame, pa.table, lambda c: pd.DataFrame(c).to_dict("records")]
+)
+def test_frames_keep_their_names_and_labels(form):
+    columns = {"town": ["Ayr", "Ely", "Rye", "Ely"] * 50, "size": X[:, 0], "same": np.ones(200)}
+    target = X[:, 0] + np.tile([50, 0, 20, 0], 50)
+    model = cb.RandomForestRegressor(3, random_state=0).fit(pd.DataFrame(columns), target)
+    result = cb.shap_values(model, form(columns))
+    assert result.feature_names == list(columns)
+    assert result.data[2].tolist() == ["Rye", X[2, 0], 1]
+    assert result.values[0, 0] > 0 > result.values[1, 0]
+    assert not result.values[:, 2].any()
+    assert_allclose(total(result), model.predict(form(columns)), atol=1e-12)
+
+
+def test_what_cannot_be_explained_is_refused():
+    with pytest.raises(TypeError, match=r"weighted median.*PermutationExplainer"):
+        cb.shap_values(cb.AdaBoostRegressor().fit(X, y), X)
+    with pytest.raises(TypeError, match="from_sklearn"):
+        cb.shap_values(ensemble.RandomForestRegressor(), X)
+    with pytest.raises(ValueError, match="GaussianNB"):
+        cb.shap_values(cb.AdaBoostClassifier(GaussianNB(), n_estimators=2).fit(X, y > 9), X)
+    with pytest.raises(NotFittedError):
+        cb.shap_values(cb.RandomForestRegressor(), X)
+    tree = cb.DecisionTreeRegressor().fit(X, y)
+    with pytest.raises(ValueError, match="features"):
+        cb.shap_values(tree, X[:, :3])
+    with pytest.raises(ValueError, match="n_jobs"):
+        cb.shap_values(tree, X, n_jobs=0)
