@@ -1,5 +1,8 @@
 """scikit-learn's AdaBoost and random forests, with exact splits, many times faster."""
 
+import importlib as _importlib
+import typing as _typing
+
 from cyboost._estimators.adaboost_classifier import AdaBoostClassifier
 from cyboost._estimators.adaboost_regressor import AdaBoostRegressor
 from cyboost._estimators.forest_classifier import ExtraTreesClassifier, RandomForestClassifier
@@ -29,3 +32,11 @@ __all__ = [
     "oob_importances",
     "shap_values",
 ]
+
+if not _typing.TYPE_CHECKING:  # to a type checker, this would make any misspelt name valid
+
+    def __getattr__(name):
+        """Import a submodule that needs an optional dependency when it is first used."""
+        if name not in ("dask", "plot"):
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return _importlib.import_module(f"{__name__}.{name}")

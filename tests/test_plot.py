@@ -1,0 +1,233 @@
+"""What is drawn is read back from the axes, and compared with the model's public methods."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib import dates, pyplot
+from matplotlib.text import Text
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.datasets import load_diabetes, load_wine
+from sklearn.exceptions import NotFittedError
+from sklearn.inspection import permutation_importance
+from sklearn.metrics import accuracy_score, mean_squared_error
+from sklearn.naive_bayes import GaussianNB
+
+import cyboost
+from cyboost import (
+    AdaBoostClassifier,
+    AdaBoostRegressor,
+    DecisionStump,
+    DecisionTreeRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+    plot,
+)
+
+WINE = load_wine(return_X_y=True, as_frame=True)
+DIABETES = load_diabetes(return_X_y=True, as_frame=True)
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    pyplot.close("all")
+
+
+def texts(labels):
+    return [label.get_text() for label in labels]
+
+
+@pytest.mark.parametrize(
+    ("model", "data"),
+    [
+        (AdaBoostClassifier(), WINE),
+        (AdaBoostClassifier(GaussianNB()), (WINE[0].iloc[:, :2], WINE[1])),
+        (AdaBoostRegressor(), DIABETES),
+        (RandomForestClassifier(), (WINE[0], WINE[1].map("abc".__getitem__))),
+        (RandomForestClassifier(), (WINE[0], np.column_stack([WINE[1], WINE[1] % 2 + 5]))),
+        (RandomForestRegressor(), DIABETES),
+        (RandomForestRegressor(), (DIABETES[0], np.outer(DIABETES[1], [1, -3]))),
+    ],
+)
+def test_each_point_of_the_error_curve_is_the_error_of_a_smaller_model(model, data):
+    X, y = data
+    weights = np.arange(len(y[1::2])) % 4
+
+    def fitted(size):
+        return clone(model).set_params(n_estimators=size, random_state=0).fit(X[::2], y[::2])
+
+    def error(smaller):
+        predicted = smaller.predict(X[1::2])
+        if not hasattr(smaller, "classes_"):
+            return mean_squared_error(y[1::2], predicted, sample_weight=weights) ** 0.5
+        outputs = zip(np.c_[y[1::2]].T, np.c_[predicted].T, strict=True)
+        return 1 - np.mean([accuracy_score(*pair, sample_weight=weights) for pair in outputs])
+
+    (curve,) = plot.error_curve(fitted(4), X[1::2], y[1::2], sample_weight=weights).lines
+    assert_array_equal(curve.get_xdata(), [1, 2, 3, 4])
+    assert_allclose(curve.get_ydata(), [error(fitted(n)) for n in (1, 2, 3, 4)], atol=1e-12)
+
+
+def test_importances_are_sorted_named_and_spread():
+    X, y = WINE
+    forest = RandomForestClassifier(10, random_state=0).fit(X, y)
+    by_tree = np.std([tree.feature_importances_ for tree in forest], axis=0)
+    oob = cyboost.oob_importances(forest, X, y)
+    shuffled = permutation_importance(forest, X, y, n_repeats=2, random_state=0)
+    for result, means, deviations in [
+        (None, forest.feature_importances_, by_tree),
+        (oob, oob.importances_mean, oob.importances_std),
+        (shuffled, shuffled.importances_mean, shuffled.importances_std),
+    ]:
+        ax = plot.importances(forest, result, top=4)
+        shown = X.columns.get_indexer(texts(ax.get_yticklabels()))
+        assert ax.yaxis_inverted()
+        assert_array_equal(means[shown], np.sort(means)[::-1][:4])
+        assert_allclose([bar.get_width() for bar in ax.patches], means[shown])
+        whiskers = np.array(ax.collections[0].get_segments())[:, :, 0]
+        assert_allclose(whiskers, means[shown, None] + np.outer(deviations[shown], [-1, 1]))
+        assert not plot.importances(forest, result, spread=False).collections
+
+
+def test_intervals_show_every_row_and_tell_the_true_coverage():
+    X, y = DIABETES
+    forest = RandomForestRegressor(30, quantiles=True, random_state=0).fit(X[:300], y[:300])
+    X, y = X[300:], y[300:].to_numpy()
+    ax = pyplot.subplot()
+    assert plot.intervals(forest, X, y, coverage=0.7, ax=ax) is ax
+    lower, upper = forest.predict_interval(X, 0.7).T
+    held = (lower <= y) & (y <= upper)
+    inside, outside, prediction = ax.lines
+    assert_array_equal(prediction.get_ydata(), np.sort(forest.predict(X)))
+    assert_array_equal(np.sort(outside.get_ydata()), np.sort(y[~held]))
+    band = ax.collections[0].get_paths()[0]
+    off_the_border = np.isin(inside.get_ydata(), y[(y == lower) | (y == upper)], invert=True)
+    assert band.contains_points(inside.get_xydata()[off_the_border]).all()
+    assert not band.contains_points(outside.get_xydata()).any()
+    assert texts(ax.get_legend().texts)[:2] == ["70% interval", f"truth inside ({held.mean():.1%})"]
+
+
+def mixed_frame(n_classes):
+    generator = np.random.default_rng(0)
+    size, day, wait, town, gap = generator.integers(0, [[50], [300], [90], [6], [2]], (5, 600))
+    X = pd.DataFrame(
+        {
+            "size": np.where(generator.random(600) < 0.2, np.nan, size),
+            "day": np.datetime64("2024-01-01") + day.astype("timedelta64[D]"),
+            "wait": wait.astype("timedelta64[s]"),
+            "town": np.array([*"ABCDE", None])[town],
+            "gap": np.where(gap, np.nan, 1.0),
+            "unused": 1.0,
+        }
+    )
+    score = size / 25 + day / 150 + wait / 45 + town % 3 + gap + generator.normal(0, 0.3, 600)
+    return X, pd.qcut(score, n_classes, labels=False)
+
+
+def read_heights(panel, value):
+    """The heights that a reader of the panel would find for one value."""
+    if not panel.child_axes:
+        names = texts(panel.get_xticklabels())
+        place = names.index(value if value in names else "missing")
+        return [curve.get_ydata()[place] for curve in panel.lines]
+    if pd.isna(value):
+        return [point.get_ydata()[0] for point in panel.child_axes[0].lines]
+    if isinstance(value, pd.Timestamp):
+        value = dates.date2num(value)
+    elif isinstance(value, pd.Timedelta):
+        value = value.total_seconds()
+    assert panel.lines[0].get_drawstyle() == "steps-pre"
+    corner = np.searchsorted(panel.lines[0].get_xydata()[:-1, 0], value)
+    return [curve.get_ydata()[corner] for curve in panel.lines]
+
+
+@pytest.mark.parametrize(
+    ("model", "n_classes", "method"),
+    [
+        (AdaBoostClassifier(), 2, "decision_function"),
+        (AdaBoostClassifier(DecisionStump()), 3, "decision_function"),
+        (AdaBoostClassifier(algorithm="SAMME.R"), 2, "decision_function"),
+        (AdaBoostClassifier(algorithm="SAMME.R"), 3, "decision_function"),
+        (RandomForestClassifier(max_depth=1), 3, "predict_proba"),
+        # Some of these trees find no split that is good enough.
+        (RandomForestRegressor(max_depth=1, max_features=1, min_impurity_decrease=1), 9, "predict"),
+    ],
+)
+def test_the_step_functions_add_up_to_the_model(model, n_classes, method):
+    X, y = mixed_frame(n_classes)
+    model = clone(model).set_params(n_estimators=60, random_state=0).fit(X, y)
+    X = X[:40].copy()
+    X.loc[0, "town"], X.loc[1, "day"], X.loc[2, "size"] = "never seen", pd.NaT, 1e9
+    X.loc[10:, "size"] = np.arange(10, 40) + 0.5  # at thresholds
+    panels = plot.step_functions(model)
+    features = [panel.get_xlabel().removesuffix(" (seconds)") for panel in panels]
+    assert "town" in features
+    assert "unused" not in features
+    drawn = sum(
+        np.array([read_heights(panel, value) for value in X[feature]])
+        for panel, feature in zip(panels, features, strict=True)
+    )
+    assert_allclose(drawn.squeeze(), getattr(model, method)(X), atol=1e-12)
+
+
+def test_many_levels_share_a_point_for_each_step():
+    shops = np.arange(3000) % 100
+    X = pd.DataFrame({"shop": [f"shop {shop}" for shop in shops]})
+    model = AdaBoostClassifier(n_estimators=1).fit(X, shops < 30)
+    (panel,) = plot.step_functions(model, "shop")
+    names = texts(panel.get_xticklabels())
+    assert sorted(name.partition(" and ")[2] for name in names) == ["", "29 more", "69 more"]
+    firsts = pd.DataFrame({"shop": [name.partition(" and ")[0] for name in names]})
+    assert_allclose(panel.lines[0].get_ydata(), model.decision_function(firsts))
+
+
+def test_the_users_text_is_never_read_as_a_formula():
+    feature, levels, labels = r"$\in$ or $\out$", [r"$\a$", "$^$", "_b"], [r"$\c$", "$_$", "_d"]
+    X = pd.DataFrame({feature: levels * 20})
+    y = pd.Series(np.arange(60.0), name=r"$\y$")
+    booster = AdaBoostClassifier(n_estimators=5).fit(X, labels * 20)
+    binary = AdaBoostClassifier(n_estimators=5).fit(X, np.where(X[feature] == "_b", r"$\e$", "!"))
+    forest = RandomForestRegressor(30, quantiles=True, random_state=0).fit(X, y)
+    figure, axes = pyplot.subplots(5)
+    plot.step_functions(booster, ax=axes[0])
+    plot.step_functions(binary, ax=axes[1:2])
+    plot.importances(booster, ax=axes[2])
+    plot.intervals(forest, X, y, ax=axes[3])
+    plot.error_curve(forest, X, y, label="_first", ax=axes[4])
+    plot.error_curve(forest, X, y, label=r"$\second$", ax=axes[4])
+    figure.savefig(io.BytesIO(), format="svg")  # none of these formulas would parse
+    written = set(texts(figure.findobj(Text)))
+    assert {feature, *levels, *labels, y.name, "_first", r"$\second$"} <= written
+
+
+def test_bad_arguments_are_named_and_leave_no_figure():
+    X, y = WINE
+    stumps = AdaBoostClassifier(n_estimators=3).fit(X, y)
+    deep = RandomForestRegressor(2).fit(X, y)
+    flat = RandomForestRegressor(2).fit(X, 0 * y)
+    for error, message, call in [
+        (TypeError, "AdaBoost or forest", lambda: plot.error_curve(DecisionTreeRegressor(), X, y)),
+        (NotFittedError, "not fitted", lambda: plot.error_curve(RandomForestRegressor(), X, y)),
+        (ValueError, "inconsistent numbers", lambda: plot.error_curve(stumps, X, y[1:])),
+        (ValueError, "none of the model's", lambda: plot.error_curve(stumps, X, y.astype(str))),
+        (ValueError, "2 column", lambda: plot.error_curve(deep, X, np.c_[y, y])),
+        (ValueError, "top must", lambda: plot.importances(deep, top=0)),
+        (ValueError, "result must", lambda: plot.importances(deep, [1, 2])),
+        (ValueError, "has 1 names", lambda: plot.importances(deep, feature_names=["a"])),
+        (TypeError, "regression forest", lambda: plot.intervals(stumps, X, y)),
+        (ValueError, "quantiles=True", lambda: plot.intervals(deep, X, y)),
+        (TypeError, "sum of stumps", lambda: plot.step_functions(AdaBoostRegressor())),
+        (NotFittedError, "not fitted", lambda: plot.step_functions(AdaBoostClassifier())),
+        (ValueError, "depth 1", lambda: plot.step_functions(deep)),
+        (ValueError, "no split", lambda: plot.step_functions(flat)),
+        (ValueError, "'colour'", lambda: plot.step_functions(stumps, ["colour"])),
+        (ValueError, "0 to 12", lambda: plot.step_functions(stumps, [13])),
+        (ValueError, "is empty", lambda: plot.step_functions(stumps, [])),
+        (ValueError, "0 axes for 2", lambda: plot.step_functions(stumps, [0, 1], ax=[])),
+    ]:
+        with pytest.raises(error, match=message):
+            call()
+    assert not pyplot.get_fignums()
