@@ -2,12 +2,17 @@ PYTHON ?= python3
 VENV ?= .venv
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: install demo test lint bench
+.PHONY: install demo test lint bench wheel sanitize
+
+# $(call new_venv,folder,dependency group)
+define new_venv
+	$(PYTHON) -m venv $(1)
+	$(1)/bin/python -m pip install --quiet "pip>=25.1"
+	$(1)/bin/python -m pip install --quiet --group $(2)
+endef
 
 $(VENV)/installed: pyproject.toml
-	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/python -m pip install --quiet "pip>=25.1"
-	$(VENV)/bin/python -m pip install --quiet --group build
+	$(call new_venv,$(VENV),build)
 	$(VENV)/bin/python -m pip install --no-build-isolation --editable . -Cbuild-dir=$(VENV)/build
 	touch $@
 
@@ -29,7 +34,7 @@ demo: $(VENV)/installed
 	$(VENV)/bin/python examples/demo.py
 
 test: $(VENV)/testable
-	$(VENV)/bin/python -m pytest --numprocesses auto
+	$(VENV)/bin/python -m pytest --numprocesses auto $(ARGS)
 
 lint: $(VENV)/testable $(VENV)/with-lint
 	$(VENV)/bin/ruff check
@@ -39,3 +44,38 @@ lint: $(VENV)/testable $(VENV)/with-lint
 
 bench: $(VENV)/with-bench
 	$(VENV)/bin/python -m benchmarks $(ARGS)
+
+$(VENV)-wheel/installed: pyproject.toml
+	$(call new_venv,$(@D),wheel)
+	touch $@
+
+# The sdist of the last commit in dist/, and a manylinux wheel built from it in wheelhouse/.
+wheel: $(VENV)-wheel/installed
+	rm -rf dist wheelhouse
+	$(VENV)-wheel/bin/python -m build
+	PATH="$(abspath $(VENV)-wheel)/bin:$$PATH" auditwheel repair dist/*.whl
+	rm dist/*.whl
+
+$(VENV)-sanitize/installed: pyproject.toml
+	$(call new_venv,$(@D),build)
+	touch $@
+
+# Python itself is not instrumented, so ASan is preloaded, and libstdc++ for it to intercept the
+# exceptions of other packages. Python's own blocks outlive it, so leaks are not reported.
+SANITIZED = PYTHONMALLOC=malloc UBSAN_OPTIONS=print_stacktrace=1 \
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) libstdc++.so.6"
+
+# Each round gives the property tests other seeds: make sanitize ROUNDS="$(seq 20)".
+ROUNDS ?= 0
+
+sanitize: $(VENV)-sanitize/installed
+	PATH="$(abspath $(VENV)-sanitize)/bin:$$PATH" CC=gcc \
+		python -m pip install --quiet --no-build-isolation ".[test]" \
+		-Cbuild-dir=$(VENV)-sanitize/build -Csetup-args=-Dboundscheck=true \
+		-Csetup-args=-Db_sanitize=address,undefined -Csetup-args=-Doptimization=1 \
+		-Csetup-args=-Dc_args="-g1 -fsanitize=float-cast-overflow -fno-sanitize-recover=all"
+	for round in $(strip $(ROUNDS)); do \
+		CYBOOST_TEST_ROUND=$$round $(SANITIZED) $(VENV)-sanitize/bin/python -m pytest \
+			--numprocesses auto --capture=sys -m "not unsanitized" $(ARGS) || exit; \
+	done

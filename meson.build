@@ -8,11 +8,30 @@ project(
   default_options: ['buildtype=release', 'c_std=c11'],
 )
 
+if not meson.get_compiler('c').compiles(
+  'typedef float floats __attribute__((vector_size(16)));',
+  name: 'vector types',
+)
+  error(
+    'cyboost needs the vector types of GCC or Clang, which this C compiler lacks.',
+    'On Windows, install Visual Studio\'s "C++ Clang tools" and set CC=clang-cl.',
+  )
+endif
+
 py = import('python').find_installation(pure: false)
 
+# Bytecode, an editor's backups and whatever else lies among the sources stay out of the wheel.
+list_strays = '''
+import pathlib, sys
+for path in pathlib.Path(sys.argv[1]).rglob("*"):
+    if path.suffix not in (".py", ".typed"):
+        print(path.relative_to(sys.argv[1]).as_posix())
+'''
+strays = run_command(py, '-c', list_strays, meson.current_source_dir() / 'cyboost', check: true)
 install_subdir(
   'cyboost',
   install_dir: py.get_install_dir(),
-  exclude_directories: ['_kernels', '__pycache__'],
+  exclude_directories: ['_kernels'],
+  exclude_files: strays.stdout().splitlines(),
 )
 subdir('cyboost/_kernels')

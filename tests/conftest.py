@@ -1,6 +1,18 @@
+import os
+import sys
+from pathlib import Path
+
 import pytest
 import sklearn
 from packaging.version import Version
+
+# The source folder has no kernels, and must not shadow the installed package. `python -m pytest`
+# puts the checkout on the path, and so would each Python that a test starts there.
+CHECKOUT = Path(__file__).resolve().parents[1]
+sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != CHECKOUT]
+os.environ["PYTHONSAFEPATH"] = "1"
+
+os.environ["MPLBACKEND"] = "agg"
 
 
 def pytest_runtest_setup(item):
