@@ -36,11 +36,13 @@ cdef inline void describe_medians(Engine* e, Node* node, double* value) noexcept
     cdef const Sample* s = &e.sample
     cdef Py_ssize_t output, i, n = s.size, n_outputs = e.data.n_outputs
     cdef const uint64_t* items
+    cdef const int32_t* ranks
     cdef double* ordered
     cdef double below, loss = 0
     for output in range(n_outputs):
+        ranks = e.data.y_ranks + output * e.data.X.n_rows
         for i in range(n):
-            e.search.items[i] = make_item(e.data.y_ranks[s.rows[i] * n_outputs + output], i)
+            e.search.items[i] = make_item(ranks[s.rows[i]], i)
         items = sort_items(e.search.items, e.search.spare_items, n)
         ordered = e.medians.ordered_y + output * s.stride
         for i in range(n):

@@ -13,6 +13,7 @@ from libc.string cimport memcpy, memset
 
 from cyboost._kernels.engine cimport Engine, Screen
 from cyboost._kernels.exact cimport load_column, search_keys, try_feature
+from cyboost._kernels.packed cimport Fields, pick
 from cyboost._kernels.lanes cimport (
     LANES,
     abs_floats,
@@ -48,6 +49,7 @@ from cyboost._kernels.screen cimport (
     Extent,
     Limits,
     ceiling,
+    group_fields,
     load_tile,
     screen_bar,
     spread_limits,
@@ -59,6 +61,10 @@ cdef enum:
     MOST_BUCKETS = (1 << MOST_BUCKET_BITS) + 2
     MOST_CLASSES = 256  # with more, a histogram costs more than a sort
     CHUNK = 128  # rows
+    # A node with this share of the rows, and this many, spans so much of every column that
+    # finding its own range is not worth a pass through memory.
+    HUGE_SHARE = 16
+    FEWEST_HUGE = 4096
     SCAN_COST = 12  # of sorting and scanning a row, in passes over it
 
 
@@ -78,7 +84,12 @@ cdef inline int bucket_bits(const Engine* e) noexcept nogil:
 
 
 cdef inline void count_rows(
-    Engine* e, Py_ssize_t n_lanes, ints lowest, ints shifts, ints missing_bucket
+    Engine* e,
+    const Fields* to_load,
+    Py_ssize_t n_lanes,
+    ints lowest,
+    ints shifts,
+    ints missing_bucket,
 ) noexcept nogil:
     """Fill the histogram, laid out as [bucket][channel][lane].
 
@@ -100,8 +111,12 @@ cdef inline void count_rows(
     cdef Py_ssize_t start = 0, size, i, lane
     while start < e.sample.size:
         size = min(e.sample.size - start, <Py_ssize_t>CHUNK)
+        if to_load == NULL:
+            tile = e.screen.tile + start * LANES
+        else:
+            load_tile(e, to_load, start, size)
         for i in range(size):
-            keys = load_ints(tile + (start + i) * LANES)
+            keys = load_ints(tile + i * LANES)
             buckets = shift_right(keys + offset, shifts) | greater(all_ints(0), keys)
             store_ints(
                 places + i * LANES, min_unsigned(buckets, missing_bucket) * step + lane_numbers()
@@ -226,10 +241,24 @@ cdef inline void sweep_classes(const Engine* e, Sweep* shared) noexcept nogil:
     shared[0] = sweep
 
 
+cdef inline Extent whole_extent(const Engine* e, const Fields* fields, int32_t slot) noexcept nogil:
+    cdef const int32_t* features = &slot if e.screen.in_place else e.screen.features + slot
+    cdef Extent extent
+    extent.lowest, extent.signs = all_ints(0), -fields.biases
+    extent.highest = pick(e.data.keys.highest, features, e.screen.in_place)
+    return extent
+
+
 cdef inline float bound_group(Engine* e, Py_ssize_t slot, int bits) noexcept nogil:
     """Put a ceiling on each bucket of the group that starts at this slot. Return its best hint."""
     cdef Screen* screen = &e.screen
-    cdef Extent extent = load_tile(e, slot)
+    cdef Fields fields = group_fields(e, slot)
+    cdef bint huge = e.sample.size > max(e.bag.size // HUGE_SHARE, <Py_ssize_t>FEWEST_HUGE)
+    cdef Extent extent
+    if huge:
+        extent = whole_extent(e, &fields, slot)
+    else:
+        extent = load_tile(e, &fields, 0, e.sample.size)
     cdef ints busy = greater(load_ints(screen.visits + slot), all_ints(-1))
     cdef ints span = max_ints(extent.highest - extent.lowest, all_ints(0)) & busy
     # The exponent of a float32 is a vector bit_length.
@@ -243,7 +272,14 @@ cdef inline float bound_group(Engine* e, Py_ssize_t slot, int bits) noexcept nog
     sweep.exact = equal(shifts, all_ints(0))
     sweep.bounds = screen.bounds + slot * ((1 << bits) + 1)
     sweep.tops = sweep.hints = all_floats(0)
-    count_rows(e, screen.n_slots - slot, extent.lowest, shifts, all_ints(sweep.n_buckets))
+    count_rows(
+        e,
+        &fields if huge else NULL,
+        screen.n_slots - slot,
+        extent.lowest,
+        shifts,
+        all_ints(sweep.n_buckets),
+    )
     for way in range(1 + (mask_bits(extent.signs & busy) != 0)):
         sweep.missing_left = way
         if e.sample.single:

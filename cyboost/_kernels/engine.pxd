@@ -4,16 +4,18 @@ from libc.stdint cimport int8_t, int32_t, int64_t, uint64_t
 
 from cyboost._kernels.criterion cimport Channels, Criterion
 from cyboost._kernels.draw cimport Draw
+from cyboost._kernels.packed cimport Keys
 from cyboost._kernels.matrix cimport Matrix
 from cyboost._kernels.pulse cimport Pulse
 
 
 cdef struct Data:  # fixed for a fit
     Matrix X
-    const int32_t* keys  # ranks: row after row if X is dense, else one for each stored entry
+    Keys keys  # dense only
+    const int32_t* entry_keys  # sparse only: the rank of each stored entry in its column
     const int32_t* zero_keys  # sparse only: the rank of zero in each column
     const double* y  # (rows, outputs); NULL for classes
-    const int32_t* y_ranks  # absolute error only
+    const int32_t* y_ranks  # (outputs, rows); absolute error only
     const int32_t* labels  # (rows, outputs); NULL for regression
     Py_ssize_t n_outputs
     Py_ssize_t n_classes  # the most of any output; 1 for regression
@@ -37,6 +39,7 @@ cdef struct Bag:  # the rows of one tree
     int32_t* rows  # each node owns a slice, in ascending order
     int32_t* spare_rows
     int32_t* places  # sparse only: where in its node a row was last seen
+    Py_ssize_t size
     double weight
     bint repeats  # a row of weight w counts as w samples
     bint whole_weights
@@ -80,7 +83,9 @@ cdef struct Split:
     int32_t cut  # keys up to this one go left
     bint has_missing
     bint missing_left
-    double threshold
+    double threshold  # random cuts only
+    int32_t below  # the others: the rows on either side of the cut; -1 if only missing values
+    int32_t above
     double left_count
     double left_value  # monotonic constraints only
     double right_value
@@ -112,7 +117,6 @@ cdef struct Screen:  # rough sums in 32 bits, from which gains are bounded, LANE
     int32_t* visits  # by slot; -1 for an idle one
     Py_ssize_t n_slots
     bint in_place  # slot f is feature f
-    int32_t* varies  # by feature: nonzero if the node's first rows differ
     int32_t* weights  # by row, rounded down; they sum to just under WEIGHT_UNITS
     int32_t* pulls  # by row: weight * (y - mean)
     int32_t weight
@@ -132,6 +136,13 @@ cdef struct Screen:  # rough sums in 32 bits, from which gains are bounded, LANE
     float* tops
 
 
+cdef struct Probe:  # finds the dense features that vary in a node, a vector of words at a time
+    int64_t node  # counts the searches
+    int64_t* nodes  # by vector: the search that it last served
+    int32_t* n_rows  # by vector: how many rows have been compared with the first
+    int32_t* differences  # by word
+
+
 cdef struct Medians:  # absolute error only
     int32_t* places  # by output and row: the row's place in the node's order of y
     double* ordered_y
@@ -148,6 +159,7 @@ cdef struct Engine:
     Draw draw
     Sample sample
     Search search
+    Probe probe
     Screen screen
     Medians medians
     Pulse pulse

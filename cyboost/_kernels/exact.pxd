@@ -6,6 +6,7 @@ from libc.string cimport memset
 
 from cyboost._kernels.criterion cimport side_proxy
 from cyboost._kernels.engine cimport Engine, Sample, Search, Side, Split
+from cyboost._kernels.packed cimport Keys
 from cyboost._kernels.lanes cimport (
     LANES,
     all_doubles,
@@ -17,14 +18,15 @@ from cyboost._kernels.lanes cimport (
     load_ints,
     lowest_bit,
     mask_bits,
+    store_doubles,
     store_ints,
     sum_of_doubles,
 )
+from cyboost._kernels.sample cimport tally_classes
 from cyboost._kernels.sort cimport MISSING, index_of, key_of, make_item, sort_items
 
 cdef enum:
     ZEROS = -1  # the index of the item that stands for all the zeros of a sparse column
-    FEWEST_FOR_VECTORS = 12
 
 
 cdef inline void clear(const Engine* e, Side* side) noexcept nogil:
@@ -154,41 +156,58 @@ cdef inline void scan(Engine* e, Py_ssize_t n) noexcept nogil:
 
 cdef inline void load_column(Engine* e, int32_t feature) noexcept nogil:
     """Gather a dense feature's keys for the node's rows."""
-    cdef const int32_t* keys = e.data.keys + feature
+    cdef const Keys* keys = &e.data.keys
+    cdef const int32_t* words = keys.packed + keys.words[feature]
     cdef const int32_t* rows = e.sample.rows
     cdef int32_t* column = e.search.column
-    cdef Py_ssize_t i, n = e.sample.size, step = e.data.X.n_features
-    cdef int32_t signs = 0
+    cdef Py_ssize_t i, n = e.sample.size, step = keys.row_size
+    cdef int32_t shift = keys.shifts[feature], mask = keys.masks[feature]
+    cdef int32_t bias = keys.biases[feature], signs = 0
     if e.search.column_feature == feature:
         return
     for i in range(n):
-        column[i] = keys[rows[i] * step]
-        signs |= column[i]
+        column[i] = ((words[rows[i] * step] >> shift) & mask) - bias
+    if bias:
+        for i in range(n):
+            signs |= column[i]
     e.search.column_feature, e.search.column_has_missing = feature, signs < 0
 
 
 cdef inline void sum_up_to(Engine* e, int32_t cut) noexcept nogil:
+    """Make `search.left` the rows with keys up to the cut."""
     cdef const Sample* s = &e.sample
     cdef const int32_t* column = e.search.column
     cdef Side* left = &e.search.left
-    cdef Py_ssize_t i = 0, n = s.size
-    cdef doubles weights = all_doubles(0), amounts = weights
+    cdef Py_ssize_t i, output, n = s.size
     cdef int32_t count = 0
-    clear(e, left)
-    if not s.single or n < FEWEST_FOR_VECTORS:
-        for i in range(n):
-            add_row(e, left, i, <uint32_t>column[i] <= <uint32_t>cut)
-        return
-    while i < n:
-        weights += doubles_up_to(s.weights + i, column + i, cut)
-        amounts += doubles_up_to(s.amounts + i, column + i, cut)
-        i += LANES // 2
     for i in range(n):
         count += <uint32_t>column[i] <= <uint32_t>cut
-    left.weight = sum_of_doubles(weights)
+    left.weight = masked_sum(s.weights, column, n, cut)
     left.count = left.weight if e.bag.repeats else count
-    left.sums[0] = left.weight - sum_of_doubles(amounts)
-    left.sums[s.channels.size - 1] = sum_of_doubles(amounts)
+    if e.data.labels == NULL:
+        for output in range(e.data.n_outputs):
+            left.sums[output] = masked_sum(s.amounts + output * s.stride, column, n, cut)
+    elif s.single:
+        left.sums[1] = masked_sum(s.amounts, column, n, cut)
+        left.sums[0] = left.weight - left.sums[1]
+    else:
+        i = 0
+        while i < n:  # `amounts` is free when there are many classes
+            store_doubles(s.amounts + i, doubles_up_to(s.weights + i, column + i, cut))
+            i += LANES // 2
+        tally_classes(s, s.amounts, e.data.n_outputs, s.channels.size, left.sums)
+
+
+cdef inline double masked_sum(
+    const double* values, const int32_t* keys, Py_ssize_t n, int32_t cut
+) noexcept nogil:
+    cdef doubles first = all_doubles(0), second = first
+    cdef Py_ssize_t i = 0
+    while i < n:
+        first += doubles_up_to(values + i, keys + i, cut)
+        second += doubles_up_to(values + i + LANES // 2, keys + i + LANES // 2, cut)
+        i += LANES
+    return sum_of_doubles(first + second)
 
 
 cdef inline Py_ssize_t collect(Engine* e, int32_t after, int32_t last) noexcept nogil:

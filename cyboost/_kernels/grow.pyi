@@ -6,14 +6,12 @@ from numpy.typing import NDArray
 
 from cyboost._types import Floats, Indices, Matrix, Nodes
 
-KEY_PADDING: int
-
 class TreeGrower:
     def __init__(
         self,
         X: Matrix,
         keys: Indices,
-        zero_keys: Indices,
+        columns: Indices,
         y: NDArray[Any],
         y_ranks: Indices,
         n_classes: int,

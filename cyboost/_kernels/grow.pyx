@@ -18,17 +18,19 @@ Screens only save time: with or without them, the tree is the same to the bit.
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY
 from libc.stdint cimport INT32_MAX, int8_t, int32_t, int64_t, uint32_t, uint64_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from cyboost._kernels.absolute cimport MOST_LEVELS, describe_medians
 from cyboost._kernels.arena cimport address_of, allocate
-from cyboost._kernels.buckets cimport MOST_BUCKETS, MOST_CLASSES
+from cyboost._kernels.buckets cimport FEWEST_HUGE, HUGE_SHARE, MOST_BUCKETS, MOST_CLASSES
+from cyboost._kernels.column cimport midpoint
 from cyboost._kernels.criterion cimport ABSOLUTE_ERROR, ENTROPY, GINI, POISSON, SQUARED_ERROR
 from cyboost._kernels.draw cimport start_node, start_tree
 from cyboost._kernels.engine cimport Bag, Engine, Sample, Screen, Search, Split
 from cyboost._kernels.frontier cimport Task, pop_best, sift_up
+from cyboost._kernels.packed cimport BIAS, FIELD_ROWS, HIGHEST, MASK, SHIFT, WORD, Keys
 from cyboost._kernels.lanes cimport LANES
-from cyboost._kernels.matrix cimport view_matrix
+from cyboost._kernels.matrix cimport Matrix, cell, view_matrix
 from cyboost._kernels.node cimport NO_CHILD, NO_FEATURE, Node
 from cyboost._kernels.pairs cimport MOST_PAIRED_ROWS
 from cyboost._kernels.pulse cimport beat, start_pulse
@@ -45,11 +47,28 @@ CRITERIA = {
     "poisson": POISSON,
     "absolute_error": ABSOLUTE_ERROR,
 }
-KEY_PADDING = LANES  # the screens read whole vectors, also at the end of the last row
 
 cdef double WHOLE_LIMIT = 2.0**53
 cdef enum:
+    BATCH = 256
     MOST_SCREENED_FEATURES = 1 << 24  # a candidate's turn must fit 31 bits
+
+
+cdef double whole_sum(const double* values, Py_ssize_t n) noexcept nogil:
+    """The sum of values that are not negative, or infinity unless all are whole numbers."""
+    cdef double parts[BATCH]
+    cdef double total = 0, value, rounded
+    cdef Py_ssize_t i, start = 0
+    memset(parts, 0, sizeof(parts))
+    while start < n:
+        for i in range(min(n - start, <Py_ssize_t>BATCH)):
+            value = values[start + i]
+            rounded = (value + WHOLE_LIMIT / 2) - WHOLE_LIMIT / 2
+            parts[i] += value if value == rounded else INFINITY
+        start += BATCH
+    for i in range(min(n, <Py_ssize_t>BATCH)):
+        total += parts[i]
+    return total
 
 
 cdef class TreeGrower:
@@ -64,12 +83,13 @@ cdef class TreeGrower:
     cdef Task* tasks
     cdef Py_ssize_t n_nodes, capacity, task_capacity, width
     cdef bint whole_y
+    cdef double largest_squares  # no row's sum of y ** 2 exceeds it
 
     def __init__(
         self,
         X,
         const int32_t[::1] keys not None,
-        const int32_t[::1] zero_keys not None,
+        const int32_t[::1] columns not None,
         y,
         const int32_t[::1] y_ranks not None,
         Py_ssize_t n_classes,
@@ -83,14 +103,14 @@ cdef class TreeGrower:
         cdef Engine* e = &self.e
         cdef const double[:, ::1] numbers
         cdef const int32_t[:, ::1] labels
-        self.arena = [X, keys, zero_keys, y, y_ranks, monotonic, checkpoint]
+        self.arena = [X, keys, columns, y, y_ranks, monotonic, checkpoint]
         self.node_dtype = node_dtype
         self.capacity = 64
         self.task_array = np.empty(0, np.uint8)
         e.pulse = start_pulse(checkpoint)
         e.data.X = view_matrix(X)
-        e.data.keys = &keys[0] if keys.shape[0] else NULL
-        e.data.zero_keys = &zero_keys[0] if zero_keys.shape[0] else NULL
+        if columns.shape[0]:
+            self.read_keys(&keys[0] if keys.shape[0] else NULL, columns)
         e.data.y_ranks = &y_ranks[0] if y_ranks.shape[0] else NULL
         e.data.n_outputs, e.data.n_classes = y.shape[1], max(n_classes, 1)
         self.width = e.data.n_outputs * e.data.n_classes
@@ -101,6 +121,7 @@ cdef class TreeGrower:
             numbers = y
             e.data.y = &numbers[0, 0]
             self.whole_y = np.array_equal(y, np.rint(y))
+            self.largest_squares = y.shape[1] * min(max(y.max(), -y.min()), WHOLE_LIMIT) ** 2
         self.read_rules(rules, screened)
         e.rules.monotonic = &monotonic[0] if monotonic.shape[0] else NULL
         self.allocate_sample()
@@ -108,6 +129,17 @@ cdef class TreeGrower:
         self.allocate_screen()
         if e.rules.criterion == ABSOLUTE_ERROR:
             self.allocate_medians()
+
+    cdef void read_keys(self, const int32_t* keys, const int32_t[::1] columns) noexcept:
+        cdef Keys* dense = &self.e.data.keys
+        cdef Py_ssize_t step = columns.shape[0] // FIELD_ROWS
+        if self.e.data.X.starts != NULL:
+            self.e.data.entry_keys, self.e.data.zero_keys = keys, &columns[0]
+            return
+        dense.words, dense.shifts = &columns[WORD * step], &columns[SHIFT * step]
+        dense.masks, dense.biases = &columns[MASK * step], &columns[BIAS * step]
+        dense.highest = &columns[HIGHEST * step]
+        dense.packed, dense.row_size = keys, dense.words[step - 1] + 1
 
     cdef void read_rules(self, rules, bint screened) except *:
         cdef Engine* e = &self.e
@@ -147,9 +179,9 @@ cdef class TreeGrower:
         s.weights = self.doubles(n)
         s.amounts = self.doubles(s.stride * (1 if e.data.y == NULL else n_outputs))
         s.classes = self.ints(s.stride * n_outputs if e.data.y == NULL else 0)
-        s.class_weights = self.doubles(self.width + BANKS * e.data.n_classes)
+        s.class_weights = self.doubles(BANKS * self.width)
         s.class_channels, s.channels.ends = self.ints(self.width), self.ints(n_outputs)
-        s.centres, s.total.sums = self.doubles(n_outputs), self.doubles(self.width)
+        s.centres, s.total.sums = self.doubles(n_outputs), self.doubles(BANKS * self.width)
         s.means, s.emphases = self.doubles(self.width), self.doubles(self.width)
         s.channels.size = s.channels.n_outputs = n_outputs
         s.single, s.y_scale = n_outputs == 1, 1
@@ -158,9 +190,9 @@ cdef class TreeGrower:
     cdef void allocate_search(self) except *:
         cdef Search* search = &self.e.search
         cdef Py_ssize_t n = self.e.data.X.n_rows
-        search.left.sums, search.missing.sums = self.doubles(self.width), self.doubles(self.width)
+        search.left.sums = self.doubles(BANKS * self.width)
         search.zeros.sums, search.joined.sums = self.doubles(self.width), self.doubles(self.width)
-        search.right_sums = self.doubles(self.width)
+        search.right_sums, search.missing.sums = self.doubles(self.width), self.doubles(self.width)
         search.column = self.ints(n)
         search.values = self.doubles(n if self.e.rules.random_cuts else 0)
         search.items = <uint64_t*>allocate(self.arena, n, sizeof(uint64_t))
@@ -174,14 +206,17 @@ cdef class TreeGrower:
         cdef Py_ssize_t n_channels = min(max(self.e.data.n_classes, 4), <Py_ssize_t>MOST_CLASSES)
         cdef Py_ssize_t n_candidates = 2 * min(n, <Py_ssize_t>MOST_PAIRED_ROWS)
         cdef Py_ssize_t n_buckets = min(max(n, 2 * MOST_PAIRED_ROWS) + 1, <Py_ssize_t>MOST_BUCKETS)
-        screen.drawn, screen.varies = self.ints(n_drawn), self.ints(n_features)
+        cdef Py_ssize_t n_words = self.e.data.keys.row_size
+        screen.drawn = self.ints(n_drawn)
+        self.e.probe.differences, self.e.probe.n_rows = self.ints(n_words), self.ints(n_words)
+        self.e.probe.nodes = <int64_t*>allocate(self.arena, n_words, sizeof(int64_t))
         if not self.e.rules.screened:
             return
         screen.features, screen.visits = self.ints(n_slots), self.ints(n_slots)
         screen.lowest, screen.highest = self.ints(n_slots), self.ints(n_slots)
         screen.shifts, screen.turns = self.ints(n_slots), self.ints(2 * n_slots)
         screen.weights, screen.pulls = self.ints(n), self.ints(n)
-        screen.tile = self.ints(n * LANES)
+        screen.tile = self.ints(min(n, n // HUGE_SHARE + FEWEST_HUGE) * LANES)
         screen.members = self.ints(n_slots * n_candidates)
         screen.cells = self.ints(n_buckets * n_channels * LANES + 4 * LANES)
         screen.left_weights = self.ints(n_channels * LANES)
@@ -211,6 +246,8 @@ cdef class TreeGrower:
                 self.grow_best_first(root)
             else:
                 self.grow_depth_first(root)
+            if not self.e.rules.random_cuts:
+                self.place_thresholds()
         nodes, values = self.node_array, self.value_array
         self.node_array = self.value_array = None
         self.capacity = self.n_nodes + self.n_nodes // 8 + 2
@@ -237,22 +274,20 @@ cdef class TreeGrower:
         cdef Bag* bag = &self.e.bag
         cdef const double* y = self.e.data.y
         cdef int32_t* rows = bag.rows
-        cdef Py_ssize_t row, k, n = 0, n_outputs = self.e.data.n_outputs
-        cdef double total = 0, squares = 0, weight
-        cdef bint whole = True
-        for row in range(self.e.data.X.n_rows):
-            weight = min(weights[row], WHOLE_LIMIT)
+        cdef Py_ssize_t row, k, n = 0, n_rows = self.e.data.X.n_rows, n_outputs = self.e.data.n_outputs
+        cdef double total, squares = 0
+        for row in range(n_rows):
             rows[n] = row
-            n += weight > 0
-            total += weights[row]
-            whole &= weight == <int64_t>weight
-        bag.weights, bag.weight, bag.repeats = weights, total, repeats
-        bag.whole_weights = whole and total < WHOLE_LIMIT
-        if self.whole_y and bag.whole_weights:
-            for row in range(self.e.data.X.n_rows):
+            n += weights[row] > 0
+        total = whole_sum(weights, n_rows)
+        bag.weights, bag.size, bag.repeats = weights, n, repeats
+        bag.whole_weights = total < WHOLE_LIMIT
+        bag.whole_sums = bag.whole_weights and (y == NULL or self.whole_y)
+        if y != NULL and bag.whole_sums and total * self.largest_squares >= WHOLE_LIMIT:
+            for row in range(n_rows):
                 for k in range(row * n_outputs, (row + 1) * n_outputs):
                     squares += weights[row] * y[k] * y[k]
-        bag.whole_sums = bag.whole_weights and (y == NULL or self.whole_y and squares < WHOLE_LIMIT)
+            bag.whole_sums = squares < WHOLE_LIMIT
         return n
 
     cdef int grow_depth_first(self, Task task) except -1 nogil:
@@ -311,6 +346,8 @@ cdef class TreeGrower:
         cdef Node* node = self.add_leaf(task)
         cdef double* value = self.values + task.node * self.width
         cdef bint pure = self.describe(task.start, task.stop, node, value)
+        if task.parent == NO_CHILD:
+            e.bag.weight = node.weight
         if e.rules.monotonic != NULL:
             value[0] = min(max(value[0], task.lower), task.upper)
             if e.data.n_classes == 2:
@@ -373,8 +410,36 @@ cdef class TreeGrower:
 
     cdef inline void commit(self, const Task* task) noexcept nogil:
         cdef Node* node = self.nodes + task.node
-        node.feature, node.threshold = task.split.feature, task.split.threshold
-        node.missing_left = task.split.missing_left
+        node.feature, node.missing_left = task.split.feature, task.split.missing_left
+        if self.e.rules.random_cuts:
+            node.threshold = task.split.threshold
+        else:  # the two rows, until `place_thresholds`
+            memcpy(&node.threshold, &task.split.below, 2 * sizeof(int32_t))
+
+    cdef void place_thresholds(self) noexcept nogil:
+        """Done for the whole tree at once, so that the reads from all over X overlap."""
+        cdef const Matrix* X = &self.e.data.X
+        cdef int32_t splits[BATCH]
+        cdef int32_t rows[2]
+        cdef double below[BATCH]
+        cdef double above[BATCH]
+        cdef Py_ssize_t i, n, start = 0
+        cdef Node* node
+        while start < self.n_nodes:
+            n = 0
+            for i in range(start, min(start + BATCH, self.n_nodes)):
+                splits[n] = i
+                n += self.nodes[i].left != NO_CHILD
+            for i in range(n):
+                node = self.nodes + splits[i]
+                memcpy(rows, &node.threshold, sizeof(rows))
+                below[i] = cell(X, rows[0], node.feature)
+                above[i] = cell(X, rows[1], node.feature) if rows[1] >= 0 else INFINITY
+            for i in range(n):
+                self.nodes[splits[i]].threshold = (
+                    midpoint(below[i], above[i]) if above[i] < INFINITY else INFINITY
+                )
+            start += BATCH
 
     cdef inline Task child(self, const Task* parent, bint is_left) noexcept nogil:
         cdef const Split* split = &parent.split

@@ -105,6 +105,26 @@ INLINE unsigned mask_bits(ints mask) {
 
 INLINE ints abs_ints(ints v) { return max_ints(v, -v); }
 
+#if defined(NATIVE)
+INLINE ints permute(ints v, ints at) {
+    return (ints)NATIVE(permutevar8x32_epi32)((__m256i)v, (__m256i)at);
+}
+#else
+INLINE ints permute(ints v, ints at) { EACH_LANE(ints, v[at[i] & (LANES - 1)]); }
+#endif
+
+/* The lanes whose bit is set, moved to the front. Each table entry lists them, four bits each. */
+#define PUSH(m, i, rest) ((rest) * (1 + 15 * ((m) >> i & 1)) + i * ((m) >> i & 1))
+#define SET_BITS(m) \
+    PUSH(m, 0, PUSH(m, 1, PUSH(m, 2, PUSH(m, 3, PUSH(m, 4, PUSH(m, 5, PUSH(m, 6, PUSH(m, 7, 0))))))))
+#define FOUR(m) SET_BITS(m), SET_BITS(m + 1), SET_BITS(m + 2), SET_BITS(m + 3)
+#define SIXTEEN(m) FOUR(m), FOUR(m + 4), FOUR(m + 8), FOUR(m + 12)
+#define SIXTY_FOUR(m) SIXTEEN(m), SIXTEEN(m + 16), SIXTEEN(m + 32), SIXTEEN(m + 48)
+INLINE ints compress(ints v, unsigned bits) {
+    static const int32_t lanes[] = {SIXTY_FOUR(0), SIXTY_FOUR(64), SIXTY_FOUR(128), SIXTY_FOUR(192)};
+    return permute(v, all_ints(lanes[bits]) >> (4 * lane_numbers()));
+}
+
 /* The largest lane. */
 #define LARGEST(type, item) \
     INLINE item largest_of_##type(type v) { \

@@ -32,6 +32,8 @@ cdef extern from "lanes.h" nogil:
 
     floats to_floats(ints vector)
     ints to_ints(floats vector)
+    ints permute(ints vector, ints at)
+    ints compress(ints vector, unsigned int bits)
     ints even_lanes(ints first, ints second)
     ints odd_lanes(ints first, ints second)
 

@@ -3,7 +3,22 @@ from collections.abc import Callable
 from cyboost._types import Indices, Matrix
 
 def rank_dense(
-    X: Matrix, keys: Indices, checkpoint: Callable[[], None], start: int, stop: int
+    X: Matrix,
+    ranks: Indices,
+    fields: Indices,
+    checkpoint: Callable[[], None],
+    start: int,
+    stop: int,
+) -> None: ...
+def new_fields(n_features: int) -> Indices: ...
+def lay_out(fields: Indices, n_rows: int) -> Indices: ...
+def pack(
+    ranks: Indices,
+    fields: Indices,
+    packed: Indices,
+    checkpoint: Callable[[], None],
+    start: int,
+    stop: int,
 ) -> None: ...
 def rank_sparse(
     X: Matrix,

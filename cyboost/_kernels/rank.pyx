@@ -1,40 +1,94 @@
-"""Replace every value of X by its rank in its column, once per fit."""
+"""Replace every value of X by its rank in its column, once per fit. packed.pxd has the layout."""
 
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.string cimport memset
 
 from cyboost._kernels.column cimport Column, entry, find_column, sort_column
+from cyboost._kernels.packed cimport BIAS, FIELD_ROWS, HIGHEST, MASK, PADDING, SHIFT, WORD
 from cyboost._kernels.matrix cimport Matrix, view_matrix
 from cyboost._kernels.pulse cimport Pulse, beat, start_pulse
-from cyboost._kernels.sort cimport MISSING, index_of, key_of
+from cyboost._kernels.sort cimport MISSING, bit_length, index_of, key_of
 
 import numpy as np
 
 cdef enum:
-    BLOCK = 8  # dense columns ranked together, so that their keys are written side by side
+    BLOCK = 2048  # rows packed at a time
 
 
-def rank_dense(X, int32_t[::1] keys not None, checkpoint, Py_ssize_t start, Py_ssize_t stop):
-    """Fill features start to stop of `keys`, which holds the rows one after another."""
+def rank_dense(
+    X,
+    int32_t[:, ::1] ranks not None,
+    int32_t[:, ::1] fields not None,
+    checkpoint,
+    Py_ssize_t start,
+    Py_ssize_t stop,
+):
+    """Fill `ranks`, of shape (features, rows), and note the range of each feature in `fields`."""
     cdef Matrix matrix = view_matrix(X)
-    cdef Py_ssize_t n = matrix.n_rows, width, i, j
+    cdef Py_ssize_t n = matrix.n_rows, feature, i
     cdef uint64_t[:, ::1] items = np.empty((2, n), np.uint64)
-    cdef int32_t[:, ::1] block = np.empty((min(<Py_ssize_t>BLOCK, stop - start), n), np.int32)
     cdef Pulse pulse = start_pulse(checkpoint)
     cdef Column column
     cdef uint64_t* ordered
+    cdef int32_t highest
+    with nogil:
+        for feature in range(start, stop):
+            column = find_column(&matrix, feature)
+            ordered, highest = sort_column(&matrix, &column, &items[0, 0], &items[1, 0]), MISSING
+            for i in range(n):
+                ranks[feature, index_of(ordered[i])] = key_of(ordered[i])
+                highest = max(key_of(ordered[i]), highest)
+            fields[<int>HIGHEST, feature] = highest
+            fields[<int>BIAS, feature] = key_of(ordered[n - 1]) == MISSING
+            beat(&pulse, 4 * n)
+
+
+def new_fields(Py_ssize_t n_features):
+    return np.zeros((FIELD_ROWS, n_features + PADDING), np.int32)
+
+
+def lay_out(int32_t[:, ::1] fields not None, Py_ssize_t n_rows):
+    """Give each feature its place in a packed row. Return room for all the rows."""
+    cdef Py_ssize_t feature, word = 0
+    cdef int used = 0, width
+    for feature in range(fields.shape[1]):
+        width = bit_length(fields[<int>HIGHEST, feature] + fields[<int>BIAS, feature])
+        if used + width > 32:
+            word, used = word + 1, 0
+        fields[<int>WORD, feature], fields[<int>SHIFT, feature] = word, used if width else 0
+        fields[<int>MASK, feature] = (<int64_t>1 << width) - 1
+        used += width
+    return np.zeros(n_rows * (word + 1) + PADDING, np.int32)
+
+
+def pack(
+    const int32_t[:, ::1] ranks not None,
+    const int32_t[:, ::1] fields not None,
+    int32_t[::1] packed not None,
+    checkpoint,
+    Py_ssize_t start,
+    Py_ssize_t stop,
+):
+    """Pack rows start to stop."""
+    cdef uint32_t words[BLOCK]
+    cdef Py_ssize_t feature, i, size, word, n_features = ranks.shape[0]
+    cdef Py_ssize_t row_size = fields[<int>WORD, n_features] + 1
+    cdef Pulse pulse = start_pulse(checkpoint)
+    cdef int32_t bias, shift
     with nogil:
         while start < stop:
-            width = min(<Py_ssize_t>BLOCK, stop - start)
-            for j in range(width):
-                column = find_column(&matrix, start + j)
-                ordered = sort_column(&matrix, &column, &items[0, 0], &items[1, 0])
-                for i in range(n):
-                    block[j, index_of(ordered[i])] = key_of(ordered[i])
-                beat(&pulse, 4 * n)
-            for i in range(n):
-                for j in range(width):
-                    keys[i * matrix.n_features + start + j] = block[j, i]
-            start += width
+            size = min(stop - start, <Py_ssize_t>BLOCK)
+            memset(words, 0, sizeof(words))
+            for feature in range(n_features):
+                bias, shift = fields[<int>BIAS, feature], fields[<int>SHIFT, feature]
+                for i in range(size):
+                    words[i] |= <uint32_t>(ranks[feature, start + i] + bias) << shift
+                word = fields[<int>WORD, feature]
+                if feature + 1 == n_features or fields[<int>WORD, feature + 1] != word:
+                    for i in range(size):
+                        packed[(start + i) * row_size + word], words[i] = words[i], 0
+                beat(&pulse, size)
+            start += size
 
 
 def rank_sparse(

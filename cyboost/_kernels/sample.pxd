@@ -60,36 +60,44 @@ cdef inline void set_weight(Engine* e, Node* node, double weight) noexcept nogil
     e.sample.total.weight = weight * e.sample.weight_scale
 
 
-cdef inline double gather_classes(Engine* e, Py_ssize_t output) noexcept nogil:
+cdef inline void tally_classes(
+    const Sample* s, const double* weights, Py_ssize_t n_outputs, Py_ssize_t size, double* totals
+) noexcept nogil:
+    """Sum weights by `s.classes`. The totals need room for BANKS times their size."""
+    cdef Py_ssize_t output, i, k, bank, n = s.size
+    cdef Py_ssize_t n_banked = n - n % BANKS if n > 2 * size + 16 else 0
+    cdef const int32_t* classes
+    memset(totals, 0, (BANKS if n_banked else 1) * size * sizeof(double))
+    for output in range(n_outputs):
+        classes = s.classes + output * s.stride
+        for i in range(n_banked // BANKS):
+            for bank in range(BANKS):
+                totals[bank * size + classes[i * BANKS + bank]] += weights[i * BANKS + bank]
+        for i in range(n_banked, n):
+            totals[classes[i]] += weights[i]
+    for bank in range(1, BANKS if n_banked else 1):
+        for k in range(size):
+            totals[k] += totals[bank * size + k]
+
+
+cdef inline double gather_classes(Engine* e) noexcept nogil:
+    """Number the classes of all outputs in one series, and tally them. Return the total weight."""
     cdef Sample* s = &e.sample
-    cdef Py_ssize_t i, k, n = s.size, n_classes = e.data.n_classes, step = e.data.n_outputs
+    cdef Py_ssize_t output, i, n = s.size, n_classes = e.data.n_classes, step = e.data.n_outputs
     cdef const int32_t* rows = s.rows
-    cdef const int32_t* labels = e.data.labels + output
+    cdef const int32_t* labels = e.data.labels
     cdef const double* row_weights = e.bag.weights
     cdef double* weights = s.weights
-    cdef int32_t* classes = s.classes + output * s.stride
-    cdef double* totals = s.class_weights + output * n_classes
-    cdef Py_ssize_t n_banks = BANKS if n > 8 * n_classes else 1
-    cdef double weight, first = 0, second = 0, total = 0
-    cdef int32_t label
-    if n_classes == 2:
-        for i in range(n):
-            label, weight = labels[rows[i] * step], row_weights[rows[i]]
-            classes[i], weights[i] = label, weight
-            second += weight * label
-            first += weight - weight * label
-        totals[0], totals[1] = first, second
-        return first + second
-    memset(totals, 0, n_banks * n_classes * sizeof(double))  # runs into the later outputs' room
+    cdef int32_t* classes = s.classes
+    cdef double total = 0
     for i in range(n):
-        label, weight = labels[rows[i] * step], row_weights[rows[i]]
-        classes[i], weights[i] = label, weight
-        totals[(i & (n_banks - 1)) * n_classes + label] += weight
-    for i in range(1, n_banks):
-        for k in range(n_classes):
-            totals[k] += totals[i * n_classes + k]
-    for k in range(n_classes):
-        total += totals[k]
+        classes[i], weights[i] = labels[rows[i] * step], row_weights[rows[i]]
+    for output in range(1, step):
+        for i in range(n):
+            classes[output * s.stride + i] = labels[rows[i] * step + output] + output * n_classes
+    tally_classes(s, weights, step, step * n_classes, s.class_weights)
+    for i in range(n_classes):
+        total += s.class_weights[i]
     return total
 
 
@@ -97,10 +105,9 @@ cdef inline bint describe_classes(Engine* e, Node* node, double* value) noexcept
     """Only the classes that are present get a channel."""
     cdef Sample* s = &e.sample
     cdef Py_ssize_t output, k, size = 0, n_classes = e.data.n_classes
-    cdef double weight
+    cdef double weight = gather_classes(e)
+    set_weight(e, node, weight)
     for output in range(e.data.n_outputs):
-        weight = gather_classes(e, output)
-        set_weight(e, node, weight)
         for k in range(output * n_classes, (output + 1) * n_classes):
             value[k] = s.class_weights[k] / weight
             s.class_channels[k] = size
@@ -237,22 +244,18 @@ cdef inline void make_exact(Engine* e) noexcept nogil:
 
 cdef inline void number_classes(Engine* e) noexcept nogil:
     cdef Sample* s = &e.sample
-    cdef Py_ssize_t output, i, n = s.size, n_classes = e.data.n_classes
+    cdef Py_ssize_t output, i, n = s.size
     cdef int32_t* classes = s.classes
-    cdef const int32_t* channels
+    cdef const int32_t* channels = s.class_channels
     cdef const double* weights = s.weights
     cdef double* amounts = s.amounts
     cdef double* sums = s.total.sums
-    if not e.bag.whole_weights:
-        memset(sums, 0, s.channels.size * sizeof(double))
-    for output in range(e.data.n_outputs):
-        classes, channels = s.classes + output * s.stride, s.class_channels + output * n_classes
-        if output or channels[n_classes - 1] != n_classes - 1:
-            for i in range(n):
+    if s.channels.size < e.data.n_outputs * e.data.n_classes:
+        for output in range(e.data.n_outputs):
+            for i in range(output * s.stride, output * s.stride + n):
                 classes[i] = channels[classes[i]]
-        if not e.bag.whole_weights:
-            for i in range(n):
-                sums[classes[i]] += weights[i]
+    if not e.bag.whole_weights:
+        tally_classes(s, weights, e.data.n_outputs, s.channels.size, sums)
     s.single = s.channels.size == 2 and e.data.n_outputs == 1
     if s.single:
         for i in range(n):

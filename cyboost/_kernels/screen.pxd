@@ -8,14 +8,13 @@ from libc.math cimport sqrt
 from libc.stdint cimport int32_t
 
 from cyboost._kernels.engine cimport Engine, Sample, Screen
+from cyboost._kernels.packed cimport Fields, find_fields, read_fields
 from cyboost._kernels.lanes cimport (
     LANES,
     all_floats,
     all_ints,
     floats,
-    gather_ints,
     ints,
-    load_ints,
     max_floats,
     max_ints,
     min_floats,
@@ -25,7 +24,6 @@ from cyboost._kernels.lanes cimport (
 
 cdef enum:
     WEIGHT_UNITS = 1 << 30
-    PROBED_ROWS = 16
 
 
 cdef struct Extent:  # of a group's keys in a node
@@ -60,38 +58,6 @@ cdef inline float screen_bar(const Engine* e) noexcept nogil:
     return max(e.search.bar * e.screen.gain_unit * (1 - 1e-4), 0)
 
 
-cdef inline Py_ssize_t probe_features(Engine* e) noexcept nogil:
-    """Find the features that vary in the first few rows, if that is cheaper than one by one."""
-    cdef Py_ssize_t n_features = e.data.X.n_features, feature = 0, i
-    cdef Py_ssize_t n = min(e.sample.size, <Py_ssize_t>PROBED_ROWS)
-    cdef const int32_t* rows = e.sample.rows
-    cdef ints first, differences
-    if n_features > 8 * <Py_ssize_t>e.draw.max_features:
-        return 1
-    while feature < n_features:
-        first = load_ints(e.data.keys + rows[0] * n_features + feature)
-        differences = all_ints(0)
-        for i in range(1, n):
-            differences |= first ^ load_ints(e.data.keys + rows[i] * n_features + feature)
-        store_ints(e.screen.varies + feature, differences)
-        feature += LANES
-    return n
-
-
-cdef inline bint feature_varies(
-    const Engine* e, int32_t feature, Py_ssize_t n_probed
-) noexcept nogil:
-    cdef const int32_t* keys = e.data.keys + feature
-    cdef const int32_t* rows = e.sample.rows
-    cdef Py_ssize_t i, step = e.data.X.n_features
-    if e.screen.varies[feature]:
-        return True
-    for i in range(n_probed, e.sample.size):
-        if keys[rows[i] * step] != keys[rows[0] * step]:
-            return True
-    return False
-
-
 cdef inline void assign_slots(Engine* e) noexcept nogil:
     """Lay the drawn features out in groups: where they are, if nearly all were drawn."""
     cdef Screen* screen = &e.screen
@@ -114,20 +80,25 @@ cdef inline void assign_slots(Engine* e) noexcept nogil:
             features[slot], visits[slot] = drawn[slot], slot
 
 
-cdef inline Extent load_tile(Engine* e, Py_ssize_t first_slot) noexcept nogil:
-    cdef const int32_t* rows = e.sample.rows
-    cdef const int32_t* features = e.screen.features + first_slot
-    cdef const int32_t* all_keys = e.data.keys
+cdef inline Fields group_fields(const Engine* e, int32_t slot) noexcept nogil:
+    if e.screen.in_place:
+        return find_fields(&e.data.keys, &slot, True)
+    return find_fields(&e.data.keys, e.screen.features + slot, False)
+
+
+cdef inline Extent load_tile(
+    Engine* e, const Fields* shared, Py_ssize_t start, Py_ssize_t size
+) noexcept nogil:
+    """Unpack a group's keys for some of the node's rows."""
+    cdef Fields fields = shared[0]
+    cdef const int32_t* rows = e.sample.rows + start
+    cdef const int32_t* packed = e.data.keys.packed + fields.first_word
     cdef int32_t* tile = e.screen.tile
-    cdef Py_ssize_t i, step = e.data.X.n_features
-    cdef bint in_place = e.screen.in_place
+    cdef Py_ssize_t i, step = e.data.keys.row_size
     cdef Extent extent
     cdef ints keys, lowest = all_ints(-1), highest = lowest, signs = all_ints(0)
-    for i in range(e.sample.size):
-        if in_place:
-            keys = load_ints(all_keys + rows[i] * step + first_slot)
-        else:
-            keys = gather_ints(all_keys + rows[i] * step, features)
+    for i in range(size):
+        keys = read_fields(&fields, packed + rows[i] * step)
         store_ints(tile + i * LANES, keys)
         lowest, highest = min_unsigned(lowest, keys), max_ints(highest, keys)
         signs |= keys

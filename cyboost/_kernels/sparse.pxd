@@ -39,7 +39,7 @@ cdef inline Py_ssize_t find_entries(Engine* e, int32_t feature) noexcept nogil:
 
 cdef inline bint rank_entries(Engine* e, int32_t feature, Py_ssize_t n_items) noexcept nogil:
     """Key the found items by rank instead, and say if the feature varies in the node."""
-    cdef const int32_t* keys = e.data.keys + e.data.X.starts[feature]
+    cdef const int32_t* keys = e.data.entry_keys + e.data.X.starts[feature]
     cdef uint64_t* items = e.search.items
     cdef Py_ssize_t i
     cdef bint varies = False

@@ -1,23 +1,39 @@
 # Splitting one node: draw its features, choose a search for them, and part the rows.
 
-from libc.math cimport INFINITY
-from libc.stdint cimport INT32_MAX, UINT64_MAX, int32_t, uint32_t, uint64_t
+from libc.stdint cimport INT32_MAX, INT32_MIN, int32_t
 from libc.string cimport memcpy
 
 from cyboost._kernels.absolute cimport search_medians
 from cyboost._kernels.buckets cimport MOST_CLASSES, search_buckets
-from cyboost._kernels.column cimport midpoint
 from cyboost._kernels.criterion cimport ABSOLUTE_ERROR
 from cyboost._kernels.cuts cimport Cut, apply_cut, draw_cut, load_values, side_key
 from cyboost._kernels.draw cimport Draw, next_feature, settle
 from cyboost._kernels.engine cimport Engine, Split
 from cyboost._kernels.exact cimport load_column, search_keys, try_feature
-from cyboost._kernels.matrix cimport cell
+from cyboost._kernels.lanes cimport (
+    LANES,
+    all_ints,
+    choose_ints,
+    compress,
+    count_bits,
+    equal,
+    greater,
+    int_lane,
+    ints,
+    lane_numbers,
+    largest_of_ints,
+    load_ints,
+    lowest_bit,
+    mask_bits,
+    max_ints,
+    store_ints,
+)
 from cyboost._kernels.pairs cimport MOST_PAIRED_ROWS, search_pairs
+from cyboost._kernels.probe cimport feature_varies
 from cyboost._kernels.pulse cimport beat
 from cyboost._kernels.sample cimport start_search
-from cyboost._kernels.screen cimport feature_varies, probe_features, start_screen
-from cyboost._kernels.sort cimport MISSING, index_of, make_item
+from cyboost._kernels.screen cimport start_screen
+from cyboost._kernels.sort cimport MISSING
 from cyboost._kernels.sparse cimport (
     find_entries,
     note_places,
@@ -60,14 +76,15 @@ cdef inline void search_items(Engine* e, Py_ssize_t n_items, int32_t zero_key) n
 
 
 cdef inline int search_dense(Engine* e) except -1 nogil:
-    cdef Py_ssize_t n_probed = probe_features(e), n = e.sample.size
+    cdef Py_ssize_t n = e.sample.size
     cdef int32_t* drawn = e.screen.drawn
     cdef Draw draw = e.draw  # a copy stays in registers
     cdef int32_t visit, feature = next_feature(&draw)
     cdef bint unconstrained = e.rules.monotonic == NULL
+    e.probe.node += 1
     while feature >= 0:
         drawn[draw.n_varying] = feature
-        settle(&draw, feature_varies(e, feature, n_probed))
+        settle(&draw, feature_varies(e, feature))
         feature = next_feature(&draw)
     e.draw = draw
     if n == 2 and unconstrained:  # every feature parts two rows alike
@@ -144,31 +161,48 @@ cdef inline void load_split_column(Engine* e, const Split* split) noexcept nogil
         spread_entries(e, n, e.data.zero_keys[split.feature])
 
 
+cdef struct Nearest:  # in each lane, the row that has scored highest
+    ints score
+    ints row
+
+
+cdef inline void keep_nearest(Nearest* nearest, ints scores, ints rows) noexcept nogil:
+    nearest.row = choose_ints(greater(scores, nearest.score), rows, nearest.row)
+    nearest.score = max_ints(scores, nearest.score)
+
+
+cdef inline int32_t nearest_row(const Nearest* nearest) noexcept nogil:
+    cdef ints best = equal(nearest.score, all_ints(largest_of_ints(nearest.score)))
+    return int_lane(nearest.row, lowest_bit(mask_bits(best)))
+
+
 cdef inline Py_ssize_t part_rows(Engine* e, int32_t* rows, Split* split) noexcept nogil:
     """Move the left rows to the front, keeping their order, and complete the split."""
     cdef const int32_t* column = e.search.column
     cdef int32_t* right_rows = e.bag.spare_rows
-    cdef Py_ssize_t i, n = e.sample.size, n_left = 0
-    cdef int32_t row, cut = split.cut, mask = MISSING if split.missing_left else INT32_MAX
-    cdef uint64_t item, above = UINT64_MAX, below = 0
+    cdef Py_ssize_t i = 0, n = e.sample.size, n_left = 0
+    cdef ints beyond = load_ints(rows + n)  # another node's, which a whole vector may overwrite
+    cdef ints cut = all_ints(split.cut), none = all_ints(INT32_MIN), keys, some, inside, above
+    cdef ints missing_right = all_ints(0 if split.missing_left else -1)
+    cdef Nearest lower, upper
+    cdef unsigned int right
+    lower.score = upper.score = none
+    lower.row = upper.row = all_ints(-1)
     load_split_column(e, split)
-    for i in range(n):
-        row = rows[i]
-        rows[n_left] = right_rows[i - n_left] = row
-        n_left += (column[i] & mask) <= cut
-        # Counted from just past the cut and wrapping round, its neighbours come first and last.
-        item = make_item(<uint32_t>(column[i] - cut - 1), row)
-        above, below = min(item, above), max(item, below)
+    while i < n:
+        keys, some = load_ints(column + i), load_ints(rows + i)
+        inside = greater(all_ints(n - i), lane_numbers())
+        above = greater(keys, cut) & inside
+        keep_nearest(&lower, choose_ints(inside ^ above, keys, none), some)
+        keep_nearest(&upper, choose_ints(above, -keys, none), some)
+        right = mask_bits(above | (equal(keys, all_ints(MISSING)) & missing_right) | ~inside)
+        store_ints(rows + n_left, compress(some, right ^ ((1 << LANES) - 1)))
+        store_ints(right_rows + i - n_left, compress(some, right))
+        n_left += LANES - count_bits(right)
+        i += LANES
     memcpy(rows + n_left, right_rows, (n - n_left) * sizeof(int32_t))
+    store_ints(rows + n, beyond)
+    split.below, split.above = nearest_row(&lower), nearest_row(&upper)
     if not split.has_missing:
         split.missing_left = 2 * split.left_count > e.sample.total.count
-    if e.rules.random_cuts:
-        return n_left
-    if above >> 63:  # only missing values are on the right
-        split.threshold = INFINITY
-    else:
-        split.threshold = midpoint(
-            cell(&e.data.X, index_of(below), split.feature),
-            cell(&e.data.X, index_of(above), split.feature),
-        )
     return n_left

@@ -34,12 +34,23 @@ class Rules:
     monotonic_cst: NDArray[np.int8] | None
 
 
-def rank_columns(X: Matrix, workers: Workers) -> tuple[Indices, Indices]:
-    """Each value's rank in its column and, if X is sparse, the rank of zero in each."""
+def rank_dense(X: Matrix, workers: Workers) -> tuple[Indices, Indices]:
+    """Each value's rank in its column, with shape (features, rows), and the columns' ranges."""
+    ranks, fields = np.empty(X.shape[::-1], np.int32), rank.new_fields(X.shape[1])
+    workers.share(partial(rank.rank_dense, X, ranks, fields, workers.checkpoint), X.shape[1])
+    return ranks, fields
+
+
+def make_keys(X: Matrix, workers: Workers) -> tuple[Indices, Indices]:
+    """The ranks as the kernel reads them, and what it must know of each column.
+
+    That is where its field lies in a packed row or, if X is sparse, the rank of zero.
+    """
     if isinstance(X, np.ndarray):
-        keys = np.zeros(X.size + grow.KEY_PADDING, np.int32)
-        workers.share(partial(rank.rank_dense, X, keys, workers.checkpoint), X.shape[1])
-        return keys, UNUSED
+        ranks, fields = rank_dense(X, workers)
+        packed = rank.lay_out(fields, len(X))
+        workers.share(partial(rank.pack, ranks, fields, packed, workers.checkpoint), len(X))
+        return packed, fields.ravel()
     keys, zero_keys = np.empty(X.nnz, np.int32), np.empty(X.shape[1], np.int32)
     workers.share(partial(rank.rank_sparse, X, keys, zero_keys, workers.checkpoint), X.shape[1])
     return keys, zero_keys
@@ -54,13 +65,13 @@ class Grower:
     def __init__(
         self, X: Matrix, target: Target, rules: Rules, workers: Workers, screened: bool = True
     ) -> None:
-        keys = zero_keys = y_ranks = UNUSED
+        keys = columns = y_ranks = UNUSED
         if rules.splitter == "best":
-            keys, zero_keys = rank_columns(X, workers)
+            keys, columns = make_keys(X, workers)
         elif isinstance(X, np.ndarray):
             X = np.ascontiguousarray(X)  # small nodes read whole rows
         if rules.criterion == "absolute_error":
-            y_ranks, _ = rank_columns(target.values, workers)
+            y_ranks = rank_dense(target.values, workers)[0].ravel()
         n_classes = max(target.n_classes or [0])
         monotonic = np.empty(0, np.int8)
         if rules.monotonic_cst is not None:
@@ -68,7 +79,7 @@ class Grower:
             monotonic = rules.monotonic_cst * np.int8(-1 if n_classes else 1)
         self._make_kernel = partial(
             grow.TreeGrower,
-            *(X, keys, zero_keys, target.values, y_ranks, n_classes, rules, monotonic),
+            *(X, keys, columns, target.values, y_ranks, n_classes, rules, monotonic),
             *(NODE, workers.checkpoint, screened),
         )
         self._n_rows = X.shape[0]

@@ -101,7 +101,7 @@ def test_every_split_is_a_best_one(criterion, seed):
 
 
 @pytest.mark.parametrize("criterion", CRITERIA[:4])
-@pytest.mark.parametrize("n_rows", [*SIZES, 6000])
+@pytest.mark.parametrize("n_rows", [*SIZES, 9000])
 @pytest.mark.parametrize("seed", seeds(4))
 def test_no_search_changes_a_bit(criterion, n_rows, seed):
     rng = np.random.default_rng([seed, n_rows])
