@@ -44,6 +44,10 @@ class LevelSums:
         deviations: Floats = self.target / self.weight[:, None] - overall
         return deviations
 
+    def __add__(self, other: "LevelSums") -> "LevelSums":
+        """The sums over the rows of both, which must have the same levels."""
+        return LevelSums(*map(np.add, vars(self).values(), vars(other).values()))
+
     def merge(self, groups: Codes) -> "LevelSums":
         target = np.zeros((groups.max() + 1, self.target.shape[1]))
         np.add.at(target, groups, self.target)
@@ -56,15 +60,19 @@ class LevelSums:
 
 
 class Response:
-    """The target as vectors, standardised numbers or class indicators, with the rows' weights."""
+    """The target as vectors, standardised numbers or class indicators, with the rows' weights.
 
-    def __init__(self, target: Target, weights: Floats | None) -> None:
+    Rows that are part of a larger set come `scaled` by that set's moments and largest weight.
+    """
+
+    def __init__(self, target: Target, weights: Floats | None, *, scaled: bool = False) -> None:
         self.n_classes = target.n_classes
         self.values = target.values
         self.n_dimensions = sum(self.n_classes) if self.n_classes else self.values.shape[1]
-        self.weights = np.ones(len(self.values)) if weights is None else weights / weights.max()
+        weights = np.ones(len(self.values)) if weights is None else weights
+        self.weights = weights / (1 if scaled else weights.max())
         self.weights[self.weights < 1e-150] = 0  # their squares would vanish
-        if self.n_classes is None:
+        if self.n_classes is None and not scaled:
             self.values = _standardise(self.values, self.weights)
 
     def sums(self, codes: Codes, n_levels: int) -> LevelSums:
@@ -97,14 +105,18 @@ class Response:
 
 
 def learn_ranks(codes: Codes, n_levels: int, response: Response) -> tuple[Codes, float | None]:
-    """`rank_levels` from each row's level, or -1. The lightest are pooled first if sums abound."""
-    room = MAX_SUMS // response.n_dimensions
-    if n_levels <= room:
+    """`rank_levels` from each row's level, or -1."""
+    if n_levels <= MAX_SUMS // response.n_dimensions:
         return rank_levels(response.sums(codes, n_levels))
-    weight = np.bincount(codes + 1, response.weights, n_levels + 1)[1:]
-    groups = _pool(_ranks(-weight) >= room)
-    ranks, shrinkage = rank_levels(response.sums(np.append(groups, -1)[codes], room + 1))
+    weight = np.bincount(codes + 1, response.weights, n_levels + 1)[1:].astype(float, copy=False)
+    groups = group_levels(weight, response.n_dimensions)
+    ranks, shrinkage = rank_levels(response.sums(np.append(groups, -1)[codes], groups.max() + 1))
     return ranks[groups], shrinkage
+
+
+def group_levels(weight: Floats, n_dimensions: int) -> Codes:
+    """The group by which each level is summed: its own, but the lightest share if sums abound."""
+    return _pool(_ranks(-weight) >= MAX_SUMS // n_dimensions)
 
 
 def rank_levels(sums: LevelSums) -> tuple[Codes, float | None]:

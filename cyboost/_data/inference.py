@@ -108,7 +108,7 @@ def learn_column(cells: Cells, kind: Kind, response: Response, holder: str) -> C
     weighty = (level for level, weight in zip(found, weights, strict=True) if weight > 0)
     levels = sorted(
         dict.fromkeys(level for level in weighty if level is not None),
-        key=_natural_order,
+        key=natural_order,
     )
     place: dict[Level | None, int] = {level: code for code, level in enumerate(levels)}
     codes = np.array([*(place.get(level, -1) for level in found), -1])[coded.codes]
@@ -133,7 +133,7 @@ def warn_of_figures_in_text(column: Column, holder: str) -> None:
         )
 
 
-def _natural_order(level: Level) -> tuple[float, str]:
+def natural_order(level: Level) -> tuple[float, str]:
     """Numbers by size, even if they are written as text, and then other text by code point."""
     number = spelled_number(level) if isinstance(level, str) else level
     return math.inf if number is None or number != number else number, str(level)

@@ -36,6 +36,7 @@ from cyboost._estimators.tree import BaseTree
 from cyboost._estimators.tree_rules import resolve_rules
 from cyboost._model import paths
 from cyboost._model.trees import Trees
+from cyboost._training.backends import count_processes, grow_on_backend
 from cyboost._training.bootstrap import Bootstrap, count_draws, draw_seeds
 from cyboost._training.forest import ForestPlan, grow_trees, join_trees
 from cyboost._training.replay import Replay
@@ -126,8 +127,7 @@ oob_score_ : float
 
         parts = [self._trees] if warm else []
         if len(seeds):
-            with progress_bar(self.verbose, len(seeds), "tree") as report:
-                parts.append(grow_trees(plan, seeds.tolist(), count_threads(self.n_jobs), report))
+            parts.append(self._grow(plan, seeds.tolist()))
         trees = parts[0] if len(parts) == 1 else join_trees(parts)
         seeds = np.concatenate([self._seeds, seeds]) if warm else seeds
         same_rows = not warm or bool(self._bootstrap and self._bootstrap.draws_like(plan.bootstrap))
@@ -199,6 +199,13 @@ oob_score_ : float
         bootstrap = Bootstrap(n_rows, n_draws, data.weights)
         rules = resolve_rules(template, data)
         return ForestPlan(data.X, data.target, rules, bootstrap, native=self.native)
+
+    def _grow(self, plan: ForestPlan, seeds: list[int]) -> Trees:
+        n_processes = count_processes(self.n_jobs)
+        with progress_bar(self.verbose, len(seeds), "tree") as report:
+            if n_processes > 1:
+                return grow_on_backend(plan, seeds, n_processes, report)
+            return grow_trees(plan, seeds, count_threads(self.n_jobs), report)
 
     def _count_kept_trees(self, data: TrainingSet) -> int:
         """The number of trees that a warm start keeps, if it can add to them from this data."""
@@ -285,7 +292,7 @@ oob_score_ : float
         if self._bootstrap is None:
             raise AttributeError(
                 "The rows that this forest's trees drew are not known: it was merged, converted, "
-                "or fitted in parts on different rows."
+                "fitted by cyboost.dask.fit, or fitted in parts on different rows."
             )
         return self._bootstrap
 

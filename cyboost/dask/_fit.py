@@ -1,0 +1,160 @@
+"""Fitting a forest on partitions that never meet in one place."""
+
+from typing import Any, TypeVar
+
+import dask
+import numpy as np
+from distributed import Client, get_client, wait
+from sklearn.base import is_classifier
+
+from cyboost._estimators.averaging import output_attributes
+from cyboost._estimators.base_adaboost import BaseAdaBoost
+from cyboost._estimators.base_forest import BaseForest
+from cyboost._estimators.parameters import is_integer
+from cyboost._estimators.progress import progress_bar
+from cyboost._estimators.tree_rules import resolve_rules
+from cyboost._model.trees import TreeCollector, Trees
+from cyboost._training.bootstrap import count_draws, draw_seeds
+from cyboost.dask._memory import Capacity, Footprint, plan_passes
+from cyboost.dask._partitions import check_columns, split_rows
+from cyboost.dask._sampling import Recipe, plan_draws, plan_trees
+from cyboost.dask._survey import Population, survey
+
+Forest = TypeVar("Forest", bound=BaseForest)
+
+# The one value of each that works out of core, and why no other does.
+_REQUIRED = {
+    "oob_score": (False, "it keeps a prediction for every row. Score on held-out rows instead"),
+    "quantiles": (False, "it keeps the target of every row. Fit on a sample in memory instead"),
+    "native": (True, "scikit-learn's trees need all the rows. Audit on a sample in memory instead"),
+}
+
+
+def fit(forest: Forest, X: Any, y: Any, sample_weight: Any = None) -> Forest:
+    """Fit a forest on data that is too large for any one worker.
+
+    Each tree draws `max_samples` rows from all the partitions, as it would in memory, and only
+    those rows travel. The result does not depend on the workers, nor on one of them dying. The
+    work runs on the current `distributed.Client`, or without one on this machine's threads.
+
+    Parameters
+    ----------
+    forest : random forest or extra trees
+        It is fitted in place. `oob_score`, `quantiles` and `native=False` are refused.
+    X : Dask array or data frame of shape (n_samples, n_features)
+        The features. They are read several times, and must be the same each time.
+    y : Dask array, series or data frame, or array-like of shape (n_samples[, n_outputs])
+        The labels or numbers to predict. Rows are matched with X's by position.
+    sample_weight : Dask array or series, or array-like of shape (n_samples,), default=None
+        How likely each row is to be drawn or, with `bootstrap=False`, how much it counts.
+
+    Returns
+    -------
+    forest
+        An ordinary fitted forest, which needs no Dask to predict or to be saved.
+
+    Raises
+    ------
+    ValueError
+        Before any tree is grown, if a tree's sample cannot fit a worker. The message gives a
+        `max_samples` that would.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> import cyboost
+    >>> X = da.arange(1000, chunks=100)[:, None]
+    >>> forest = cyboost.RandomForestClassifier(10, max_samples=50, random_state=0)
+    >>> cyboost.dask.fit(forest, X, X[:, 0] // 500).predict([[100], [900]]).tolist()
+    [0, 1]
+    """
+    _check_forest(forest)
+    warm = forest.warm_start and forest.__sklearn_is_fitted__()
+    class_weight = getattr(forest, "class_weight", None)
+    balance_each_tree = class_weight == "balanced_subsample" and forest.bootstrap
+    partitions = split_rows(X, y, sample_weight)
+    if warm:
+        check_columns(forest, X)
+    population = survey(
+        partitions,
+        classification=is_classifier(forest),
+        weighted=sample_weight is not None,
+        class_weight=None if balance_each_tree else class_weight,
+        categorical_features=forest.categorical_features,
+        schema=forest._schema if warm else None,
+    )
+    outline, template = population.outline(), forest.estimator
+    rules = resolve_rules(template, outline)
+    n_draws = _count_draws(forest.max_samples, population) if forest.bootstrap else None
+    recipe = Recipe(population.reader, rules, balance_each_tree, n_draws, type(forest).__name__)
+
+    n_kept = forest._count_kept_trees(outline) if warm else 0
+    seeds = draw_seeds(forest.random_state, forest.n_estimators)[n_kept:]
+    collector = TreeCollector(forest.n_estimators)
+    if warm:
+        collector.extend(forest._trees)
+    if len(seeds):
+        client = _current_client()
+        footprint = Footprint(population, rules)
+        passes = plan_passes(seeds.tolist(), n_draws, footprint, Capacity.of(client))
+        with progress_bar(forest.verbose, len(seeds), "tree") as report:
+            for batches in passes:
+                for batch in _run_pass(client, population, recipe, batches):
+                    collector.extend(batch)
+                    report(len(batch))
+    trees = collector.finish()
+    return forest._adopt(
+        _schema=outline.schema,
+        _trees=trees,
+        _seeds=np.concatenate([forest._seeds, seeds]) if warm else seeds,
+        _bootstrap=None,
+        estimator_=template,
+        **output_attributes(trees, outline.target.classes),
+    )
+
+
+def _check_forest(forest: Any) -> None:
+    name = type(forest).__name__
+    if isinstance(forest, BaseAdaBoost):
+        raise TypeError(
+            f"cyboost.dask.fit cannot fit {name}: AdaBoost's rounds are sequential, each on the "
+            "errors of the last. Fit it in memory, on a sample if need be, and use "
+            "cyboost.dask.predict."
+        )
+    if not isinstance(forest, BaseForest):
+        raise TypeError(
+            f"forest must be one of cyboost's random forests or extra trees, but is a "
+            f"{type(forest).__module__.partition('.')[0]} {name}."
+        )
+    forest._check_parameters()
+    for parameter, (required, reason) in _REQUIRED.items():
+        if (value := getattr(forest, parameter, required)) != required:
+            raise ValueError(f"cyboost.dask.fit cannot honour {parameter}={value!r}: {reason}.")
+
+
+def _count_draws(max_samples: float | None, population: Population) -> int:
+    whole: Any = population.n_rows
+    if population.weights is not None and not (max_samples is None or is_integer(max_samples)):
+        whole = max(sum(population.weights), population.n_weighty)
+    return count_draws(max_samples, whole, None)
+
+
+def _current_client() -> Client | None:
+    try:
+        return get_client()
+    except ValueError:
+        return None
+
+
+def _run_pass(
+    client: Client | None, population: Population, recipe: Recipe, batches: list[list[int]]
+) -> tuple[Trees, ...]:
+    draws = None
+    if recipe.n_draws is not None:
+        # First, or partitions would be read ahead, and pile up while they wait for their draws.
+        lazy = plan_draws(population, recipe.n_draws, batches)
+        draws = list(dask.persist(*lazy, optimize_graph=False))
+        if client is not None:
+            wait(draws)
+    lazy = plan_trees(population, recipe, batches, draws)
+    return tuple(dask.compute(*lazy, optimize_graph=False))

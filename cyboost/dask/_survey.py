@@ -1,0 +1,240 @@
+"""The passes over the data that come before any tree, after which all partitions read alike.
+
+Partitions are summarised on the workers, and summaries are merged in an order that follows from
+the partitions alone, so no sum depends on the cluster.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import dask
+import numpy as np
+from dask.delayed import Delayed
+
+from cyboost._data.categories import LevelSums, group_levels, rank_levels
+from cyboost._data.columns import Column
+from cyboost._data.frames import Frame
+from cyboost._data.inference import natural_order, warn_of_figures_in_text
+from cyboost._data.names import describe_column
+from cyboost._data.schema import Schema, as_names
+from cyboost._data.tables import Grid, as_table
+from cyboost._data.targets import Target
+from cyboost._data.training_set import TrainingSet
+from cyboost._types import Floats
+from cyboost.dask._features import Features
+from cyboost.dask._outcomes import Classes, Outcomes
+from cyboost.dask._partitions import Partition, constant, naming_partition, read_outcome
+
+Summary = TypeVar("Summary")
+
+_MERGED_AT_ONCE = 8
+_LIGHTEST_LEVEL = 1e-130  # of the heaviest row: with less, its squared weights would vanish
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Reads any partition by the classes, levels and class weights of all."""
+
+    schema: Schema
+    outcomes: Outcomes
+    class_factors: list[Floats] | None
+
+    def read(self, partition: Partition) -> tuple[Target, Floats | None]:
+        """The target, and each row's `sample_weight`."""
+        target, weights = read_outcome(partition, isinstance(self.outcomes.summary, Classes))
+        return self.outcomes.recode(target), weights
+
+    def weigh(self, target: Target, weights: Floats | None) -> Floats | None:
+        """`sample_weight` times `class_weight`."""
+        if self.class_factors is None:
+            return weights
+        pairs = zip(self.class_factors, target.values.T, strict=True)
+        factors: Floats = np.prod([of_class[codes] for of_class, codes in pairs], axis=0)
+        return factors if weights is None else weights * factors
+
+
+@dataclass(frozen=True)
+class Population:
+    """The rows that trees draw from."""
+
+    partitions: list[Delayed]
+    lengths: list[int]
+    weights: list[float] | None  # the total of each partition, if rows are not all alike
+    n_weighty: int
+    n_stored: int | None  # the values of a sparse X
+    reader: Reader
+
+    @property
+    def n_rows(self) -> int:
+        return sum(self.lengths)
+
+    def outline(self) -> TrainingSet:
+        """A training set of the whole's shape, classes and columns that takes no memory."""
+        schema = self.reader.schema
+        X = np.broadcast_to(np.float32(0), (self.n_rows, schema.n_features))
+        return TrainingSet(X, self.reader.outcomes.outline(), None, schema)
+
+
+@dataclass(frozen=True)
+class _Totals:
+    """What adds up over partitions. Lists have an entry for each."""
+
+    lengths: list[int]
+    weights: list[float]
+    n_weighty: int
+
+    @classmethod
+    def of(cls, n_rows: int, weights: Floats | None) -> "_Totals":
+        if weights is None:
+            return cls([n_rows], [n_rows], n_rows)
+        return cls([n_rows], [weights.sum()], int(np.count_nonzero(weights)))
+
+    @classmethod
+    def merge(cls, parts: Sequence["_Totals"]) -> "_Totals":
+        lengths = [length for part in parts for length in part.lengths]
+        weights = [weight for part in parts for weight in part.weights]
+        return cls(lengths, weights, sum(part.n_weighty for part in parts))
+
+    def check_weights(self, source: str) -> None:
+        if not 0 < sum(self.weights) < np.inf:
+            raise ValueError(
+                f"With this {source} the rows' weights sum to {sum(self.weights)}. The sum must be "
+                "positive and finite."
+            )
+
+
+_Findings = tuple[_Totals, Outcomes | None, Features | None]
+_Sums = tuple[_Totals, dict[int, LevelSums]]
+
+
+def survey(
+    partitions: list[Delayed],
+    *,
+    classification: bool,
+    weighted: bool,
+    class_weight: Any,
+    categorical_features: Any,
+    schema: Schema | None,
+) -> Population:
+    """Read the data once, and again if classes need weights or levels an order.
+
+    Given the `schema` of an earlier fit, X must follow it.
+    """
+    if schema is not None:
+        categorical_features = [j for j, each in schema.columns.items() if each.kind == "category"]
+    options = constant((classification, categorical_features))
+    totals, outcomes, features = _reduce(partitions, _describe, options, _merge_findings)
+    if outcomes is None or features is None:
+        raise ValueError("X has 0 sample(s) while a minimum of 1 is required.")
+    totals.check_weights("sample_weight")
+    partitions = [each for each, length in zip(partitions, totals.lengths, strict=True) if length]
+
+    factors = None
+    if class_weight is not None:
+        assert isinstance(outcomes.summary, Classes)
+        factors = outcomes.summary.factors(class_weight)
+    unordered: list[int] = []
+    if schema is None:
+        schema, unordered = _draft_schema(features, outcomes)
+    reader = Reader(schema, outcomes, factors)
+    if unordered or factors is not None:
+        totals, sums = _reduce(partitions, _add_up, constant((reader, unordered)), _merge_sums)
+        totals.check_weights("class_weight")
+        ranked = {feature: _rank(schema.columns[feature], sums[feature]) for feature in unordered}
+        reader = replace(reader, schema=replace(schema, columns=schema.columns | ranked))
+
+    lengths = [length for length in totals.lengths if length]
+    weights = [weight for weight, n in zip(totals.weights, totals.lengths, strict=True) if n]
+    return Population(
+        partitions,
+        lengths,
+        weights if weighted or factors is not None else None,
+        totals.n_weighty,
+        features.n_stored,
+        reader,
+    )
+
+
+def _reduce(
+    partitions: list[Delayed],
+    summarise: Callable[[int, Partition, Any], Summary],
+    options: Delayed,
+    merge: Callable[[list[Summary]], Summary],
+) -> Summary:
+    parts = [dask.delayed(summarise)(index, each, options) for index, each in enumerate(partitions)]
+    while len(parts) > 1:
+        starts = range(0, len(parts), _MERGED_AT_ONCE)
+        parts = [dask.delayed(merge)(parts[start : start + _MERGED_AT_ONCE]) for start in starts]
+    summary: Summary = parts[0].compute(optimize_graph=False)
+    return summary
+
+
+def _describe(index: int, partition: Partition, options: tuple[bool, Any]) -> _Findings:
+    classification, categorical_features = options
+    X, _, _ = partition
+    if not X.shape[0]:
+        return _Totals.of(0, None), None, None
+    with naming_partition(index):
+        target, weights = read_outcome(partition, classification)
+        weights = np.ones(X.shape[0]) if weights is None else weights
+        features = Features.of(X, weights, categorical_features)
+    return _Totals.of(X.shape[0], weights), Outcomes.of(target, weights), features
+
+
+def _merge_findings(parts: list[_Findings]) -> _Findings:
+    totals = _Totals.merge([totals for totals, _, _ in parts])
+    outcomes = [outcomes for _, outcomes, _ in parts if outcomes is not None]
+    features = [features for _, _, features in parts if features is not None]
+    if not features:
+        return totals, None, None
+    return totals, Outcomes.merge(outcomes), Features.merge(features)
+
+
+def _draft_schema(features: Features, outcomes: Outcomes) -> tuple[Schema, list[int]]:
+    """The schema, and the columns whose ranks are as yet only groups to take sums by."""
+    columns = {j: Column(kind) for j, kind in enumerate(features.kinds) if kind != "number"}
+    n_dimensions = sum(outcomes.outline().n_classes or [outcomes.n_outputs])
+    unordered = []
+    for feature, category in features.categories.items():
+        if (levels := category.declared) is not None:
+            columns[feature] = Column("category", levels, list(range(len(levels))))
+            continue
+        least = _LIGHTEST_LEVEL * outcomes.heaviest
+        weighty = (level for level, weight in category.weights.items() if weight > least)
+        levels = sorted(weighty, key=natural_order)
+        groups = group_levels(np.array([category.weights[each] for each in levels]), n_dimensions)
+        columns[feature] = Column("category", levels, groups.tolist())
+        if len(levels) > 2:  # two split alike in either order
+            unordered.append(feature)
+        if category.guessed:
+            warn_of_figures_in_text(columns[feature], describe_column(feature, features.names))
+    names, wide = as_names(features.names), features.find_wide()
+    return Schema(len(wide), names, wide, columns), unordered
+
+
+def _add_up(_: int, partition: Partition, options: tuple[Reader, list[int]]) -> _Sums:
+    reader, unordered = options
+    target, weights = reader.read(partition)
+    sums = {}
+    if unordered:
+        response = reader.outcomes.response(target, weights)
+        table = as_table(partition[0], None)
+        assert isinstance(table, Grid | Frame)
+        for feature, cells in enumerate(table.columns()):
+            if feature in unordered:
+                column = reader.schema.columns[feature]
+                groups = np.nan_to_num(column.encode(cells), nan=-1).astype(np.intp)
+                sums[feature] = response.sums(groups, max(column.ranks) + 1)
+    return _Totals.of(len(target.values), reader.weigh(target, weights)), sums
+
+
+def _merge_sums(parts: list[_Sums]) -> _Sums:
+    first, *others = (sums for _, sums in parts)
+    merged = {j: sum((other[j] for other in others), start=own) for j, own in first.items()}
+    return _Totals.merge([totals for totals, _ in parts]), merged
+
+
+def _rank(draft: Column, sums: LevelSums) -> Column:
+    ranks, shrinkage = rank_levels(sums)
+    return replace(draft, ranks=ranks[draft.ranks].tolist(), shrinkage=shrinkage)
