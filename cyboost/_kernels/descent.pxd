@@ -6,7 +6,7 @@
 # misses overlap, and every few levels those that have arrived are dropped.
 
 from cython cimport floating
-from libc.stdint cimport INT32_MAX, INT64_MAX, int32_t, int64_t, uint32_t
+from libc.stdint cimport INT32_MAX, INT64_MAX, int32_t, int64_t
 from libc.string cimport memset
 
 from cyboost._kernels.keys cimport narrow_key, wide_key, word
@@ -14,10 +14,15 @@ from cyboost._kernels.lanes cimport (
     LANES,
     all_ints,
     equal,
+    even_lanes,
+    gather_ints,
+    gather_pairs,
     greater,
     ints,
     load_ints,
+    odd_lanes,
     prefetch,
+    shift_right,
     store_ints,
 )
 from cyboost._kernels.matrix cimport Matrix, stored
@@ -26,7 +31,7 @@ cdef enum:
     CHUNK = 128
     VECTORS = 8  # as many as stay in registers
     BAND = VECTORS * LANES
-    LEVELS_BETWEEN_DROPS = 3
+    LEVELS_BETWEEN_DROPS = 5
 
 
 cdef struct Layout:
@@ -155,6 +160,36 @@ cdef inline void unload_keys(
                 key[0] = key[twin] = 0
 
 
+cdef inline void advance(
+    const Layout* layout,
+    const int32_t* keys,
+    Py_ssize_t stride,
+    size_t mask,
+    int32_t* places,
+    const int32_t* walkers,
+    Py_ssize_t size,
+) noexcept nogil:
+    """Take a step with whole vectors of walkers: first fetch all nodes, and then all keys."""
+    cdef const int32_t* nodes = <const int32_t*>layout.nodes
+    cdef int32_t[CHUNK] thresholds, cells
+    cdef ints first, second, links, rows, is_right
+    cdef ints shift = all_ints(layout.slot_bits), slot_mask = all_ints(mask)
+    cdef Py_ssize_t i, vector, n_vectors = (size + LANES - 1) // LANES
+    for vector in range(n_vectors):
+        i = vector * LANES
+        first = gather_pairs(nodes, places + i)
+        second = gather_pairs(nodes, places + i + LANES // 2)
+        links = odd_lanes(first, second)
+        rows = load_ints(walkers + i) if stride > 1 else all_ints(0)
+        store_ints(&thresholds[i], even_lanes(first, second))
+        store_ints(&cells[i], (links & slot_mask) * all_ints(stride) + rows)
+        store_ints(places + i, load_ints(places + i) + shift_right(links, shift))
+    for vector in range(n_vectors):
+        i = vector * LANES
+        is_right = greater(gather_ints(keys, &cells[i]), load_ints(&thresholds[i]))
+        store_ints(places + i, load_ints(places + i) - is_right)
+
+
 cdef inline Py_ssize_t descend(
     const Layout* layout,
     const word* keys,
@@ -166,25 +201,23 @@ cdef inline Py_ssize_t descend(
 ) noexcept nogil:
     """Walk from each of the places to a leaf, and note its code. Returns the steps taken.
 
-    With a stride of 1 all walkers read one row; otherwise walker i reads row i.
+    With a stride of 1 all walkers read one row; otherwise walker i reads row i. There must be
+    room for CHUNK places.
     """
     cdef const word* nodes = <const word*>layout.nodes
-    cdef uint32_t[CHUNK] walkers
+    cdef int32_t[CHUNK] walkers
     cdef Py_ssize_t i, kept, place, walker, steps = 0
     cdef int shift = layout.slot_bits
     cdef word link, threshold
-    for i in range(size):
+    for i in range(CHUNK):
         walkers[i] = i
     while size:
-        steps += LEVELS_BETWEEN_DROPS * size
-        for _ in range(LEVELS_BETWEEN_DROPS - 1):
-            for i in range(size):
-                place, walker = places[i], walkers[i]
-                threshold, link = nodes[2 * place], nodes[2 * place + 1]
-                place += link >> shift
-                place += keys[(link & mask) * stride + walker * (stride > 1)] > threshold
-                prefetch(nodes + 2 * place)
-                places[i] = place
+        if word is int32_t:
+            for i in range(size, size + (-size & (LANES - 1))):  # fill the last vector
+                places[i] = places[0]
+            for _ in range(LEVELS_BETWEEN_DROPS):
+                advance(layout, keys, stride, mask, places, &walkers[0], size)
+            steps += LEVELS_BETWEEN_DROPS * size
         kept = 0
         for i in range(size):
             place, walker = places[i], walkers[i]
@@ -194,6 +227,7 @@ cdef inline Py_ssize_t descend(
             prefetch(nodes + 2 * place)
             codes[walker], places[kept], walkers[kept] = threshold, place, walker
             kept += link != 0
+        steps += size
         size = kept
     return steps
 

@@ -65,6 +65,16 @@ INLINE floats choose_floats(ints mask, floats yes, floats no) {
 }
 INLINE floats abs_floats(floats v) { return (floats)((ints)v & INT32_MAX); }
 INLINE ints gather_ints(const int32_t *from, const int32_t *at) { EACH_LANE(ints, from[at[i]]); }
+/* Half a vector's lanes of indices, each naming two neighbouring integers. */
+INLINE ints gather_pairs(const int32_t *from, const int32_t *at) {
+    longs out = {0};
+    for (int i = 0; i < LANES / 2; i++) {
+        int64_t pair;
+        memcpy(&pair, from + 2 * (size_t)at[i], sizeof pair);
+        out[i] = pair;
+    }
+    return (ints)out;
+}
 
 /* The values whose key, taken as unsigned, is at most the limit; zero for the others. */
 INLINE doubles doubles_up_to(const double *values, const int32_t *keys, int32_t limit) {

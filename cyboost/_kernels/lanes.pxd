@@ -22,6 +22,7 @@ cdef extern from "lanes.h" nogil:
     doubles load_doubles(const double* source)
     ints load_ints(const int32_t* source)
     ints gather_ints(const int32_t* source, const int32_t* at)
+    ints gather_pairs(const int32_t* source, const int32_t* at)
     doubles doubles_up_to(const double* values, const int32_t* keys, int32_t limit)
     void store_floats(float* target, floats vector)
     void store_doubles(double* target, doubles vector)

@@ -19,5 +19,5 @@ class Engine:
         weights: Floats | None,
     ) -> None: ...
     def run(
-        self, X: Matrix, out: Floats, start: int, stop: int, checkpoint: Callable[[], None]
+        self, X: Matrix, out: Floats, checkpoint: Callable[[], None], start: int, stop: int
     ) -> None: ...

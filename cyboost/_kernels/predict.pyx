@@ -89,7 +89,7 @@ cdef class Engine:
         self.blank.n_codes, self.blank.width = table.shape[0], table.shape[1]
         self.blank.weights = NULL if weights is None else &weights[0]
 
-    def run(self, X, double[:, ::1] out not None, Py_ssize_t start, Py_ssize_t stop, checkpoint):
+    def run(self, X, double[:, ::1] out not None, checkpoint, Py_ssize_t start, Py_ssize_t stop):
         """Predict rows start to stop of X (dense or CSR) into those of out, which hold zeros."""
         if start == stop:
             return

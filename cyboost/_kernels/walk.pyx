@@ -46,19 +46,24 @@ PILE = np.dtype([("node", np.int32), ("start", np.int32), ("stop", np.int32)])
 
 
 def find_leaves(
-    const Node[::1] nodes not None, X, int32_t[::1] out not None, const int32_t[::1] rows=None
+    const Node[::1] nodes not None,
+    X,
+    int32_t[::1] out not None,
+    const int32_t[::1] rows=None,
+    checkpoint=CHECKPOINT,
 ):
     """Set out[i] to the leaf of row i, or of rows[i]."""
     if out.shape[0] == 0:
         return
     cdef Matrix matrix = view_matrix(X)
     cdef const int32_t* chosen = NULL if rows is None else &rows[0]
+    cdef Pulse pulse = start_pulse(checkpoint)
     if matrix.by_column:
-        deal_rows(nodes, &matrix, chosen, out)
+        deal_rows(nodes, &matrix, chosen, out, &pulse)
     elif matrix.is_double:
-        walk_rows(&nodes[0], matrix, <const double*>matrix.data, chosen, &out[0], out.shape[0])
+        walk_rows(&nodes[0], matrix, <const double*>matrix.data, chosen, out, &pulse)
     else:
-        walk_rows(&nodes[0], matrix, <const float*>matrix.data, chosen, &out[0], out.shape[0])
+        walk_rows(&nodes[0], matrix, <const float*>matrix.data, chosen, out, &pulse)
 
 
 cdef int walk_rows(
@@ -66,13 +71,13 @@ cdef int walk_rows(
     Matrix X,
     const floating* data,
     const int32_t* rows,
-    int32_t* out,
-    Py_ssize_t n_rows,
+    int32_t[::1] leaves,
+    Pulse* pulse,
 ) except -1:
+    cdef int32_t* out = &leaves[0]
     cdef Crown crown
-    cdef Py_ssize_t chunk, start, size, i, row
+    cdef Py_ssize_t chunk, start, size, i, row, n_rows = leaves.shape[0]
     cdef floating[CHUNK] gathered
-    cdef Pulse pulse = start_pulse(CHECKPOINT)
     cdef const floating* column
     cdef const Node* node
     crown.size, crown.is_whole_tree = 0, False
@@ -95,7 +100,8 @@ cdef int walk_rows(
                 else:
                     split_column(nodes, node, column, node.threshold, out + start, size)
             if not crown.is_whole_tree:
-                beat(&pulse, 4 * descend(nodes, X, data, rows, start, size, out + start))
+                beat(pulse, 4 * descend(nodes, X, data, rows, start, size, out + start))
+            beat(pulse, size * crown.size)
     return 0
 
 
@@ -189,7 +195,7 @@ cdef inline Py_ssize_t descend(
 
 
 cdef int deal_rows(
-    const Node[::1] nodes, const Matrix* X, const int32_t* rows, int32_t[::1] out
+    const Node[::1] nodes, const Matrix* X, const int32_t* rows, int32_t[::1] out, Pulse* pulse
 ) except -1:
     """Partition the rows node by node, spreading out a node's column where that is worth it."""
     cdef int32_t[::1] order = np.arange(out.shape[0], dtype=np.int32)
@@ -197,7 +203,6 @@ cdef int deal_rows(
     cdef double[::1] column = np.zeros(X.n_rows)
     cdef Pile[::1] piles = np.empty(nodes.shape[0], PILE)
     cdef Py_ssize_t n_piles = 1, i, row, first, last, middle, n_right
-    cdef Pulse pulse = start_pulse(CHECKPOINT)
     cdef Pile pile
     cdef Node node
     cdef int32_t item
@@ -234,7 +239,7 @@ cdef int deal_rows(
             piles[n_piles] = Pile(node.right, middle, pile.stop)
             piles[n_piles + 1] = Pile(node.left, pile.start, middle)
             n_piles += 2
-            beat(&pulse, pile.stop - pile.start)
+            beat(pulse, pile.stop - pile.start)
     return 0
 
 

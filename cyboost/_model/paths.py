@@ -44,9 +44,14 @@ def depths_of(nodes: Nodes) -> Indices:
 def apply(trees: Trees, X: Matrix, n_threads: int = 1) -> NDArray[np.intp]:
     """Each row's leaf in each tree, counted from that tree's root."""
     leaves = np.empty((len(trees), X.shape[0]), np.intp)
+
+    def find(tree: int) -> None:
+        found = np.empty(X.shape[0], np.int32)
+        walk.find_leaves(trees.slice(tree, tree + 1).nodes, X, found, None, workers.checkpoint)
+        leaves[tree] = found
+
     with Workers(threads_for(trees, X.shape[0], n_threads)) as workers:
-        for tree, found in enumerate(workers.map(lambda t: leaves_of(t, X), each_tree(trees))):
-            leaves[tree] = found
+        list(workers.map(find, range(len(trees))))
     return leaves.T
 
 

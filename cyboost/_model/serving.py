@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,8 @@ from cyboost._threads import Workers
 from cyboost._types import Floats, Matrix
 
 NARROW_BITS = 31
+# With more rows and features than this, a lone tree reads too few cells to repay making keys.
+DIRECT_WALK_SIZE = 100
 _CHECKPOINT = Workers(1).checkpoint
 
 
@@ -61,10 +64,10 @@ class _Predictor(ABC):
         n_rows = X.shape[0]
         out = np.zeros((n_rows, self._width))
         if n_threads == 1 or (n_threads := threads_for(self._trees, n_rows, n_threads)) == 1:
-            engine.run(X, out, 0, n_rows, _CHECKPOINT)
+            engine.run(X, out, _CHECKPOINT, 0, n_rows)
             return out
         with Workers(n_threads) as workers:
-            workers.share(lambda *rows: engine.run(X, out, *rows, workers.checkpoint), n_rows)
+            workers.share(partial(engine.run, X, out, workers.checkpoint), n_rows)
         return out
 
     def _tree_outputs(self, X: Matrix) -> Iterator[Floats]:
@@ -81,6 +84,7 @@ class LeafSum(_Predictor):
     def __init__(self, trees: Trees, leaf_values: Floats, *, regroup: bool = False) -> None:
         super().__init__(trees, leaf_values)
         self._regroup = regroup
+        self._is_one_tree = len(trees) == 1
 
     def _build(self, X: Matrix) -> predict.Engine:
         trees, values = self._trees, self._leaf_values
@@ -91,6 +95,8 @@ class LeafSum(_Predictor):
 
     def predict(self, X: Matrix, n_threads: int = 1) -> Floats:
         """The sums (rows, width), in a new array."""
+        if self._is_one_tree and min(X.shape) > DIRECT_WALK_SIZE:
+            return next(self.staged(X))
         return self._run(X, n_threads)
 
     def staged(self, X: Matrix) -> Iterator[Floats]:

@@ -3,7 +3,6 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-import shap
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csc_array
 from sklearn import ensemble
@@ -32,6 +31,7 @@ def total(result):
     ],
 )
 def test_values_equal_those_of_shap(name, target):
+    shap = pytest.importorskip("shap")
     ours = getattr(cb, name)(4, random_state=0).fit(HOLED, target)
     theirs = getattr(ensemble, name)(4, random_state=0).fit(HOLED, target)
     expected = shap.TreeExplainer(theirs)(HOLED[:40], check_additivity=False)
@@ -67,6 +67,7 @@ def test_classes_of_several_outputs_lie_side_by_side():
 
 
 def test_sparse_rows_and_threads_change_nothing():
+    pytest.importorskip("shap")
     model = cb.RandomForestRegressor(30, random_state=0).fit(X, y)
     result = cb.shap_values(model, csc_array(X), n_jobs=2)
     assert_array_equal(result.values, cb.shap_values(model, X).values)

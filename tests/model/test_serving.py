@@ -1,19 +1,22 @@
 """Every fast path of prediction against one slow walk."""
 
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
 from made_trees import FORMS, random_rows, random_trees, slow_leaves, slow_median
 from numpy.testing import assert_allclose, assert_array_equal
 
-from cyboost._model import paths
+from cyboost._model import paths, serving
 from cyboost._model.serving import LeafMedian, LeafSum
+from cyboost._model.shapley import shapley_values
+from cyboost._threads import Workers
 
 SHAPES = {  # splits of each tree, features
     "leaves": ([0, 0], 2),
     "one tree": ([200], 5),
+    "one tree of many features": ([200], 120),
     "stumps": ([0, *[1] * 150, 0], 3),
     "shallow": ([7, 3, 0, 6, 7, 1] * 25, 9),
     "around the crown": ([30, 31, 32, 33], 4),
@@ -102,3 +105,23 @@ def test_many_blocks_on_any_threads(form, monkeypatch):
         with ThreadPoolExecutor(3) as callers:
             for result in callers.map(predictor.predict, [batch] * 3, [1, 2, 7]):
                 assert_array_equal(result, expected)
+
+
+@pytest.mark.parametrize("n_threads", [1, 2])
+@pytest.mark.parametrize("task", ["sum", "median", "apply", "shapley"])
+def test_long_work_can_be_interrupted(task, n_threads, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    trees, X, _ = case("chains", np.float32)
+    X, values = np.tile(X, (300, 1)), trees.values[:, 0]
+    calls = {
+        "sum": LeafSum(trees, values).predict,
+        "median": LeafMedian(trees, np.ones(len(trees))).predict,
+        "apply": partial(paths.apply, trees),
+        "shapley": partial(shapley_values, trees, values),
+    }
+    monkeypatch.setattr(Workers, "checkpoint", interrupt)
+    monkeypatch.setattr(serving, "_CHECKPOINT", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        calls[task](X, n_threads)

@@ -17,7 +17,8 @@ from cyboost._model.tree_view import TreeView
 
 X, y = load_diabetes(return_X_y=True)
 X = X.astype(np.float32)
-SIZES = ["node_count", "capacity", "max_depth", "n_leaves", "n_features", "n_outputs", "max_n_classes"]
+SIZES = ["node_count", "capacity", "max_depth", "n_leaves"]
+SIZES += ["n_features", "n_outputs", "max_n_classes"]
 
 
 def trees_of(*members):
