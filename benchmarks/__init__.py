@@ -1,0 +1,9 @@
+"""cyboost against its peers: see `python -m benchmarks --help`."""
+
+import sys
+from pathlib import Path
+
+CHECKOUT = Path(__file__).resolve().parents[1]
+
+# `python -m` puts the checkout first, where its source folder would shadow an installed cyboost.
+sys.path.sort(key=lambda entry: Path(entry).resolve() == CHECKOUT)
