@@ -87,7 +87,7 @@ cdef class Engine:
         layout.n_used, layout.slots, layout.slot_bits = features.shape[0], &slots[0], slot_bits
         self.blank.table = &table[0, 0] if table.shape[0] else NULL
         self.blank.n_codes, self.blank.width = table.shape[0], table.shape[1]
-        self.blank.weights = NULL if weights is None else &weights[0]
+        self.blank.weights = &weights[0] if weights is not None else NULL
 
     def run(self, X, double[:, ::1] out not None, checkpoint, Py_ssize_t start, Py_ssize_t stop):
         """Predict rows start to stop of X (dense or CSR) into those of out, which hold zeros."""

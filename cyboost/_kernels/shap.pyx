@@ -126,7 +126,7 @@ cdef class Explainer:
         cdef double old_share = self.levels[earlier].share, share = old_share * edge
         cdef double* passed = &self.passed[depth, 0]
         cdef double[MAX_ROWS] passes, drops, already_out
-        cdef double t, value, old_inverse, factor, old_credit, if_passes, if_drops
+        cdef double t, weight, value, old_inverse, factor, old_credit, if_passes, if_drops
         cdef const double* above
         cdef double* product
         cdef Py_ssize_t row, point
@@ -144,11 +144,11 @@ cdef class Explainer:
             drops[row] = self.passed[earlier, row] - passes[row]
             already_out[row] = (1 - self.passed[earlier, row]) * edge
         for point in range(self.points.shape[0]):
-            t = self.points[point]
+            t, weight = self.points[point], self.weights[point]
             old_inverse, factor = 1 / (old_share * (1 - t) + t), share * (1 - t) + t
             old_credit = (1 - old_share) * old_inverse
-            self.changes[depth, point, 0] = self.weights[point] * ((1 - share) / factor - old_credit)
-            self.changes[depth, point, 1] = self.weights[point] * (-1 / (1 - t) - old_credit)
+            self.changes[depth, point, 0] = weight * ((1 - share) / factor - old_credit)
+            self.changes[depth, point, 1] = weight * (-1 / (1 - t) - old_credit)
             if_passes, if_drops = factor * old_inverse, share * (1 - t) * old_inverse
             above, product = &self.products[depth - 1, point, 0], &self.products[depth, point, 0]
             for row in range(self.n_rows):

@@ -56,7 +56,7 @@ def find_leaves(
     if out.shape[0] == 0:
         return
     cdef Matrix matrix = view_matrix(X)
-    cdef const int32_t* chosen = NULL if rows is None else &rows[0]
+    cdef const int32_t* chosen = &rows[0] if rows is not None else NULL
     cdef Pulse pulse = start_pulse(checkpoint)
     if matrix.by_column:
         deal_rows(nodes, &matrix, chosen, out, &pulse)

@@ -17,10 +17,16 @@ y = (X[:, 0] * X[:, 1] + X[:, 2]).astype(int)
 HOLED = np.where(rng.random(X.shape) < 0.1, np.nan, X)
 
 
+def assert_close(found, expected, atol):
+    assert found.shape == expected.shape
+    assert_allclose(found, expected, atol=atol)
+
+
 def total(result):
     return result.base_values + result.values.sum(axis=1)
 
 
+@pytest.mark.needs_sklearn_1_9
 @pytest.mark.parametrize(
     ("name", "target"),
     [
@@ -36,8 +42,8 @@ def test_values_equal_those_of_shap(name, target):
     theirs = getattr(ensemble, name)(4, random_state=0).fit(HOLED, target)
     expected = shap.TreeExplainer(theirs)(HOLED[:40], check_additivity=False)
     found = cb.shap_values(ours, HOLED[:40]).to_explanation()
-    assert_allclose(found.values, expected.values, atol=1e-10, strict=True)
-    assert_allclose(found.base_values, expected.base_values, atol=1e-10, strict=True)
+    assert_close(found.values, expected.values, atol=1e-10)
+    assert_close(found.base_values, expected.base_values, atol=1e-10)
     assert_array_equal(found.data, HOLED[:40])
 
 
@@ -58,7 +64,7 @@ def test_values_sum_to_the_output(model, method, n_classes):
     labels = np.digitize(y, [5, 20][: n_classes - 1])
     model.fit(HOLED, labels, sample_weight=np.arange(200) % 4 / 3)
     output = getattr(model, method)(HOLED)
-    assert_allclose(total(cb.shap_values(model, HOLED)), output, atol=1e-12, strict=True)
+    assert_close(total(cb.shap_values(model, HOLED)), output, atol=1e-12)
 
 
 def test_classes_of_several_outputs_lie_side_by_side():
