@@ -27,7 +27,7 @@ def parse_arguments():
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     add = parser.add_argument
     add("suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)} (default: all)")
-    add("--only", default="", metavar="TEXT", help="the rows with TEXT in 'table: name'")
+    add("--only", default="", metavar="TEXT", help="the rows with TEXT in 'suite: table: name'")
     add("--seed", type=int, default=0, help="of the data and the models")
     add("--scale", type=float, default=1.0, help="multiply the numbers of rows, for a quick try")
     add("--full", action="store_true", help="fit slow peers whole, and score them")

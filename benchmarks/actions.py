@@ -140,8 +140,9 @@ def predict(trial):
     return _time(partial(estimator.predict, trial.data.X_test)) | {"score": trial.score(estimator)}
 
 
-def predict_proba(trial):
-    return _time(partial(trial.fitted().predict_proba, trial.data.X_test))
+def batch(method, trial):
+    """Any other method of a fitted model that takes the test rows."""
+    return _time(partial(getattr(trial.fitted(), method), trial.data.X_test))
 
 
 def predict_one_row(trial):
@@ -161,10 +162,6 @@ def predict_quantiles(trial):
     estimator = trial.fitted()
     call = estimator.predict_quantiles if trial.ours else estimator.predict
     return _time(partial(call, trial.data.X_test, QUANTILES))
-
-
-def predict_interval(trial):
-    return _time(partial(trial.fitted().predict_interval, trial.data.X_test))
 
 
 def shap_values(trial):

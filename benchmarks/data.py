@@ -143,7 +143,7 @@ def with_categories(X, rng, dtype):
 
 
 def mostly_zeros(X, rng):
-    return np.where(np.quantile(X, 0.95, axis=0) < X, X, 0)
+    return np.where(np.quantile(X, 0.9, axis=0) < X, X, 0)
 
 
 def sparse(layout, index=np.int32):

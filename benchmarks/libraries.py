@@ -8,8 +8,9 @@ import pandas as pd
 import scipy.sparse
 import sklearn.ensemble
 import sklearn.tree
+from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, OrdinalEncoder
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Model:
 
 def twin(ensembles, trees, model, n_threads, seed):
     """The model from a library that has scikit-learn's names."""
-    if "Tree" + ("Classifier" if model.classification else "Regressor") in model.name:
+    if model.name.endswith(("TreeClassifier", "TreeRegressor")):
         return getattr(trees, model.name)(random_state=seed, **model.options)
     estimator = getattr(ensembles, model.name)(
         n_estimators=model.n_trees, random_state=seed, **model.options
@@ -54,14 +55,14 @@ def build_sklearn(model, data, n_threads, seed):
     return behind_encoder(estimator, data.X)
 
 
+def narrow_indices(X):
+    return scipy.sparse.csr_matrix((X.data, X.indices, X.indptr), X.shape)
+
+
 def behind_encoder(estimator, X):
     """Input that scikit-learn refuses is converted first, as its users have to."""
-    from sklearn.compose import make_column_transformer
-    from sklearn.preprocessing import OrdinalEncoder
-
     if scipy.sparse.issparse(X) and X.format == "csr" and X.indices.dtype == np.int64:
-        narrow = lambda X: scipy.sparse.csr_matrix((X.data, X.indices, X.indptr), X.shape)  # noqa: E731
-        return make_pipeline(FunctionTransformer(narrow), estimator)
+        return make_pipeline(FunctionTransformer(narrow_indices), estimator)
     if isinstance(X, pd.DataFrame):
         dates = list(X.select_dtypes("datetime"))
         texts = list(X.select_dtypes(exclude=["number", "bool", "datetime"]))

@@ -2,6 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
+
+from sklearn.metrics import f1_score
 
 from benchmarks import actions
 from benchmarks.data import CHANGES, Real, Synthetic, Text, real_sets
@@ -53,6 +56,10 @@ def having(model, **options):
     return replace(model, options=options)
 
 
+def spell(value):
+    return "[...]" if isinstance(value, list) else getattr(value, "__name__", repr(value))
+
+
 def fit():
     for title, model in HEADLINE.items():
         sets = {"large": large(model), "500 rows": large(model, 500)}
@@ -66,11 +73,14 @@ def predict():
         peers = SKLEARN if model.depth else (*SKLEARN, "intelex", "onnxruntime", "YDF")
         calls = {"batch": actions.predict, "one row": actions.predict_one_row}
         if model.classification:
-            calls["probabilities"] = actions.predict_proba
+            calls["probabilities"] = partial(actions.batch, "predict_proba")
         if model.depth:
             calls["staged"] = actions.staged_predict
         for name, action in calls.items():
             yield Row(title, name, model, large(model, 10_000, "float32"), peers, action)
+    for method in ("apply", "decision_path"):
+        data, action = large(CLASSIFICATION, 10_000, "float32"), partial(actions.batch, method)
+        yield Row("classification forest", method, CLASSIFICATION, data, SKLEARN, action)
     for change in ("float64", "Fortran order", "pandas", "polars", "10% missing", "CSR"):
         data = large(CLASSIFICATION, 10_000, change if change != "float64" else None)
         yield Row("batches by input", change, CLASSIFICATION, data, SKLEARN, actions.predict)
@@ -98,6 +108,7 @@ def options():
         (CLASSIFICATION, {"bootstrap": False}),
         (CLASSIFICATION, {"max_samples": 0.3}),
         (CLASSIFICATION, {"warm_start": True}),
+        (CLASSIFICATION, {"oob_score": f1_score}),
         (R2, {"loss": "square"}),
         (R2, {"loss": "exponential"}),
         (STUMPS, {"learning_rate": 0.1}),
@@ -111,9 +122,7 @@ def options():
         (Model("ExtraTreeClassifier", 1), {}),
     ]
     for model, given in settings:
-        text = ", ".join(
-            f"{k}={'[...]' if isinstance(v, list) else repr(v)}" for k, v in given.items()
-        )
+        text = ", ".join(f"{name}={spell(value)}" for name, value in given.items())
         data = synthetic(model, n_rows, change="counts" if "poisson" in text else None)
         yield Row("parameters", f"`{model.name}({text})`", having(model, **given), data, SKLEARN)
 
@@ -145,7 +154,9 @@ def shapes():
     for title, model in MODELS.items():
         yield row("sizes", f"{title}, 3,000 x 5", model, synthetic(model, 3_000, 5))
         # Forests on the largest shapes have fewer trees, in every library.
-        largest = {(1_000, 5_000): 100 if model.classification else 3, (1_000_000, 5): 2}
+        largest = {(1_000, 5_000): 100, (1_000_000, 5): 10}
+        if model is REGRESSION:
+            largest = {(1_000, 5_000): 10, (300_000, 5): 10}
         for (n_rows, n_features), n_trees in largest.items():
             sized = model if model.depth else replace(model, n_trees=n_trees)
             name = f"{title}, {n_rows:,} x {n_features:,}, {sized.n_trees} trees"
@@ -194,7 +205,7 @@ def extras():
     forest = {
         "fit with quantiles": (quantiles, actions.fit, ("quantile-forest",)),
         "predict 3 quantiles": (quantiles, actions.predict_quantiles, ("quantile-forest",)),
-        "predict intervals": (quantiles, actions.predict_interval, ()),
+        "predict intervals": (quantiles, partial(actions.batch, "predict_interval"), ()),
         "fit with OOB score": (having(REGRESSION, oob_score=True), actions.fit, SKLEARN),
         "OOB importances": (REGRESSION, actions.oob_importances, ()),
         f"SHAP, {actions.EXPLAINED_ROWS} rows": (REGRESSION, actions.shap_values, ("shap",)),
