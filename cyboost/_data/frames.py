@@ -17,8 +17,9 @@ from narwhals.dependencies import (
     is_pyarrow_chunked_array,
 )
 from numpy.typing import NDArray
+from scipy.sparse import csc_array
 
-from cyboost._data.cells import Cells, Coded, code_objects, not_a_value
+from cyboost._data.cells import Cells, Coded, code_objects, is_missing, not_a_value
 from cyboost._data.names import describe_column
 
 _POLARS_BULK = {f"{kind}{bits}" for kind in ("Int", "UInt", "Float") for bits in (8, 16, 32, 64)}
@@ -38,13 +39,15 @@ class Frame:
         else:
             self.labels = nw.from_native(native, eager_only=True).columns
 
-    def numbers(self) -> NDArray[Any] | None:
-        """The whole frame as one array, if its columns are numbers that convert in bulk."""
+    def numbers(self) -> NDArray[Any] | csc_array | None:
+        """The whole frame as one matrix, if its columns are numbers that convert in bulk."""
         native = self.native
         if is_pandas_dataframe(native):
             dtypes = set(native.dtypes.tolist())
             if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
                 return np.asarray(native.to_numpy(np.result_type(*dtypes)))
+            if all(map(_omits_zeros, dtypes)):
+                return _stack_sparse(native)
         elif is_polars_dataframe(native) and all(
             str(dtype) in _POLARS_BULK for dtype in set(native.dtypes)
         ):
@@ -92,6 +95,24 @@ def code_text_series(y: Any) -> Coded | None:
         return None
     coded = _code_distinct(series, "y")
     return coded if all(isinstance(value, str) for value in coded.values) else None
+
+
+def _omits_zeros(dtype: Any) -> bool:
+    return bool(
+        isinstance(dtype, get_pandas().SparseDtype)
+        and dtype.subtype.kind in "biuf"
+        and not is_missing(dtype.fill_value)
+        and dtype.fill_value == 0
+    )
+
+
+def _stack_sparse(frame: Any) -> csc_array:
+    # pandas' own to_coo makes objects of booleans beside numbers.
+    columns = [series.array for _, series in frame.items()]
+    values = np.concatenate([column.sp_values for column in columns])
+    rows = np.concatenate([column.sp_index.to_int_index().indices for column in columns])
+    starts = np.cumsum([0, *(column.npoints for column in columns)])
+    return csc_array((values, rows, starts), shape=frame.shape)
 
 
 def _cells(series: nw.Series[Any], holder: str) -> Cells:

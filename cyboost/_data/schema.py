@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import sparray
 
 from cyboost._data.categories import Response, held_out_ranks
 from cyboost._data.cells import Cells
@@ -80,21 +81,20 @@ class Schema:
                 f"X has {table.shape[1]} features, but {owner} is expecting {self.n_features} "
                 "features as input."
             )
-        if not dense:
-            if self.columns:
-                raise ValueError(
-                    f"X is sparse, but {owner} was fitted with categories or times. Pass X in the "
-                    "form that it had in fit."
-                )
-            return round_sparse(
-                compress(table, "csc" if training else "csr", self.names), self.wide
+        if self.columns and not dense:
+            raise ValueError(
+                f"X is sparse, but {owner} was fitted with categories or times. Pass X in the "
+                "form that it had in fit."
             )
-        numbers = self._encode_table(table)
+        numbers = self._encode_table(table) if dense else table
+        if not isinstance(numbers, np.ndarray):
+            entries = compress(numbers, "csc" if training else "csr", self.names)
+            return round_sparse(entries, self.wide)
         if training:
             return round_dense(numbers, self.wide, self.names, "F")
         return self._round(numbers)
 
-    def _encode_table(self, table: Table) -> NDArray[Any]:
+    def _encode_table(self, table: Table) -> NDArray[Any] | sparray:
         if not self.columns and (numbers := table.numbers()) is not None:
             return numbers
         if table.shape[0] <= _FEW_ROWS:

@@ -13,7 +13,7 @@ from cyboost._data.cells import Coded, code_objects, is_missing
 from cyboost._data.frames import code_text_series
 from cyboost._data.limits import MAX_CLASSES, check_limit
 from cyboost._data.vectors import as_array, as_floats, check_finite, refuse_missing
-from cyboost._types import Indices
+from cyboost._types import Floats, Indices
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,26 @@ class Target:
         return None if self.classes is None else tuple(len(labels) for labels in self.classes)
 
 
-def read_numbers(y: Any, n_rows: int, *, multi_output: bool) -> Target:
-    return Target(as_floats(_as_outputs(y, n_rows, multi_output), "y"))
+def read_numbers(y: Any, n_rows: int, *, multi_output: bool, counts: bool = False) -> Target:
+    values = as_floats(_as_outputs(y, multi_output), "y")
+    if counts:
+        check_counts(values, None)
+    _check_length(values, n_rows)
+    return Target(values)
+
+
+def check_counts(y: Floats, weights: Floats | None) -> None:
+    """Refuse a y that the Poisson criterion cannot take."""
+    if (y < 0).any():
+        raise ValueError(
+            "Some value(s) of y are negative which is not allowed for Poisson regression. "
+            f"The least is {y.min()}: use another criterion."
+        )
+    if not (y if weights is None else y[weights > 0]).any():
+        raise ValueError(
+            "Sum of y is not strictly positive which is necessary for Poisson regression. "
+            "If y is not positive in any row with weight, use a criterion other than Poisson's."
+        )
 
 
 def read_labels(y: Any, n_rows: int, *, multi_output: bool) -> Target:
@@ -37,7 +55,9 @@ def read_labels(y: Any, n_rows: int, *, multi_output: bool) -> Target:
     if text is not None and len(text.codes) == n_rows and text.codes.min() >= 0:
         outputs = [_sort_labels(text)]  # without a Python object for every row
     else:
-        outputs = [_code_labels(column) for column in _as_outputs(y, n_rows, multi_output).T]
+        array = _as_outputs(y, multi_output)
+        _check_length(array, n_rows)
+        outputs = [_code_labels(column) for column in array.T]
     for labels, _ in outputs:
         check_limit(len(labels), MAX_CLASSES, "y", "classes")
         if n_rows > 20 and len(labels) > round(n_rows / 2):
@@ -52,7 +72,7 @@ def read_labels(y: Any, n_rows: int, *, multi_output: bool) -> Target:
     return Target(values, [labels for labels, _ in outputs])
 
 
-def _as_outputs(y: Any, n_rows: int, multi_output: bool) -> NDArray[Any]:
+def _as_outputs(y: Any, multi_output: bool) -> NDArray[Any]:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     array = as_array(y, "y")
@@ -60,11 +80,6 @@ def _as_outputs(y: Any, n_rows: int, multi_output: bool) -> NDArray[Any]:
         raise ValueError(
             f"y should be a 1d array, or have a column for each output, but its shape is "
             f"{array.shape}."
-        )
-    if len(array) != n_rows:
-        raise ValueError(
-            f"X and y have inconsistent numbers of samples: X has {n_rows} rows and y has "
-            f"{len(array)}."
         )
     if array.ndim == 2 and not multi_output:
         if array.shape[1] > 1:
@@ -77,7 +92,14 @@ def _as_outputs(y: Any, n_rows: int, multi_output: bool) -> NDArray[Any]:
             DataConversionWarning,
             stacklevel=2,
         )
-    return array.reshape(n_rows, -1)
+    return array[:, None] if array.ndim == 1 else array
+
+
+def _check_length(y: NDArray[Any], n_rows: int) -> None:
+    if len(y) != n_rows:
+        raise ValueError(
+            f"X and y have inconsistent numbers of samples: X has {n_rows} rows and y has {len(y)}."
+        )
 
 
 def _code_labels(column: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:

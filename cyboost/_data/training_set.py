@@ -49,18 +49,21 @@ def read_training_set(
     categorical_features: Any,
     owner: str,
     schema: Schema | None = None,
+    counts: bool = False,
 ) -> TrainingSet:
     """Check and encode a fit's input. Given the `schema` of an earlier fit, X must follow it."""
     table = as_table(X, None)
     n_rows = table.shape[0]
     check_limit(n_rows, MAX_ROWS, "X", "rows")
-    read_target = read_labels if classification else read_numbers
-    target = read_target(y, n_rows, multi_output=multi_output)
+    if classification:
+        target = read_labels(y, n_rows, multi_output=multi_output)
+    else:
+        target = read_numbers(y, n_rows, multi_output=multi_output, counts=counts)
     weights = read_weights(sample_weight, n_rows)
     if schema is not None:
         matrix = schema.encode_training(X, owner)
     elif isinstance(table, Grid | Frame):
-        matrix, schema = _read_dense(table, categorical_features, target, weights)
+        matrix, schema = _read_table(table, categorical_features, target, weights)
     else:
         matrix, schema = _read_sparse(table, categorical_features)
     return TrainingSet(matrix, target, weights, schema)
@@ -73,12 +76,16 @@ def _read_sparse(X: sparray, categorical_features: Any) -> tuple[Matrix, Schema]
             "categorical_features names columns of a sparse X, which can hold only numbers. Pass "
             "a dense array or a data frame."
         )
-    X = compress(X, "csc", None)
+    return _read_entries(X, None)
+
+
+def _read_entries(X: sparray, names: list[str] | None) -> tuple[Matrix, Schema]:
+    X = compress(X, "csc", names)
     wide = find_wide(X)
-    return round_sparse(X, wide), Schema(X.shape[1], None, wide)
+    return round_sparse(X, wide), Schema(X.shape[1], as_names(names), wide)
 
 
-def _read_dense(
+def _read_table(
     table: Table, categorical_features: Any, target: Target, weights: Floats | None
 ) -> tuple[Matrix, Schema]:
     names = read_names(table.labels)
@@ -87,6 +94,8 @@ def _read_dense(
     numbers = table.numbers() if chosen is None or not chosen.any() else None
     if numbers is None:
         numbers, columns = _learn_columns(table, names, chosen, Response(target, weights))
+    elif not isinstance(numbers, np.ndarray):
+        return _read_entries(numbers, names)
     matrix, wide = round_and_find_wide(numbers, names)
     return matrix, Schema(table.shape[1], as_names(names), wide, columns)
 

@@ -29,9 +29,9 @@ def as_array(values: Any, argument: str) -> NDArray[Any]:
     if array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: {argument} has dtype {array.dtype}.")
     if array.dtype.kind == "U" and isinstance(values, list | tuple):
-        # NumPy spells out a number or a NaN that it finds among strings.
+        # NumPy spells out what it finds among strings: right for a number, but not for a NaN.
         objects = np.array(values, dtype=object)
-        if not all(issubclass(kind, str) for kind in set(map(type, objects.flat))):
+        if any(map(is_missing, set(objects.flat))):
             return objects
     return array
 

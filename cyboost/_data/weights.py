@@ -17,6 +17,11 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
         return None
     weights = as_floats(as_array(sample_weight, "sample_weight"), "sample_weight")
     if weights.ndim == 0:
+        if isinstance(sample_weight, np.ndarray):
+            raise TypeError(
+                "Input should have at least 1 dimension i.e. satisfy `len(x.shape) > 0`, got "
+                f"scalar `{weights!r}` instead. Give sample_weight as one weight for each row."
+            )
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):
         raise ValueError(

@@ -82,6 +82,7 @@ class BaseTree(Averaging):
             multi_output=True,
             categorical_features=self.categorical_features,
             owner=type(self).__name__,
+            counts=self.criterion == "poisson",
         )
         rules = resolve_rules(self, data)
         weights = weigh_classes(getattr(self, "class_weight", None), data.target, data.weights)

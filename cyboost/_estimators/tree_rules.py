@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cyboost._data.names import describe_column
+from cyboost._data.targets import check_counts
 from cyboost._data.training_set import TrainingSet
 from cyboost._estimators.parameters import (
     ARRAY,
@@ -21,7 +22,6 @@ from cyboost._estimators.parameters import (
     options,
 )
 from cyboost._training.grower import Rules
-from cyboost._types import Floats
 
 # No tree has this many rows, so a larger limit means the same and need not fit in a C int.
 _NO_LIMIT = 2**31 - 1
@@ -111,7 +111,7 @@ def resolve_rules(tree: Any, data: TrainingSet) -> Rules:
     growth = REGRESSION_GROWTH if data.target.classes is None else CLASSIFICATION_GROWTH
     check_parameters(tree, {**growth, "splitter": SPLITTER})
     if tree.criterion == "poisson":
-        _check_counts(data.target.values, data.weights)
+        check_counts(data.target.values, data.weights)
     n_rows, n_features = data.X.shape
     min_samples_leaf = _count_rows(tree.min_samples_leaf, n_rows)
     min_samples_split = max(_count_rows(tree.min_samples_split, n_rows), 2 * min_samples_leaf)
@@ -147,19 +147,6 @@ def _limit(count: int | None) -> int | None:
 
 def _count_rows(amount: float, n_rows: int) -> int:
     return min(int(amount), _NO_LIMIT) if is_integer(amount) else math.ceil(amount * n_rows)
-
-
-def _check_counts(y: NDArray[Any], weights: Floats | None) -> None:
-    if y.min() < 0:
-        raise ValueError(
-            "Some value(s) of y are negative which is not allowed for Poisson regression. "
-            f"The least is {y.min()}: use another criterion."
-        )
-    if not (y if weights is None else y[weights > 0]).any():
-        raise ValueError(
-            "Sum of y is not strictly positive which is necessary for Poisson regression. "
-            "Every row with weight has a y of 0: use another criterion."
-        )
 
 
 def _read_constraints(monotonic_cst: Any, data: TrainingSet) -> NDArray[np.int8] | None:

@@ -158,3 +158,15 @@ def test_every_estimator_fits_one_library_and_predicts_from_the_others(name):
     for X in TABLES.values():
         assert_array_equal(model.predict(X), y)
         assert_array_equal(model.predict(X[2:3]), y[2:3])
+
+
+@pytest.mark.parametrize("fill_value", [0, 1, np.nan])
+def test_a_frame_of_sparse_columns_stays_sparse_if_it_omits_zeros(fill_value):
+    dense = pd.DataFrame({"a": [0, 1.5, np.nan, 1], "b": [2**40, 0, 2**40 + 1, 1], "c": [1, 0] * 2})
+    frame = dense.astype(pd.SparseDtype(float, fill_value))
+    frame["c"] = pd.arrays.SparseArray(dense["c"] > 0, fill_value=False, kind="block")
+    data = read(frame)
+    assert data.schema.names.tolist() == ["a", "b", "c"]
+    for matrix in (data.X, data.schema.encode(frame, "Model")):
+        assert isinstance(matrix, np.ndarray) == (fill_value != 0)
+        assert_array_equal(matrix if fill_value else matrix.toarray(), read(dense).X)

@@ -38,6 +38,10 @@ def test_labels_come_back_as_given(y):
     assert_array_equal(target.values, codes[:, None].astype(np.int32), strict=True)
 
 
+def test_numbers_in_a_list_of_strings_become_strings():
+    assert read_labels(["a", 1, 1], 3, multi_output=False).classes[0].tolist() == ["1", "a"]
+
+
 def test_each_output_has_its_own_classes():
     assert read_labels([[1, 5], [2, 5], [3, 6]], 3, multi_output=True).n_classes == (3, 2)
 
@@ -46,7 +50,7 @@ def test_each_output_has_its_own_classes():
     ("read", "y", "message"),
     [
         (read_labels, [0.5, 1], "continuous"),
-        (read_labels, ["a", 1], "int and str"),
+        (read_labels, np.array(["a", 1], object), "int and str"),
         (read_labels, ["a", np.nan], "NaN.*row 1"),
         (read_labels, pd.Series(["a", None]), "missing.*row 1"),
         (read_numbers, [1, np.inf], "infinity, first in row 1"),
@@ -67,6 +71,11 @@ def test_bad_targets(read, y, message):
 def test_bad_weights(weights):
     with pytest.raises(ValueError, match="sample_weight"):
         read_weights(weights, 2)
+
+
+def test_an_array_of_no_dimensions_is_no_weight():
+    with pytest.raises(TypeError, match="sample_weight"):
+        read_weights(np.array(3), 2)
 
 
 def test_weights_are_a_copy():
