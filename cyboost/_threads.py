@@ -1,16 +1,39 @@
 """Python threads over kernels that release the GIL.
 
-A pool lives for one call: a long-lived one, like OpenMP's, hangs in a forked child.
+A pool lives for one call: a long-lived one, like OpenMP's, hangs in a forked child. It is made of
+bare threads and simple queues, whose operations are atomic. Those of ThreadPoolExecutor and Thread
+are written in Python, and a Ctrl-C that lands inside them can be lost, or break their locks.
 """
 
+from _thread import start_new_thread
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError
+from functools import partial
 from itertools import pairwise
-from typing import Self, TypeVar
+from queue import SimpleQueue
+from typing import Generic, Self, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+class _Job(Generic[Result]):
+    def __init__(self, task: Callable[[], Result]) -> None:
+        self._task = task
+        self._ended: SimpleQueue[BaseException | None] = SimpleQueue()
+
+    def run(self) -> None:
+        try:
+            self._result = self._task()
+            self._ended.put(None)
+        except BaseException as error:
+            self._ended.put(error)
+
+    def wait(self) -> Result:
+        if error := self._ended.get():
+            raise error
+        return self._result
 
 
 class Workers:
@@ -18,7 +41,9 @@ class Workers:
 
     def __init__(self, n_threads: int) -> None:
         self.n_threads = n_threads
-        self._pool = ThreadPoolExecutor(n_threads) if n_threads > 1 else None
+        self._n_started = 0
+        self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        self._exits: SimpleQueue[None] = SimpleQueue()
         self._abandoned = False
 
     def __enter__(self) -> Self:
@@ -26,8 +51,9 @@ class Workers:
 
     def __exit__(self, *_: object) -> None:
         self._abandoned = True
-        if self._pool is not None:
-            self._pool.shutdown(cancel_futures=True)
+        self._jobs.put(None)
+        for _thread in range(self._n_started):
+            self._exits.get()
 
     def checkpoint(self) -> None:
         """Called now and then by long kernels, so that an interrupt or an error stops them.
@@ -39,22 +65,42 @@ class Workers:
 
     def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Yield results in order, running only a few tasks ahead so that they never pile up."""
-        if self._pool is None:
+        if self.n_threads < 2:
             yield from map(task, items)
             return
-        running: deque[Future[Result]] = deque()
+        running: deque[_Job[Result]] = deque()
         for item in items:
-            running.append(self._pool.submit(task, item))
+            running.append(self._submit(partial(task, item), self.n_threads))
             if len(running) > 2 * self.n_threads:
-                yield running.popleft().result()
+                yield running.popleft().wait()
         while running:
-            yield running.popleft().result()
+            yield running.popleft().wait()
 
     def share(self, task: Callable[[int, int], Result], size: int) -> list[Result]:
         """Run `task(start, stop)` on one slice of `range(size)` a thread, the caller's too."""
         n_slices = min(self.n_threads, size)
-        if self._pool is None or n_slices < 2:
+        if n_slices < 2:
             return [task(0, size)]
         first, *rest = pairwise(size * i // n_slices for i in range(n_slices + 1))
-        others = [self._pool.submit(task, *bounds) for bounds in rest]
-        return [task(*first), *(other.result() for other in others)]
+        others = [self._submit(partial(task, *bounds), len(rest)) for bounds in rest]
+        return [task(*first), *(other.wait() for other in others)]
+
+    def _submit(self, task: Callable[[], Result], threads_wanted: int) -> _Job[Result]:
+        if self._n_started < threads_wanted:
+            try:
+                start_new_thread(self._work, ())
+            except RuntimeError as error:
+                raise MemoryError("There is no room for another thread. Lower n_jobs.") from error
+            self._n_started += 1
+        job = _Job(task)
+        self._jobs.put(job.run)
+        return job
+
+    def _work(self) -> None:
+        try:
+            while (run := self._jobs.get()) and not self._abandoned:
+                run()
+                del run  # or its result would be held for as long as this thread is idle
+        finally:
+            self._jobs.put(None)  # for the next thread
+            self._exits.put(None)
