@@ -29,7 +29,12 @@ def round_and_find_wide(X: NDArray[Any], names: Names) -> tuple[NDArray[Any], Ma
         if scan.round_columns(block, rounded[rows, features], inexact[features]):
             _refuse_infinity(block, rows, features, names)
             wide[features] |= np.isinf(rounded[rows, features]).any(axis=0)
-    for feature in np.flatnonzero(inexact & ~wide).tolist():
+    decimal = inexact.copy()
+    for rows, features in _blocks(X):
+        if decimal[features].any():
+            block = _as_doubles(X[rows, features])
+            scan.confirm_decimals(block, rounded[rows, features], decimal[features])
+    for feature in np.flatnonzero(inexact & ~decimal & ~wide).tolist():
         values = _as_doubles(X[:, feature])
         if scan.may_be_wide(values, rounded[:, feature]):
             wide[feature] = scan.is_wide(np.sort(values))

@@ -9,6 +9,9 @@ def small_as_float32(X: NDArray[Any], n_features: int) -> NDArray[np.float32] | 
 def round_columns(
     block: Floats, rounded: NDArray[np.float32], inexact: NDArray[np.bool_]
 ) -> bool: ...
+def confirm_decimals(
+    block: Floats, rounded: NDArray[np.float32], decimal: NDArray[np.bool_]
+) -> None: ...
 def may_be_wide(values: Floats, rounded: NDArray[np.float32]) -> bool: ...
 def flag_sparse_suspects(
     data: Floats, starts: NDArray[np.int64], n_rows: int, suspects: NDArray[np.bool_]

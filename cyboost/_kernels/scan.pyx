@@ -5,7 +5,8 @@ it is more than noise: it exceeds 2^-40 of their size, or both are whole. A colu
 loses as many gaps as it keeps, or loses one that exceeds 2^-16 of its range. `is_wide` decides
 that from the sorted column. Sorting is too dear for every column of every fit, so `may_be_wide`
 first tries to prove the opposite by hashing, which bounds the kept gaps from below and the lost
-ones from above.
+ones from above. Cheaper still, `confirm_decimals` finds the columns that were written with so few
+digits that they lose no gap at all.
 """
 
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_IsContiguous, PyBuffer_Release
@@ -25,6 +26,8 @@ cdef object FLOAT32 = np.dtype(np.float32)
 cdef double NOISE = 2.0 ** -40
 cdef double NOTICEABLE = 2.0 ** -16
 cdef double FLOAT32_STEP = 2.0 ** -23
+cdef double MOST_UNITS = 8e6  # up to here, float32 tells multiples of a unit apart
+cdef double ROUNDER = 1.5 * 2.0 ** 52  # adding it drops the fraction
 
 cdef enum:
     SMALL_CELLS = 16384  # so little work that it may hold the GIL
@@ -123,17 +126,60 @@ cdef inline int bits_to_count(Py_ssize_t size) noexcept nogil:
     return bits
 
 
-cdef bint steps_are_fine(const float* rounded, Py_ssize_t size) noexcept nogil:
-    """Whether float32's steps are too small, against the range, to lose a noticeable gap."""
+cdef inline float largest_size(const float* rounded, Py_ssize_t size) noexcept nogil:
     cdef int32_t largest = 0, magnitude
-    cdef float low = INFINITY, high = -INFINITY, top
+    cdef float top
     cdef Py_ssize_t i
     for i in range(size):  # on the bits, which lets the compiler use vectors
         magnitude = bits_of(rounded[i]) & 0x7FFFFFFF
         magnitude &= -(magnitude <= <int32_t>INFINITY_BITS)
         largest = max(largest, magnitude)
     memcpy(&top, &largest, 4)
-    cdef double needed = 2 * FLOAT32_STEP * max(top, FLT_MIN) / NOTICEABLE
+    return top
+
+
+cdef inline bint are_decimals(
+    const double* values, Py_ssize_t step, const float* rounded, Py_ssize_t size
+) noexcept nogil:
+    """Whether all are, but for noise, small multiples of one power of ten.
+
+    Two such values round alike only if they are the same multiple, even if their powers differ.
+    """
+    cdef double top = largest_size(rounded, size), scale = 1, noise = NOISE / 8, units
+    cdef int64_t stray = top > MOST_UNITS
+    cdef Py_ssize_t i
+    while 0 < 10 * scale * top <= MOST_UNITS and scale < 1e22:  # the last power that is exact
+        scale *= 10
+    for i in range(size):
+        units = values[i * step] * scale
+        stray |= fabs((units + ROUNDER) - ROUNDER - units) > noise * fabs(units)  # false for NaN
+    return not stray
+
+
+def confirm_decimals(
+    const double[:, :] block not None,
+    const float[:, :] rounded not None,
+    uint8_t[::1] decimal not None,
+):
+    """Of the columns flagged as short decimals, unflag those that are not."""
+    cdef Py_ssize_t n_rows = block.shape[0], step = block.strides[0] // 8, start = 0, feature
+    with nogil:
+        while start < n_rows:
+            for feature in range(block.shape[1]):
+                decimal[feature] = decimal[feature] and are_decimals(
+                    &block[start, feature],
+                    step,
+                    &rounded[start, feature],
+                    min(<Py_ssize_t>TRIAL_ROWS, n_rows - start),
+                )
+            start += TRIAL_ROWS
+
+
+cdef bint steps_are_fine(const float* rounded, Py_ssize_t size) noexcept nogil:
+    """Whether float32's steps are too small, against the range, to lose a noticeable gap."""
+    cdef float low = INFINITY, high = -INFINITY
+    cdef double needed = 2 * FLOAT32_STEP * max(largest_size(rounded, size), FLT_MIN) / NOTICEABLE
+    cdef Py_ssize_t i
     for i in range(size):  # nearly always settled by the first few values
         if rounded[i] < low:
             low = rounded[i]
@@ -188,6 +234,8 @@ cdef int few_clash(
         mark = ~mark  # only a NaN would become 0, which stands for an empty slot
         slot = slot_of(<float>value, slot_bits)
         held = first[slot]
+        if held == mark:  # with few values, storing it again would stall the next load
+            continue
         distinct += held == 0
         held |= mark & -<uint64_t>(held == 0)
         clashes += held != mark

@@ -112,6 +112,15 @@ def wide_by_definition(column):
     return len(lost) > 0 and (len(lost) >= (~merged).sum() or lost.max() > np.ptp(values) / 2**16)
 
 
+def test_short_decimals_are_not_wide_unless_a_late_value_makes_them_so():
+    steps = np.arange(70_000) % 50
+    columns = [(first + steps) / 10**k for first in (0, 7_999_900, 10**8) for k in (0, 2, 9, 25)]
+    columns += [np.append(np.full(69_999, 0.1), last) for last in (np.float32(0.1), 0.1 + 1e-16)]
+    wide = [wide_by_definition(column) for column in columns]
+    assert wide[-2:] == [True, False]
+    assert_array_equal(read(np.column_stack(columns)).schema.wide, wide)
+
+
 @pytest.mark.parametrize("n_rows", [1, 2, 5, 60, 700, 5000])
 def test_wide_columns_follow_the_definition(n_rows):
     rng, columns = np.random.default_rng(n_rows), []
