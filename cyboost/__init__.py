@@ -16,6 +16,7 @@ from cyboost._estimators.tree import (
 )
 from cyboost._explain.oob import oob_importances
 from cyboost._explain.shap import shap_values
+from cyboost._io.model_file import load, save
 
 __all__ = [
     "AdaBoostClassifier",
@@ -29,7 +30,9 @@ __all__ = [
     "ExtraTreesRegressor",
     "RandomForestClassifier",
     "RandomForestRegressor",
+    "load",
     "oob_importances",
+    "save",
     "shap_values",
 ]
 

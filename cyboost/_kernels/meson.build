@@ -14,7 +14,7 @@ if host_machine.cpu_family() == 'x86_64'
   instruction_sets += {'avx2': ['-mavx2']}
 endif
 
-plain_kernels = ['cpu', 'importance', 'layout', 'permute', 'prune', 'quantile', 'rank', 'validate']
+plain_kernels = ['cpu', 'importance', 'layout', 'permute', 'prune', 'quantile', 'rank', 'pack']
 vector_kernels = [
   'grow', 'median', 'predict', 'resample', 'reweight', 'scan', 'shap', 'stump', 'walk',
 ]

@@ -1,0 +1,130 @@
+"""An estimator's fitted attributes under their stored names, as plain Python values and arrays.
+
+Every stored name is spelled out here, so that renaming an attribute leaves the format as it is.
+A change to what is stored takes a new FORMAT, and `read_fitted` must go on reading the old ones.
+"""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from cyboost._data.columns import Column
+from cyboost._data.limits import MAX_FEATURES
+from cyboost._data.schema import Schema, as_names
+from cyboost._format.expect import expect, expect_integer
+from cyboost._format.leaf_targets import read_leaf_targets, write_leaf_targets
+from cyboost._format.trees import read_trees, write_trees
+from cyboost._model.intervals import Calibration
+from cyboost._training.bootstrap import Bootstrap
+
+FORMAT = 1
+
+# The stored name of each attribute.
+STORED_NAMES = {
+    "_schema": "features",
+    "_trees": "trees",
+    "_foreign": "foreign_members",
+    "_seeds": "seeds",
+    "_bootstrap": "bootstrap",
+    "_leaf_targets": "leaf_targets",
+    "_calibration": "calibration",
+    "_forest_classes": "forest_classes",
+    "_real": "real_votes",
+    "_sharpness": "sharpness",
+    "classes_": "classes",
+    "estimator_": "member_template",
+    "estimator_errors_": "member_errors",
+    "estimator_weights_": "member_weights",
+    "max_features_": "max_features",
+    "n_classes_": "n_classes",
+    "n_estimators_": "n_members",
+    "n_outputs_": "n_outputs",
+    "oob_decision_function_": "oob_probabilities",
+    "oob_prediction_": "oob_predictions",
+    "oob_score_": "oob_score",
+    "stop_reason_": "stop_reason",
+    "validation_score_": "validation_scores",
+}
+_ATTRIBUTES = {stored: attribute for attribute, stored in STORED_NAMES.items()}
+
+
+class _Record(NamedTuple):
+    """A dataclass, with the stored names of its fields in their order."""
+
+    kind: type
+    names: tuple[str, ...]
+
+    def write(self, value: Any) -> dict[str, Any]:
+        fields = (getattr(value, field) for field in value.__match_args__)
+        return dict(zip(self.names, fields, strict=True))
+
+    def read(self, record: Mapping[str, Any]) -> Any:
+        return self.kind(*(record[name] for name in self.names))
+
+
+_COLUMN = _Record(Column, ("kind", "levels", "ranks", "shrinkage"))
+_RECORDS = {
+    "bootstrap": _Record(Bootstrap, ("n_rows", "n_draws", "weights")),
+    "calibration": _Record(Calibration, ("means", "scores", "floor", "halved_scores", "reach")),
+}
+
+
+def check_format(version: Any, holder: str) -> None:
+    if isinstance(version, int) and version > FORMAT:
+        raise ValueError(
+            f"{holder} was written by a newer cyboost, in format {version}, and this one reads "
+            f"formats up to {FORMAT}. Upgrade cyboost."
+        )
+    if version != FORMAT:
+        raise ValueError(f"{holder} is damaged: there is no format {version!r:.40}.")
+
+
+def write_fitted(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    """The stored form of those of an estimator's attributes that have one."""
+    fitted = {}
+    for attribute, name in STORED_NAMES.items():
+        if attribute in attributes:
+            value = attributes[attribute]
+            fitted[name] = None if value is None else _write(name, value)
+    return fitted
+
+
+def _write(name: str, value: Any) -> Any:
+    if name == "features":
+        return _write_schema(value)
+    if name == "trees":
+        return write_trees(value)
+    if name == "leaf_targets":
+        return write_leaf_targets(value)
+    return _RECORDS[name].write(value) if name in _RECORDS else value
+
+
+def read_fitted(fitted: Mapping[str, Any]) -> dict[str, Any]:
+    """The attributes again. What holds indices is checked here, and the rest by `load`."""
+    attributes = {}
+    for name, value in fitted.items():
+        expect(name in _ATTRIBUTES, f"{name!r:.40} is no part of a model")
+        if name == "features":
+            value = _read_schema(value)
+        elif name == "trees" and value is not None:
+            n_features = fitted["features"]["count"]
+            value = read_trees(value, expect_integer(n_features, "features.count", 1, MAX_FEATURES))
+        elif name == "leaf_targets" and value is not None:
+            value = read_leaf_targets(value, int(fitted["trees"]["sizes"].sum(dtype="int64")))
+        elif name in _RECORDS and value is not None:
+            value = _RECORDS[name].read(value)
+        attributes[_ATTRIBUTES[name]] = value
+    return attributes
+
+
+def _write_schema(schema: Schema) -> dict[str, Any]:
+    return {
+        "count": schema.n_features,
+        "names": None if schema.names is None else schema.names.tolist(),
+        "wide": schema.wide,
+        "columns": [{"index": j, **_COLUMN.write(rule)} for j, rule in schema.columns.items()],
+    }
+
+
+def _read_schema(record: Mapping[str, Any]) -> Schema:
+    columns = {column["index"]: _COLUMN.read(column) for column in record["columns"]}
+    return Schema(record["count"], as_names(record["names"]), record["wide"], columns)

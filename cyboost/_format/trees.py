@@ -1,0 +1,101 @@
+"""Trees as narrow columns, each with an entry for every node, every leaf or every split."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cyboost._format.expect import expect, expect_array, expect_integer, expect_within
+from cyboost._format.narrow import Widener, narrow
+from cyboost._kernels import pack
+from cyboost._model.trees import NODE, Trees
+
+_MAX_SIZE = 2**31 - 1
+# Trees pass through the kernel about this many values at a time, which stay in the cache.
+_BATCH = 1 << 15
+
+
+class _Layout(NamedTuple):
+    owner: str
+    dtype: type
+    by_value: bool = False  # an entry for each output and class
+    is_correction: bool = False  # to the kernel's guess; left out if all are 0
+
+
+_COLUMNS = {
+    "test": _Layout("node", np.int64),  # 0 at a leaf, or 1 + 2 * feature + missing_left
+    "leaf_count": _Layout("leaf", np.int64),
+    "leaf_weight": _Layout("leaf", np.float64),
+    "leaf_impurity": _Layout("leaf", np.float64),
+    "leaf_value": _Layout("leaf", np.float64, by_value=True),
+    "threshold": _Layout("split", np.float64),
+    "left": _Layout("split", np.int64, is_correction=True),
+    "right": _Layout("split", np.int64, is_correction=True),
+    "count": _Layout("split", np.int64, is_correction=True),
+    "weight": _Layout("split", np.int64, is_correction=True),
+    "impurity": _Layout("split", np.int64, is_correction=True),
+    "value": _Layout("split", np.int64, by_value=True, is_correction=True),
+}
+
+
+def _entries_before(tree: int, offsets: NDArray[np.int64], width: int) -> dict[str, int]:
+    """How much of each column the earlier trees fill. A tree has one more leaf than splits."""
+    n_nodes = int(offsets[tree])
+    counts = {"node": n_nodes, "leaf": (n_nodes + tree) // 2, "split": (n_nodes - tree) // 2}
+    return {
+        name: counts[layout.owner] * (width if layout.by_value else 1)
+        for name, layout in _COLUMNS.items()
+    }
+
+
+def _batches(trees: Trees) -> Iterator[tuple[Trees, dict[str, slice]]]:
+    """Runs of whole trees, each with its part of every column."""
+    width = trees.values[0].size
+    firsts = np.flatnonzero(np.diff(trees.offsets[:-1] * width // _BATCH, prepend=-1))
+    for first, last in pairwise([*firsts.tolist(), len(trees)]):
+        starts, stops = (_entries_before(tree, trees.offsets, width) for tree in (first, last))
+        yield trees.slice(first, last), {name: slice(starts[name], stops[name]) for name in starts}
+
+
+def write_trees(trees: Trees) -> dict[str, Any]:
+    _, n_outputs, n_classes = trees.values.shape
+    lengths = _entries_before(len(trees), trees.offsets, n_outputs * n_classes)
+    columns = {name: np.empty(lengths[name], layout.dtype) for name, layout in _COLUMNS.items()}
+    for batch, parts in _batches(trees):
+        out = pack.Columns({name: columns[name][part] for name, part in parts.items()})
+        pack.pack(batch.nodes, np.ascontiguousarray(batch.values), batch.offsets, out)
+    record = {
+        "sizes": np.diff(trees.offsets).astype(np.int32),
+        "n_outputs": n_outputs,
+        "n_classes": n_classes,
+    }
+    for name, layout in _COLUMNS.items():
+        column = columns.pop(name)
+        record[name] = None if layout.is_correction and not column.any() else narrow(column)
+    return record
+
+
+def read_trees(record: dict[str, Any], n_features: int) -> Trees:
+    """Nothing is allocated until the record has shown an entry for each node and leaf value."""
+    sizes = expect_array(record["sizes"], "trees.sizes", np.int32, None)
+    expect_within(sizes, "trees.sizes", 1, _MAX_SIZE)
+    expect(len(sizes) and (sizes % 2).all(), "trees.sizes are not those of binary trees")
+    offsets = np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)], dtype=np.int64)
+    n_outputs = expect_integer(record["n_outputs"], "trees.n_outputs", 1, _MAX_SIZE)
+    n_classes = expect_integer(record["n_classes"], "trees.n_classes", 1, _MAX_SIZE)
+    lengths = _entries_before(len(sizes), offsets, n_outputs * n_classes)
+    columns = {}
+    for name, layout in _COLUMNS.items():
+        column = record[name]
+        if column is None and layout.is_correction:
+            column = np.broadcast_to(np.uint8(0), lengths[name])
+        columns[name] = Widener(column, f"trees.{name}", layout.dtype, lengths[name])
+
+    n_nodes = lengths["test"]
+    trees = Trees(np.empty(n_nodes, NODE), np.empty((n_nodes, n_outputs, n_classes)), offsets)
+    for batch, parts in _batches(trees):
+        stored = {name: columns[name].widen(part.start, part.stop) for name, part in parts.items()}
+        pack.unpack(pack.Columns(stored), batch.offsets, n_features, batch.nodes, batch.values)
+    return trees

@@ -1,0 +1,1 @@
+"""Models on their way out of cyboost and into it: files, scikit-learn and ONNX."""

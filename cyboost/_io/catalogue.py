@@ -1,0 +1,56 @@
+"""The estimators that can be saved and converted, by name."""
+
+from typing import Any
+
+import sklearn.tree
+
+from cyboost._estimators import forest_classifier, forest_regressor, tree
+from cyboost._estimators.adaboost_classifier import AdaBoostClassifier
+from cyboost._estimators.adaboost_regressor import AdaBoostRegressor
+from cyboost._estimators.base import Estimator
+from cyboost._estimators.stump import DecisionStump
+
+ESTIMATORS: dict[str, type[Estimator]] = {
+    kind.__name__: kind
+    for kind in (
+        AdaBoostClassifier,
+        AdaBoostRegressor,
+        DecisionStump,
+        tree.DecisionTreeClassifier,
+        tree.DecisionTreeRegressor,
+        tree.ExtraTreeClassifier,
+        tree.ExtraTreeRegressor,
+        forest_classifier.ExtraTreesClassifier,
+        forest_classifier.RandomForestClassifier,
+        forest_regressor.ExtraTreesRegressor,
+        forest_regressor.RandomForestRegressor,
+    )
+}
+SKLEARN_TREES: dict[str, Any] = {
+    name: getattr(sklearn.tree, name) for name in ESTIMATORS if hasattr(sklearn.tree, name)
+}
+
+
+def name_of(model: Any, action: str) -> str:
+    """The name of the model's class. Subclasses are refused: they may predict in their own way."""
+    kind = type(model)
+    if ESTIMATORS.get(kind.__name__) is kind:
+        return kind.__name__
+    if isinstance(model, Estimator):
+        raise TypeError(
+            f"Cannot {action} {kind.__name__}, a subclass whose code would be left behind. "
+            "Pickle it instead."
+        )
+    raise TypeError(
+        f"Cannot {action} a {kind.__module__}.{kind.__name__}: it is not a cyboost estimator. "
+        "cyboost.from_sklearn converts scikit-learn's trees, forests and AdaBoost."
+    )
+
+
+def refuse_foreign_members(model: Any, action: str) -> None:
+    if members := vars(model).get("_foreign"):
+        raise ValueError(
+            f"Cannot {action} this {type(model).__name__}: its members are foreign estimators "
+            f"({type(members[0]).__name__}), which cyboost did not grow and knows only as Python "
+            "objects. Use pickle or joblib, or boost plain trees with native=True."
+        )

@@ -1,0 +1,125 @@
+"""Whether a model's attributes fit its class and one another, so that kernels can trust them."""
+
+import math
+from typing import Any, get_args
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from cyboost._data.columns import Kind
+from cyboost._data.limits import MAX_CLASSES, MAX_FEATURES, MAX_LEVELS, MAX_ROWS
+from cyboost._data.schema import Schema
+from cyboost._estimators.base_adaboost import BaseAdaBoost
+from cyboost._estimators.base_forest import BaseForest
+from cyboost._estimators.stump import DecisionStump
+from cyboost._estimators.tree import BaseTree
+from cyboost._format.expect import (
+    expect,
+    expect_array,
+    expect_float,
+    expect_integer,
+    expect_within,
+)
+from cyboost._format.state import STORED_NAMES
+from cyboost._model.trees import Trees
+from cyboost._training.bootstrap import MAX_DRAWS
+
+_LARGEST = float(np.finfo(np.float64).max)
+_MAX_SEED = 2**32 - 1
+
+
+def check_fitted(model: Any) -> None:
+    """Raise ValueError, or AttributeError for what is absent. Reading has checked the trees."""
+    for attribute in vars(model).keys() & STORED_NAMES.keys():
+        is_own = attribute.endswith("_") or attribute in model._private_state
+        expect(is_own, f"{STORED_NAMES[attribute]} is no part of this kind of model")
+    _check_schema(model._schema)
+    expect(isinstance(model._trees, Trees), "it has no trees")
+    n_outputs = 1 if isinstance(model, BaseAdaBoost) else model.n_outputs_
+    _check_outputs(model, expect_integer(n_outputs, "n_outputs", 1, MAX_FEATURES))
+    if isinstance(model, BaseAdaBoost):
+        _check_boosting(model)
+    elif isinstance(model, BaseForest):
+        _check_forest(model)
+    else:
+        expect(len(model._trees) == 1, "a tree consists of several")
+
+
+def _check_schema(schema: Schema) -> None:
+    n_features = expect_integer(schema.n_features, "features.count", 1, MAX_FEATURES)
+    wide = expect_array(schema.wide, "features.wide", bool, n_features)
+    expect_within(wide.view(np.uint8), "features.wide", 0, 1)
+    if schema.names is not None:
+        expect_array(schema.names, "features.names", object, n_features)
+        expect(all(isinstance(name, str) for name in schema.names), "a feature's name is not text")
+    for feature, column in schema.columns.items():
+        expect_integer(feature, "a column's index", 0, n_features - 1)
+        expect(column.kind in get_args(Kind), "a column is of an unknown kind")
+        levels, ranks = column.levels, column.ranks
+        are_paired = (
+            isinstance(levels, list) and isinstance(ranks, list) and len(levels) == len(ranks)
+        )
+        expect(are_paired, "a column's levels do not each have a rank")
+        expect(all(isinstance(level, str | int | float) for level in levels), "a level is unknown")
+        for rank in ranks:
+            expect_integer(rank, "a level's rank", 0, MAX_LEVELS)
+        if column.shrinkage is not None:
+            expect_float(column.shrinkage + 0.0, "a column's shrinkage", 0, math.inf)
+
+
+def _check_outputs(model: Any, n_outputs: int) -> None:
+    counts = [1]
+    if is_classifier(model):
+        classes = [model.classes_] if n_outputs == 1 else model.classes_
+        stated = [model.n_classes_] if n_outputs == 1 else model.n_classes_
+        counts = [len(expect_array(labels, "classes", None, None)) for labels in classes]
+        stated = [expect_integer(count, "n_classes", 1, MAX_CLASSES) for count in stated]
+        expect(len(counts) == n_outputs and counts == stated, "classes and n_classes disagree")
+    expect_array(model._trees.values, "the trees' values", np.float64, None, n_outputs, max(counts))
+
+
+def _check_boosting(model: Any) -> None:
+    n_members = len(model._trees)
+    expect(model._foreign is None, "it lists foreign members")
+    expect_integer(model.n_estimators_, "n_members", n_members, n_members)
+    expect_within(
+        expect_array(model._seeds, "seeds", np.int64, n_members, None), "seeds", 0, _MAX_SEED
+    )
+    weights = expect_array(model.estimator_weights_, "member_weights", np.float64, None)
+    expect(len(weights) >= n_members, "some members have no weight")
+    expect_within(weights, "member_weights", 0, _LARGEST)
+    expect_array(model.estimator_errors_, "member_errors", np.float64, len(weights))
+    template = model.estimator_
+    is_tree = isinstance(template, BaseTree | DecisionStump)
+    expect(is_tree and is_classifier(template) == is_classifier(model), "member_template is wrong")
+    if is_classifier(model):
+        expect(isinstance(model._real, bool), "real_votes is not a boolean")
+        expect(weights.any(), "no member has any weight")
+        expect_float(model._sharpness, "sharpness", 0, math.inf)
+
+
+def _check_forest(model: Any) -> None:
+    expect_within(
+        expect_array(model._seeds, "seeds", np.int64, len(model._trees)), "seeds", 0, _MAX_SEED
+    )
+    expect(type(model.estimator_) is model._tree_class, "member_template is wrong")
+    if (bootstrap := model._bootstrap) is not None:
+        n_rows = expect_integer(bootstrap.n_rows, "bootstrap.n_rows", 1, MAX_ROWS)
+        if bootstrap.n_draws is not None:
+            expect_integer(bootstrap.n_draws, "bootstrap.n_draws", 1, MAX_DRAWS)
+        if bootstrap.weights is not None:
+            weights = expect_array(bootstrap.weights, "bootstrap.weights", np.float64, n_rows)
+            expect_within(weights, "bootstrap.weights", 0, _LARGEST)
+            expect(weights.any(), "no row has any weight")
+    if (calibration := vars(model).get("_calibration")) is not None:
+        _check_calibration(calibration)
+
+
+def _check_calibration(calibration: Any) -> None:
+    means = expect_array(calibration.means, "calibration.means", np.float64, None)
+    expect(len(means) and (means[:-1] <= means[1:]).all(), "calibration.means do not ascend")
+    expect_array(calibration.scores, "calibration.scores", np.float64, len(means))
+    halved = expect_array(calibration.halved_scores, "calibration.halved_scores", np.float64, None)
+    expect(len(halved), "calibration.halved_scores is empty")
+    expect_float(calibration.floor, "calibration.floor", 0, math.inf)
+    expect_float(calibration.reach, "calibration.reach", 0, 1)

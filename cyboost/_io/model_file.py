@@ -1,0 +1,100 @@
+"""Saving and loading models."""
+
+import json
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from cyboost._estimators.parameters import check_parameters
+from cyboost._format.state import read_fitted, write_fitted
+from cyboost._io.catalogue import name_of, refuse_foreign_members
+from cyboost._io.checks import check_fitted
+from cyboost._io.container import read_file, write_file
+from cyboost._io.document import Tensors, from_document, make_estimator, to_document
+
+# What reading a document raises when a part of it is absent, or not of its proper type.
+_MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError)
+
+
+def save(model: Any, path: str | PathLike[str]) -> None:
+    """Write a model to a file that holds no code and that later releases will read.
+
+    The file has the parameters and all that `fit` learned, bit for bit. It replaces an earlier
+    file in one step, so a failure leaves that one whole.
+
+    Parameters
+    ----------
+    model : cyboost estimator
+        Fitted or not.
+    path : str or path
+        Where to write. Any suffix will do.
+
+    Raises
+    ------
+    ValueError
+        If the model holds foreign estimators or a callable, which only pickle can carry.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile, cyboost
+    >>> tree = cyboost.DecisionTreeRegressor().fit([[1], [9]], [10, 90])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     cyboost.save(tree, pathlib.Path(folder, "tree.cyboost"))
+    ...     cyboost.load(pathlib.Path(folder, "tree.cyboost")).predict([[8]]).tolist()
+    [90.0]
+    """
+    name = name_of(model, "save")
+    refuse_foreign_members(model, "save")
+    check_parameters(model, model._parameters)
+    tensors: Tensors = {}
+    parameters = to_document(model.get_params(deep=False), "parameters", tensors)
+    fitted = None
+    if model.__sklearn_is_fitted__():
+        try:
+            check_fitted(model)
+        except (ValueError, *_MALFORMED) as error:
+            raise ValueError(f"Cannot save this {name}, which was altered: {error}.") from error
+        fitted = to_document(write_fitted(vars(model)), "fitted", tensors)
+    write_file(Path(path), {"estimator": name, "parameters": parameters, "fitted": fitted}, tensors)
+
+
+def load(path: str | PathLike[str]) -> Any:
+    """Read a model that `save` wrote, in this release or an earlier one.
+
+    No code in the file is run, and every index and shape in it is checked.
+
+    Parameters
+    ----------
+    path : str or path
+        The file.
+
+    Returns
+    -------
+    model : cyboost estimator
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, truncated, from a newer release or not a model. It says which.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile, cyboost
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     cyboost.save(cyboost.AdaBoostRegressor(loss="square"), pathlib.Path(folder, "model"))
+    ...     cyboost.load(pathlib.Path(folder, "model"))
+    AdaBoostRegressor(loss='square')
+    """
+    text, tensors = read_file(Path(path))
+    try:
+        document = from_document(json.loads(text), tensors)
+        model = make_estimator(document["estimator"], document["parameters"])
+        if document["fitted"] is not None:
+            check_fitted(model._adopt(**read_fitted(document["fitted"])))
+    except ValueError as error:
+        raise ValueError(f"{path} is damaged: {str(error).rstrip('.')}.") from error
+    except _MALFORMED as error:
+        raise ValueError(
+            f"{path} is damaged: a part is absent or malformed ({error!r})."
+        ) from error
+    return model
