@@ -17,6 +17,8 @@ from cyboost._estimators.tree import (
 from cyboost._explain.oob import oob_importances
 from cyboost._explain.shap import shap_values
 from cyboost._io.model_file import load, save
+from cyboost._io.onnx import to_onnx
+from cyboost._io.sklearn_conversion import from_sklearn, to_sklearn
 
 __all__ = [
     "AdaBoostClassifier",
@@ -30,10 +32,13 @@ __all__ = [
     "ExtraTreesRegressor",
     "RandomForestClassifier",
     "RandomForestRegressor",
+    "from_sklearn",
     "load",
     "oob_importances",
     "save",
     "shap_values",
+    "to_onnx",
+    "to_sklearn",
 ]
 
 if not _typing.TYPE_CHECKING:  # to a type checker, this would make any misspelt name valid

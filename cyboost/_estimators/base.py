@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from cyboost._data.schema import Schema
 from cyboost._estimators.parameters import Parameter, check_parameters, document_parameters
+from cyboost._format.state import FORMAT, STORED_NAMES, check_format, read_fitted, write_fitted
 from cyboost._types import Matrix
 
 Value = TypeVar("Value")
@@ -144,7 +145,19 @@ class Estimator(BaseEstimator):
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_derived"}
+        """What a model file holds, and beside it whatever a user or a subclass has added."""
+        attributes = {name: value for name, value in vars(self).items() if name != "_derived"}
+        parameters = {name: attributes.pop(name) for name in self._parameters if name in attributes}
+        fitted = None
+        if "_schema" in attributes:
+            own = [name for name in self._fitted_state() if name in STORED_NAMES]
+            fitted = write_fitted({name: attributes.pop(name) for name in own})
+        return {"format": FORMAT, "parameters": parameters, "fitted": fitted, "others": attributes}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__ = {**state, "_derived": {}} if "_schema" in state else dict(state)
+        check_format(state.get("format"), f"This pickled {type(self).__name__}")
+        fitted = {} if state["fitted"] is None else {**read_fitted(state["fitted"]), "_derived": {}}
+        self.__dict__ = {**state["parameters"], **state["others"], **fitted}
+        if newer := [name for name in self._parameters if not hasattr(self, name)]:
+            defaults = inspect.signature(type(self).__init__).parameters
+            vars(self).update({name: defaults[name].default for name in newer if name in defaults})

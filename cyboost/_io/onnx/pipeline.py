@@ -1,0 +1,129 @@
+"""A model as a step of what skl2onnx converts, with the outputs that its own trees have there."""
+
+from typing import Any
+
+import numpy as np
+from onnx import helper
+from skl2onnx import update_registered_converter
+from skl2onnx.common import data_types
+from sklearn.base import is_classifier
+
+from cyboost._data.names import describe_column
+from cyboost._data.schema import Schema
+from cyboost._io.catalogue import ESTIMATORS
+from cyboost._io.onnx.graph import ML, OPSET, Graph
+from cyboost._io.onnx.inputs import column_dtype, encode_columns, encode_matrix, has_categories
+from cyboost._io.onnx.outputs import add_outputs, check_exportable, label_table
+
+
+def declare_outputs(model: Any, scope: Any, inputs: list[Any]) -> list[Any]:
+    check_exportable(model)
+    _, n_outputs, n_classes = model._trees.values.shape
+    is_double = any(isinstance(each.type, data_types.DoubleTensorType) for each in inputs)
+    real = data_types.DoubleTensorType if is_double else data_types.FloatTensorType
+    if not is_classifier(model):
+        return [scope.declare_local_variable("variable", real([None, n_outputs]))]
+    is_text = _labels(model).dtype == object
+    label = data_types.StringTensorType if is_text else data_types.Int64TensorType
+    shape = [None] if n_outputs == 1 else [None, n_outputs]
+    if n_outputs == 1 and scope.get_options(model, {"zipmap": True})["zipmap"]:
+        by_label = data_types.DictionaryType(label([]), data_types.FloatTensorType([]))
+        types = {
+            "output_label": label(shape),
+            "output_probability": data_types.SequenceType(by_label),
+        }
+    else:
+        types = {"label": label(shape), "probabilities": real([*shape, n_classes])}
+    return [scope.declare_local_variable(name, kind) for name, kind in types.items()]
+
+
+def _labels(model: Any) -> Any:
+    """As in skl2onnx's own classifiers, a label is text or an int64."""
+    labels = label_table(model)
+    return labels if labels.dtype == object else labels.astype(np.int64)
+
+
+def _parse(scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = None) -> Any:
+    operator = scope.declare_local_operator(_alias(type(model)), model)
+    operator.inputs = inputs
+    operator.outputs.extend(declare_outputs(model, scope, inputs))
+    return operator.outputs
+
+
+def keep_shapes(operator: Any) -> None:
+    """The outputs were declared with their shapes."""
+
+
+def convert(scope: Any, operator: Any, container: Any) -> None:
+    if container.target_opset < OPSET:
+        raise ValueError(
+            f"cyboost needs target_opset={OPSET} or more, not {container.target_opset}."
+        )
+    model, graph = operator.raw_operator, Graph(scope.get_unique_variable_name)
+    outputs = add_outputs(graph, model, _encode(graph, model._schema, operator.inputs))
+    for (role, output), variable in zip(outputs.items(), operator.outputs, strict=True):
+        source = output.source
+        if isinstance(variable.type, data_types.SequenceType):
+            labels = _labels(model)
+            keys = {
+                f"classlabels_{'strings' if labels.dtype == object else 'int64s'}": labels.tolist()
+            }
+            source = graph.add_ml("ZipMap", 1, graph.cast(source, np.float32), **keys)
+        elif output.dtype != object:
+            source = graph.cast(source, data_types.guess_numpy_type(variable.type))
+        if role == "prediction":
+            source = graph.add("Reshape", source, [-1, variable.type.shape[1]])
+        graph.name_output(source, variable.full_name)
+    for constant in graph.constants:  # as nodes: add_initializer loses a tensor's strings
+        container.add_node("Constant", [], [constant.name], op_version=OPSET, value=constant)
+    for node in graph.nodes:
+        container.add_node(
+            node.op_type,
+            list(node.input),
+            list(node.output),
+            op_domain=node.domain,
+            op_version=graph.ml_opset if node.domain == ML else container.target_opset,
+            name=node.name,
+            **{each.name: helper.get_attribute_value(each) for each in node.attribute},
+        )
+
+
+def _encode(graph: Graph, schema: Schema, inputs: list[Any]) -> str:
+    """Join the earlier steps' outputs, which are matrices side by side."""
+    widths = [each.type.shape[1] for each in inputs]
+    if None not in widths and sum(widths) != schema.n_features:
+        raise ValueError(
+            f"The model has {schema.n_features} features, but is given {sum(widths)} columns."
+        )
+    if len(inputs) == 1:
+        widths = [schema.n_features]
+    owners = [(each, j) for each, width in zip(inputs, widths, strict=True) for j in range(width)]
+    for feature, (variable, _) in enumerate(owners):
+        _check_input(schema, feature, variable.type)
+    if len(inputs) == 1 and not has_categories(schema):
+        return encode_matrix(graph, schema, inputs[0].full_name)
+    columns = [graph.columns(variable.full_name, j, j + 1) for variable, j in owners]
+    return encode_columns(graph, schema, columns)
+
+
+def _check_input(schema: Schema, feature: int, given: Any) -> None:
+    needed = column_dtype(schema, feature)
+    if needed is object and not isinstance(given, data_types.StringTensorType):
+        fault = "holds text, but its ONNX input is of numbers. Declare it a StringTensorType"
+    elif schema.wide[feature] and isinstance(given, data_types.FloatTensorType):
+        fault = "needs float64, but its ONNX input is float32. Declare it a DoubleTensorType"
+    else:
+        return
+    raise ValueError(f"{describe_column(feature, schema.names)} {fault}.")
+
+
+def _alias(kind: type) -> str:
+    return f"Cyboost{kind.__name__}"
+
+
+# Registered classes may be given options, and are found inside skl2onnx's meta-estimators.
+for _kind in ESTIMATORS.values():
+    _options = {"zipmap": [True, False]} if is_classifier(_kind()) else None
+    update_registered_converter(
+        _kind, _alias(_kind), keep_shapes, convert, parser=_parse, options=_options
+    )

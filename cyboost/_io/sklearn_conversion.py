@@ -1,0 +1,264 @@
+"""Fitted models from scikit-learn and for it.
+
+This is the one module that uses a private name of scikit-learn's: there is no public way to make
+one of its trees.
+"""
+
+import copy
+from typing import Any
+
+import numpy as np
+import sklearn.tree
+from sklearn.base import clone, is_classifier
+from sklearn.tree._tree import NODE_DTYPE, Tree
+from sklearn.utils.validation import check_is_fitted
+
+from cyboost._data.names import describe_column
+from cyboost._data.schema import Schema
+from cyboost._estimators.adaboost_members import choose_template, is_plain_tree
+from cyboost._estimators.averaging import Classes, output_attributes
+from cyboost._estimators.base_adaboost import BaseAdaBoost
+from cyboost._estimators.base_forest import BaseForest
+from cyboost._estimators.ensemble import Ensemble
+from cyboost._estimators.stump import DecisionStump
+from cyboost._io.catalogue import ESTIMATORS, SKLEARN_TREES, name_of
+from cyboost._model.sklearn_trees import trees_from_sklearn
+from cyboost._model.votes import Ballot
+
+_OUT_OF_BAG = ("oob_score_", "oob_prediction_", "oob_decision_function_")
+_ROUNDS = ("estimator_weights_", "estimator_errors_")
+_OUTPUTS = ("classes_", "n_classes_", "n_outputs_")
+# The fields of scikit-learn's node, with the array of `tree_` that holds each.
+_NODE_FIELDS = {
+    "left_child": "children_left",
+    "right_child": "children_right",
+    "feature": "feature",
+    "threshold": "threshold",
+    "impurity": "impurity",
+    "n_node_samples": "n_node_samples",
+    "weighted_n_node_samples": "weighted_n_node_samples",
+    "missing_go_to_left": "missing_go_to_left",
+}
+
+
+def from_sklearn(model: Any) -> Any:
+    """The cyboost estimator that predicts what a fitted scikit-learn one does.
+
+    Parameters
+    ----------
+    model : fitted tree, random forest, extra trees or AdaBoost of scikit-learn
+        It is copied, and left as it is.
+
+    Returns
+    -------
+    twin : cyboost estimator
+        Of the same name, with the same parameters. An `AdaBoostClassifier` has
+        `probability="sklearn"`.
+
+    Examples
+    --------
+    >>> import sklearn.ensemble, cyboost
+    >>> X, y = [[1], [2], [8], [9]], [1.0, 2.0, 10.0, 12.0]
+    >>> theirs = sklearn.ensemble.RandomForestRegressor(random_state=0).fit(X, y)
+    >>> bool((cyboost.from_sklearn(theirs).predict(X) == theirs.predict(X)).all())
+    True
+    """
+    kind = type(model)
+    if _sklearn_class(kind.__name__) is not kind:
+        raise TypeError(
+            "from_sklearn takes scikit-learn's decision trees, random forests, extra trees and "
+            f"AdaBoost, but not their subclasses or a {kind.__module__}.{kind.__name__}. Of a "
+            "Pipeline or a search, convert the step or the best_estimator_."
+        )
+    check_is_fitted(model)
+    twin = _with_parameters_of(model, ESTIMATORS[kind.__name__])
+    schema = Schema.plain(model.n_features_in_, getattr(model, "feature_names_in_", None))
+    if isinstance(twin, BaseAdaBoost):
+        if is_classifier(twin):
+            twin.set_params(probability="sklearn")
+        return twin._adopt(_schema=schema, **_read_boosting(model, twin))
+    classes = _classes_of(model)
+    if not isinstance(twin, BaseForest):
+        return twin._adopt(**twin._state_of(trees_from_sklearn([model.tree_]), schema, classes))
+    trees = trees_from_sklearn([member.tree_ for member in model.estimators_])
+    return twin._adopt(
+        _schema=schema,
+        _trees=trees,
+        _seeds=np.array([_seeds_of(member) or [0] for member in model], np.int64).ravel(),
+        _bootstrap=None,
+        estimator_=twin.estimator,
+        **output_attributes(trees, classes),
+        **_copies(model, _OUT_OF_BAG),
+    )
+
+
+def _read_boosting(model: Any, twin: BaseAdaBoost) -> dict[str, Any]:
+    members = model.estimators_
+    template, on_engine = choose_template(model.estimator_, twin)
+    weights, errors = model.estimator_weights_, model.estimator_errors_
+    stop_reason = "n_estimators" if len(members) == len(weights) else "no_better_than_chance"
+    state = {
+        "_trees": trees_from_sklearn([member.tree_ for member in members]) if on_engine else None,
+        "_foreign": None if on_engine else copy.deepcopy(members),
+        "_seeds": np.array([_seeds_of(member) for member in members], np.int64),
+        "estimator_": template,
+        "n_estimators_": len(members),
+        "stop_reason_": "perfect_fit" if errors[len(members) - 1] == 0 else stop_reason,
+        **_copies(model, _ROUNDS + _OUTPUTS),
+    }
+    if is_classifier(model):
+        # Our own scale of probabilities is set on the training rows, which are gone.
+        ballot = Ballot(model.n_classes_, real=False)
+        state |= {"_real": False, "_sharpness": float(ballot.sklearn_sharpness(weights.sum()))}
+    return state
+
+
+def _seeds_of(member: Any) -> list[int]:
+    parameters = sorted(member.get_params().items())
+    seeds = (value for name, value in parameters if name.rpartition("__")[2] == "random_state")
+    return [int(seed) for seed in seeds if isinstance(seed, int | np.integer)]
+
+
+def _classes_of(model: Any) -> Classes | None:
+    if not is_classifier(model):
+        return None
+    return [
+        labels.copy() for labels in ([model.classes_] if model.n_outputs_ == 1 else model.classes_)
+    ]
+
+
+def to_sklearn(model: Any) -> Any:
+    """The scikit-learn estimator with the same trees, for tools that take nothing else.
+
+    Parameters
+    ----------
+    model : fitted cyboost estimator
+        It is copied, and left as it is.
+
+    Returns
+    -------
+    twin : scikit-learn estimator
+        Of the same name; a `DecisionStump` becomes a `DecisionTreeClassifier` of depth 1. It
+        predicts the same, but AdaBoost's probabilities are those of `probability="sklearn"`.
+
+    Raises
+    ------
+    ValueError
+        For what scikit-learn cannot express: SAMME.R, or a split on categories, on times or on
+        a column that float32 flattens. The message names the column.
+
+    Examples
+    --------
+    >>> import sklearn.tree, cyboost
+    >>> tree = cyboost.DecisionTreeClassifier().fit([[1], [9]], ["low", "high"])
+    >>> print(sklearn.tree.export_text(cyboost.to_sklearn(tree)), end="")
+    |--- feature_0 <= 5.00
+    |   |--- class: low
+    |--- feature_0 >  5.00
+    |   |--- class: high
+    """
+    name_of(model, "convert")
+    check_is_fitted(model)
+    _refuse_inexpressible(model)
+    twin = _unfitted_twin(model)
+    if not isinstance(model, Ensemble):
+        _give_tree(twin, model)
+    elif model._trees is None:
+        twin.estimators_ = [_foreign_twin(member) for member in model]
+    else:
+        twin.estimators_ = [_give_tree(_unfitted_twin(member), member) for member in model]
+    if isinstance(model, Ensemble):
+        twin.estimator_ = _unfitted_twin(model.estimator_)
+        vars(twin).update(_copies(model, _OUTPUTS + _ROUNDS + _OUT_OF_BAG))
+    if isinstance(model, BaseAdaBoost) and getattr(model, "min_weight_fraction_leaf", 0):
+        twin.estimator = clone(twin.estimator_)
+    vars(twin).update(_copies(model, ("n_features_in_", "feature_names_in_")))
+    return twin
+
+
+def _refuse_inexpressible(model: Any) -> None:
+    if getattr(model, "_real", False):
+        raise ValueError(
+            "scikit-learn no longer has algorithm='SAMME.R', so it cannot express this model. "
+            "Fit with algorithm='SAMME', or use to_onnx."
+        )
+    schema = model._schema
+    special = schema.wide.copy()
+    special[list(schema.columns)] = True
+    if model._trees is not None and special.any():
+        special &= np.isin(np.arange(schema.n_features), model._trees.nodes["feature"])
+    if not special.any():
+        return
+    feature = int(special.argmax())
+    kind = schema.column(feature).kind
+    holds = {
+        "number": "needs float64, and scikit-learn's trees round to float32. Shift or rescale it",
+        "category": "holds categories, and scikit-learn's trees split only numbers. Encode it",
+    }.get(kind, f"holds {kind}s, and scikit-learn's trees split only numbers. Convert it")
+    others = f" So it is with {special.sum() - 1} more." if special.sum() > 1 else ""
+    raise ValueError(
+        "scikit-learn cannot express this model's splits. "
+        f"{describe_column(feature, schema.names)} {holds} before fitting, or use to_onnx.{others}"
+    )
+
+
+def _unfitted_twin(model: Any) -> Any:
+    if not _is_ours(model):
+        return clone(model)
+    if isinstance(model, DecisionStump):
+        return sklearn.tree.DecisionTreeClassifier(max_depth=1)
+    twin = _with_parameters_of(model, _sklearn_class(type(model).__name__))
+    if getattr(twin, "max_features", None) == "auto":
+        twin.max_features = 1.0
+    if isinstance(model, BaseAdaBoost) and model.estimator is not None:
+        twin.estimator = _unfitted_twin(model.estimator)
+    return twin
+
+
+def _foreign_twin(member: Any) -> Any:
+    return (
+        to_sklearn(member) if _is_ours(member) and is_plain_tree(member) else copy.deepcopy(member)
+    )
+
+
+def _give_tree(twin: Any, model: Any) -> Any:
+    view = model.tree_
+    nodes = np.zeros(view.node_count, NODE_DTYPE)
+    for field, name in _NODE_FIELDS.items():
+        nodes[field] = getattr(view, name)
+    twin.tree_ = Tree(view.n_features, view.n_classes.copy(), view.n_outputs)
+    twin.tree_.__setstate__(
+        {
+            "max_depth": view.max_depth,
+            "node_count": view.node_count,
+            "nodes": nodes,
+            "values": np.array(view.value),
+        }
+    )
+    twin.n_features_in_ = view.n_features
+    twin.max_features_ = getattr(model, "max_features_", view.n_features)
+    vars(twin).update(_copies(model, _OUTPUTS))
+    return twin
+
+
+def _is_ours(model: Any) -> bool:
+    return type(model) in ESTIMATORS.values()
+
+
+def _sklearn_class(name: str) -> Any:
+    from sklearn import ensemble  # slow to import
+
+    return SKLEARN_TREES.get(name) or (
+        getattr(ensemble, name, None) if name in ESTIMATORS else None
+    )
+
+
+def _with_parameters_of(model: Any, kind: Any) -> Any:
+    """A new `kind`, with copies of those of the model's parameters that it has too."""
+    known = kind().get_params(deep=False).keys() - {"algorithm"}  # scikit-learn 1.6 has a dummy
+    parameters = model.get_params(deep=False)
+    return kind(**clone({name: parameters[name] for name in known & parameters.keys()}, safe=False))
+
+
+def _copies(model: Any, names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: copy.deepcopy(getattr(model, name)) for name in names if hasattr(model, name)}

@@ -1,0 +1,242 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from model_zoo import CASES, NAMES, fitted, make, make_rows, target_for
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import is_classifier
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import VotingRegressor
+from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+import cyboost as cb
+
+onnx = pytest.importorskip("onnx")
+onnxruntime = pytest.importorskip("onnxruntime")
+skl2onnx = pytest.importorskip("skl2onnx")
+
+DTYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(int64)": np.int64}
+
+
+def as_input(column, kind):
+    if kind == "tensor(string)":
+        return np.array([["" if pd.isna(value) else str(value)] for value in column], object)
+    if column.dtype.kind == "M":
+        column = (column - pd.Timestamp("1970")) / pd.Timedelta(1, "us")
+    return np.asarray(column, DTYPES[kind])[:, None]
+
+
+def run(exported, X):
+    onnx.checker.check_model(exported, full_check=True)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(exported.SerializeToString(), options)
+    inputs = session.get_inputs()
+    if isinstance(X, pd.DataFrame):
+        feed = {
+            each.name: as_input(X[name], each.type) for each, name in zip(inputs, X, strict=True)
+        }
+    else:
+        feed = {inputs[0].name: X.astype(DTYPES[inputs[0].type])}
+    return session.run(None, feed)
+
+
+def assert_exported_alike(model, X):
+    """The runtime may add the trees in another order, and nothing else may differ."""
+    *labels, last = run(cb.to_onnx(model), X)
+    if not is_classifier(model):
+        wanted = model.predict(X)
+        assert_allclose(last, wanted, rtol=0, atol=1e-15 * abs(wanted).max())
+        return
+    assert labels[0].tolist() == model.predict(X).tolist()
+    wanted = model.predict_proba(X)
+    if isinstance(wanted, list):
+        padded = [np.pad(each, [(0, 0), (0, last.shape[2] - each.shape[1])]) for each in wanted]
+        wanted = np.stack(padded, axis=1)
+    assert_allclose(last, wanted, rtol=1e-12)
+
+
+def at_thresholds(model, X):
+    """X, and for each split of plain numbers some rows on its threshold and on either side."""
+    nodes, schema = model._trees.nodes, model._schema
+    splits = nodes[(nodes["left"] != -1) & np.isfinite(nodes["threshold"])]
+    splits = splits[~np.isin(splits["feature"], list(schema.columns))].repeat(8)
+    parts = [X]
+    for direction in (-np.inf, None, np.inf):
+        rows = pd.DataFrame(X).iloc[np.arange(len(splits)) % len(X)].reset_index(drop=True)
+        for feature in np.unique(splits["feature"]):
+            dtype = np.float64 if schema.wide[feature] else np.float32
+            own = splits["feature"] == feature
+            values = np.where(own, splits["threshold"], 0).astype(dtype)
+            values = values if direction is None else np.nextafter(values, dtype(direction))
+            column = rows.columns[feature]
+            rows[column] = np.where(own, values, rows[column])
+        parts.append(rows)
+    return pd.concat(parts) if isinstance(X, pd.DataFrame) else np.vstack(parts)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_onnxruntime_predicts_the_same(case):
+    model, X = fitted(case)
+    assert_exported_alike(model, at_thresholds(model, X))
+
+
+def test_the_median_at_exactly_half_the_weight():
+    X, y = make_rows("nan")
+    model = make("AdaBoostRegressor", n_estimators=6).fit(X, y)
+    model.estimator_weights_[:] = 0.25
+    assert_array_equal(run(cb.to_onnx(model), X)[0], model.predict(X))
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1e-300, 0), (1e307, 0), (1, 1e8)])
+def test_targets_in_any_unit(scale, shift):
+    X, y = make_rows("plain")
+    assert_exported_alike(make("RandomForestRegressor").fit(X, abs(y) * scale + shift), X)
+
+
+@pytest.mark.parametrize("scale", [1e-42, 1e-300, 1e300])
+def test_features_in_any_unit(scale):
+    X, y = make_rows("nan")
+    X[:, 0] *= scale
+    model = make("RandomForestRegressor").fit(X, y)
+    assert_exported_alike(model, at_thresholds(model, X))
+
+
+@pytest.mark.parametrize("n_classes", [1, 50])
+@pytest.mark.parametrize("name", ["RandomForestClassifier", "AdaBoostClassifier"])
+def test_one_class_and_many(name, n_classes):
+    X, _ = make_rows("nan")
+    assert_exported_alike(make(name, n_estimators=45).fit(X, np.arange(len(X)) % n_classes), X)
+
+
+def test_a_tree_thousands_of_levels_deep():
+    X = np.arange(3000.0)[:, None]
+    assert_exported_alike(cb.DecisionTreeClassifier().fit(X, np.arange(3000) % 2), X)
+
+
+@pytest.mark.parametrize(
+    "labels", [[False, True], [1.0, 3.0], np.array([1, 200], "u1"), ["é", "7"]]
+)
+def test_labels_keep_their_values(labels):
+    X = np.array([[0.0], [1.0]])
+    assert_exported_alike(cb.DecisionStump().fit(X, labels), X)
+
+
+@pytest.mark.parametrize(
+    ("levels", "others"),
+    [
+        (["a", "B", "é"], ["b", None]),
+        ([3, 1, 2**24 + 1], [2**24, 1.5, None]),
+        ([0.1, 0.0, -7.0], [0.1 + 1e-12, -0.0, None]),
+        ([True, False], [None]),
+        ([2**60, 2**60 + 1, 5], [2**60 + 2]),
+        (["a", 1, 2.5], ["b", None]),
+        ([None, None], [1.0]),
+    ],
+)
+def test_levels_of_every_type_with_unseen_and_missing_ones(levels, others):
+    seen = pd.DataFrame({"": pd.Series([*levels, None] * 20, dtype=object)})
+    y = np.tile(np.arange(len(levels) + 1.0), 20)
+    tree = cb.DecisionTreeRegressor(categorical_features=[0]).fit(seen, y)
+    assert_exported_alike(tree, pd.DataFrame({"": pd.Series(levels + others, dtype=object)}))
+
+
+def test_inputs_and_outputs():
+    def signature(case):
+        graph = cb.to_onnx(fitted(case)[0]).graph
+        return [
+            (each.name, each.type.tensor_type.elem_type) for each in [*graph.input, *graph.output]
+        ]
+
+    single, double, text = onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE, onnx.TensorProto.STRING
+    assert signature("AdaBoostRegressor-nan") == [("X", single), ("prediction", double)]
+    assert signature("AdaBoostRegressor-wide") == [("X", double), ("prediction", double)]
+    assert signature("DecisionStump-frame") == [
+        ('a "size"\n/ m²', single),
+        ("when", double),
+        ("label", double),
+        ("$", text),
+        ("label_", text),
+        ("probabilities", double),
+    ]
+
+
+def test_what_is_refused():
+    with pytest.raises(NotFittedError):
+        cb.to_onnx(cb.DecisionStump())
+    with pytest.raises(ValueError, match="foreign"):
+        cb.to_onnx(make("AdaBoostRegressor", native=False).fit(*make_rows("plain")))
+    X = pd.DataFrame({"code": pd.Series([7, "7"], dtype=object)})
+    with pytest.raises(ValueError, match=r"'code'.*spelled alike"):
+        cb.to_onnx(cb.DecisionTreeRegressor().fit(X, [0, 1]))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("name", NAMES)
+def test_at_the_end_of_a_pipeline(name, dtype):
+    (X, signal), model = make_rows("nan"), make(name)
+    X = X.astype(dtype)
+    pipeline = make_pipeline(StandardScaler(), model).fit(X, target_for(model, signal))
+    options = {id(model): {"zipmap": False}} if is_classifier(model) else None
+    *labels, last = run(skl2onnx.to_onnx(pipeline, X[:1], options=options), X)
+    assert last.dtype == dtype
+    # skl2onnx's scaler rounds differently from scikit-learn's, which can cross a threshold.
+    (scaled,) = run(skl2onnx.to_onnx(pipeline[0], X[:1]), X)
+    if labels:
+        assert_array_equal(labels[0], model.predict(scaled))
+    wanted = model.predict_proba(scaled) if labels else model.predict(scaled)[:, None]
+    assert_allclose(last, wanted, rtol=1e-7)
+
+
+def test_a_pipeline_from_a_frame_with_the_default_zipmap():
+    X, signal = make_rows("plain")
+    X = pd.DataFrame({"size": X[:, 0].astype("f4"), "kind": X[:, 3].astype(str).astype(object)})
+    encoder = make_column_transformer((OneHotEncoder(), ["kind"]), remainder="passthrough")
+    pipeline = make_pipeline(encoder, make("RandomForestClassifier")).fit(X, signal > 1)
+    kinds = skl2onnx.common.data_types
+    inputs = [
+        ("size", kinds.FloatTensorType([None, 1])),
+        ("kind", kinds.StringTensorType([None, 1])),
+    ]
+    labels, maps = run(skl2onnx.convert_sklearn(pipeline, initial_types=inputs), X)
+    assert_array_equal(labels, pipeline.predict(X))
+    assert_allclose(pd.DataFrame(maps)[[0, 1]], pipeline.predict_proba(X), rtol=1e-7)
+
+
+def test_skl2onnx_with_categories_and_inside_a_meta_estimator():
+    X, y = make_rows("nan")
+    X = X.astype(np.float32)
+    members = [
+        ("a", make("AdaBoostRegressor", categorical_features=[3])),
+        ("b", make("ExtraTreesRegressor")),
+    ]
+    voting = VotingRegressor(members).fit(X, y)
+    assert_allclose(
+        run(skl2onnx.to_onnx(voting, X[:1]), X)[0].ravel(), voting.predict(X), atol=1e-6
+    )
+
+
+def test_skl2onnx_refuses_float32_for_a_wide_column():
+    model, X = fitted("RandomForestRegressor-wide")
+    with pytest.raises(ValueError, match="DoubleTensorType"):
+        skl2onnx.to_onnx(model, X[:1].astype(np.float32))
+    assert_allclose(run(skl2onnx.to_onnx(model, X[:1]), X)[0].ravel(), model.predict(X), rtol=1e-13)
+
+
+def test_the_first_conversion_needs_no_registration_and_importing_no_onnx():
+    script = """
+import sys, numpy as np, cyboost
+assert "onnx" not in sys.modules
+import skl2onnx
+from sklearn.pipeline import make_pipeline
+X = np.eye(2, dtype="f4")
+pipeline = make_pipeline(cyboost.DecisionStump()).fit(X, [0, 1])
+for _ in range(2):
+    print([output.name for output in skl2onnx.to_onnx(pipeline, X).graph.output])
+"""
+    printed = subprocess.check_output([sys.executable, "-P", "-c", script], text=True)
+    assert printed.splitlines() == ["['output_label', 'output_probability']"] * 2
