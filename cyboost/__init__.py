@@ -18,6 +18,7 @@ from cyboost._explain.oob import oob_importances
 from cyboost._explain.shap import shap_values
 from cyboost._io.model_file import load, save
 from cyboost._io.onnx import to_onnx
+from cyboost._io.onnx.hooks import register_with_skl2onnx
 from cyboost._io.sklearn_conversion import from_sklearn, to_sklearn
 
 __all__ = [
@@ -35,6 +36,7 @@ __all__ = [
     "from_sklearn",
     "load",
     "oob_importances",
+    "register_with_skl2onnx",
     "save",
     "shap_values",
     "to_onnx",

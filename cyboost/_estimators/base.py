@@ -160,4 +160,4 @@ class Estimator(BaseEstimator):
         self.__dict__ = {**state["parameters"], **state["others"], **fitted}
         if newer := [name for name in self._parameters if not hasattr(self, name)]:
             defaults = inspect.signature(type(self).__init__).parameters
-            vars(self).update({name: defaults[name].default for name in newer if name in defaults})
+            self.__dict__ |= {name: defaults[name].default for name in newer if name in defaults}

@@ -21,7 +21,9 @@ def expect_float(value: Any, name: str, low: float, high: float) -> None:
     expect(isinstance(value, float) and low <= value <= high, f"{name} is not from {low} to {high}")
 
 
-def expect_array(value: Any, name: str, dtype: DTypeLike, *shape: int | None) -> NDArray[Any]:
+def expect_array(
+    value: Any, name: str, dtype: DTypeLike | None, *shape: int | None
+) -> NDArray[Any]:
     """None stands for any dtype, or any length."""
     expect(isinstance(value, np.ndarray), f"{name} is not an array")
     array: NDArray[Any] = value

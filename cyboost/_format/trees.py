@@ -31,6 +31,7 @@ _COLUMNS = {
     "leaf_impurity": _Layout("leaf", np.float64),
     "leaf_value": _Layout("leaf", np.float64, by_value=True),
     "threshold": _Layout("split", np.float64),
+    "threshold_tail": _Layout("split", np.int64, is_correction=True),
     "left": _Layout("split", np.int64, is_correction=True),
     "right": _Layout("split", np.int64, is_correction=True),
     "count": _Layout("split", np.int64, is_correction=True),
@@ -62,7 +63,9 @@ def _batches(trees: Trees) -> Iterator[tuple[Trees, dict[str, slice]]]:
 def write_trees(trees: Trees) -> dict[str, Any]:
     _, n_outputs, n_classes = trees.values.shape
     lengths = _entries_before(len(trees), trees.offsets, n_outputs * n_classes)
-    columns = {name: np.empty(lengths[name], layout.dtype) for name, layout in _COLUMNS.items()}
+    columns: dict[str, NDArray[Any]] = {
+        name: np.empty(lengths[name], layout.dtype) for name, layout in _COLUMNS.items()
+    }
     for batch, parts in _batches(trees):
         out = pack.Columns({name: columns[name][part] for name, part in parts.items()})
         pack.pack(batch.nodes, np.ascontiguousarray(batch.values), batch.offsets, out)

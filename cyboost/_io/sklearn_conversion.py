@@ -170,7 +170,7 @@ def to_sklearn(model: Any) -> Any:
     if isinstance(model, Ensemble):
         twin.estimator_ = _unfitted_twin(model.estimator_)
         vars(twin).update(_copies(model, _OUTPUTS + _ROUNDS + _OUT_OF_BAG))
-    if isinstance(model, BaseAdaBoost) and getattr(model, "min_weight_fraction_leaf", 0):
+    if isinstance(model, BaseAdaBoost) and getattr(model, "min_weight_fraction_leaf", None):
         twin.estimator = clone(twin.estimator_)
     vars(twin).update(_copies(model, ("n_features_in_", "feature_names_in_")))
     return twin

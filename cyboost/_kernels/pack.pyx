@@ -1,8 +1,8 @@
 """Turns trees into the columns that are stored, and checks every index on the way back.
 
 Most of a split follows from its children: its rows and weight are their sums, its value is their
-mean, its impurity is given by the law of total variance, and in a depth-first tree so is their
-place. Each such number is stored as a correction to that guess, counted in representable floats,
+mean, and its impurity is given by the law of total variance. Their places are nearly as easy to
+guess. Each such number is stored as a correction to its guess, counted in representable floats,
 so it comes back bit for bit whether the guess is exact, rounded or plain wrong.
 
 The guesses are part of the file format: not one operation in them may change.
@@ -18,15 +18,23 @@ from cyboost._kernels.node cimport NO_CHILD, NO_FEATURE, Node
 
 cdef int64_t MAX_COUNT = (<int64_t>1) << 60
 
+cdef enum:
+    # A threshold is cut after the bits that a float32 has. Of the 29 that follow, a midpoint of two
+    # float32 seldom uses more than 8, so its tail is stored with those rotated to the low end.
+    TAIL_BITS = 29
+    TAIL_MASK = (1 << 29) - 1
+    USUAL_TAIL_BITS = 8
+
 
 cdef class Columns:
-    """The stored columns of some whole trees, at full width. See _format.trees for their meaning."""
+    """The stored columns of some whole trees, at full width. _format.trees lists them."""
 
-    cdef int64_t[::1] test, leaf_count, left, right, count, weight, impurity, value
+    cdef int64_t[::1] test, leaf_count, left, right, count, weight, impurity, value, tail
     cdef double[::1] leaf_weight, leaf_impurity, leaf_value, threshold
 
     def __init__(self, dict columns):
-        self.test, self.threshold = columns["test"], columns["threshold"]
+        self.test = columns["test"]
+        self.threshold, self.tail = columns["threshold"], columns["threshold_tail"]
         self.leaf_count, self.count = columns["leaf_count"], columns["count"]
         self.leaf_weight, self.weight = columns["leaf_weight"], columns["weight"]
         self.leaf_impurity, self.impurity = columns["leaf_impurity"], columns["impurity"]
@@ -77,10 +85,21 @@ cdef inline double guess_impurity(const Blend* b, Py_ssize_t width, int n_output
     )
 
 
+cdef inline int64_t guess_right(int64_t parent, int64_t left, const int32_t* sizes) noexcept nogil:
+    """Depth first, the right child follows the left one's subtree; best first, the left one."""
+    return left + (sizes[left] if left == parent + 1 else 1)
+
+
 cdef inline uint64_t bits_of(double value) noexcept nogil:
     cdef uint64_t bits
     memcpy(&bits, &value, sizeof(bits))
     return bits
+
+
+cdef inline double from_bits(uint64_t bits) noexcept nogil:
+    cdef double value
+    memcpy(&value, &bits, sizeof(bits))
+    return value
 
 
 cdef inline uint64_t bits_of_guess(double guess) noexcept nogil:
@@ -93,9 +112,12 @@ cdef inline int64_t correction(double actual, double guess) noexcept nogil:
 
 
 cdef inline double corrected(double guess, int64_t steps) noexcept nogil:
-    cdef uint64_t bits = bits_of_guess(guess) + <uint64_t>steps
-    memcpy(&guess, &bits, sizeof(bits))
-    return guess
+    return from_bits(bits_of_guess(guess) + <uint64_t>steps)
+
+
+cdef inline uint64_t rotate_tail(uint64_t bits, int places) noexcept nogil:
+    bits &= TAIL_MASK
+    return (bits << places | bits >> (TAIL_BITS - places)) & TAIL_MASK
 
 
 def pack(
@@ -128,9 +150,10 @@ def pack(
                 split -= 1
                 sizes[at] = 1 + sizes[node.left] + sizes[node.right]
                 out.test[offsets[t] + at] = 1 + 2 * <int64_t>node.feature + (node.missing_left != 0)
-                out.threshold[split] = node.threshold
+                out.threshold[split] = from_bits(bits_of(node.threshold) >> TAIL_BITS << TAIL_BITS)
+                out.tail[split] = rotate_tail(bits_of(node.threshold), USUAL_TAIL_BITS)
                 out.left[split] = node.left - (at + 1)
-                out.right[split] = node.right - (<int64_t>node.left + sizes[node.left])
+                out.right[split] = node.right - guess_right(at, node.left, &sizes[0])
                 b = blend_of(tree, &values[offsets[t], 0, 0], width, node)
                 out.count[split] = node.n_samples - (b.left.n_samples + b.right.n_samples)
                 out.weight[split] = correction(node.weight, b.left.weight + b.right.weight)
@@ -174,7 +197,8 @@ def unpack(
                     node.left = node.right = NO_CHILD
                     node.feature, node.missing_left, node.threshold = NO_FEATURE, 0, NO_FEATURE
                     node.n_samples = add_count(0, stored.leaf_count[leaf])
-                    node.weight, node.impurity = stored.leaf_weight[leaf], stored.leaf_impurity[leaf]
+                    node.weight = stored.leaf_weight[leaf]
+                    node.impurity = stored.leaf_impurity[leaf]
                     for k in range(width):
                         own[k] = stored.leaf_value[leaf * width + k]
                         require(isfinite(own[k]), "a leaf whose value is not finite")
@@ -183,16 +207,21 @@ def unpack(
                 require(split >= 0, "more splits than its size allows")
                 require(0 < test <= 2 * n_features, "a split on a feature that does not exist")
                 node.feature, node.missing_left = (test - 1) >> 1, (test - 1) & 1
-                node.threshold = stored.threshold[split]
+                node.threshold = from_bits(
+                    bits_of(stored.threshold[split])
+                    | rotate_tail(stored.tail[split], TAIL_BITS - USUAL_TAIL_BITS)
+                )
                 require(node.threshold == node.threshold, "a threshold that is NaN")
                 node.left = find_child(at + 1, stored.left[split], at, size)
                 node.right = find_child(
-                    <int64_t>node.left + sizes[node.left], stored.right[split], at, size
+                    guess_right(at, node.left, &sizes[0]), stored.right[split], at, size
                 )
                 sizes[at] = 1 + claim(&sizes[node.left])
                 sizes[at] += claim(&sizes[node.right])
                 b = blend_of(tree, &values[offsets[t], 0, 0], width, node)
-                node.n_samples = add_count(b.left.n_samples + b.right.n_samples, stored.count[split])
+                node.n_samples = add_count(
+                    b.left.n_samples + b.right.n_samples, stored.count[split]
+                )
                 node.weight = corrected(b.left.weight + b.right.weight, stored.weight[split])
                 node.impurity = corrected(
                     guess_impurity(&b, width, values.shape[1]), stored.impurity[split]

@@ -7,6 +7,7 @@ import pytest
 from model_zoo import CASES, NAMES, fitted, make, make_rows, target_for
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import is_classifier
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import VotingRegressor
 from sklearn.exceptions import NotFittedError
@@ -215,9 +216,19 @@ def test_skl2onnx_with_categories_and_inside_a_meta_estimator():
         ("b", make("ExtraTreesRegressor")),
     ]
     voting = VotingRegressor(members).fit(X, y)
+    cb.register_with_skl2onnx()
     assert_allclose(
         run(skl2onnx.to_onnx(voting, X[:1]), X)[0].ravel(), voting.predict(X), atol=1e-6
     )
+
+
+def test_skl2onnx_with_a_classifier_inside_a_meta_estimator():
+    (X, signal), forest = make_rows("nan"), make("RandomForestClassifier")
+    X = X.astype(np.float32)
+    calibrated = CalibratedClassifierCV(forest, cv=2).fit(X, target_for(forest, signal))
+    cb.register_with_skl2onnx()
+    exported = skl2onnx.to_onnx(calibrated, X[:1], options={id(calibrated): {"zipmap": False}})
+    assert_allclose(run(exported, X)[1], calibrated.predict_proba(X), atol=1e-6)
 
 
 def test_skl2onnx_refuses_float32_for_a_wide_column():

@@ -15,15 +15,34 @@ def _pipeline() -> Any:
     return import_module("cyboost._io.onnx.pipeline")
 
 
+def register_with_skl2onnx() -> None:
+    """Let skl2onnx convert cyboost estimators that are inside a meta-estimator, such as a vote.
+
+    An estimator on its own or at the end of a Pipeline converts without this.
+
+    Examples
+    --------
+    >>> import numpy as np, skl2onnx, cyboost
+    >>> from sklearn.ensemble import VotingRegressor
+    >>> X = np.eye(2, dtype=np.float32)
+    >>> vote = VotingRegressor([("tree", cyboost.DecisionTreeRegressor())]).fit(X, [0, 1])
+    >>> cyboost.register_with_skl2onnx()
+    >>> skl2onnx.to_onnx(vote, X).graph.output[0].name
+    'variable'
+    """
+    _pipeline().register()
+
+
 def onnx_parser(self: Estimator) -> Any:
     """For skl2onnx: the function that declares this estimator's outputs."""
     _pipeline().check_exportable(self)
+    register_with_skl2onnx()  # or it would refuse the option zipmap
     return partial(_pipeline().declare_outputs, self)
 
 
 def onnx_shape_calculator(self: Estimator) -> Any:
     """For skl2onnx: the function that gives the outputs their shapes."""
-    return _pipeline().keep_shapes
+    return _pipeline().set_shapes
 
 
 def onnx_converter(self: Estimator) -> Any:

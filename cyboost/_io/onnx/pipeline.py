@@ -18,22 +18,16 @@ from cyboost._io.onnx.outputs import add_outputs, check_exportable, label_table
 
 def declare_outputs(model: Any, scope: Any, inputs: list[Any]) -> list[Any]:
     check_exportable(model)
-    _, n_outputs, n_classes = model._trees.values.shape
     is_double = any(isinstance(each.type, data_types.DoubleTensorType) for each in inputs)
     real = data_types.DoubleTensorType if is_double else data_types.FloatTensorType
     if not is_classifier(model):
-        return [scope.declare_local_variable("variable", real([None, n_outputs]))]
+        return [scope.declare_local_variable("variable", real())]
     is_text = _labels(model).dtype == object
     label = data_types.StringTensorType if is_text else data_types.Int64TensorType
-    shape = [None] if n_outputs == 1 else [None, n_outputs]
-    if n_outputs == 1 and scope.get_options(model, {"zipmap": True})["zipmap"]:
+    types = {"label": label(), "probabilities": real()}
+    if scope.get_options(model, {"zipmap": True})["zipmap"] and model._trees.values.shape[1] == 1:
         by_label = data_types.DictionaryType(label([]), data_types.FloatTensorType([]))
-        types = {
-            "output_label": label(shape),
-            "output_probability": data_types.SequenceType(by_label),
-        }
-    else:
-        types = {"label": label(shape), "probabilities": real([*shape, n_classes])}
+        types = {"output_label": label(), "output_probability": data_types.SequenceType(by_label)}
     return [scope.declare_local_variable(name, kind) for name, kind in types.items()]
 
 
@@ -50,8 +44,15 @@ def _parse(scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = None
     return operator.outputs
 
 
-def keep_shapes(operator: Any) -> None:
-    """The outputs were declared with their shapes."""
+def set_shapes(operator: Any) -> None:
+    _, n_outputs, n_classes = operator.raw_operator._trees.values.shape
+    shapes = [[None, n_outputs]]
+    if is_classifier(operator.raw_operator):
+        labels = [None] if n_outputs == 1 else [None, n_outputs]
+        shapes = [labels, [*labels, n_classes]]
+    for variable, shape in zip(operator.outputs, shapes, strict=True):
+        if not isinstance(variable.type, data_types.SequenceType):
+            variable.type.shape = shape
 
 
 def convert(scope: Any, operator: Any, container: Any) -> None:
@@ -60,6 +61,7 @@ def convert(scope: Any, operator: Any, container: Any) -> None:
             f"cyboost needs target_opset={OPSET} or more, not {container.target_opset}."
         )
     model, graph = operator.raw_operator, Graph(scope.get_unique_variable_name)
+    check_exportable(model)
     outputs = add_outputs(graph, model, _encode(graph, model._schema, operator.inputs))
     for (role, output), variable in zip(outputs.items(), operator.outputs, strict=True):
         source = output.source
@@ -72,7 +74,7 @@ def convert(scope: Any, operator: Any, container: Any) -> None:
         elif output.dtype != object:
             source = graph.cast(source, data_types.guess_numpy_type(variable.type))
         if role == "prediction":
-            source = graph.add("Reshape", source, [-1, variable.type.shape[1]])
+            source = graph.add("Reshape", source, [-1, model._trees.values.shape[1]])
         graph.name_output(source, variable.full_name)
     for constant in graph.constants:  # as nodes: add_initializer loses a tensor's strings
         container.add_node("Constant", [], [constant.name], op_version=OPSET, value=constant)
@@ -121,9 +123,9 @@ def _alias(kind: type) -> str:
     return f"Cyboost{kind.__name__}"
 
 
-# Registered classes may be given options, and are found inside skl2onnx's meta-estimators.
-for _kind in ESTIMATORS.values():
-    _options = {"zipmap": [True, False]} if is_classifier(_kind()) else None
-    update_registered_converter(
-        _kind, _alias(_kind), keep_shapes, convert, parser=_parse, options=_options
-    )
+def register() -> None:
+    for kind in ESTIMATORS.values():
+        options = {"zipmap": [True, False]} if is_classifier(kind()) else None
+        update_registered_converter(
+            kind, _alias(kind), set_shapes, convert, parser=_parse, options=options
+        )
