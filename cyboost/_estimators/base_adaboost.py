@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import is_classifier
 from sklearn.metrics import accuracy_score, r2_score
-from sklearn.utils import Tags, check_random_state, get_tags
+from sklearn.utils import Tags, get_tags
 
 from cyboost._data.schema import Schema
 from cyboost._data.training_set import TrainingSet, read_training_set
@@ -40,7 +40,7 @@ from cyboost._model.trees import Trees
 from cyboost._threads import Workers
 from cyboost._training.algorithms import Algorithm
 from cyboost._training.boosting import Boosting, EarlyStopping, Round
-from cyboost._training.bootstrap import SEED_LIMIT
+from cyboost._training.bootstrap import borrowed, draw_seeds
 from cyboost._training.learners import ForeignLearner
 from cyboost._training.row_weights import RowWeights
 from cyboost._training.validation import hold_out, read_validation, scorer
@@ -59,7 +59,7 @@ BOOSTING = {
     ),
     "n_estimators": Parameter("The most rounds to run.", integers(1, 2**31 - 1)),
     "learning_rate": Parameter(
-        "A factor on each member's weight. Smaller ones need more rounds; past 2, boosting diverges.",
+        "A factor on each member's weight. Small ones need more rounds, and large ones diverge.",
         numbers("(0.0, inf)"),
     ),
     "random_state": RANDOM_STATE,
@@ -163,7 +163,6 @@ validation_score_ : ndarray
         data = self._read(X, y, sample_weight, template, self._schema if resumes else None)
         data = self._prepare(data, template)
         earlier = self._earlier_rounds(data, template) if resumes else []
-        generator = check_random_state(self.random_state)
         stopping = None
         if X_val is not None or y_val is not None or sample_weight_val is not None:
             if X_val is None or y_val is None:
@@ -171,11 +170,14 @@ validation_score_ : ndarray
             rows = rows_for(template, X_val, data.schema, self)
             stopping = self._stop_on(read_validation(rows, y_val, sample_weight_val, data))
         elif self.early_stopping:
-            data, held = hold_out(data, self.validation_fraction, generator.randint(SEED_LIMIT))
+            data, held = hold_out(
+                data, self.validation_fraction, draw_seeds(self.random_state, 1)[0]
+            )
             stopping = self._stop_on(held)
 
         weights = RowWeights(data.weights, data.X.shape[0])
         with (
+            borrowed(self.random_state) as generator,
             Workers(count_threads(self.n_jobs)) as workers,
             progress_bar(self.verbose, self.n_estimators, "round") as advance,
         ):

@@ -10,7 +10,7 @@ from cyboost._estimators.base_forest import BaseForest
 from cyboost._estimators.parameters import Seed
 from cyboost._kernels.permute import added_losses
 from cyboost._threads import Workers
-from cyboost._training.bootstrap import draw_seeds, seeded
+from cyboost._training.bootstrap import draw_seeds
 from cyboost._types import Floats
 
 
@@ -75,7 +75,7 @@ def oob_importances(forest: BaseForest, X: Any, y: Any, *, random_state: Seed = 
         rows = rows[weights[rows] > 0]
         if not len(rows):
             return None
-        donors = seeded(shuffle_seeds[index]).permutation(rows)
+        donors = np.random.RandomState(shuffle_seeds[index]).permutation(rows)
         predicted = tree.values.argmax(axis=2) if are_classes else tree.values[:, :, 0]
         predicted = np.ascontiguousarray(predicted, np.float64)
         sums = added_losses(

@@ -1,15 +1,27 @@
-# Scratch memory, owned by a list of NumPy arrays: freed with it, and MemoryError if there is none.
+# Scratch memory, owned by a list: freed with it, and MemoryError if there is none.
+
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 
 from cyboost._kernels.lanes cimport LANES
 
+cdef enum:
+    SMALL = 1 << 14
+
 
 cdef inline void* address_of(object array) except NULL:
-    return <void*><size_t>array.__array_interface__["data"][0]
+    cdef Py_buffer buffer
+    PyObject_GetBuffer(array, &buffer, PyBUF_SIMPLE)
+    PyBuffer_Release(&buffer)
+    return buffer.buf
 
 
 cdef inline void* allocate(list arena, Py_ssize_t n_items, size_t item_size) except NULL:
     """Zeroed and aligned to a cache line, with room to run one vector past the end."""
-    import numpy
+    cdef size_t size = (n_items + LANES) * item_size + 63
+    if size < SMALL:
+        arena.append(bytearray(size))
+    else:  # NumPy leaves pages untouched, and asks for huge ones
+        import numpy
 
-    arena.append(numpy.zeros((n_items + LANES) * item_size + 63, numpy.uint8))
+        arena.append(numpy.zeros(size, numpy.uint8))
     return <void*>((<size_t>address_of(arena[len(arena) - 1]) + 63) & ~<size_t>63)

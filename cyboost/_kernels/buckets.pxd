@@ -7,7 +7,7 @@
 # Bucket 0 is the lowest key alone, since that is often a column's zeros. Bucket b ends at key
 # lowest + (b << shift). One more bucket, after the last, takes the missing values.
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.stdlib cimport abs as magnitude
 from libc.string cimport memcpy, memset
 
@@ -83,32 +83,44 @@ cdef inline int bucket_bits(const Engine* e) noexcept nogil:
     return min(max(bit_length(2 * e.sample.size // n_channels) - 1, 4), <int>MOST_BUCKET_BITS)
 
 
-cdef inline void count_rows(
-    Engine* e,
-    const Fields* to_load,
-    Py_ssize_t n_lanes,
-    ints lowest,
-    ints shifts,
-    ints missing_bucket,
+cdef inline void add_to_cells(
+    Engine* e, const int32_t* places, Py_ssize_t start, Py_ssize_t size, int n_lanes
 ) noexcept nogil:
-    """Fill the histogram, laid out as [bucket][channel][lane].
+    cdef const int32_t* weights = e.screen.weights + start
+    cdef const int32_t* pulls = e.screen.pulls + start
+    cdef int32_t* cells = e.screen.cells
+    cdef Py_ssize_t i, lane
+    cdef int64_t pair
+    cdef int32_t weight
+    if e.sample.single:
+        for i in range(size):
+            pair = (<int64_t>magnitude(pulls[i]) << 32) | <uint32_t>weights[i]
+            for lane in range(n_lanes):
+                (<int64_t*>cells)[<uint32_t>places[i * LANES + lane]] += pair
+    else:
+        for i in range(size):
+            weight = weights[i]
+            for lane in range(n_lanes):
+                cells[<uint32_t>places[i * LANES + lane]] += weight
+
+
+cdef inline void count_rows(
+    Engine* e, const Fields* to_load, Py_ssize_t n_lanes, ints lowest, ints shifts, int32_t n_buckets
+) noexcept nogil:
+    """Fill the histogram, laid out as [bucket][channel][lane], from the tile or fields to load.
 
     If one sum says it all, a cell is a weight and the size of a pull in one int64, and the
     channel is the pull's sign. Otherwise a cell is a weight, and the channel is the class.
     """
     cdef int32_t places[CHUNK * LANES]
+    cdef int32_t channels[CHUNK]
     cdef const int32_t* tile = e.screen.tile
-    cdef const int32_t* weights = e.screen.weights
     cdef const int32_t* pulls = e.screen.pulls
     cdef const int32_t* classes = e.sample.classes
-    cdef int32_t* cells = e.screen.cells
-    cdef int64_t* pairs
-    cdef int32_t* row_cells
-    cdef int64_t pair
     cdef bint single = e.sample.single
     cdef ints step = all_ints(LANES * max(e.sample.channels.size, 2)), keys, buckets
     cdef ints offset = shift_left(all_ints(1), shifts) - all_ints(1) - lowest
-    cdef Py_ssize_t start = 0, size, i, lane
+    cdef Py_ssize_t start = 0, size, i
     while start < e.sample.size:
         size = min(e.sample.size - start, <Py_ssize_t>CHUNK)
         if to_load == NULL:
@@ -116,24 +128,23 @@ cdef inline void count_rows(
         else:
             load_tile(e, to_load, start, size)
         for i in range(size):
+            channels[i] = LANES * (<int32_t>(pulls[start + i] < 0) if single else classes[start + i])
+        for i in range(size):
             keys = load_ints(tile + i * LANES)
             buckets = shift_right(keys + offset, shifts) | greater(all_ints(0), keys)
-            store_ints(
-                places + i * LANES, min_unsigned(buckets, missing_bucket) * step + lane_numbers()
-            )
-        if single:
-            for i in range(size):
-                pairs = <int64_t*>cells + (pulls[start + i] < 0) * LANES
-                pair = (<int64_t>magnitude(pulls[start + i]) << 32) | weights[start + i]
-                for lane in range(LANES):
-                    if lane < n_lanes:
-                        pairs[places[i * LANES + lane]] += pair
+            buckets = min_unsigned(buckets, all_ints(n_buckets))
+            store_ints(places + i * LANES, buckets * step + all_ints(channels[i]) + lane_numbers())
+        # Each constant gets a loop of its own, unrolled. An idle lane does no harm.
+        if n_lanes == 1:
+            add_to_cells(e, places, start, size, 1)
+        elif n_lanes == 2:
+            add_to_cells(e, places, start, size, 2)
+        elif n_lanes == 3:
+            add_to_cells(e, places, start, size, 3)
+        elif n_lanes == 4:
+            add_to_cells(e, places, start, size, 4)
         else:
-            for i in range(size):
-                row_cells, pair = cells + classes[start + i] * LANES, weights[start + i]
-                for lane in range(LANES):
-                    if lane < n_lanes:
-                        row_cells[places[i * LANES + lane]] += <int32_t>pair
+            add_to_cells(e, places, start, size, LANES)
         start += size
 
 
@@ -273,12 +284,7 @@ cdef inline float bound_group(Engine* e, Py_ssize_t slot, int bits) noexcept nog
     sweep.bounds = screen.bounds + slot * ((1 << bits) + 1)
     sweep.tops = sweep.hints = all_floats(0)
     count_rows(
-        e,
-        &fields if huge else NULL,
-        screen.n_slots - slot,
-        extent.lowest,
-        shifts,
-        all_ints(sweep.n_buckets),
+        e, &fields if huge else NULL, screen.n_slots - slot, extent.lowest, shifts, sweep.n_buckets
     )
     for way in range(1 + (mask_bits(extent.signs & busy) != 0)):
         sweep.missing_left = way

@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from cyboost._kernels.matrix cimport Matrix, stored
-from cyboost._kernels.sort cimport MISSING, index_of, key_of, make_item, sort_items
+from cyboost._kernels.sort cimport MISSING, index_of, key_of, make_item, sort_around_bulk
 
 
 cdef struct Column:
@@ -52,14 +52,14 @@ cdef inline uint64_t* sort_column(
     if X.is_double:  # a stable sort by the low half of the key, then by the high half
         for i in range(n):
             items[i] = make_item(double_key(entry(X, column, i)), i)
-        ordered = sort_items(items, spare, n)
+        ordered = sort_around_bulk(items, spare, n)
         for i in range(n):
             index = index_of(ordered[i])
             items[i] = make_item(double_key(entry(X, column, index)) >> 32, index)
     else:
         for i in range(n):
             items[i] = make_item(float_key(values[i * column.step]), i)
-    ordered = sort_items(items, spare, n)
+    ordered = sort_around_bulk(items, spare, n)
     for i in range(n):
         if key_of(ordered[i]) == MISSING:
             break

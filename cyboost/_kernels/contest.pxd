@@ -10,6 +10,9 @@ from libc.string cimport memcpy, memset
 from cyboost._kernels.criterion cimport GINI, Channels, side_proxy
 from cyboost._kernels.lineup cimport Lineup, row_of, start_of
 
+cdef enum:
+    STRIDE = 32  # rows
+
 
 cdef struct Round:  # what all features share
     bint gini
@@ -82,7 +85,7 @@ cdef inline int64_t most_correct(
     return max(left[0] + round.totals[1] - not_right[1], left[1] + round.totals[0] - not_right[0])
 
 
-cdef inline double weigh(const int64_t* sums, Py_ssize_t n_classes) noexcept nogil:
+cdef inline int64_t sum_weights(const int64_t* sums, Py_ssize_t n_classes) noexcept nogil:
     cdef int64_t weight = sums[0] + sums[1]
     cdef Py_ssize_t k
     for k in range(2, n_classes):
@@ -96,7 +99,7 @@ cdef inline bint reaches_bar(const Contest* c, const int64_t* left) noexcept nog
     cdef double weight, excess, length = 0
     if not round.gini:
         return most_correct(round, left, left) >= c.bar
-    weight = weigh(left, n_classes)
+    weight = sum_weights(left, n_classes)
     if n_classes == 2:
         excess = left[1] - weight * round.shares[1]
         length = 2 * excess * excess
@@ -114,7 +117,7 @@ cdef inline double cap(const Contest* c, const int64_t* before, const int64_t* l
     cdef double start, end, own, reach, lighter, length = 0
     if not round.gini:
         return most_correct(round, left, before)
-    start, end = weigh(before, n_classes), weigh(left, n_classes)
+    start, end = sum_weights(before, n_classes), sum_weights(left, n_classes)
     for k in range(n_classes):
         own = left[k] - before[k]
         reach = max(
@@ -144,7 +147,7 @@ cdef inline void judge(Contest* c, int32_t end) noexcept nogil:
     if not beats(trial, &c.best):
         return
     c.best, c.bar = trial[0], trial.score
-    memcpy(c.best_left, c.left, n_classes * sizeof(int64_t))
+    copy_sums(c, c.best_left, c.left)
     if round.gini:  # the gain, less a margin for rounding, over the total weight
         c.bar = (trial.score - round.unsplit_proxy) / round.total * (1 - 1e-6) - 1e-13
         c.bar = c.bar if c.bar > 0 else -INFINITY
@@ -160,17 +163,33 @@ cdef inline bint beats(const Stump* a, const Stump* b) noexcept nogil:
     return a.end < b.end
 
 
+cdef inline void copy_sums(const Contest* c, int64_t* to, const int64_t* sums) noexcept nogil:
+    to[0], to[1] = sums[0], sums[1]
+    if c.round.classes.size > 2:
+        memcpy(to, sums, c.round.classes.size * sizeof(int64_t))
+
+
 cdef inline void walk_bucket(Contest* c, const Lineup* lineup, Py_ssize_t bucket) noexcept nogil:
     """Judge the cuts inside a bucket. `left` is the same afterwards."""
     cdef const int32_t* labels = c.round.labels
     cdef const int64_t* weights = c.round.weights
-    cdef int32_t i, row, end = lineup.buckets[bucket].end
-    memcpy(c.left, c.before, c.round.classes.size * sizeof(int64_t))
-    for i in range(start_of(lineup, bucket), end):
-        row = row_of(lineup.entries[i])
-        c.left[labels[row]] += weights[row]
-        if reaches_bar(c, c.left) and lineup.entries[i] >= 0 and i + 1 < end:
-            judge(c, i + 1)
+    cdef const int32_t* entries = lineup.entries
+    cdef int64_t* left = c.left
+    cdef int32_t i, stop, start = start_of(lineup, bucket), end = lineup.buckets[bucket].end
+    cdef int32_t stride = max(<int32_t>STRIDE, <int32_t>c.round.classes.size)
+    copy_sums(c, left, c.before)
+    while start < end:  # each stride gets a cap of its own first
+        stop = min(start + stride, end)
+        copy_sums(c, c.before, left)
+        for i in range(start, stop):
+            left[labels[row_of(entries[i])]] += weights[row_of(entries[i])]
+        if cap(c, c.before, left) >= c.bar:
+            copy_sums(c, left, c.before)
+            for i in range(start, stop):
+                left[labels[row_of(entries[i])]] += weights[row_of(entries[i])]
+                if reaches_bar(c, left) and entries[i] >= 0 and i + 1 < end:
+                    judge(c, i + 1)
+        start = stop
 
 
 cdef inline double sweep(

@@ -3,7 +3,7 @@
 # The order of operations is scikit-learn's and must stay so: between two splits that are equally
 # good on paper, it is the rounding of these formulas that decides.
 
-from libc.math cimport INFINITY, log
+from libc.math cimport INFINITY, log, log1p
 from libc.stdint cimport int32_t
 
 cdef enum Criterion:
@@ -19,10 +19,19 @@ cdef struct Channels:
     Py_ssize_t size
     Py_ssize_t n_outputs
     int32_t* ends  # classes only: output o owns the channels up to ends[o]
+    const double* means  # if given, Poisson's proxy is measured from them, and keeps its digits
 
 
 cdef inline double bits(double x) noexcept nogil:
     return log(x) / log(2.0)
+
+
+cdef inline double divergence(double observed, double expected) noexcept nogil:
+    """Half the Poisson deviance, accurate also when the two are large and close."""
+    cdef double excess = observed - expected
+    if 2 * observed > expected:
+        return observed * log1p(excess / expected) - excess
+    return observed * log(observed / expected) - excess if observed > 0 else expected
 
 
 cdef inline double class_impurity(
@@ -59,7 +68,10 @@ cdef inline double side_proxy(
         for k in range(channels.size):
             if sums[k] <= 0:
                 return -INFINITY
-            total += sums[k] * bits(sums[k] / weight)
+            if channels.means == NULL:
+                total += sums[k] * bits(sums[k] / weight)
+            else:
+                total += divergence(sums[k], weight * channels.means[k]) / log(2.0)
         return total
     return -weight * class_impurity(criterion, channels, sums, weight)
 

@@ -141,6 +141,7 @@ cdef struct Probe:  # finds the dense features that vary in a node, a vector of 
     int64_t* nodes  # by vector: the search that it last served
     int32_t* n_rows  # by vector: how many rows have been compared with the first
     int32_t* differences  # by word
+    int32_t* surely_varies  # by feature
 
 
 cdef struct Medians:  # absolute error only

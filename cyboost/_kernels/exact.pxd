@@ -27,6 +27,7 @@ from cyboost._kernels.sort cimport MISSING, index_of, key_of, make_item, sort_it
 
 cdef enum:
     ZEROS = -1  # the index of the item that stands for all the zeros of a sparse column
+    FEWEST_FOR_VECTORS = 12
 
 
 cdef inline void clear(const Engine* e, Side* side) noexcept nogil:
@@ -180,6 +181,9 @@ cdef inline void sum_up_to(Engine* e, int32_t cut) noexcept nogil:
     cdef Side* left = &e.search.left
     cdef Py_ssize_t i, output, n = s.size
     cdef int32_t count = 0
+    if n < FEWEST_FOR_VECTORS and s.single:
+        sum_few_up_to(e, cut)
+        return
     for i in range(n):
         count += <uint32_t>column[i] <= <uint32_t>cut
     left.weight = masked_sum(s.weights, column, n, cut)
@@ -196,6 +200,22 @@ cdef inline void sum_up_to(Engine* e, int32_t cut) noexcept nogil:
             store_doubles(s.amounts + i, doubles_up_to(s.weights + i, column + i, cut))
             i += LANES // 2
         tally_classes(s, s.amounts, e.data.n_outputs, s.channels.size, left.sums)
+
+
+cdef inline void sum_few_up_to(Engine* e, int32_t cut) noexcept nogil:
+    """Vector loads would stall here, on keys that have only just been stored one by one."""
+    cdef const Sample* s = &e.sample
+    cdef Side* left = &e.search.left
+    cdef double count = 0, weight = 0, amount = 0, counts
+    cdef Py_ssize_t i
+    for i in range(s.size):
+        counts = <int32_t>(<uint32_t>e.search.column[i] <= <uint32_t>cut)
+        count += counts
+        weight += s.weights[i] * counts
+        amount += s.amounts[i] * counts
+    left.count, left.weight = weight if e.bag.repeats else count, weight
+    left.sums[0] = weight - amount
+    left.sums[s.channels.size - 1] = amount
 
 
 cdef inline double masked_sum(

@@ -207,7 +207,7 @@ cdef class TreeGrower:
         cdef Py_ssize_t n_candidates = 2 * min(n, <Py_ssize_t>MOST_PAIRED_ROWS)
         cdef Py_ssize_t n_buckets = min(max(n, 2 * MOST_PAIRED_ROWS) + 1, <Py_ssize_t>MOST_BUCKETS)
         cdef Py_ssize_t n_words = self.e.data.keys.row_size
-        screen.drawn = self.ints(n_drawn)
+        screen.drawn, self.e.probe.surely_varies = self.ints(n_drawn), self.ints(n_features)
         self.e.probe.differences, self.e.probe.n_rows = self.ints(n_words), self.ints(n_words)
         self.e.probe.nodes = <int64_t*>allocate(self.arena, n_words, sizeof(int64_t))
         if not self.e.rules.screened:

@@ -123,6 +123,13 @@ INLINE ints permute(ints v, ints at) {
 INLINE ints permute(ints v, ints at) { EACH_LANE(ints, v[at[i] & (LANES - 1)]); }
 #endif
 
+/* A bit for each of LANES doubles that differs between the two arrays. */
+INLINE unsigned differing_bits(const double *a, const double *b) {
+    longs low = load_doubles(a) != load_doubles(b);
+    longs high = load_doubles(a + LANES / 2) != load_doubles(b + LANES / 2);
+    return mask_bits(even_lanes((ints)low, (ints)high));
+}
+
 /* The lanes whose bit is set, moved to the front. Each table entry lists them, four bits each. */
 #define PUSH(m, i, rest) ((rest) * (1 + 15 * ((m) >> i & 1)) + i * ((m) >> i & 1))
 #define SET_BITS(m) \

@@ -42,6 +42,7 @@ cdef extern from "lanes.h" nogil:
     ints equal(ints a, ints b)
     ints at_least(floats a, floats b)
     unsigned int mask_bits(ints mask)
+    unsigned int differing_bits(const double* a, const double* b)
     ints choose_ints(ints mask, ints yes, ints no)
     floats choose_floats(ints mask, floats yes, floats no)
 

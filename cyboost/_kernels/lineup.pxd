@@ -32,8 +32,8 @@ cdef struct Lineup:
     int32_t bulk_size
 
 
-cdef inline int32_t row_of(int32_t entry) noexcept nogil:
-    return entry & INT32_MAX
+cdef inline int32_t row_of(int32_t flagged) noexcept nogil:
+    return flagged & INT32_MAX
 
 
 cdef inline int32_t start_of(const Lineup* lineup, Py_ssize_t bucket) noexcept nogil:

@@ -1,5 +1,11 @@
 # A borrowed view of X as the data layer hands it over: see _types.Matrix.
 
+from cpython.buffer cimport (
+    PyBUF_STRIDES,
+    PyBuffer_Release,
+    PyObject_CheckBuffer,
+    PyObject_GetBuffer,
+)
 from libc.stdint cimport int32_t, int64_t
 
 
@@ -18,27 +24,25 @@ cdef struct Matrix:
 cdef inline Matrix view_matrix(object X) except *:
     """The view is valid for as long as the caller holds X."""
     cdef Matrix view
-    cdef const float[:, :] floats
-    cdef const double[:, :] doubles
+    cdef Py_buffer cells
     cdef const int64_t[::1] starts
     cdef const int32_t[::1] indices
-    view.n_rows, view.n_features = X.shape
-    view.is_double = X.dtype.itemsize == 8
-    view.data = view.starts = view.indices = NULL
+    view.starts = view.indices = NULL
     view.by_column = False
-    if hasattr(X, "indptr"):
+    if not PyObject_CheckBuffer(X):
+        view.n_rows, view.n_features = X.shape
         starts, indices = X.indptr, X.indices
         view.starts = &starts[0]
         view.indices = &indices[0] if indices.shape[0] else NULL
         view.by_column = X.format == "csc"
         X = X.data[None]
-    view.row_step, view.feature_step = X.strides[0] // X.itemsize, X.strides[1] // X.itemsize
-    if X.size and view.is_double:
-        doubles = X
-        view.data = &doubles[0, 0]
-    elif X.size:
-        floats = X
-        view.data = &floats[0, 0]
+    PyObject_GetBuffer(X, &cells, PyBUF_STRIDES)
+    if view.starts == NULL:
+        view.n_rows, view.n_features = cells.shape[0], cells.shape[1]
+    view.data, view.is_double = cells.buf, cells.itemsize == 8
+    view.row_step = cells.strides[0] // cells.itemsize
+    view.feature_step = cells.strides[1] // cells.itemsize
+    PyBuffer_Release(&cells)
     return view
 
 

@@ -16,7 +16,7 @@ endif
 
 plain_kernels = ['cpu', 'importance', 'layout', 'permute', 'prune', 'quantile', 'rank', 'pack']
 vector_kernels = [
-  'grow', 'median', 'predict', 'resample', 'reweight', 'scan', 'shap', 'stump', 'walk',
+  'grow', 'median', 'predict', 'resample', 'reweight', 'scan', 'shap', 'stump', 'twister', 'walk',
 ]
 
 modules = {}

@@ -7,19 +7,49 @@ from libc.stdint cimport int32_t, uint32_t
 
 from cyboost._kernels.engine cimport Engine, Probe
 from cyboost._kernels.lanes cimport LANES, all_ints, ints, load_ints, store_ints
+from cyboost._kernels.packed cimport Fields, Keys, find_fields, read_fields
 
 cdef enum:
-    GROWTH = 4  # of the rows compared, from one look to the next
+    FIRST_LOOK = 8  # rows, about; each further look doubles them
 
 
 cdef inline bint feature_varies(Engine* e, int32_t feature) noexcept nogil:
+    return e.probe.surely_varies[feature] or look_closer(e, feature)
+
+
+cdef inline void start_probe(Engine* e) noexcept nogil:
+    """If most features will be drawn, take a first look at all of them, a vector at a time."""
+    cdef const Keys* keys = &e.data.keys
+    cdef Py_ssize_t vector
+    cdef int32_t feature = 0
+    cdef Fields fields
+    e.probe.node += 1
+    if e.draw.n_features > 3 * <Py_ssize_t>e.draw.max_features:
+        return
+    for vector in range((keys.row_size + LANES - 1) // LANES):
+        first_look(e, vector)
+    while feature < e.draw.n_features:
+        fields = find_fields(keys, &feature, True)
+        fields.biases = all_ints(0)
+        store_ints(
+            e.probe.surely_varies + feature,
+            read_fields(&fields, e.probe.differences + fields.first_word),
+        )
+        feature += LANES
+
+
+cdef inline void first_look(Engine* e, Py_ssize_t vector) noexcept nogil:
+    e.probe.nodes[vector], e.probe.n_rows[vector] = e.probe.node, 1
+    store_ints(e.probe.differences + vector * LANES, all_ints(0))
+    compare_more(e, vector)
+
+
+cdef inline bint look_closer(Engine* e, int32_t feature) noexcept nogil:
     cdef Probe* probe = &e.probe
     cdef Py_ssize_t word = e.data.keys.words[feature], vector = <size_t>word // LANES
     cdef uint32_t field = <uint32_t>e.data.keys.masks[feature] << e.data.keys.shifts[feature]
     if probe.nodes[vector] != probe.node:
-        probe.nodes[vector], probe.n_rows[vector] = probe.node, 1
-        store_ints(probe.differences + vector * LANES, all_ints(0))
-        compare_more(e, vector)
+        first_look(e, vector)
     while probe.n_rows[vector] < e.sample.size and not probe.differences[word] & field:
         compare_more(e, vector)
     return (probe.differences[word] & field) != 0
@@ -29,7 +59,7 @@ cdef inline void compare_more(Engine* e, Py_ssize_t vector) noexcept nogil:
     cdef const int32_t* words = e.data.keys.packed + vector * LANES
     cdef const int32_t* rows = e.sample.rows
     cdef Py_ssize_t i, start = e.probe.n_rows[vector], step = e.data.keys.row_size
-    cdef Py_ssize_t stop = min(GROWTH * start, e.sample.size)
+    cdef Py_ssize_t stop = min(2 * start + FIRST_LOOK, e.sample.size)
     cdef ints first = load_ints(words + rows[0] * step)
     cdef ints differences = load_ints(e.probe.differences + vector * LANES)
     for i in range(start, stop):

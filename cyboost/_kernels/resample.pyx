@@ -94,13 +94,12 @@ def count_draws(
     const double[::1] uniforms not None,
     double[::1] counts not None,
 ):
-    """Write how often each row is drawn."""
+    """Add to its count how often each row is drawn."""
     cdef Py_ssize_t rows[BATCH]
     cdef Py_ssize_t i, size, start = 0, n = uniforms.shape[0]
     cdef Guide guide
     with nogil:
         build_guide(&guide, weights)
-        memset(&counts[0], 0, counts.shape[0] * sizeof(double))
         while start < n:
             size = min(n - start, <Py_ssize_t>BATCH)
             draw_batch(&guide, &uniforms[start], size, rows)

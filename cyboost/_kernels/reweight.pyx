@@ -85,23 +85,54 @@ def weigh_mistakes(
     const int32_t[::1] labels not None,
     const int32_t[::1] leaves not None,
     const int32_t[::1] votes not None,
+    int32_t[::1] mistakes not None,
 ):
-    """The weight of the rows whose leaf votes wrongly, of all rows, and the former's number."""
-    cdef Py_ssize_t block, i, j, n = weights.shape[0], n_wrong = 0
+    """Mark with 1 the rows whose leaf votes wrongly. Return their weight, the total, their number."""
+    cdef Py_ssize_t block, i, j, n = weights.shape[0]
+    cdef int32_t n_wrong = 0
     cdef int32_t voted[BLOCK]
     cdef Sum wrong, total
     with nogil:
         clear(&wrong)
         clear(&total)
         for block in range(count_blocks(n)):
-            for j in range(block_size(block, n)):
-                voted[j] = votes[leaves[block * BLOCK + j]]
+            look_up(&votes[0], votes.shape[0], &leaves[block * BLOCK], block_size(block, n), voted)
             for j in range(block_size(block, n)):
                 i = block * BLOCK + j
-                wrong.parts[j] += weights[i] * <double><int32_t>(voted[j] != labels[i])
+                mistakes[i] = voted[j] != labels[i]
+                wrong.parts[j] += weights[i] * mistakes[i]
                 total.parts[j] += weights[i]
-                n_wrong += voted[j] != labels[i]
+                n_wrong += mistakes[i]
     return finish(&wrong), finish(&total), n_wrong
+
+
+cdef inline void look_up(
+    const int32_t* table, Py_ssize_t size, const int32_t* at, Py_ssize_t n, int32_t* found
+) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef int32_t first = table[0], second = table[size // 2], third = table[size - 1]
+    if size == 3:  # as in a stump; this vectorises
+        for j in range(n):
+            found[j] = first if at[j] == 0 else second if at[j] == 1 else third
+    else:
+        for j in range(n):
+            found[j] = table[at[j]]
+
+
+def scale_by_mistake(
+    double[::1] weights not None, const int32_t[::1] mistakes not None, double wrong, double right
+):
+    """Multiply each weight by one of the two factors. Return the new total."""
+    cdef Py_ssize_t block, i, j, n = weights.shape[0]
+    cdef Sum total
+    with nogil:
+        clear(&total)
+        for block in range(count_blocks(n)):
+            for j in range(block_size(block, n)):
+                i = block * BLOCK + j
+                weights[i] = scaled(weights[i], wrong if <double>mistakes[i] > 0 else right)
+                total.parts[j] += weights[i]
+    return finish(&total)
 
 
 def scale_by_leaf(

@@ -14,6 +14,7 @@ from cyboost._kernels.criterion cimport (
     POISSON,
     SQUARED_ERROR,
     class_impurity,
+    divergence,
     emphasis,
     side_proxy,
 )
@@ -21,7 +22,9 @@ from cyboost._kernels.engine cimport Engine, Sample
 from cyboost._kernels.lanes cimport (
     LANES,
     all_doubles,
+    double_lane,
     doubles,
+    doubles_up_to,
     load_doubles,
     store_doubles,
     sum_of_doubles,
@@ -60,6 +63,25 @@ cdef inline void set_weight(Engine* e, Node* node, double weight) noexcept nogil
     e.sample.total.weight = weight * e.sample.weight_scale
 
 
+cdef inline void tally_two_classes(
+    const int32_t* classes, const double* weights, Py_ssize_t n, double* totals
+) noexcept nogil:
+    """The banks are kept in vector registers."""
+    cdef doubles firsts, seconds, first
+    cdef Py_ssize_t i, lane, part
+    for part in range(BANKS // (LANES // 2)):
+        firsts = seconds = all_doubles(0)
+        i = part * (LANES // 2)
+        while i < n:
+            first = doubles_up_to(weights + i, classes + i, 0)
+            firsts += first
+            seconds += load_doubles(weights + i) - first
+            i += BANKS
+        for lane in range(LANES // 2):
+            totals[2 * (part * (LANES // 2) + lane)] = double_lane(firsts, lane)
+            totals[2 * (part * (LANES // 2) + lane) + 1] = double_lane(seconds, lane)
+
+
 cdef inline void tally_classes(
     const Sample* s, const double* weights, Py_ssize_t n_outputs, Py_ssize_t size, double* totals
 ) noexcept nogil:
@@ -70,9 +92,12 @@ cdef inline void tally_classes(
     memset(totals, 0, (BANKS if n_banked else 1) * size * sizeof(double))
     for output in range(n_outputs):
         classes = s.classes + output * s.stride
-        for i in range(n_banked // BANKS):
-            for bank in range(BANKS):
-                totals[bank * size + classes[i * BANKS + bank]] += weights[i * BANKS + bank]
+        if n_banked and size == 2 and n_outputs == 1:
+            tally_two_classes(classes, weights, n_banked, totals)
+        else:
+            for i in range(n_banked // BANKS):
+                for bank in range(BANKS):
+                    totals[bank * size + classes[i * BANKS + bank]] += weights[i * BANKS + bank]
         for i in range(n_banked, n):
             totals[classes[i]] += weights[i]
     for bank in range(1, BANKS if n_banked else 1):
@@ -191,8 +216,10 @@ cdef inline double poisson_deviance(const Engine* e, const double* means) noexce
     for output in range(e.data.n_outputs):
         for i in range(s.size):
             y = e.data.y[s.rows[i] * e.data.n_outputs + output]
-            if y > 0 and means[output] > 0:
-                total += s.weights[i] * s.weight_scale * (y * log(y / means[output]))
+            if not e.bag.whole_sums:
+                total += s.weights[i] * s.weight_scale * divergence(y, means[output])
+            elif y > 0:
+                total += s.weights[i] * (y * log(y / means[output]))
     return max(0, total)
 
 
@@ -275,6 +302,7 @@ cdef inline void start_search(Engine* e) noexcept nogil:
     for k in range(s.channels.size):
         s.means[k] = s.total.sums[k] / s.total.weight
         s.emphases[k] = emphasis(e.rules.criterion, &s.channels, s.means[k])
+    s.channels.means = NULL if e.bag.whole_sums else s.means
     e.search.unsplit_proxy = side_proxy(
         e.rules.criterion, &s.channels, s.total.sums, s.total.weight
     )

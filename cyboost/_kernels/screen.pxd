@@ -15,15 +15,19 @@ from cyboost._kernels.lanes cimport (
     all_ints,
     floats,
     ints,
+    largest_of_ints,
     max_floats,
     max_ints,
     min_floats,
     min_unsigned,
+    prefetch,
     store_ints,
 )
 
 cdef enum:
     WEIGHT_UNITS = 1 << 30
+    LOOK_AHEAD = 24
+    WORDS_PER_LINE = 16
 
 
 cdef struct Extent:  # of a group's keys in a node
@@ -95,9 +99,17 @@ cdef inline Extent load_tile(
     cdef const int32_t* packed = e.data.keys.packed + fields.first_word
     cdef int32_t* tile = e.screen.tile
     cdef Py_ssize_t i, step = e.data.keys.row_size
+    cdef Py_ssize_t line, last = e.sample.size - start - 1
+    cdef Py_ssize_t n_lines = 2 + largest_of_ints(fields.words) // WORDS_PER_LINE
+    cdef bint far_apart = last > 256 and step > LANES and n_lines <= 6
+    cdef const int32_t* ahead
     cdef Extent extent
     cdef ints keys, lowest = all_ints(-1), highest = lowest, signs = all_ints(0)
     for i in range(size):
+        if far_apart:
+            ahead = packed + rows[min(i + LOOK_AHEAD, last)] * step
+            for line in range(n_lines):
+                prefetch(ahead + line * WORDS_PER_LINE)
         keys = read_fields(&fields, packed + rows[i] * step)
         store_ints(tile + i * LANES, keys)
         lowest, highest = min_unsigned(lowest, keys), max_ints(highest, keys)

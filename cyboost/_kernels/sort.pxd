@@ -1,7 +1,7 @@
 # Stable sorting of items: a 32-bit key in the high half, what it belongs to in the low half.
 
 from libc.stdint cimport int32_t, uint32_t, uint64_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memmove, memset
 
 from cyboost._kernels.lanes cimport leading_zeros, lowest_bit
 
@@ -9,6 +9,7 @@ cdef enum:
     MISSING = -1  # the key of NaN; items are sorted as unsigned, so it comes last
     INSERTION_LIMIT = 24
     WIDEST_DIGIT = 11
+    BULK_SAMPLE = 32
 
 
 cdef inline uint64_t make_item(uint32_t key, uint32_t index) noexcept nogil:
@@ -39,6 +40,36 @@ cdef inline uint64_t* sort_items(uint64_t* items, uint64_t* spare, Py_ssize_t n)
             items[j] = items[j - 1]
             j -= 1
         items[j] = item
+    return items
+
+
+cdef inline uint64_t* sort_around_bulk(
+    uint64_t* items, uint64_t* spare, Py_ssize_t n
+) noexcept nogil:
+    """The same, but quick if most keys are one and the same: only the others are sorted."""
+    cdef Py_ssize_t i, n_bulk = 0, n_others = 0, n_below = 0
+    cdef uint64_t bulk = 0, item
+    cdef uint64_t* others
+    if n < 4 * BULK_SAMPLE:
+        return sort_items(items, spare, n)
+    for i in range(BULK_SAMPLE):  # Boyer and Moore's majority vote
+        item = items[i * n // BULK_SAMPLE] >> 32
+        bulk = bulk if n_bulk else item
+        n_bulk += 1 if item == bulk else -1
+    if n_bulk < BULK_SAMPLE // 4:
+        return sort_items(items, spare, n)
+    for i in range(n):
+        item = items[i]
+        items[i - n_others] = spare[n_others] = item
+        n_others += item >> 32 != bulk
+        n_below += item >> 32 < bulk
+    n_bulk = n - n_others
+    others = sort_items(spare, items + n_bulk, n_others)
+    if others != spare:
+        memcpy(spare, others, n_others * sizeof(uint64_t))
+    memmove(items + n_below, items, n_bulk * sizeof(uint64_t))
+    memcpy(items, spare, n_below * sizeof(uint64_t))
+    memcpy(items + n_below + n_bulk, spare + n_below, (n_others - n_below) * sizeof(uint64_t))
     return items
 
 

@@ -29,7 +29,7 @@ from cyboost._kernels.lanes cimport (
     store_ints,
 )
 from cyboost._kernels.pairs cimport MOST_PAIRED_ROWS, search_pairs
-from cyboost._kernels.probe cimport feature_varies
+from cyboost._kernels.probe cimport feature_varies, start_probe
 from cyboost._kernels.pulse cimport beat
 from cyboost._kernels.sample cimport start_search
 from cyboost._kernels.screen cimport start_screen
@@ -81,7 +81,7 @@ cdef inline int search_dense(Engine* e) except -1 nogil:
     cdef Draw draw = e.draw  # a copy stays in registers
     cdef int32_t visit, feature = next_feature(&draw)
     cdef bint unconstrained = e.rules.monotonic == NULL
-    e.probe.node += 1
+    start_probe(e)
     while feature >= 0:
         drawn[draw.n_varying] = feature
         settle(&draw, feature_varies(e, feature))

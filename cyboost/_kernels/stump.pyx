@@ -20,11 +20,20 @@ from cyboost._kernels.contest cimport (
     Stump,
     beats,
     best_pair,
+    sum_weights,
     sweep,
-    weigh,
 )
 from cyboost._kernels.criterion cimport GINI, class_impurity, side_proxy
 from cyboost._kernels.draw cimport Draw, next_feature, settle, start_node, start_tree
+from cyboost._kernels.lanes cimport (
+    LANES,
+    all_ints,
+    compress,
+    count_bits,
+    differing_bits,
+    lane_numbers,
+    store_ints,
+)
 from cyboost._kernels.lineup cimport (
     NO_BULK,
     Bucket,
@@ -45,6 +54,7 @@ import numpy as np
 cdef enum:
     GROUP = 4  # columns whose histograms are updated together
     CHUNK = 1024  # rows
+    BANKS = 4  # copies of a class total, so that rows of one class do not wait for each other
     TOTAL_BITS = 59  # of the total weight in fixed point, give or take two
     DRIFT_BITS = 5  # by which it may move before every weight is converted again
 
@@ -53,6 +63,22 @@ cdef struct Change:
     int32_t row
     int32_t offset  # of its class in a histogram
     int64_t weight
+
+
+cdef inline Py_ssize_t list_differing(
+    const double* a, const double* b, Py_ssize_t start, Py_ssize_t stop, int32_t* rows
+) noexcept nogil:
+    cdef Py_ssize_t row, n = 0
+    cdef unsigned int bits
+    while start + LANES <= stop:
+        bits = differing_bits(a + start, b + start)
+        store_ints(rows + n, compress(all_ints(start) + lane_numbers(), bits))
+        n += count_bits(bits)
+        start += LANES
+    for row in range(start, stop):
+        rows[n] = row
+        n += a[row] != b[row]
+    return n
 
 
 cdef class StumpSearch:
@@ -75,6 +101,7 @@ cdef class StumpSearch:
     cdef uint8_t* codes  # [group][row][column]
     cdef int64_t* cells  # [group][class][bucket][column]
     cdef int64_t* fresh_cells  # [part][bucket][class]
+    cdef int64_t* banked_totals
     cdef double* seen_weights
     cdef Change* changes
     cdef Py_ssize_t n_classes, n_parts, n_tracked, n_varying, n_changes, room
@@ -102,6 +129,7 @@ cdef class StumpSearch:
         self.round.classes.ends[0] = n_channels
         self.round.weights, self.round.totals = self.longs(self.X.n_rows), self.longs(n_channels)
         self.round.shares, self.seen_weights = self.doubles(n_channels), self.doubles(self.X.n_rows)
+        self.banked_totals = self.longs(BANKS * n_channels)
         self.changes = <Change*>allocate(self.arena, self.X.n_rows, sizeof(Change))
         self.fresh_cells = self.longs(n_parts * self.room * n_channels)
         self.contests = <Contest*>allocate(self.arena, n_parts, sizeof(Contest))
@@ -109,7 +137,8 @@ cdef class StumpSearch:
             contest = self.contests + part
             contest.round, contest.best_left = &self.round, self.longs(n_channels)
             contest.left, contest.before = self.longs(n_channels), self.longs(n_channels)
-            contest.left_sums, contest.right_sums = self.doubles(n_channels), self.doubles(n_channels)
+            contest.left_sums = self.doubles(n_channels)
+            contest.right_sums = self.doubles(n_channels)
         self.allocate_lineups()
 
     cdef int64_t* longs(self, Py_ssize_t n) except NULL:
@@ -194,11 +223,13 @@ cdef class StumpSearch:
                     feature = next_feature(&self.draw)
 
     cdef void find_changes(self, const double* weights, double total) noexcept nogil:
-        cdef int32_t rows[CHUNK]
+        cdef int32_t rows[CHUNK + LANES]
+        cdef const int32_t* labels = self.round.labels
         cdef int64_t* units = self.round.weights
+        cdef int64_t* banks = self.banked_totals
         cdef double* seen = self.seen_weights
         cdef Change* change = self.changes
-        cdef Py_ssize_t i, n_rows, row, start = 0, n = self.X.n_rows
+        cdef Py_ssize_t i, n_rows, row, start = 0, n = self.X.n_rows, room = self.room
         cdef int64_t fixed
         cdef int power
         frexp(total, &power)
@@ -208,26 +239,25 @@ cdef class StumpSearch:
             memset(seen, 0, n * sizeof(double))
         self.scale = scale
         while start < n:
-            n_rows = 0
-            for row in range(start, min(start + CHUNK, n)):
-                rows[n_rows] = row
-                n_rows += weights[row] != seen[row]
+            n_rows = list_differing(weights, seen, start, min(start + CHUNK, n), rows)
             for i in range(n_rows):
                 row = rows[i]
                 fixed = max(<int64_t>(weights[row] * scale), 1)
-                change[i] = Change(row, self.round.labels[row] * self.room, fixed - units[row])
-                self.round.totals[self.round.labels[row]] += fixed - units[row]
+                change[i] = Change(row, labels[row] * room, fixed - units[row])
+                banks[labels[row] * BANKS + (i & (BANKS - 1))] += fixed - units[row]
                 units[row], seen[row] = fixed, weights[row]
             change += n_rows
             start += CHUNK
         self.n_changes = change - self.changes
+        for i in range(self.n_classes):
+            self.round.totals[i] = sum_weights(banks + i * BANKS, BANKS)
 
     cdef void describe_round(self) noexcept nogil:
         cdef Round* round = &self.round
         cdef double* sums = self.contests[0].left_sums
         cdef double centre = 0, rarest = 1
         cdef Py_ssize_t k
-        round.total = weigh(round.totals, round.classes.size)
+        round.total = <double>sum_weights(round.totals, round.classes.size)
         for k in range(round.classes.size):
             sums[k], round.shares[k] = round.totals[k], round.totals[k] / round.total
             centre += round.shares[k] * round.shares[k]
@@ -263,13 +293,12 @@ cdef class StumpSearch:
         cdef const uint8_t* buckets
         cdef int64_t* of_class
         cdef int64_t weight
-        cdef Py_ssize_t i, column, width = self.n_tracked - group * GROUP
+        cdef Py_ssize_t i, column
         for i in range(self.n_changes):
             buckets, weight = codes + <Py_ssize_t>changes[i].row * GROUP, changes[i].weight
             of_class = cells + <Py_ssize_t>changes[i].offset * GROUP
-            for column in range(GROUP):
-                if column < width:
-                    of_class[buckets[column] * GROUP + column] += weight
+            for column in range(GROUP):  # the last group's spare columns do no harm
+                of_class[buckets[column] * GROUP + column] += weight
 
     cdef int enter(
         self, Contest* contest, Py_ssize_t part, Py_ssize_t slot, bint refine, Pulse* pulse
@@ -353,7 +382,7 @@ cdef class StumpSearch:
         bint one_hot,
     ) noexcept:
         """A predicted class of -1 stands for the heaviest."""
-        cdef double weight = weigh(sums, self.round.classes.size)
+        cdef double weight = <double>sum_weights(sums, self.round.classes.size)
         cdef double* shares = self.contests[0].right_sums
         cdef Py_ssize_t k, heaviest = 0
         for k in range(self.round.classes.size):

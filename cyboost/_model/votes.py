@@ -52,11 +52,10 @@ class Ballot:
         """scikit-learn's decision function, which is linear in the sums."""
         n = self.n_classes
         if n <= 2:
-            decision = sums * ((n - 1) * (1 if self.real else 2) / total_weight)
+            decision = sums / total_weight * ((n - 1) * (1 if self.real else 2))
             return decision[:, 0] if n == 2 else decision
-        return (
-            (n - 1) * sums / total_weight if self.real else (n * sums / total_weight - 1) / (n - 1)
-        )
+        shares = sums / total_weight
+        return (n - 1) * shares if self.real else (n * shares - 1) / (n - 1)
 
     def sklearn_sharpness(self, total_weight: float) -> float:
         """The factor at which `log_proba` gives scikit-learn's probabilities."""
@@ -67,7 +66,8 @@ class Ballot:
         """The logarithm of softmax(sharpness * sums)."""
         scores = sums * sharpness
         if self.n_classes == 2:
-            return -np.logaddexp(0, scores * np.array([1.0, -1.0]))
+            both: Floats = -np.logaddexp(0, scores * np.array([1.0, -1.0]))
+            return both
         scores -= scores.max(1, keepdims=True)
         scores -= np.log(np.exp(scores).sum(1, keepdims=True))
         return scores

@@ -59,13 +59,14 @@ class Samme(Algorithm):
     def __init__(self, labels: Indices, n_classes: int, learning_rate: float) -> None:
         super().__init__(learning_rate)
         self._labels = labels
+        self._mistakes = np.empty(len(labels), np.int32)
         self._ballot = Ballot(n_classes, real=False)
         self.chance = 1.0 - 1.0 / n_classes
 
     def error(self, outputs: Outputs, weights: RowWeights) -> float:
-        self._votes = outputs.table.argmax(1).astype(np.int32)
+        votes = outputs.table.argmax(1).astype(np.int32)
         wrong, weights.total, self._n_wrong = reweight.weigh_mistakes(
-            weights.values, self._labels, outputs.leaves, self._votes
+            weights.values, self._labels, outputs.leaves, votes, self._mistakes
         )
         return wrong / weights.total
 
@@ -77,17 +78,9 @@ class Samme(Algorithm):
         # Raising the wrong rows and lowering the right ones come to the same: touch the fewer.
         exponent = min(member_weight, LARGEST_EXPONENT)
         lowered = exponent if 2 * self._n_wrong > len(self._labels) else 0.0
-        factors = np.full(outputs.table.shape, math.exp(exponent - lowered))
-        factors[np.arange(len(factors)), self._votes] = math.exp(-lowered)
-        growth = self._scale(outputs, weights, factors) + lowered
-        return growth - exponent * self.chance
-
-    def _scale(self, outputs: Outputs, weights: RowWeights, factors: Floats) -> float:
-        before = weights.total
-        weights.total = reweight.scale_by_leaf(
-            weights.values, self._labels, outputs.leaves, factors
-        )
-        return math.log(weights.total / before)
+        before, factors = weights.total, (math.exp(exponent - lowered), math.exp(-lowered))
+        weights.total = reweight.scale_by_mistake(weights.values, self._mistakes, *factors)
+        return math.log(weights.total / before) + lowered - exponent * self.chance
 
     def staged(self, outputs: Iterable[Outputs], member_weights: Floats) -> Iterator[Any]:
         return map(self._ballot.winners, running_sums(self._ballot, outputs, member_weights))
@@ -121,7 +114,11 @@ class RealSamme(Samme):
     def reweight(self, outputs: Outputs, weights: RowWeights, member_weight: float) -> float:
         exponents = -self.learning_rate * self._ballot.by_class(outputs.table)
         factors = np.exp(exponents.clip(-LARGEST_EXPONENT, LARGEST_EXPONENT))
-        return self._scale(outputs, weights, factors)
+        before = weights.total
+        weights.total = reweight.scale_by_leaf(
+            weights.values, self._labels, outputs.leaves, factors
+        )
+        return math.log(weights.total / before)
 
 
 class R2(Algorithm):

@@ -8,14 +8,15 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.random import RandomState
 
+from cyboost._kernels import twister
 from cyboost._model.trees import TreeCollector, Trees
 from cyboost._training.algorithms import Algorithm
 from cyboost._training.learners import Learner
 from cyboost._training.row_weights import RowWeights
 from cyboost._types import Floats
 
+HEAVIEST_MEMBER = 1e100  # keeps sums of votes finite at any learning rate
 OVERFLOW = math.log(sys.float_info.max)
 
 
@@ -55,7 +56,7 @@ class Boosting:
 
     def run(
         self,
-        generator: RandomState,
+        generator: twister.Twister,
         advance: Callable[[int], object],
         earlier: Sequence[Round],
         stopping: EarlyStopping | None,
@@ -78,7 +79,7 @@ class Boosting:
 
     def _rounds(
         self,
-        generator: RandomState,
+        generator: twister.Twister,
         advance: Callable[[int], object],
         earlier: Sequence[Round],
     ) -> Iterator[Any]:
@@ -88,7 +89,7 @@ class Boosting:
                 weights.normalise()
             weights.settle()
             seeds = learner.draw_seeds(generator)
-            uniforms = generator.random_sample(len(weights.values)) if algorithm.resamples else None
+            uniforms = generator.uniforms(len(weights.values)) if algorithm.resamples else None
             if at < len(earlier):
                 member, seeds = earlier[at].member, earlier[at].seeds
             else:
@@ -117,7 +118,8 @@ class Boosting:
             self.stop_reason = "no_better_than_chance"
             return at == 0  # with no weight, but a model needs a member
         else:
-            self.member_weights[at], self.errors[at] = self._algorithm.member_weight(error), error
+            weight = min(self._algorithm.member_weight(error), HEAVIEST_MEMBER)
+            self.member_weights[at], self.errors[at] = weight, error
             if self.member_weights[at] + math.log(error) >= OVERFLOW - 1:
                 self.stop_reason = "diverged"
         return True

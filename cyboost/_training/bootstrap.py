@@ -1,15 +1,16 @@
 """The rows that each tree of a forest draws. They follow from its seed, so none is ever stored."""
 
-import threading
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import repeat
 
 import numpy as np
 from numpy.random import RandomState
 from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
-from cyboost._kernels import resample
+from cyboost._kernels import resample, twister
 from cyboost._types import Floats, Indices
 
 SEED_LIMIT = 2**31 - 1
@@ -17,25 +18,38 @@ MAX_DRAWS = 2**31 - 1
 # Drawing in blocks bounds the memory, and the wait for Ctrl-C, whatever max_samples is.
 _DRAWS_PER_BLOCK = 1 << 22
 
-_this_thread = threading.local()
 
-
-def seeded(seed: int) -> RandomState:
-    """This thread's generator, restarted: that is 50 times cheaper than making a new one."""
-    try:
-        generator: RandomState = _this_thread.generator
-    except AttributeError:
-        generator = _this_thread.generator = RandomState(0)
-    generator.seed(seed)
-    return generator
+@contextmanager
+def borrowed(random_state: int | RandomState | None) -> Iterator[twister.Twister]:
+    """A quick generator with the numbers of `random_state`, which afterwards goes on from it."""
+    if isinstance(random_state, int):
+        yield twister.Twister(random_state)
+        return
+    lender = check_random_state(random_state)
+    state = lender.get_state(legacy=False)
+    if state["bit_generator"] != "MT19937":
+        yield twister.Twister(lender.randint(SEED_LIMIT))
+        return
+    generator = twister.Twister(0)
+    generator.set_state(state["state"]["key"], state["state"]["pos"])
+    yield generator
+    state["state"]["key"], state["state"]["pos"] = generator.get_state()
+    lender.set_state(state)
 
 
 def draw_seeds(random_state: int | RandomState | None, n_seeds: int) -> NDArray[np.int64]:
     """The seeds that scikit-learn would draw from `random_state`, one after another."""
-    if isinstance(random_state, int):
-        random_state = seeded(random_state)
-    generator: RandomState = check_random_state(random_state)
-    return generator.randint(SEED_LIMIT, size=n_seeds).astype(np.int64, copy=False)
+    if not isinstance(random_state, int):
+        return np.asarray(
+            check_random_state(random_state).randint(SEED_LIMIT, size=n_seeds), np.int64
+        )
+    generator = twister.Twister(random_state)
+    return np.fromiter(map(generator.integer, repeat(SEED_LIMIT, n_seeds)), np.int64, n_seeds)
+
+
+def stream_seed(tree_seed: int) -> int:
+    """The seed of the features' draw in a tree whose `random_state` is `tree_seed`."""
+    return twister.Twister(tree_seed).integer(SEED_LIMIT)
 
 
 def count_draws(max_samples: float | None, n_rows: int, weights: Floats | None) -> int:
@@ -79,10 +93,13 @@ class Bootstrap:
         """The weight of each row in the tree of this seed: how often it was drawn."""
         if self.n_draws is None:
             return self.weights
-        blocks = self._count_in_blocks(seeded(seed), self.n_draws)
-        counts = next(blocks)
-        for more in blocks:
-            counts += more
+        generator, counts = twister.Twister(seed), np.zeros(self.n_rows)
+        for start in range(0, self.n_draws, _DRAWS_PER_BLOCK):
+            size = min(_DRAWS_PER_BLOCK, self.n_draws - start)
+            if self.weights is None:
+                generator.count_integers(size, counts)
+            else:
+                resample.count_draws(self.weights, generator.uniforms(size), counts)
         return counts
 
     def rows(self, seed: int) -> Indices:
@@ -90,21 +107,10 @@ class Bootstrap:
         if self.n_draws is None:
             return np.arange(self.n_rows, dtype=np.int32)
         if self.weights is None:
-            return seeded(seed).randint(0, self.n_rows, self.n_draws).astype(np.int32)
+            return RandomState(seed).randint(0, self.n_rows, self.n_draws).astype(np.int32)
         rows = np.empty(self.n_draws, np.intp)
-        resample.find_draws(self.weights, seeded(seed).random_sample(self.n_draws), rows)
+        resample.find_draws(self.weights, twister.Twister(seed).uniforms(self.n_draws), rows)
         return rows.astype(np.int32)
 
     def undrawn_rows(self, seed: int) -> Indices:
         return np.flatnonzero(self.tree_weights(seed) == 0).astype(np.int32)
-
-    def _count_in_blocks(self, generator: RandomState, n_draws: int) -> Iterator[Floats]:
-        for start in range(0, n_draws, _DRAWS_PER_BLOCK):
-            size = min(_DRAWS_PER_BLOCK, n_draws - start)
-            if self.weights is None:
-                rows = generator.randint(0, self.n_rows, size)
-                yield np.bincount(rows, minlength=self.n_rows).astype(np.float64)
-            else:
-                counts = np.empty(self.n_rows)
-                resample.count_draws(self.weights, generator.random_sample(size), counts)
-                yield counts

@@ -7,7 +7,7 @@ from cyboost._data.targets import Target
 from cyboost._model.sklearn_trees import trees_from_sklearn
 from cyboost._model.trees import TreeCollector, Trees
 from cyboost._threads import Workers
-from cyboost._training.bootstrap import SEED_LIMIT, Bootstrap, seeded
+from cyboost._training.bootstrap import Bootstrap, stream_seed
 from cyboost._training.class_weights import balancing_factors
 from cyboost._training.grower import Grower, Rules
 from cyboost._training.learners import with_narrow_offsets
@@ -66,7 +66,7 @@ def join_trees(parts: Sequence[Trees]) -> Trees:
 
 def _on_the_engine(plan: ForestPlan, workers: Workers) -> GrowTree:
     grower = Grower(plan.X, plan.target, plan.rules, workers)
-    return lambda weights, seed: grower.grow(weights, seeded(seed).randint(SEED_LIMIT))
+    return lambda weights, seed: grower.grow(weights, stream_seed(seed))
 
 
 def _in_sklearn(plan: ForestPlan) -> GrowTree:

@@ -5,17 +5,16 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.random import RandomState
 from numpy.typing import NDArray
 from scipy.sparse import csc_matrix, csr_matrix, issparse
 from sklearn.base import clone
 
 from cyboost._data.training_set import TrainingSet
-from cyboost._kernels import resample
+from cyboost._kernels import resample, twister
 from cyboost._model.paths import leaves_of
 from cyboost._model.trees import Trees
 from cyboost._threads import Workers
-from cyboost._training.bootstrap import SEED_LIMIT, seeded
+from cyboost._training.bootstrap import SEED_LIMIT, stream_seed
 from cyboost._training.grower import Grower, Rules
 from cyboost._training.row_weights import RowWeights
 from cyboost._training.stumps import Stumps
@@ -39,8 +38,8 @@ class Learner(ABC):
     def __init__(self, X: Any) -> None:
         self.X = X
 
-    def draw_seeds(self, generator: RandomState) -> list[int]:
-        return [generator.randint(SEED_LIMIT) for _ in range(self.n_seeds)]
+    def draw_seeds(self, generator: twister.Twister) -> list[int]:
+        return [generator.integer(SEED_LIMIT) for _ in range(self.n_seeds)]
 
     @abstractmethod
     def fit(self, seeds: Sequence[int], weights: RowWeights, uniforms: Floats | None) -> Any:
@@ -67,14 +66,15 @@ class TreeLearner(Learner):
         self._counts = np.empty(data.X.shape[0])
 
     def fit(self, seeds: Sequence[int], weights: RowWeights, uniforms: Floats | None) -> Trees:
-        stream_seed = seeded(seeds[0]).randint(SEED_LIMIT)
+        seed = stream_seed(seeds[0])
         if uniforms is not None:
+            self._counts.fill(0)
             resample.count_draws(weights.values, uniforms, self._counts)
-            return self._grower.grow(self._counts, stream_seed, repeats=True)
+            return self._grower.grow(self._counts, seed, repeats=True)
         shares = weights.values / weights.total
         if self._class_factors is not None:
             shares *= self._class_factors
-        return self._grower.grow(shares, stream_seed)
+        return self._grower.grow(shares, seed)
 
 
 class StumpLearner(Learner):
@@ -89,7 +89,7 @@ class StumpLearner(Learner):
         self.n_seeds = int(gini)
 
     def fit(self, seeds: Sequence[int], weights: RowWeights, uniforms: Floats | None) -> Trees:
-        seed = seeded(seeds[0]).randint(SEED_LIMIT) if seeds else 0
+        seed = stream_seed(seeds[0]) if seeds else 0
         return self._stumps.find(weights, seed=seed, one_hot=self._one_hot)
 
 

@@ -18,7 +18,7 @@ def test_ties_go_to_the_lowest_feature_then_the_lowest_threshold():
 
 def test_the_midpoint_is_on_the_upper_side():
     stump = DecisionStump().fit([[1], [3]], ["b", "a"])
-    assert stump.predict([[np.nextafter(np.float32(2), 0)], [2]]).tolist() == ["b", "a"]
+    assert stump.predict([[np.nextafter(np.float32(2), np.float32(0))], [2]]).tolist() == ["b", "a"]
 
 
 def test_the_sides_differ_even_if_one_class_would_do_better():

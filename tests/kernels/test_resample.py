@@ -10,7 +10,7 @@ from cyboost._kernels import resample
 
 
 def draw(weights, uniforms):
-    rows, counts = np.empty(len(uniforms), np.intp), np.empty(len(weights))
+    rows, counts = np.empty(len(uniforms), np.intp), np.zeros(len(weights))
     resample.find_draws(weights, uniforms, rows)
     resample.count_draws(weights, uniforms, counts)
     assert_array_equal(counts, np.bincount(rows, minlength=len(weights)))

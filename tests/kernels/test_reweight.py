@@ -15,13 +15,18 @@ def rng(n_rows):
     return np.random.default_rng(n_rows)
 
 
-def test_mistakes_and_their_reweighting(rng, n_rows):
-    weights, factors = random_weights(rng, n_rows), rng.random((5, 3))
-    labels, leaves = rng.integers(0, [[3], [5]], (2, n_rows), np.int32)
-    votes = rng.integers(0, 3, 5, np.int32)
+@pytest.mark.parametrize("n_nodes", [3, 5])
+def test_mistakes_and_their_reweighting(rng, n_rows, n_nodes):
+    weights, factors = random_weights(rng, n_rows), rng.random((n_nodes, 3))
+    labels, leaves = rng.integers(0, [[3], [n_nodes]], (2, n_rows), np.int32)
+    votes = rng.integers(0, 3, n_nodes, np.int32)
     wrong = votes[leaves] != labels
-    found = reweight.weigh_mistakes(weights, labels, leaves, votes)
+    mistakes = np.empty(n_rows, np.int32)
+    found = reweight.weigh_mistakes(weights, labels, leaves, votes, mistakes)
     assert found == pytest.approx((weights @ wrong, weights.sum(), wrong.sum()), rel=1e-14)
+    expected = weights * np.where(wrong, 3, 0.1)
+    assert reweight.scale_by_mistake(weights, mistakes, 3, 0.1) == pytest.approx(expected.sum())
+    assert_array_equal(weights, expected)
     expected = weights * factors[leaves, labels]
     assert reweight.scale_by_leaf(weights, labels, leaves, factors) == pytest.approx(expected.sum())
     assert_array_equal(weights, expected)
