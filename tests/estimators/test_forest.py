@@ -232,6 +232,7 @@ def test_scikit_learns_trees_are_not_given_values_beyond_float32():
         RandomForestRegressor(native=False).fit(X * 1e300, y)
 
 
+@pytest.mark.needs_sklearn_1_9
 @pytest.mark.parametrize("kind", [RandomForestRegressor, RandomForestClassifier])
 def test_a_notebook_can_show_and_complete_a_forest(kind):
     forest = kind(2)
