@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 import sklearn
-from packaging.version import Version
 
 # The source folder has no kernels, and must not shadow the installed package. `python -m pytest`
 # puts the checkout on the path, and so would each Python that a test starts there.
@@ -16,6 +15,6 @@ os.environ["MPLBACKEND"] = "agg"
 
 
 def pytest_runtest_setup(item):
-    too_old = Version(sklearn.__version__) < Version("1.9")
-    if too_old and item.get_closest_marker("needs_sklearn_1_9"):
-        pytest.skip("the same seed gives the same model as scikit-learn 1.9, not earlier ones")
+    is_reference = sklearn.__version__.startswith("1.9.")
+    if not is_reference and item.get_closest_marker("needs_sklearn_1_9"):
+        pytest.skip("the same seed gives the same model as scikit-learn 1.9, not other releases")
