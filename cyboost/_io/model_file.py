@@ -13,7 +13,7 @@ from cyboost._io.container import read_file, write_file
 from cyboost._io.document import Tensors, from_document, make_estimator, to_document
 
 # What reading a document raises when a part of it is absent, or not of its proper type.
-_MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError)
+_MALFORMED = (ArithmeticError, AttributeError, LookupError, OSError, RecursionError, TypeError)
 
 
 def save(model: Any, path: str | PathLike[str]) -> None:

@@ -10,7 +10,6 @@ The guesses are part of the file format: not one operation in them may change.
 
 import numpy as np
 
-from libc.math cimport isfinite
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy
 
@@ -201,7 +200,6 @@ def unpack(
                     node.impurity = stored.leaf_impurity[leaf]
                     for k in range(width):
                         own[k] = stored.leaf_value[leaf * width + k]
-                        require(isfinite(own[k]), "a leaf whose value is not finite")
                     continue
                 split -= 1
                 require(split >= 0, "more splits than its size allows")

@@ -91,7 +91,6 @@ def test_other_files_say_so(path):
         ("leaf_count", [2**63 - 1, 1], "number of rows"),
         ("threshold", [np.nan], "NaN"),
         ("threshold", [1.0, 2.0], "shape"),
-        ("leaf_value", [np.inf, 1.0], "not finite"),
     ],
 )
 def test_an_impossible_tree_is_refused(column, entries, fault, path):

@@ -176,3 +176,10 @@ def test_shap_and_treelite_reproduce_the_predictions(name):
     treelite = pytest.importorskip("treelite")
     served = treelite.gtil.predict(treelite.sklearn.import_model(theirs), X.astype(np.float64))
     assert_allclose(served.squeeze(), wanted, atol=1e-12)
+
+
+def test_leaves_that_overflowed_in_sklearn_survive_a_file(tmp_path):
+    with warnings.catch_warnings(action="ignore"):
+        theirs = sklearn.tree.DecisionTreeRegressor().fit([[0], [0]], [1e308, 1e308])
+        cb.save(cb.from_sklearn(theirs), tmp_path / "model")
+        assert cb.load(tmp_path / "model").predict([[0]]) == theirs.predict([[0]]) == np.inf

@@ -66,10 +66,11 @@ def _rank_levels(graph: Graph, schema: Schema, feature: int, source: str) -> str
             )
         return _look_up(graph, source, column.ranks, keys_strings=keys)
     source = graph.cast(source, dtype)
-    if dtype is np.int64:
-        return _look_up(
-            graph, source, column.ranks, keys_int64s=[int(level) for level in column.levels]
-        )
+    if all(isinstance(level, int) for level in column.levels):
+        whole = graph.cast(source, np.int64)
+        ranks = _look_up(graph, whole, column.ranks, keys_int64s=list(map(int, column.levels)))
+        is_whole = graph.add("Equal", graph.cast(whole, dtype), source)
+        return graph.add("Where", is_whole, ranks, np.float32(np.nan))
     tables = {"keys": column.levels, "values": column.ranks, "default": [np.nan]}
     tensors = {
         f"{role}_tensor": numpy_helper.from_array(np.array(entries, np.float64))

@@ -70,8 +70,10 @@ def convert(scope: Any, operator: Any, container: Any) -> None:
             keys = {
                 f"classlabels_{'strings' if labels.dtype == object else 'int64s'}": labels.tolist()
             }
-            source = graph.add_ml("ZipMap", 1, graph.cast(source, np.float32), **keys)
-        elif output.dtype != object:
+            graph.add_ml("ZipMap", 1, graph.cast(source, np.float32), **keys)
+            graph.nodes[-1].output[0] = variable.full_name  # Identity takes no maps
+            continue
+        if output.dtype != object:
             source = graph.cast(source, data_types.guess_numpy_type(variable.type))
         if role == "prediction":
             source = graph.add("Reshape", source, [-1, model._trees.values.shape[1]])
