@@ -50,6 +50,8 @@ def round_dense(
     """The matrix for columns whose wideness is known. `order` applies only if X is copied."""
     dtype = np.float64 if wide.any() else np.float32
     usable = X.dtype == dtype == np.float32 and X.flags.aligned
+    if usable and X.flags.forc and not scan.has_infinity(X.ravel("K")):
+        return X
     matrix = X if usable else np.empty_like(X, dtype, order)
     with np.errstate(over="ignore", under="ignore"):
         for rows, features in _blocks(X):

@@ -136,7 +136,9 @@ def _cells(series: nw.Series[Any], holder: str) -> Cells:
             return times
     if dtype.is_nested():
         raise not_a_value(holder, TypeError(dtype))
-    if nw.is_ordered_categorical(series) and dtype != nw.String:
+    # Before polars 1.32, a plain Categorical claims the order in which its levels first appear.
+    plain_polars = series.implementation.is_polars() and dtype == nw.Categorical
+    if nw.is_ordered_categorical(series) and dtype != nw.String and not plain_polars:
         return _code_ordered(series, holder)
     coded = _code_distinct(series, holder)
     return Coded(coded.codes, coded.values, categorical=dtype in (nw.Categorical, nw.Enum))

@@ -81,11 +81,15 @@ class AveragingClassifier(ClassifierMixin, Averaging):
         return [by_output[:, output, :count].copy() for output, count in enumerate(self.n_classes_)]
 
     def _predict(self, X: Any, n_jobs: int | None) -> NDArray[Any]:
-        proba = self._predict_proba(X, n_jobs)
+        means = self._average(X, n_jobs)
+        return self._name_classes(means.reshape(len(means), self.n_outputs_, -1).argmax(2))
+
+    def _name_classes(self, codes: NDArray[np.intp]) -> NDArray[Any]:
+        """The labels at these positions in `classes_`, which have shape (rows, outputs)."""
         if self.n_outputs_ == 1:
-            labels: NDArray[Any] = self.classes_[proba.argmax(1)]
+            labels: NDArray[Any] = self.classes_[codes.ravel()]
             return labels
-        columns = [own[each.argmax(1)] for own, each in zip(self.classes_, proba, strict=True)]
+        columns = [own[each] for own, each in zip(self.classes_, codes.T, strict=True)]
         mixed = len({column.dtype.kind for column in columns}) > 1
         return np.stack(columns, axis=1, dtype=object if mixed else None)
 

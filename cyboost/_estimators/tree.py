@@ -29,6 +29,7 @@ from cyboost._estimators.tree_rules import (
     resolve_rules,
 )
 from cyboost._model import paths
+from cyboost._model.serving import LeafSum
 from cyboost._model.tree_view import TreeView
 from cyboost._model.trees import Trees
 from cyboost._threads import Workers
@@ -206,7 +207,14 @@ class DecisionTreeClassifier(AveragingClassifier, BaseTree):
 
     def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
         """The heaviest class in each row's leaf, with one column for each output if several."""
-        return self._predict(X, 1)
+        winners = self._winners
+        codes = winners.predict(self._schema.encode(X, type(self).__name__))
+        return self._name_classes(codes.astype(np.intp))
+
+    @derived
+    def _winners(self) -> LeafSum:
+        """Each leaf's class, so that `predict` costs the same however many classes there are."""
+        return LeafSum(self._trees, self._trees.values.argmax(2).astype(np.float64))
 
     def predict_proba(self, X: Any, check_input: bool = True) -> Any:
         """Each class's share of each row's leaf: (n_samples, n_classes), or a list by output."""

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from cyboost._types import Floats
 
+def has_infinity(values: NDArray[np.float32]) -> bool: ...
 def small_as_float32(X: NDArray[Any], n_features: int) -> NDArray[np.float32] | None: ...
 def round_columns(
     block: Floats, rounded: NDArray[np.float32], inexact: NDArray[np.bool_]

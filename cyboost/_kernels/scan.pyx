@@ -31,6 +31,7 @@ cdef double ROUNDER = 1.5 * 2.0 ** 52  # adding it drops the fraction
 
 cdef enum:
     SMALL_CELLS = 16384  # so little work that it may hold the GIL
+    SCAN_CELLS = 1 << 24  # between checks for Ctrl-C
     TILE_ROWS = 64  # a tile of a row-major X stays in cache while its columns are written out
     TRIAL_ROWS = 256
     INFINITY_BITS = 0x7F800000
@@ -47,6 +48,17 @@ cdef inline bint any_infinite(const float* values, Py_ssize_t size) noexcept nog
     cdef int found = 0
     for i in range(size):
         found |= fabsf(values[i]) == <float>INFINITY
+    return found
+
+
+def has_infinity(const float[::1] values not None):
+    cdef Py_ssize_t start = 0, size = values.shape[0]
+    cdef bint found = False
+    while start < size and not found:
+        PyErr_CheckSignals()
+        with nogil:
+            found = any_infinite(&values[start], min(<Py_ssize_t>SCAN_CELLS, size - start))
+        start += SCAN_CELLS
     return found
 
 
