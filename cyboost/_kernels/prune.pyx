@@ -104,7 +104,7 @@ def cut_weakest_links(const Node[::1] nodes not None, double max_strength, check
                 branches[node].cost += added_cost
                 branches[node].n_leaves -= leaves_lost
                 find_weakest(&nodes[0], branches, node)
-                beat(&pulse, 1)
+                beat(&pulse, 8)
             n_cuts += 1
             cost_at[n_cuts] = branches[0].cost
     return cuts[:n_cuts], strengths[:n_cuts], costs[:n_cuts + 1]

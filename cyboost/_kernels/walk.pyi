@@ -14,5 +14,8 @@ def find_leaves(
 ) -> None: ...
 def find_depths(nodes: Nodes, out: Indices) -> None: ...
 def list_paths(
-    parents: NDArray[np.int64], leaves: NDArray[np.int64], out: NDArray[np.int64]
+    parents: NDArray[np.int64],
+    leaves: NDArray[np.int64],
+    out: NDArray[np.int32 | np.int64],
+    ones: NDArray[np.intp],
 ) -> None: ...

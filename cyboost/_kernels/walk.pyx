@@ -29,6 +29,11 @@ cdef enum:
     SEARCH_COST = 8  # entries of a sparse column that are spread out in the time of one search
 
 
+ctypedef fused node_number:
+    int32_t
+    int64_t
+
+
 cdef struct Crown:
     int size
     bint is_whole_tree
@@ -256,7 +261,8 @@ def find_depths(const Node[::1] nodes not None, int32_t[::1] out not None):
 def list_paths(
     const int64_t[::1] parents not None,
     const int64_t[:, ::1] leaves not None,
-    int64_t[::1] out not None,
+    node_number[::1] out not None,
+    Py_ssize_t[::1] ones not None,
 ):
     """Fill out with the path from the root to each of the leaves. A root's parent is -1."""
     cdef Py_ssize_t row, tree, at, before, filled = out.shape[0]
@@ -268,6 +274,6 @@ def list_paths(
                 at = leaves[row, tree]
                 while at >= 0:
                     filled -= 1
-                    out[filled] = at
+                    out[filled], ones[filled] = at, 1
                     at = parents[at]
-            beat(&pulse, before - filled)
+            beat(&pulse, 4 * (before - filled))

@@ -69,7 +69,8 @@ def decision_path(trees: Trees, X: Matrix) -> csr_matrix:
         for side in ("left", "right"):
             parents[root + nodes[side][splits]] = root + splits
     np.cumsum(starts, out=starts)
-    visited = np.empty(starts[-1], np.int64)
-    walk.list_paths(parents, leaves, visited)
-    ones = np.ones(len(visited), np.intp)
+    # SciPy's own index type, or it would convert the result in one step that Ctrl-C cannot stop.
+    index_type = np.int32 if max(starts[-1], len(trees.nodes)) < 2**31 else np.int64
+    visited, ones = np.empty(starts[-1], index_type), np.empty(starts[-1], np.intp)
+    walk.list_paths(parents, leaves, visited, ones)
     return csr_matrix((ones, visited, starts), shape=(X.shape[0], len(trees.nodes)))

@@ -1,5 +1,7 @@
 """Cost-complexity pruning of one tree."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from cyboost._kernels.prune import copy_uncut, cut_weakest_links
@@ -7,10 +9,12 @@ from cyboost._model.trees import Trees
 from cyboost._threads import Workers
 from cyboost._types import Floats
 
+_CHECKPOINT = Workers(1).checkpoint
 
-def prune(tree: Trees, ccp_alpha: float) -> Trees:
+
+def prune(tree: Trees, ccp_alpha: float, checkpoint: Callable[[], None] = _CHECKPOINT) -> Trees:
     """The tree without the branches that save at most `ccp_alpha` for each leaf they add."""
-    cuts, _, _ = cut_weakest_links(tree.nodes, ccp_alpha, Workers(1).checkpoint)
+    cuts, _, _ = cut_weakest_links(tree.nodes, ccp_alpha, checkpoint)
     is_cut = np.zeros(len(tree.nodes), np.uint8)
     is_cut[cuts] = True
     kept, origins = np.empty_like(tree.nodes), np.empty(len(tree.nodes), np.int32)
@@ -20,6 +24,6 @@ def prune(tree: Trees, ccp_alpha: float) -> Trees:
 
 def pruning_path(tree: Trees) -> tuple[Floats, Floats]:
     """The `ccp_alpha` at which each cut is made, and the leaves' impurity after it."""
-    _, strengths, impurities = cut_weakest_links(tree.nodes, np.inf, Workers(1).checkpoint)
+    _, strengths, impurities = cut_weakest_links(tree.nodes, np.inf, _CHECKPOINT)
     # Rounding can put a split that saves nothing just below 0, which ccp_alpha would refuse.
     return np.concatenate([[0.0], np.maximum(strengths, 0)]), impurities

@@ -16,8 +16,8 @@ FLOORS = 2.0 ** np.arange(-5, 2)
 def collect_targets(replay: Replay) -> LeafTargets:
     """Each leaf's own rows, with the weights that they had when the tree was grown."""
     y = replay.data.target.values.ravel()
-    values = np.unique(y[replay.bootstrap.has_weight()]).astype(np.float64, copy=False)
-    ranks = np.searchsorted(values, y).astype(np.int32)
+    counted, ranks = replay.bootstrap.has_weight(), np.zeros(len(y), np.int32)
+    values, ranks[counted] = np.unique(y[counted], return_inverse=True)
     n_nodes = np.diff(replay.trees.offsets)
 
     def group(tree: int) -> tuple[Indices, Indices, Floats]:
