@@ -91,7 +91,7 @@ def count_trees(estimator, model):
 def fit(trial):
     """A whole fit. cyboost and LightGBM, which are quick, always grow all the trees."""
     _warm_up(trial)
-    if not (trial.full or trial.library in ("cyboost", "LightGBM")):
+    if trial.model.equal_trees and not (trial.full or trial.library in ("cyboost", "LightGBM")):
         estimate = _estimate_fit(trial)
         if estimate:
             return estimate
@@ -245,5 +245,6 @@ def working_memory(trial):
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before = resident("VmRSS")
     estimator = trial.fit()
-    added = resident("VmHWM") - before - len(pickle.dumps(estimator))
+    added = resident("VmHWM") - before
+    added -= len(pickle.dumps(vars(estimator)))  # its arrays as they are held, not packed
     return {"value": added / (4 * trial.data.X.size), "unit": "times X"}

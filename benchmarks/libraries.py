@@ -25,6 +25,11 @@ class Model:
     def classification(self):
         return self.name.endswith("Classifier")
 
+    @property
+    def equal_trees(self):
+        """Whether all trees cost alike. In boosting, only stumps on fixed rows do."""
+        return self.depth is None or (self.depth == 1 and self.classification)
+
 
 def twin(ensembles, trees, model, n_threads, seed):
     """The model from a library that has scikit-learn's names."""

@@ -11,10 +11,11 @@ A cell holds the wall time, the test score in brackets (accuracy or R²) and, fo
 times as fast cyboost is. Unless a row says otherwise there is one thread, and 100 trees, 200 stumps
 or 50 rounds of AdaBoost.R2. LightGBM grows as many trees, of the same depth. LightGBM, intelex and
 aoclda bin the features. "Large" is 100,000 {TIMES} 50 for classes and 100,000 {TIMES} 20 for
-regression. A batch is 10,000 rows; scikit-learn, onnxruntime and shap are given cyboost's trees.
+regression. A batch is 10,000 rows, through models fitted on 10,000; scikit-learn, onnxruntime and
+shap are given cyboost's trees. Against least-error stumps, the peers use their own kind of stump.
 
-~ marks a fit that was timed at two smaller numbers of trees and extended along that line, so that
-its one-off costs count once. It has no score. `--full` runs these fits whole."""
+~ marks a peer's forest or stumps, timed at two smaller numbers of trees and extended along that
+line, so that one-off costs count once. It has no score. `--full` runs these fits whole."""
 
 
 def ratios(result):

@@ -69,7 +69,7 @@ def fit():
 
 
 def predict():
-    for title, model in MODELS.items():
+    for title, model in HEADLINE.items():
         peers = SKLEARN if model.depth else (*SKLEARN, "intelex", "onnxruntime", "YDF")
         calls = {"batch": actions.predict, "one row": actions.predict_one_row}
         if model.classification:
@@ -151,16 +151,19 @@ def shapes():
     def row(table, name, model, data):
         return Row(table, name, model, data, fit_peers(model))
 
+    # Rows, features and trees: where the peers would take minutes, all libraries grow fewer.
+    largest = {
+        "Gini stumps": [(1_000, 5_000, 200), (1_000_000, 5, 200)],
+        "AdaBoost.R2": [(1_000, 5_000, 10), (300_000, 5, 10)],
+        "regression forest": [(1_000, 5_000, 10), (300_000, 5, 10)],
+        "classification forest": [(1_000, 5_000, 100), (1_000_000, 5, 10)],
+    }
     for title, model in MODELS.items():
         yield row("sizes", f"{title}, 3,000 x 5", model, synthetic(model, 3_000, 5))
-        # Forests on the largest shapes have fewer trees, in every library.
-        largest = {(1_000, 5_000): 100, (1_000_000, 5): 10}
-        if model is REGRESSION:
-            largest = {(1_000, 5_000): 10, (300_000, 5): 10}
-        for (n_rows, n_features), n_trees in largest.items():
-            sized = model if model.depth else replace(model, n_trees=n_trees)
-            name = f"{title}, {n_rows:,} x {n_features:,}, {sized.n_trees} trees"
-            yield row("sizes", name, sized, synthetic(model, n_rows, n_features))
+        for n_rows, n_features, n_trees in largest[title]:
+            name = f"{title}, {n_rows:,} x {n_features:,}, {n_trees} trees"
+            data = synthetic(model, n_rows, n_features)
+            yield row("sizes", name, replace(model, n_trees=n_trees), data)
     for title in ("Gini stumps", "classification forest"):
         for n_classes in (10, 100):
             data = Synthetic(5_000, 30, n_classes)
@@ -176,7 +179,7 @@ def shapes():
         for depth in range(1, 9):
             deeper = replace(model, n_trees=50, depth=depth)
             name = f"{model.name}, depth {depth}"
-            yield row("depths, 50 rounds", name, deeper, synthetic(model, 10_000))
+            yield row("depths, 50 rounds", name, deeper, synthetic(model, 4_000))
 
 
 def threads():
