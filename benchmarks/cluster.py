@@ -1,6 +1,6 @@
 """A forest from Parquet files, sorted by class, that are larger than the whole cluster's memory.
 
-    python benchmarks/cluster.py FOLDER [--workers 2] [--limit 450] [--times 3]
+    python benchmarks/cluster.py FOLDER [--workers 2] [--limit 500] [--times 3]
 
 It writes the files under FOLDER and removes them afterwards. Then it prints the peak memory of
 each process, the bytes that moved between workers, and the score beside that of a forest fitted
@@ -85,7 +85,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--workers", type=int, default=2)
-    parser.add_argument("--limit", type=int, default=450, help="MB for each worker")
+    parser.add_argument("--limit", type=int, default=500, help="MB for each worker")
     parser.add_argument("--times", type=float, default=3, help="the files over all the limits")
     parser.add_argument("--trees", type=int, default=50)
     parser.add_argument("--max-samples", type=int, default=10_000)

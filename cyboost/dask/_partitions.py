@@ -106,7 +106,7 @@ def _bundle(X: Any, y: Any, sample_weight: Any = None) -> Partition:
         if vector is not None and len(vector) != X.shape[0]:
             raise ValueError(
                 f"A partition has {X.shape[0]} rows of X and {len(vector)} of {name}. Take both "
-                f"from one data frame, or pass {name}.to_dask_array(lengths=True)."
+                f"from one data frame, or pass {name}.values to match rows by position."
             )
     return X, y, sample_weight
 
@@ -122,7 +122,7 @@ def _whole_rows(array: Any) -> Any:
 def _blocks(collection: Any) -> list[Delayed]:
     # Unoptimised, collections that come from one source keep the tasks that they share.
     if _is_frame(collection):
-        return list(collection.to_delayed(optimize_graph=False))
+        return list(collection.simplify().to_delayed(optimize_graph=False))
     return list(collection.to_delayed(optimize_graph=False).ravel())
 
 
