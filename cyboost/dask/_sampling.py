@@ -14,13 +14,14 @@ import dask
 import numpy as np
 from dask.delayed import Delayed
 from dask.sizeof import sizeof
+from numpy.random import RandomState
 from numpy.typing import NDArray
 from scipy import sparse
 
 from cyboost._data.schema import Schema
 from cyboost._data.targets import Target
 from cyboost._model.trees import Trees
-from cyboost._training.bootstrap import Bootstrap, seeded
+from cyboost._training.bootstrap import Bootstrap
 from cyboost._training.forest import ForestPlan, grow_trees, join_trees
 from cyboost._training.grower import Rules
 from cyboost._types import Floats, Indices
@@ -94,10 +95,10 @@ def _draw(seeds: list[int], n_draws: int, ends: NDArray[Any], weighted: bool) ->
     for seed in seeds:
         places: NDArray[Any]
         if weighted:
-            places = seeded(seed).random_sample(n_draws) * ends[-1]
+            places = RandomState(seed).random_sample(n_draws) * ends[-1]
             places = places.clip(max=np.nextafter(ends[-1], 0))
         else:
-            places = seeded(seed).randint(0, ends[-1], n_draws, dtype=np.int64)
+            places = RandomState(seed).randint(0, ends[-1], n_draws, dtype=np.int64)
         places.sort()
         parts = np.split(places, np.searchsorted(places, ends[:-1]))
         for draws, part, start in zip(by_partition, parts, starts, strict=True):
