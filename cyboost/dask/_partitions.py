@@ -120,7 +120,7 @@ def _whole_rows(array: Any) -> Any:
 
 
 def _blocks(collection: Any) -> list[Delayed]:
-    # Unoptimised, collections that come from one source keep the tasks that they share.
+    # Without fusion, collections that come from one source keep the tasks that they share.
     if _is_frame(collection):
         return list(collection.simplify().to_delayed(optimize_graph=False))
     return list(collection.to_delayed(optimize_graph=False).ravel())
