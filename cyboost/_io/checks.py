@@ -112,6 +112,7 @@ def _check_forest(model: Any) -> None:
             expect_within(weights, "bootstrap.weights", 0, _LARGEST)
             expect(weights.any(), "no row has any weight")
     if (calibration := vars(model).get("_calibration")) is not None:
+        expect(model._leaf_targets is not None, "calibration comes without leaf_targets")
         _check_calibration(calibration)
 
 

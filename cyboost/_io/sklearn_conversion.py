@@ -23,6 +23,7 @@ from cyboost._estimators.ensemble import Ensemble
 from cyboost._estimators.stump import DecisionStump
 from cyboost._io.catalogue import ESTIMATORS, SKLEARN_TREES, name_of
 from cyboost._model.sklearn_trees import trees_from_sklearn
+from cyboost._model.trees import NO_CHILD
 from cyboost._model.votes import Ballot
 
 _OUT_OF_BAG = ("oob_score_", "oob_prediction_", "oob_decision_function_")
@@ -39,6 +40,9 @@ _NODE_FIELDS = {
     "weighted_n_node_samples": "weighted_n_node_samples",
     "missing_go_to_left": "missing_go_to_left",
 }
+_KNOWS_CATEGORIES = "split_kind" in NODE_DTYPE.names  # since scikit-learn 1.10
+# Parameters that some releases of scikit-learn have under our name, with another meaning.
+_UNSHARED = {"algorithm", "categorical_features"}
 
 
 def from_sklearn(model: Any) -> Any:
@@ -54,6 +58,11 @@ def from_sklearn(model: Any) -> Any:
     twin : cyboost estimator
         Of the same name, with the same parameters. An `AdaBoostClassifier` has
         `probability="sklearn"`.
+
+    Raises
+    ------
+    ValueError
+        If the model splits by sets of categories, as scikit-learn's can since 1.10.
 
     Examples
     --------
@@ -73,6 +82,7 @@ def from_sklearn(model: Any) -> Any:
     check_is_fitted(model)
     twin = _with_parameters_of(model, ESTIMATORS[kind.__name__])
     schema = Schema.plain(model.n_features_in_, getattr(model, "feature_names_in_", None))
+    _refuse_categories(model, schema)
     if isinstance(twin, BaseAdaBoost):
         if is_classifier(twin):
             twin.set_params(probability="sklearn")
@@ -90,6 +100,17 @@ def from_sklearn(model: Any) -> Any:
         **output_attributes(trees, classes),
         **_copies(model, _OUT_OF_BAG),
     )
+
+
+def _refuse_categories(model: Any, schema: Schema) -> None:
+    for each in (model, *getattr(model, "estimators_", ())):
+        mask = getattr(each, "is_categorical_", None)
+        if mask is not None and _sklearn_class(type(each).__name__) is type(each):
+            raise ValueError(
+                f"{describe_column(int(mask.argmax()), schema.names)} is split by sets of "
+                "categories, which cyboost's trees cannot express. Fit the cyboost estimator on "
+                "the same data instead."
+            )
 
 
 def _read_boosting(model: Any, twin: BaseAdaBoost) -> dict[str, Any]:
@@ -193,7 +214,7 @@ def _refuse_inexpressible(model: Any) -> None:
     kind = schema.column(feature).kind
     holds = {
         "number": "needs float64, and scikit-learn's trees round to float32. Shift or rescale it",
-        "category": "holds categories, and scikit-learn's trees split only numbers. Encode it",
+        "category": "holds categories, which cyboost splits in a way of its own. Encode it",
     }.get(kind, f"holds {kind}s, and scikit-learn's trees split only numbers. Convert it")
     others = f" So it is with {special.sum() - 1} more." if special.sum() > 1 else ""
     raise ValueError(
@@ -226,7 +247,12 @@ def _give_tree(twin: Any, model: Any) -> Any:
     nodes = np.zeros(view.node_count, NODE_DTYPE)
     for field, name in _NODE_FIELDS.items():
         nodes[field] = getattr(view, name)
-    twin.tree_ = Tree(view.n_features, view.n_classes.copy(), view.n_outputs)
+    sizes = [view.n_features, view.n_classes.copy(), view.n_outputs]
+    if _KNOWS_CATEGORIES:
+        nodes["split_kind"] = np.where(view.children_left == NO_CHILD, -1, 0)  # leaf or numeric
+        sizes.append(np.full(view.n_features, -1, np.intp))  # no feature has levels
+        twin.is_categorical_ = None
+    twin.tree_ = Tree(*sizes)
     twin.tree_.__setstate__(
         {
             "max_depth": view.max_depth,
@@ -255,7 +281,7 @@ def _sklearn_class(name: str) -> Any:
 
 def _with_parameters_of(model: Any, kind: Any) -> Any:
     """A new `kind`, with copies of those of the model's parameters that it has too."""
-    known = kind().get_params(deep=False).keys() - {"algorithm"}  # scikit-learn 1.6 has a dummy
+    known = kind().get_params(deep=False).keys() - _UNSHARED
     parameters = model.get_params(deep=False)
     return kind(**clone({name: parameters[name] for name in known & parameters.keys()}, safe=False))
 

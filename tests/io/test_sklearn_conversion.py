@@ -21,6 +21,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.utils import get_tags
 from twins import assert_same_tree
 
 import cyboost as cb
@@ -102,6 +103,16 @@ def test_foreign_members_are_copied(member):
     assert_same_outputs(cb.to_sklearn(ours), theirs, X)
 
 
+@pytest.mark.parametrize("name", ["DecisionTreeRegressor", "RandomForestRegressor"])
+def test_sets_of_categories_are_refused_by_name(name):
+    if "categorical_features" not in theirs_named(name).get_params():
+        pytest.skip("scikit-learn's trees split categories since 1.10")
+    X = pd.DataFrame({"plain": [0, 0, 0], "odd one": ["a", "b", "c"]})
+    theirs = theirs_named(name, categorical_features=["odd one"]).fit(X, [0, 1, 0])
+    with pytest.raises(ValueError, match=r"'odd one'.*sets of categories"):
+        cb.from_sklearn(theirs)
+
+
 def test_what_from_sklearn_refuses():
     with pytest.raises(NotFittedError):
         cb.from_sklearn(sklearn.ensemble.RandomForestRegressor())
@@ -121,8 +132,8 @@ def test_to_sklearn_predicts_the_same(case):
     for row, member in zip(X, getattr(model, "estimators_", [model]), strict=False):
         if np.isfinite(member.tree_.threshold[0]):
             row[member.tree_.feature[0]] = member.tree_.threshold[0]
-    if "Ada" in CASES[case][0]:
-        X = np.nan_to_num(X)  # which scikit-learn's AdaBoost refuses
+    if not get_tags(theirs).input_tags.allow_nan:
+        X = np.nan_to_num(X)
     if hasattr(model, "probability"):
         model = copy.copy(model).set_params(probability="sklearn")
     assert_same_outputs(model, theirs, X)
