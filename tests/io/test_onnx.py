@@ -18,9 +18,14 @@ import cyboost as cb
 
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
-skl2onnx = pytest.importorskip("skl2onnx")
 
 DTYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(int64)": np.int64}
+
+
+@pytest.fixture
+def skl2onnx():
+    """It fails to import beside a release of scikit-learn that is too new for it."""
+    return pytest.importorskip("skl2onnx", exc_type=ImportError)
 
 
 def as_input(column, kind):
@@ -178,7 +183,7 @@ def test_what_is_refused():
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("name", NAMES)
-def test_at_the_end_of_a_pipeline(name, dtype):
+def test_at_the_end_of_a_pipeline(name, dtype, skl2onnx):
     (X, signal), model = make_rows("nan"), make(name)
     X = X.astype(dtype)
     pipeline = make_pipeline(StandardScaler(), model).fit(X, target_for(model, signal))
@@ -193,7 +198,7 @@ def test_at_the_end_of_a_pipeline(name, dtype):
     assert_allclose(last, wanted, rtol=1e-7)
 
 
-def test_a_pipeline_from_a_frame_with_the_default_zipmap():
+def test_a_pipeline_from_a_frame_with_the_default_zipmap(skl2onnx):
     X, signal = make_rows("plain")
     X = pd.DataFrame({"size": X[:, 0].astype("f4"), "kind": X[:, 3].astype(str).astype(object)})
     encoder = make_column_transformer((OneHotEncoder(), ["kind"]), remainder="passthrough")
@@ -208,7 +213,7 @@ def test_a_pipeline_from_a_frame_with_the_default_zipmap():
     assert_allclose(pd.DataFrame(maps)[[0, 1]], pipeline.predict_proba(X), rtol=1e-7)
 
 
-def test_skl2onnx_with_categories_and_inside_a_meta_estimator():
+def test_skl2onnx_with_categories_and_inside_a_meta_estimator(skl2onnx):
     X, y = make_rows("nan")
     X = X.astype(np.float32)
     members = [
@@ -222,7 +227,7 @@ def test_skl2onnx_with_categories_and_inside_a_meta_estimator():
     )
 
 
-def test_skl2onnx_with_a_classifier_inside_a_meta_estimator():
+def test_skl2onnx_with_a_classifier_inside_a_meta_estimator(skl2onnx):
     (X, signal), forest = make_rows("nan"), make("RandomForestClassifier")
     X = X.astype(np.float32)
     calibrated = CalibratedClassifierCV(forest, cv=2).fit(X, target_for(forest, signal))
@@ -231,14 +236,14 @@ def test_skl2onnx_with_a_classifier_inside_a_meta_estimator():
     assert_allclose(run(exported, X)[1], calibrated.predict_proba(X), atol=1e-6)
 
 
-def test_skl2onnx_refuses_float32_for_a_wide_column():
+def test_skl2onnx_refuses_float32_for_a_wide_column(skl2onnx):
     model, X = fitted("RandomForestRegressor-wide")
     with pytest.raises(ValueError, match="DoubleTensorType"):
         skl2onnx.to_onnx(model, X[:1].astype(np.float32))
     assert_allclose(run(skl2onnx.to_onnx(model, X[:1]), X)[0].ravel(), model.predict(X), rtol=1e-13)
 
 
-def test_the_first_conversion_needs_no_registration_and_importing_no_onnx():
+def test_the_first_conversion_needs_no_registration_and_importing_no_onnx(skl2onnx):
     script = """
 import sys, numpy as np, cyboost
 assert "onnx" not in sys.modules
