@@ -1,6 +1,7 @@
 """Small fitted models that between them use every estimator and every kind of fitted state."""
 
 import dataclasses
+import hashlib
 import warnings
 from functools import cache
 
@@ -154,3 +155,16 @@ def assert_identical(got, wanted, path="model"):
             assert got.tobytes() == wanted.tobytes(), path
     else:
         assert_array_equal(got, wanted, path)
+
+
+def digest(model):
+    """A hash of every number in the model's trees."""
+    names = (
+        "children_left children_right feature threshold missing_go_to_left value impurity "
+        "n_node_samples weighted_n_node_samples"
+    )
+    found = hashlib.sha256()
+    for member in getattr(model, "estimators_", [model]):
+        for name in names.split():
+            found.update(getattr(member.tree_, name).astype("<f8").tobytes())
+    return found.hexdigest()
