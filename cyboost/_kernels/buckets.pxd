@@ -11,6 +11,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.stdlib cimport abs as magnitude
 from libc.string cimport memcpy, memset
 
+from cyboost._kernels.criterion cimport first_channel
 from cyboost._kernels.engine cimport Engine, Screen
 from cyboost._kernels.exact cimport load_column, search_keys, try_feature
 from cyboost._kernels.packed cimport Fields, pick
@@ -69,7 +70,12 @@ cdef enum:
 
 
 cdef struct Sweep:  # one pass over a group's histogram
+    Py_ssize_t output
+    Py_ssize_t first_channel
+    Py_ssize_t n_channels
     Py_ssize_t n_buckets
+    ints lowest
+    ints shifts
     ints exact  # lanes in which each bucket is one key
     bint missing_left
     float* bounds
@@ -79,20 +85,23 @@ cdef struct Sweep:  # one pass over a group's histogram
 
 cdef inline int bucket_bits(const Engine* e) noexcept nogil:
     """About one bucket for every two rows; fewer if each bucket holds many classes."""
-    cdef Py_ssize_t n_channels = max(e.sample.channels.size, 2)
+    cdef Py_ssize_t n_channels = max(e.sample.channels.size // e.data.n_outputs, 2)
     return min(max(bit_length(2 * e.sample.size // n_channels) - 1, 4), <int>MOST_BUCKET_BITS)
 
 
 cdef inline void add_to_cells(
-    Engine* e, const int32_t* places, Py_ssize_t start, Py_ssize_t size, int n_lanes
+    Engine* e,
+    const int32_t* places,
+    const int32_t* weights,
+    const int32_t* pulls,
+    Py_ssize_t size,
+    int n_lanes,
 ) noexcept nogil:
-    cdef const int32_t* weights = e.screen.weights + start
-    cdef const int32_t* pulls = e.screen.pulls + start
     cdef int32_t* cells = e.screen.cells
     cdef Py_ssize_t i, lane
     cdef int64_t pair
     cdef int32_t weight
-    if e.sample.single:
+    if e.screen.has_pulls:
         for i in range(size):
             pair = (<int64_t>magnitude(pulls[i]) << 32) | <uint32_t>weights[i]
             for lane in range(n_lanes):
@@ -105,21 +114,23 @@ cdef inline void add_to_cells(
 
 
 cdef inline void count_rows(
-    Engine* e, const Fields* to_load, Py_ssize_t n_lanes, ints lowest, ints shifts, int32_t n_buckets
+    Engine* e, const Sweep* sweep, const Fields* to_load, Py_ssize_t n_lanes
 ) noexcept nogil:
     """Fill the histogram, laid out as [bucket][channel][lane], from the tile or fields to load.
 
-    If one sum says it all, a cell is a weight and the size of a pull in one int64, and the
+    If rows have pulls, a cell is a weight and the size of a pull in one int64, and the
     channel is the pull's sign. Otherwise a cell is a weight, and the channel is the class.
     """
     cdef int32_t places[CHUNK * LANES]
     cdef int32_t channels[CHUNK]
     cdef const int32_t* tile = e.screen.tile
-    cdef const int32_t* pulls = e.screen.pulls
-    cdef const int32_t* classes = e.sample.classes
-    cdef bint single = e.sample.single
-    cdef ints step = all_ints(LANES * max(e.sample.channels.size, 2)), keys, buckets
-    cdef ints offset = shift_left(all_ints(1), shifts) - all_ints(1) - lowest
+    cdef const int32_t* weights = e.screen.weights
+    cdef const int32_t* pulls = e.screen.pulls + sweep.output * e.sample.stride
+    cdef const int32_t* classes = e.sample.classes + sweep.output * e.sample.stride
+    cdef int32_t n_buckets = sweep.n_buckets, first = sweep.first_channel
+    cdef bint has_pulls = e.screen.has_pulls
+    cdef ints step = all_ints(LANES * sweep.n_channels), shifts = sweep.shifts, keys, buckets
+    cdef ints offset = shift_left(all_ints(1), shifts) - all_ints(1) - sweep.lowest
     cdef Py_ssize_t start = 0, size, i
     while start < e.sample.size:
         size = min(e.sample.size - start, <Py_ssize_t>CHUNK)
@@ -128,7 +139,10 @@ cdef inline void count_rows(
         else:
             load_tile(e, to_load, start, size)
         for i in range(size):
-            channels[i] = LANES * (<int32_t>(pulls[start + i] < 0) if single else classes[start + i])
+            if has_pulls:
+                channels[i] = LANES * <int32_t>(pulls[start + i] < 0)
+            else:
+                channels[i] = LANES * (classes[start + i] - first)
         for i in range(size):
             keys = load_ints(tile + i * LANES)
             buckets = shift_right(keys + offset, shifts) | greater(all_ints(0), keys)
@@ -136,15 +150,15 @@ cdef inline void count_rows(
             store_ints(places + i * LANES, buckets * step + all_ints(channels[i]) + lane_numbers())
         # Each constant gets a loop of its own, unrolled. An idle lane does no harm.
         if n_lanes == 1:
-            add_to_cells(e, places, start, size, 1)
+            add_to_cells(e, places, weights + start, pulls + start, size, 1)
         elif n_lanes == 2:
-            add_to_cells(e, places, start, size, 2)
+            add_to_cells(e, places, weights + start, pulls + start, size, 2)
         elif n_lanes == 3:
-            add_to_cells(e, places, start, size, 3)
+            add_to_cells(e, places, weights + start, pulls + start, size, 3)
         elif n_lanes == 4:
-            add_to_cells(e, places, start, size, 4)
+            add_to_cells(e, places, weights + start, pulls + start, size, 4)
         else:
-            add_to_cells(e, places, start, size, LANES)
+            add_to_cells(e, places, weights + start, pulls + start, size, LANES)
         start += size
 
 
@@ -173,7 +187,7 @@ cdef inline Bucket read_bucket(const int32_t* cells) noexcept nogil:
     return bucket
 
 
-cdef inline void sweep_single(const Engine* e, Sweep* shared) noexcept nogil:
+cdef inline void sweep_pulls(const Engine* e, Sweep* shared) noexcept nogil:
     """Inside a bucket, the excess can gain at most its rise and lose at most its fall."""
     cdef Sweep sweep = shared[0]
     cdef Limits limits = spread_limits(&e.screen)
@@ -213,15 +227,15 @@ cdef inline void sweep_classes(const Engine* e, Sweep* shared) noexcept nogil:
     cdef float emphases[MOST_CLASSES]
     cdef Sweep sweep = shared[0]
     cdef Limits limits = spread_limits(&e.screen)
-    cdef Py_ssize_t b, k, n_classes = e.sample.channels.size, size = n_classes * LANES
+    cdef Py_ssize_t b, k, n_classes = sweep.n_channels, size = n_classes * LANES
     cdef const int32_t* cells = e.screen.cells + sweep.n_buckets * size
-    cdef int32_t* lefts = e.screen.left_weights
+    cdef int32_t* lefts = e.screen.class_weights
     cdef ints total = all_ints(e.screen.weight), left = all_ints(0), weight, own, own_left, lighter
     cdef floats share, excess, reach, inside, at_end
     cdef bint all_exact = mask_bits(sweep.exact) == (1 << LANES) - 1
     for k in range(n_classes):
-        shares[k], emphases[k] = e.sample.means[k], e.sample.emphases[k]
-        store_ints(lefts + k * LANES, all_ints(0))
+        shares[k] = e.sample.means[sweep.first_channel + k]
+        emphases[k] = e.sample.emphases[sweep.first_channel + k]
     if sweep.missing_left:
         memcpy(lefts, cells, size * sizeof(int32_t))
         left = weigh_bucket(cells, n_classes)
@@ -249,6 +263,7 @@ cdef inline void sweep_classes(const Engine* e, Sweep* shared) noexcept nogil:
             ceiling(&limits, sqrt_floats(inside), to_floats(lighter)),
             ceiling(&limits, sqrt_floats(at_end), to_floats(min_ints(left, total - left))),
         )
+    memset(lefts, 0, size * sizeof(int32_t))
     shared[0] = sweep
 
 
@@ -260,46 +275,72 @@ cdef inline Extent whole_extent(const Engine* e, const Fields* fields, int32_t s
     return extent
 
 
+cdef inline void plan_buckets(Sweep* sweep, const Extent* extent, ints busy, int bits) noexcept nogil:
+    """The least shift, in each lane, that fits its keys in 2**bits buckets after the first."""
+    cdef ints last = max_ints((extent.highest - extent.lowest) & busy, all_ints(1)) - all_ints(1)
+    cdef ints exponents = shift_right(<ints>to_floats(last), all_ints(23))  # bit_length + 126
+    sweep.lowest = extent.lowest
+    sweep.shifts = max_ints(exponents - all_ints(126 + bits), all_ints(0))
+    sweep.exact = equal(sweep.shifts, all_ints(0))
+    sweep.n_buckets = 2 + largest_of_ints(shift_right(last, sweep.shifts))
+
+
+cdef inline void bound_output(
+    Engine* e, Sweep* sweep, const Fields* to_load, Py_ssize_t n_lanes, bint any_missing
+) noexcept nogil:
+    cdef bint has_pulls = e.screen.has_pulls
+    cdef int way
+    sweep.first_channel, sweep.n_channels = 0, 2
+    if not has_pulls:
+        sweep.first_channel = first_channel(&e.sample.channels, sweep.output)
+        sweep.n_channels = e.sample.channels.ends[sweep.output] - sweep.first_channel
+    count_rows(e, sweep, to_load, n_lanes)
+    for way in range(1 + any_missing):
+        sweep.missing_left = way
+        if has_pulls:
+            sweep_pulls(e, sweep)
+        else:
+            sweep_classes(e, sweep)
+    memset(
+        e.screen.cells,
+        0,
+        (sweep.n_buckets + 1) * sweep.n_channels * (1 + has_pulls) * sizeof(ints),
+    )
+
+
 cdef inline float bound_group(Engine* e, Py_ssize_t slot, int bits) noexcept nogil:
     """Put a ceiling on each bucket of the group that starts at this slot. Return its best hint."""
     cdef Screen* screen = &e.screen
     cdef Fields fields = group_fields(e, slot)
     cdef bint huge = e.sample.size > max(e.bag.size // HUGE_SHARE, <Py_ssize_t>FEWEST_HUGE)
+    cdef ints busy = greater(load_ints(screen.visits + slot), all_ints(-1))
+    cdef float* bounds = screen.bounds + slot * ((1 << bits) + 1)
+    cdef floats total
+    cdef Py_ssize_t output, b
     cdef Extent extent
+    cdef Sweep sweep
     if huge:
         extent = whole_extent(e, &fields, slot)
     else:
         extent = load_tile(e, &fields, 0, e.sample.size)
-    cdef ints busy = greater(load_ints(screen.visits + slot), all_ints(-1))
-    cdef ints span = max_ints(extent.highest - extent.lowest, all_ints(0)) & busy
-    # The exponent of a float32 is a vector bit_length.
-    cdef ints exponents = shift_right(<ints>to_floats((span - all_ints(1)) | all_ints(1)), all_ints(23))
-    cdef ints shifts = max_ints(exponents - all_ints(126 + bits), all_ints(0)) & greater(span, all_ints(0))
-    cdef Sweep sweep
-    cdef int way
-    sweep.n_buckets = 2 + largest_of_ints(
-        shift_right(max_ints(span - all_ints(1), all_ints(0)), shifts)
-    )
-    sweep.exact = equal(shifts, all_ints(0))
-    sweep.bounds = screen.bounds + slot * ((1 << bits) + 1)
+    plan_buckets(&sweep, &extent, busy, bits)
     sweep.tops = sweep.hints = all_floats(0)
-    count_rows(
-        e, &fields if huge else NULL, screen.n_slots - slot, extent.lowest, shifts, sweep.n_buckets
-    )
-    for way in range(1 + (mask_bits(extent.signs & busy) != 0)):
-        sweep.missing_left = way
-        if e.sample.single:
-            sweep_single(e, &sweep)
-        else:
-            sweep_classes(e, &sweep)
-    memset(
-        screen.cells,
-        0,
-        (sweep.n_buckets + 1) * (4 if e.sample.single else e.sample.channels.size) * sizeof(ints),
-    )
+    for output in range(e.data.n_outputs):
+        sweep.output, sweep.bounds = output, screen.spare_bounds if output else bounds
+        bound_output(
+            e,
+            &sweep,
+            &fields if huge else NULL,
+            screen.n_slots - slot,
+            mask_bits(extent.signs & busy) != 0,
+        )
+        for b in range(sweep.n_buckets if output else 0):  # the outputs' gains add up
+            total = load_floats(bounds + b * LANES) + load_floats(sweep.bounds + b * LANES)
+            store_floats(bounds + b * LANES, total)
+            sweep.tops = max_floats(sweep.tops, total)
     store_ints(screen.lowest + slot, extent.lowest)
     store_ints(screen.highest + slot, extent.highest)
-    store_ints(screen.shifts + slot, shifts)
+    store_ints(screen.shifts + slot, sweep.shifts)
     store_floats(screen.tops + slot, choose_floats(busy, sweep.tops, all_floats(-1)))
     return largest_of_floats(choose_floats(busy, sweep.hints, all_floats(0)))
 
@@ -339,7 +380,7 @@ cdef inline int search_buckets(Engine* e) except -1 nogil:
     cdef float hint = 0, level
     while slot < screen.n_slots:
         hint = max(bound_group(e, slot, bits), hint)
-        beat(&e.pulse, LANES * e.sample.size)
+        beat(&e.pulse, LANES * e.sample.size * e.data.n_outputs)
         slot += LANES
     for slot in range(screen.n_slots):
         if screen.tops[slot] > screen.tops[first]:

@@ -14,6 +14,19 @@ cdef enum:
     STRIDE = 32  # rows
 
 
+cdef struct TwoClasses:
+    char unused
+
+
+cdef struct ManyClasses:
+    char unused
+
+
+ctypedef fused Classes:  # the search is compiled for each, so that with two its loops unroll
+    TwoClasses
+    ManyClasses
+
+
 cdef struct Round:  # what all features share
     bint gini
     Channels classes
@@ -58,6 +71,10 @@ cdef struct Pair:
     Py_ssize_t right
 
 
+cdef inline Py_ssize_t count_classes(const Round* round, const Classes* kind) noexcept nogil:
+    return 2 if Classes is TwoClasses else round.classes.size
+
+
 cdef inline Pair best_pair(
     const Round* round, const int64_t* left, const int64_t* not_right
 ) noexcept nogil:
@@ -78,9 +95,9 @@ cdef inline Pair best_pair(
 
 
 cdef inline int64_t most_correct(
-    const Round* round, const int64_t* left, const int64_t* not_right
+    const Round* round, const int64_t* left, const int64_t* not_right, const Classes* kind
 ) noexcept nogil:
-    if round.classes.size > 2:
+    if count_classes(round, kind) > 2:
         return best_pair(round, left, not_right).correct
     return max(left[0] + round.totals[1] - not_right[1], left[1] + round.totals[0] - not_right[0])
 
@@ -93,12 +110,14 @@ cdef inline int64_t sum_weights(const int64_t* sums, Py_ssize_t n_classes) noexc
     return weight
 
 
-cdef inline bint reaches_bar(const Contest* c, const int64_t* left) noexcept nogil:
+cdef inline bint reaches_bar(
+    const Contest* c, const int64_t* left, const Classes* kind
+) noexcept nogil:
     cdef const Round* round = c.round
-    cdef Py_ssize_t k, n_classes = round.classes.size
+    cdef Py_ssize_t k, n_classes = count_classes(round, kind)
     cdef double weight, excess, length = 0
     if not round.gini:
-        return most_correct(round, left, left) >= c.bar
+        return most_correct(round, left, left, kind) >= c.bar
     weight = sum_weights(left, n_classes)
     if n_classes == 2:
         excess = left[1] - weight * round.shares[1]
@@ -110,13 +129,15 @@ cdef inline bint reaches_bar(const Contest* c, const int64_t* left) noexcept nog
     return length >= c.bar * weight * (round.total - weight)
 
 
-cdef inline double cap(const Contest* c, const int64_t* before, const int64_t* left) noexcept nogil:
+cdef inline double cap(
+    const Contest* c, const int64_t* before, const int64_t* left, const Classes* kind
+) noexcept nogil:
     """The most that a cut between these two left sides can score. See screen.ceiling for Gini's."""
     cdef const Round* round = c.round
-    cdef Py_ssize_t k, n_classes = round.classes.size
+    cdef Py_ssize_t k, n_classes = count_classes(round, kind)
     cdef double start, end, own, reach, lighter, length = 0
     if not round.gini:
-        return most_correct(round, left, before)
+        return most_correct(round, left, before, kind)
     start, end = sum_weights(before, n_classes), sum_weights(left, n_classes)
     for k in range(n_classes):
         own = left[k] - before[k]
@@ -124,12 +145,14 @@ cdef inline double cap(const Contest* c, const int64_t* before, const int64_t* l
             left[k] - (start + own) * round.shares[k], (end - own) * round.shares[k] - before[k]
         )
         length += reach * reach
-    lighter = max(min(start, round.total - end), sqrt(length) / round.steepness)
+    lighter = min(start, round.total - end)
+    if lighter * lighter * round.steepness * round.steepness < length:
+        lighter = sqrt(length) / round.steepness
     lighter = min(max(lighter, 1), round.total / 2)
     return length / (lighter * (round.total - lighter))
 
 
-cdef inline void judge(Contest* c, int32_t end) noexcept nogil:
+cdef inline void judge(Contest* c, int32_t end, const Classes* kind) noexcept nogil:
     cdef const Round* round = c.round
     cdef Stump* trial = &c.trial
     cdef Py_ssize_t k, n_classes = round.classes.size
@@ -142,12 +165,12 @@ cdef inline void judge(Contest* c, int32_t end) noexcept nogil:
         trial.score = side_proxy(GINI, &round.classes, c.left_sums, left)
         trial.score += side_proxy(GINI, &round.classes, c.right_sums, right)
     else:
-        trial.score = most_correct(round, c.left, c.left)
+        trial.score = most_correct(round, c.left, c.left, kind)
     trial.end = end
     if not beats(trial, &c.best):
         return
     c.best, c.bar = trial[0], trial.score
-    copy_sums(c, c.best_left, c.left)
+    copy_sums(c, c.best_left, c.left, kind)
     if round.gini:  # the gain, less a margin for rounding, over the total weight
         c.bar = (trial.score - round.unsplit_proxy) / round.total * (1 - 1e-6) - 1e-13
         c.bar = c.bar if c.bar > 0 else -INFINITY
@@ -163,40 +186,44 @@ cdef inline bint beats(const Stump* a, const Stump* b) noexcept nogil:
     return a.end < b.end
 
 
-cdef inline void copy_sums(const Contest* c, int64_t* to, const int64_t* sums) noexcept nogil:
+cdef inline void copy_sums(
+    const Contest* c, int64_t* to, const int64_t* sums, const Classes* kind
+) noexcept nogil:
     to[0], to[1] = sums[0], sums[1]
-    if c.round.classes.size > 2:
-        memcpy(to, sums, c.round.classes.size * sizeof(int64_t))
+    if count_classes(c.round, kind) > 2:
+        memcpy(to, sums, count_classes(c.round, kind) * sizeof(int64_t))
 
 
-cdef inline void walk_bucket(Contest* c, const Lineup* lineup, Py_ssize_t bucket) noexcept nogil:
+cdef inline void walk_bucket(
+    Contest* c, const Lineup* lineup, Py_ssize_t bucket, const Classes* kind
+) noexcept nogil:
     """Judge the cuts inside a bucket. `left` is the same afterwards."""
     cdef const int32_t* labels = c.round.labels
     cdef const int64_t* weights = c.round.weights
     cdef const int32_t* entries = lineup.entries
     cdef int64_t* left = c.left
     cdef int32_t i, stop, start = start_of(lineup, bucket), end = lineup.buckets[bucket].end
-    cdef int32_t stride = max(<int32_t>STRIDE, <int32_t>c.round.classes.size)
-    copy_sums(c, left, c.before)
+    cdef int32_t stride = max(<int32_t>STRIDE, <int32_t>count_classes(c.round, kind))
+    copy_sums(c, left, c.before, kind)
     while start < end:  # each stride gets a cap of its own first
         stop = min(start + stride, end)
-        copy_sums(c, c.before, left)
+        copy_sums(c, c.before, left, kind)
         for i in range(start, stop):
             left[labels[row_of(entries[i])]] += weights[row_of(entries[i])]
-        if cap(c, c.before, left) >= c.bar:
-            copy_sums(c, left, c.before)
+        if cap(c, c.before, left, kind) >= c.bar:
+            copy_sums(c, left, c.before, kind)
             for i in range(start, stop):
                 left[labels[row_of(entries[i])]] += weights[row_of(entries[i])]
-                if reaches_bar(c, left) and entries[i] >= 0 and i + 1 < end:
-                    judge(c, i + 1)
+                if reaches_bar(c, left, kind) and entries[i] >= 0 and i + 1 < end:
+                    judge(c, i + 1, kind)
         start = stop
 
 
 cdef inline double sweep(
-    Contest* c, const Lineup* lineup, Histogram histogram, bint refine
+    Contest* c, const Lineup* lineup, Histogram histogram, bint refine, const Classes* kind
 ) noexcept nogil:
     """Judge the ends of the buckets, or with `refine` their insides. Return the highest cap."""
-    cdef Py_ssize_t bucket, k, n_classes = c.round.classes.size, n = lineup.n_buckets
+    cdef Py_ssize_t bucket, k, n_classes = count_classes(c.round, kind), n = lineup.n_buckets
     cdef const int64_t* cells
     cdef int64_t* left = c.left
     cdef int64_t* before = c.before
@@ -214,12 +241,12 @@ cdef inline double sweep(
                 before[k] = left[k]
                 left[k] += cells[k * histogram.class_step]
             if lineup.buckets[bucket].holds_cuts:
-                inside = cap(c, before, left)
+                inside = cap(c, before, left, kind)
                 highest = max(inside, highest)
                 if refine and inside >= c.bar:
-                    walk_bucket(c, lineup, bucket)
+                    walk_bucket(c, lineup, bucket, kind)
             if refine or (bucket == n - 1 and (way or not lineup.n_missing)):
                 continue  # the last end leaves nothing on the right
-            if reaches_bar(c, left):
-                judge(c, lineup.buckets[bucket].end)
+            if reaches_bar(c, left, kind):
+                judge(c, lineup.buckets[bucket].end, kind)
     return highest

@@ -22,6 +22,10 @@ cdef struct Channels:
     const double* means  # if given, Poisson's proxy is measured from them, and keeps its digits
 
 
+cdef inline Py_ssize_t first_channel(const Channels* channels, Py_ssize_t output) noexcept nogil:
+    return channels.ends[output - 1] if output else 0
+
+
 cdef inline double bits(double x) noexcept nogil:
     return log(x) / log(2.0)
 
@@ -38,7 +42,7 @@ cdef inline double class_impurity(
     Criterion criterion, const Channels* channels, const double* sums, double weight
 ) noexcept nogil:
     cdef double total = 0, squares, share
-    cdef Py_ssize_t output, k, first = 0
+    cdef Py_ssize_t output, k
     if criterion == ENTROPY:
         for k in range(channels.size):
             share = sums[k] / weight
@@ -47,9 +51,8 @@ cdef inline double class_impurity(
     else:
         for output in range(channels.n_outputs):
             squares = 0
-            for k in range(first, channels.ends[output]):
+            for k in range(first_channel(channels, output), channels.ends[output]):
                 squares += sums[k] * sums[k]
-            first = channels.ends[output]
             total += 1.0 - squares / (weight * weight)
     return total if channels.n_outputs == 1 else total / channels.n_outputs
 

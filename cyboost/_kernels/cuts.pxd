@@ -1,20 +1,39 @@
 # Random cuts, for extremely randomised trees. A cut turns a feature into keys of 0 (left) and
-# 1 (right), and the exact search takes it from there.
+# 1 (right), and the screen and the exact search take it from there. Nothing is sorted.
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint64_t
+from libc.string cimport memcpy
 
 from cyboost._kernels.draw cimport LARGEST_DRAW, next_random
-from cyboost._kernels.engine cimport Engine
+from cyboost._kernels.engine cimport Cut, Engine
+from cyboost._kernels.lanes cimport (
+    LANES,
+    all_floats,
+    all_ints,
+    at_least,
+    floats,
+    gather_ints,
+    ints,
+    load_floats,
+    load_ints,
+    max_floats,
+    min_floats,
+    min_ints,
+    store_floats,
+    store_ints,
+    to_floats,
+)
 from cyboost._kernels.matrix cimport dense_cell, stored
 from cyboost._kernels.node cimport goes_left
+from cyboost._kernels.screen cimport Limits, gain_beyond, spread_limits
 from cyboost._kernels.sort cimport index_of, key_of, make_item
 
 
-cdef struct Cut:
-    double threshold
+cdef struct Range:
+    double low
+    double high
     bint has_missing
-    bint missing_left
 
 
 cdef inline void load_values(Engine* e, int32_t feature, Py_ssize_t n) noexcept nogil:
@@ -29,24 +48,48 @@ cdef inline void load_values(Engine* e, int32_t feature, Py_ssize_t n) noexcept 
             values[i] = stored(&e.data.X, e.data.X.starts[feature] + key_of(e.search.items[i]))
 
 
-cdef inline bint draw_cut(Engine* e, Py_ssize_t n, Cut* cut) noexcept nogil:
-    """Draw a cut through the n loaded values and the node's other zeros, if they vary."""
+cdef inline Range find_range(const Engine* e, Py_ssize_t n) noexcept nogil:
+    """Of the n loaded values, and the zeros of the node's other rows."""
     cdef const double* values = e.search.values
-    cdef double low = INFINITY if n == e.sample.size else 0, high = -low if low else 0
+    cdef Range found = Range(0, 0, False)
     cdef Py_ssize_t i
-    cut.has_missing = False
+    if n == e.sample.size:
+        found.low, found.high = INFINITY, -INFINITY
     for i in range(n):
-        low, high = min(low, values[i]), max(high, values[i])
-        cut.has_missing |= values[i] != values[i]
-    if low > high or (low == high and not cut.has_missing):
-        return False
-    cut.threshold = (high - low) * next_random(&e.draw) / <double>LARGEST_DRAW + low
+        found.low, found.high = min(found.low, values[i]), max(found.high, values[i])
+        found.has_missing |= values[i] != values[i]
+    return found
+
+
+cdef inline bint draw_cut(Engine* e, int32_t feature, Py_ssize_t n, Cut* cut) noexcept nogil:
+    """Make the random choices for a feature, if it varies. `place_cut` completes them."""
+    cdef Py_ssize_t i
+    cdef double first
+    cdef Range found
+    if e.data.X.starts == NULL and not e.data.incomplete[feature]:
+        first, cut.has_missing = dense_cell(&e.data.X, e.sample.rows[0], feature), False
+        for i in range(1, n):
+            if dense_cell(&e.data.X, e.sample.rows[i], feature) != first:
+                break
+        else:
+            return False
+    else:
+        load_values(e, feature, n)
+        found = find_range(e, n)
+        cut.has_missing = found.has_missing
+        if found.low > found.high or (found.low == found.high and not found.has_missing):
+            return False
+    cut.number = next_random(&e.draw)
+    cut.missing_left = cut.has_missing and next_random(&e.draw) % 2
+    return True
+
+
+cdef inline void place_cut(Cut* cut, double low, double high) noexcept nogil:
+    cut.threshold = (high - low) * cut.number / <double>LARGEST_DRAW + low
     if cut.threshold == INFINITY:  # the range overflowed
         cut.threshold = low / 2 + high / 2
     if not cut.threshold < high:
         cut.threshold = low
-    cut.missing_left = cut.has_missing and next_random(&e.draw) % 2
-    return True
 
 
 cdef inline int32_t side_key(double value, const Cut* cut) noexcept nogil:
@@ -66,3 +109,50 @@ cdef inline void apply_cut(Engine* e, Py_ssize_t n, Cut cut) noexcept nogil:
     else:
         for i in range(n):
             items[i] = make_item(side_key(values[i], &cut), index_of(items[i]))
+
+
+cdef inline float round_down(double value) noexcept nogil:
+    """A float32 is at most this exactly if it is at most the value."""
+    cdef float rounded = <float>value
+    cdef int32_t bits
+    memcpy(&bits, &rounded, 4)
+    bits -= <int32_t>(rounded > value) * (1 - 2 * <int32_t>(bits < 0))
+    memcpy(&rounded, &bits, 4)
+    return rounded
+
+
+cdef inline void bound_cuts(Engine* e, Py_ssize_t slot) noexcept nogil:
+    """Place the cuts of a group of features of a float32 X, and put a ceiling on each."""
+    cdef float lows[LANES]
+    cdef float highs[LANES]
+    cdef float thresholds[LANES]
+    cdef int32_t missing_lefts[LANES]
+    cdef const int32_t* cells = <const int32_t*>e.data.X.data
+    cdef const int32_t* rows = e.sample.rows
+    cdef const int32_t* weights = e.screen.weights
+    cdef int32_t* tile = e.screen.tile
+    cdef Py_ssize_t i, lane, n = e.sample.size, step = e.data.X.row_step
+    cdef floats values, low = all_floats(INFINITY), high = -low
+    cdef ints above, right = all_ints(0)
+    cdef Limits limits = spread_limits(&e.screen)
+    cdef Cut* cut
+    for i in range(n):
+        values = <floats>gather_ints(cells + rows[i] * step, e.screen.features + slot)
+        store_ints(tile + i * LANES, <ints>values)
+        low, high = min_floats(values, low), max_floats(values, high)
+    store_floats(lows, low)
+    store_floats(highs, high)
+    store_floats(thresholds, high)
+    store_ints(missing_lefts, right)
+    for lane in range(min(e.screen.n_slots - slot, <Py_ssize_t>LANES)):
+        cut = e.search.cuts + slot + lane
+        place_cut(cut, lows[lane], highs[lane])
+        thresholds[lane], missing_lefts[lane] = round_down(cut.threshold), -<int32_t>cut.missing_left
+    for i in range(n):
+        values = <floats>load_ints(tile + i * LANES)
+        above = ~at_least(load_floats(thresholds), values)
+        above &= at_least(values, values) | ~load_ints(missing_lefts)
+        store_ints(tile + i * LANES, -above)
+        right += above & all_ints(weights[i])
+    values = to_floats(min_ints(right, all_ints(e.screen.weight) - right))
+    store_floats(e.screen.tops + slot, gain_beyond(e, &limits, all_ints(0), values))

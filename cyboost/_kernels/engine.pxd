@@ -14,6 +14,7 @@ cdef struct Data:  # fixed for a fit
     Keys keys  # dense only
     const int32_t* entry_keys  # sparse only: the rank of each stored entry in its column
     const int32_t* zero_keys  # sparse only: the rank of zero in each column
+    const int32_t* incomplete  # dense, with random cuts: whether each column has missing values
     const double* y  # (rows, outputs); NULL for classes
     const int32_t* y_ranks  # (outputs, rows); absolute error only
     const int32_t* labels  # (rows, outputs); NULL for regression
@@ -77,6 +78,13 @@ cdef struct Sample:  # the rows of one node, gathered and in the node's own unit
     double upper
 
 
+cdef struct Cut:  # a random one
+    int32_t number  # drawn; where in the feature's range the threshold lies
+    bint has_missing
+    bint missing_left
+    double threshold
+
+
 cdef struct Split:
     int32_t feature  # -1 if there is none
     int32_t visit  # the feature's place in the draw
@@ -107,6 +115,7 @@ cdef struct Search:  # for the best split of one node
     int32_t column_feature
     bint column_has_missing
     double* values  # random cuts only
+    Cut* cuts  # by visit
     uint64_t* items
     uint64_t* spare_items
 
@@ -118,7 +127,8 @@ cdef struct Screen:  # rough sums in 32 bits, from which gains are bounded, LANE
     Py_ssize_t n_slots
     bint in_place  # slot f is feature f
     int32_t* weights  # by row, rounded down; they sum to just under WEIGHT_UNITS
-    int32_t* pulls  # by row: weight * (y - mean)
+    bint has_pulls  # in a regression, or with two classes; otherwise rows count by class
+    int32_t* pulls  # by output and row: weight * (y - mean)
     int32_t weight
     float error  # the most by which an excess can be off
     float flatness  # the least weight that it takes to make one unit of excess
@@ -126,10 +136,11 @@ cdef struct Screen:  # rough sums in 32 bits, from which gains are bounded, LANE
     double gain_unit
     int32_t* tile  # one group's keys, row after row
     float* bounds
+    float* spare_bounds
     int32_t* members  # small nodes: the rows on the right of each candidate, as bits
     int32_t* turns
     int32_t* cells  # large nodes: the histogram, all zero between uses
-    int32_t* left_weights
+    int32_t* class_weights  # a vector a channel, all zero between uses
     int32_t* lowest  # by slot: how keys map to buckets
     int32_t* highest
     int32_t* shifts

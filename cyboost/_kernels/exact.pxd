@@ -15,6 +15,7 @@ from cyboost._kernels.lanes cimport (
     doubles_up_to,
     greater,
     ints,
+    load_doubles,
     load_ints,
     lowest_bit,
     mask_bits,
@@ -99,15 +100,29 @@ cdef inline void offer(Engine* e, double proxy) noexcept nogil:
     search.bar = (proxy - search.unsplit_proxy) * (1 - 1e-6) - search.noise
 
 
+cdef inline double many_excesses(const Sample* s, const Side* left) noexcept nogil:
+    """The emphases past the last channel are zero."""
+    cdef doubles excess, total = all_doubles(0)
+    cdef Py_ssize_t k = 0
+    while k < s.channels.size:
+        excess = load_doubles(left.sums + k) - all_doubles(left.weight) * load_doubles(s.means + k)
+        total += load_doubles(s.emphases + k) * excess * excess
+        k += LANES // 2
+    return sum_of_doubles(total)
+
+
 cdef inline void consider(
     Engine* e, const Side* left, int32_t cut, bint missing_left
 ) noexcept nogil:
     cdef const Sample* s = &e.sample
     cdef double excess, gain = 0
     cdef Py_ssize_t k
-    for k in range(s.channels.size):
-        excess = left.sums[k] - left.weight * s.means[k]
-        gain += s.emphases[k] * excess * excess
+    if s.channels.size > LANES:
+        gain = many_excesses(s, left)
+    else:
+        for k in range(s.channels.size):
+            excess = left.sums[k] - left.weight * s.means[k]
+            gain += s.emphases[k] * excess * excess
     if gain * s.total.weight >= e.search.bar * left.weight * (s.total.weight - left.weight):
         if leaves_are_big_enough(e, left.count, left.weight):
             judge(e, left, cut, missing_left)

@@ -26,7 +26,7 @@ from cyboost._kernels.buckets cimport FEWEST_HUGE, HUGE_SHARE, MOST_BUCKETS, MOS
 from cyboost._kernels.column cimport midpoint
 from cyboost._kernels.criterion cimport ABSOLUTE_ERROR, ENTROPY, GINI, POISSON, SQUARED_ERROR
 from cyboost._kernels.draw cimport start_node, start_tree
-from cyboost._kernels.engine cimport Bag, Engine, Sample, Screen, Search, Split
+from cyboost._kernels.engine cimport Bag, Cut, Engine, Sample, Screen, Search, Split
 from cyboost._kernels.frontier cimport Task, pop_best, sift_up
 from cyboost._kernels.packed cimport BIAS, FIELD_ROWS, HIGHEST, MASK, SHIFT, WORD, Keys
 from cyboost._kernels.lanes cimport LANES
@@ -88,7 +88,7 @@ cdef class TreeGrower:
     def __init__(
         self,
         X,
-        const int32_t[::1] keys not None,
+        keys,
         const int32_t[::1] columns not None,
         y,
         const int32_t[::1] y_ranks not None,
@@ -105,12 +105,9 @@ cdef class TreeGrower:
         cdef const int32_t[:, ::1] labels
         self.arena = [X, keys, columns, y, y_ranks, monotonic, checkpoint]
         self.node_dtype = node_dtype
-        self.capacity = 64
         self.task_array = np.empty(0, np.uint8)
         e.pulse = start_pulse(checkpoint)
         e.data.X = view_matrix(X)
-        if columns.shape[0]:
-            self.read_keys(&keys[0] if keys.shape[0] else NULL, columns)
         e.data.y_ranks = &y_ranks[0] if y_ranks.shape[0] else NULL
         e.data.n_outputs, e.data.n_classes = y.shape[1], max(n_classes, 1)
         self.width = e.data.n_outputs * e.data.n_classes
@@ -123,7 +120,12 @@ cdef class TreeGrower:
             self.whole_y = np.array_equal(y, np.rint(y))
             self.largest_squares = y.shape[1] * min(max(y.max(), -y.min()), WHOLE_LIMIT) ** 2
         self.read_rules(rules, screened)
+        if not e.rules.random_cuts:
+            self.read_keys(<const int32_t*>address_of(keys), columns)
+        elif columns.shape[0]:
+            e.data.incomplete = &columns[0]
         e.rules.monotonic = &monotonic[0] if monotonic.shape[0] else NULL
+        self.reserve(min(2 * e.data.X.n_rows, <Py_ssize_t>BATCH))
         self.allocate_sample()
         self.allocate_search()
         self.allocate_screen()
@@ -156,8 +158,7 @@ cdef class TreeGrower:
         e.rules.screened = (
             screened
             and e.data.X.starts == NULL
-            and not e.rules.random_cuts
-            and e.data.n_outputs == 1
+            and not (e.rules.random_cuts and e.data.X.is_double)
             and e.rules.criterion != ABSOLUTE_ERROR
             and e.draw.max_features < MOST_SCREENED_FEATURES
         )
@@ -195,6 +196,7 @@ cdef class TreeGrower:
         search.right_sums, search.missing.sums = self.doubles(self.width), self.doubles(self.width)
         search.column = self.ints(n)
         search.values = self.doubles(n if self.e.rules.random_cuts else 0)
+        search.cuts = <Cut*>allocate(self.arena, self.e.draw.max_features, sizeof(Cut))
         search.items = <uint64_t*>allocate(self.arena, n, sizeof(uint64_t))
         search.spare_items = <uint64_t*>allocate(self.arena, n, sizeof(uint64_t))
 
@@ -203,9 +205,10 @@ cdef class TreeGrower:
         cdef Py_ssize_t n = self.e.data.X.n_rows, n_features = self.e.draw.n_features
         cdef Py_ssize_t n_drawn = self.e.draw.max_features
         cdef Py_ssize_t n_slots = min(n_drawn + n_drawn // 7 + 1, n_features) + LANES
-        cdef Py_ssize_t n_channels = min(max(self.e.data.n_classes, 4), <Py_ssize_t>MOST_CLASSES)
+        cdef Py_ssize_t n_channels = min(max(self.width, 4), <Py_ssize_t>MOST_CLASSES)
         cdef Py_ssize_t n_candidates = 2 * min(n, <Py_ssize_t>MOST_PAIRED_ROWS)
         cdef Py_ssize_t n_buckets = min(max(n, 2 * MOST_PAIRED_ROWS) + 1, <Py_ssize_t>MOST_BUCKETS)
+        cdef Py_ssize_t n_tiled = n if self.e.rules.random_cuts else n // HUGE_SHARE + FEWEST_HUGE
         cdef Py_ssize_t n_words = self.e.data.keys.row_size
         screen.drawn, self.e.probe.surely_varies = self.ints(n_drawn), self.ints(n_features)
         self.e.probe.differences, self.e.probe.n_rows = self.ints(n_words), self.ints(n_words)
@@ -215,12 +218,14 @@ cdef class TreeGrower:
         screen.features, screen.visits = self.ints(n_slots), self.ints(n_slots)
         screen.lowest, screen.highest = self.ints(n_slots), self.ints(n_slots)
         screen.shifts, screen.turns = self.ints(n_slots), self.ints(2 * n_slots)
-        screen.weights, screen.pulls = self.ints(n), self.ints(n)
-        screen.tile = self.ints(min(n, n // HUGE_SHARE + FEWEST_HUGE) * LANES)
+        screen.weights = self.ints(n)
+        screen.pulls = self.ints(self.e.sample.stride * self.e.data.n_outputs)
+        screen.tile = self.ints(min(n, n_tiled) * LANES)
         screen.members = self.ints(n_slots * n_candidates)
         screen.cells = self.ints(n_buckets * n_channels * LANES + 4 * LANES)
-        screen.left_weights = self.ints(n_channels * LANES)
+        screen.class_weights = self.ints(n_channels * LANES)
         screen.tops = <float*>allocate(self.arena, n_slots, sizeof(float))
+        screen.spare_bounds = <float*>allocate(self.arena, LANES * n_buckets, sizeof(float))
         screen.bounds = <float*>allocate(self.arena, n_slots * n_buckets, sizeof(float))
 
     cdef void allocate_medians(self) except *:
@@ -232,11 +237,13 @@ cdef class TreeGrower:
         e.medians.losses = self.doubles(2 * n)
         e.medians.values = self.doubles(0 if e.rules.monotonic == NULL else 2 * n)
 
-    def grow(self, const double[::1] weights not None, uint32_t seed, bint repeats):
-        """Return the nodes and values of a tree on the rows of positive weight."""
+    def grow(self, const double[::1] weights not None, uint32_t seed, bint repeats, bint keep):
+        """Return the nodes and values of a tree on the rows of positive weight.
+
+        Unless they are to `keep`, the next tree overwrites them.
+        """
         cdef Task root
         self.n_nodes = 0
-        self.reserve(self.capacity)
         with nogil:
             memset(&root, 0, sizeof(Task))
             root.stop = self.fill_bag(&weights[0], repeats)
@@ -248,20 +255,22 @@ cdef class TreeGrower:
                 self.grow_depth_first(root)
             if not self.e.rules.random_cuts:
                 self.place_thresholds()
-        nodes, values = self.node_array, self.value_array
-        self.node_array = self.value_array = None
-        self.capacity = self.n_nodes + self.n_nodes // 8 + 2
-        return nodes[:self.n_nodes], values[:self.n_nodes]
+        if keep:
+            return self.copy_nodes(self.n_nodes)
+        return self.node_array[:self.n_nodes], self.value_array[:self.n_nodes]
 
-    cdef void reserve(self, Py_ssize_t capacity) except *:
-        """Make room for this many nodes, keeping those there are."""
+    cdef tuple copy_nodes(self, Py_ssize_t capacity):
         nodes = np.empty(capacity, self.node_dtype)
         values = np.empty((capacity, self.e.data.n_outputs, self.e.data.n_classes))
         if self.n_nodes:
-            nodes[:self.n_nodes].view(np.uint8)[:] = self.node_array[:self.n_nodes].view(np.uint8)
-            values[:self.n_nodes] = self.value_array[:self.n_nodes]
-        self.node_array, self.value_array, self.capacity = nodes, values, capacity
-        self.nodes, self.values = <Node*>address_of(nodes), <double*>address_of(values)
+            memcpy(address_of(nodes), self.nodes, self.n_nodes * sizeof(Node))
+            memcpy(address_of(values), self.values, self.n_nodes * self.width * sizeof(double))
+        return nodes, values
+
+    cdef void reserve(self, Py_ssize_t capacity) except *:
+        self.node_array, self.value_array = self.copy_nodes(capacity)
+        self.nodes = <Node*>address_of(self.node_array)
+        self.values, self.capacity = <double*>address_of(self.value_array), capacity
 
     cdef inline int reserve_tasks(self, Py_ssize_t n) except -1 nogil:
         if n > self.task_capacity:
@@ -375,7 +384,7 @@ cdef class TreeGrower:
         cdef Node* node
         if self.n_nodes == self.capacity:
             with gil:
-                self.reserve(min(4 * self.capacity, 2 * self.e.data.X.n_rows))
+                self.reserve(min(8 * self.capacity, 2 * self.e.data.X.n_rows))
         task.node = self.n_nodes
         self.n_nodes += 1
         if task.parent != NO_CHILD and task.is_left:

@@ -32,7 +32,6 @@ from cyboost._kernels.lanes cimport (
     max_ints,
     min_ints,
     shift_right,
-    sqrt_floats,
     store_floats,
     store_ints,
     to_floats,
@@ -41,6 +40,7 @@ from cyboost._kernels.screen cimport (
     Extent,
     Limits,
     ceiling,
+    gain_beyond,
     group_fields,
     load_tile,
     screen_bar,
@@ -75,23 +75,6 @@ cdef inline ints count_members(ints members) noexcept nogil:
     return (members + shift_right(members, all_ints(8))) & all_ints(0x1F)
 
 
-cdef inline floats class_excess(const Engine* e, ints cut) noexcept nogil:
-    cdef ints rights[MOST_PAIRED_ROWS]
-    cdef ints right = all_ints(0), weight
-    cdef floats excess, length = all_floats(0)
-    cdef Py_ssize_t j, k
-    for k in range(e.sample.channels.size):
-        rights[k] = all_ints(0)
-    for j in range(e.sample.size):
-        weight = greater(load_ints(e.screen.tile + j * LANES), cut) & all_ints(e.screen.weights[j])
-        rights[e.sample.classes[j]] += weight
-        right += weight
-    for k in range(e.sample.channels.size):
-        excess = to_floats(rights[k]) - to_floats(right) * all_floats(e.sample.means[k])
-        length += all_floats(e.sample.emphases[k]) * excess * excess
-    return sqrt_floats(length)
-
-
 cdef inline void bound_sheet(
     Engine* e, Py_ssize_t sheet, ints turns, const int32_t* tags, int32_t weight, Leader* leader
 ) noexcept nogil:
@@ -105,7 +88,7 @@ cdef inline void bound_sheet(
     cdef bint single = e.sample.single
     cdef int32_t fewest = 1 if e.bag.repeats else <int32_t>e.rules.min_samples_leaf
     cdef ints cut, above, right, pull, members, allowed, count
-    cdef floats excess, gain
+    cdef floats lighter, gain
     cdef Leader best = leader[0]
     store_ints(e.screen.turns + sheet * LANES, turns)
     for i in range(n):
@@ -117,8 +100,11 @@ cdef inline void bound_sheet(
             pull += above & all_ints(pulls[j])
         members = right & all_ints(MEMBER_BITS)
         right -= members
-        excess = to_floats(abs_ints(pull)) if single else class_excess(e, cut)
-        gain = ceiling(&limits, excess, to_floats(min_ints(right, all_ints(weight) - right)))
+        lighter = to_floats(min_ints(right, all_ints(weight) - right))
+        if single:
+            gain = ceiling(&limits, to_floats(abs_ints(pull)), lighter)
+        else:
+            gain = gain_beyond(e, &limits, cut, lighter)
         allowed = greater(members, all_ints(0)) & greater(cut | turns, all_ints(-1))
         if fewest > 1:
             count = count_members(members)

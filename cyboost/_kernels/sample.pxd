@@ -302,6 +302,7 @@ cdef inline void start_search(Engine* e) noexcept nogil:
     for k in range(s.channels.size):
         s.means[k] = s.total.sums[k] / s.total.weight
         s.emphases[k] = emphasis(e.rules.criterion, &s.channels, s.means[k])
+    store_doubles(s.emphases + s.channels.size, all_doubles(0))
     s.channels.means = NULL if e.bag.whole_sums else s.means
     e.search.unsplit_proxy = side_proxy(
         e.rules.criterion, &s.channels, s.total.sums, s.total.weight

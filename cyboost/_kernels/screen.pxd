@@ -1,4 +1,4 @@
-# What the two screens share. A screen puts a ceiling on the gain of many candidates at once, so
+# What the screens share. A screen puts a ceiling on the gain of many candidates at once, so
 # that only a few reach the exact search. It may be as rough as it likes, but never too low.
 #
 # A split's gain is excess**2 / (W_left * W_right), up to a factor: see criterion.emphasis.
@@ -7,21 +7,27 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t
 
+from cyboost._kernels.criterion cimport first_channel
 from cyboost._kernels.engine cimport Engine, Sample, Screen
 from cyboost._kernels.packed cimport Fields, find_fields, read_fields
 from cyboost._kernels.lanes cimport (
     LANES,
+    abs_ints,
     all_floats,
     all_ints,
     floats,
+    greater,
     ints,
     largest_of_ints,
+    load_ints,
     max_floats,
     max_ints,
     min_floats,
     min_unsigned,
     prefetch,
+    sqrt_floats,
     store_ints,
+    to_floats,
 )
 
 cdef enum:
@@ -69,7 +75,7 @@ cdef inline void assign_slots(Engine* e) noexcept nogil:
     cdef int32_t* features = screen.features
     cdef int32_t* visits = screen.visits
     cdef const int32_t* drawn = screen.drawn
-    screen.in_place = n_drawn >= n_features - n_features // 8
+    screen.in_place = n_drawn >= n_features - n_features // 8 and not e.rules.random_cuts
     screen.n_slots = n_features if screen.in_place else n_drawn
     store_ints(visits + screen.n_slots, all_ints(-1))
     if screen.in_place:
@@ -133,7 +139,8 @@ cdef inline void start_screen(Engine* e) noexcept nogil:
         lightest = min(units[i], lightest)
     least = e.rules.min_samples_leaf * (scale if e.bag.repeats else lightest)
     screen.weight, screen.least = total, max(least, s.min_leaf_weight * scale)
-    if s.single:
+    screen.has_pulls = s.single or e.data.labels == NULL
+    if screen.has_pulls:
         round_pulls(e, scale)
     else:
         bound_classes(e)
@@ -143,22 +150,27 @@ cdef inline void start_screen(Engine* e) noexcept nogil:
 cdef inline void round_pulls(Engine* e, double weight_scale) noexcept nogil:
     cdef const Sample* s = &e.sample
     cdef Screen* screen = &e.screen
-    cdef Py_ssize_t i, n = s.size, last = s.channels.size - 1
+    cdef Py_ssize_t output, i, n = s.size, n_outputs = e.data.n_outputs
+    cdef Py_ssize_t skipped = s.channels.size - n_outputs  # of two classes, the first
     cdef const double* weights = s.weights
-    cdef const double* amounts = s.amounts
-    cdef int32_t* pulls = screen.pulls
-    cdef double mean = s.means[last], weight = s.total.weight
-    cdef double emphasis = s.emphases[0] + last * s.emphases[last]
-    cdef double spread = max(s.squares - s.total.sums[last] * mean, 0)
-    cdef double scale, ratio
+    cdef const double* amounts
+    cdef int32_t* pulls
+    cdef double weight = s.total.weight, spread = s.squares, emphasis = 0, steepest = 0, mean, scale
+    for output in range(skipped, s.channels.size):
+        mean = s.means[output]
+        spread -= s.total.sums[output] * mean
+        emphasis = max(s.emphases[output] + skipped * s.emphases[0], emphasis)
+        steepest = max(max(s.highest - mean, mean - s.lowest), steepest)
     # By Cauchy-Schwarz, the sizes of the pulls sum to at most sqrt(weight * spread).
-    spread = max(spread + 8 * DBL_EPSILON * s.squares, 1e-60 * weight)
+    spread = max(max(spread, 0) + 8 * DBL_EPSILON * s.squares, 1e-60 * weight)
     scale = WEIGHT_UNITS / sqrt(weight * spread)
-    for i in range(n):
-        pulls[i] = <int32_t>((amounts[i] - weights[i] * mean) * scale)
-    ratio = weight_scale / scale
+    for output in range(n_outputs):
+        amounts, pulls = s.amounts + output * s.stride, screen.pulls + output * s.stride
+        mean = s.means[skipped + output]
+        for i in range(n):
+            pulls[i] = <int32_t>((amounts[i] - weights[i] * mean) * scale)
     screen.error = n + 16
-    screen.flatness = ratio / max(s.highest - mean, mean - s.lowest)
+    screen.flatness = weight_scale / (scale * steepest)
     screen.gain_unit = 1 / (emphasis * spread)
 
 
@@ -174,3 +186,46 @@ cdef inline void bound_classes(Engine* e) noexcept nogil:
     e.screen.error = (2 * s.size + 512) * sqrt(total)  # 512 covers float32 at this size
     e.screen.flatness = 1 / sqrt(centre + steepest)
     e.screen.gain_unit = 1 / s.total.weight
+
+
+cdef inline floats gain_beyond(
+    const Engine* e, const Limits* limits, ints cut, floats lighter
+) noexcept nogil:
+    """A ceiling on the gain of one cut through the tile."""
+    cdef floats gain = all_floats(0)
+    cdef Py_ssize_t output
+    for output in range(e.data.n_outputs):
+        if e.screen.has_pulls:
+            gain += ceiling(limits, pull_beyond(e, cut, output), lighter)
+        else:
+            gain += ceiling(limits, class_excess_beyond(e, cut, output), lighter)
+    return gain
+
+
+cdef inline floats pull_beyond(const Engine* e, ints cut, Py_ssize_t output) noexcept nogil:
+    cdef const int32_t* pulls = e.screen.pulls + output * e.sample.stride
+    cdef ints pull = all_ints(0)
+    cdef Py_ssize_t i
+    for i in range(e.sample.size):
+        pull += greater(load_ints(e.screen.tile + i * LANES), cut) & all_ints(pulls[i])
+    return to_floats(abs_ints(pull))
+
+
+cdef inline floats class_excess_beyond(const Engine* e, ints cut, Py_ssize_t output) noexcept nogil:
+    cdef const Sample* s = &e.sample
+    cdef const int32_t* classes = s.classes + output * s.stride
+    cdef const int32_t* tile = e.screen.tile
+    cdef const int32_t* weights = e.screen.weights
+    cdef ints* rights = <ints*>e.screen.class_weights
+    cdef Py_ssize_t i, k, first = first_channel(&s.channels, output), end = s.channels.ends[output]
+    cdef ints right = all_ints(0), weight
+    cdef floats excess, length = all_floats(0)
+    for i in range(s.size):
+        weight = greater(load_ints(tile + i * LANES), cut) & all_ints(weights[i])
+        rights[classes[i]] += weight
+        right += weight
+    for k in range(first, end):
+        excess = to_floats(rights[k]) - to_floats(right) * all_floats(s.means[k])
+        length += all_floats(s.emphases[k]) * excess * excess
+        rights[k] = all_ints(0)
+    return sqrt_floats(length)

@@ -6,9 +6,18 @@ from libc.string cimport memcpy
 from cyboost._kernels.absolute cimport search_medians
 from cyboost._kernels.buckets cimport MOST_CLASSES, search_buckets
 from cyboost._kernels.criterion cimport ABSOLUTE_ERROR
-from cyboost._kernels.cuts cimport Cut, apply_cut, draw_cut, load_values, side_key
+from cyboost._kernels.cuts cimport (
+    Range,
+    apply_cut,
+    bound_cuts,
+    draw_cut,
+    find_range,
+    load_values,
+    place_cut,
+    side_key,
+)
 from cyboost._kernels.draw cimport Draw, next_feature, settle
-from cyboost._kernels.engine cimport Engine, Split
+from cyboost._kernels.engine cimport Cut, Engine, Split
 from cyboost._kernels.exact cimport load_column, search_keys, try_feature
 from cyboost._kernels.lanes cimport (
     LANES,
@@ -32,7 +41,7 @@ from cyboost._kernels.pairs cimport MOST_PAIRED_ROWS, search_pairs
 from cyboost._kernels.probe cimport feature_varies, start_probe
 from cyboost._kernels.pulse cimport beat
 from cyboost._kernels.sample cimport start_search
-from cyboost._kernels.screen cimport start_screen
+from cyboost._kernels.screen cimport screen_bar, start_screen
 from cyboost._kernels.sort cimport MISSING
 from cyboost._kernels.sparse cimport (
     find_entries,
@@ -120,35 +129,68 @@ cdef inline int search_sparse(Engine* e) except -1 nogil:
 
 
 cdef inline int search_random(Engine* e) except -1 nogil:
-    cdef int32_t feature = next_feature(&e.draw)
+    cdef int32_t feature = next_feature(&e.draw), visit
     cdef bint dense = e.data.X.starts == NULL, varies
-    cdef Split* best = &e.search.best
+    cdef bint screened = e.rules.screened and e.sample.channels.size <= MOST_CLASSES
     cdef Py_ssize_t n
-    cdef Cut cut
+    cdef Range found
     while feature >= 0:
-        n = e.sample.size if dense else find_entries(e, feature)
-        load_values(e, feature, n)
-        varies = draw_cut(e, n, &cut)
-        if varies:
-            apply_cut(e, n, cut)
-            try_feature(e, feature, e.draw.n_varying)
-            if dense:
-                search_column(e)
-            else:
-                search_items(e, n, side_key(0, &cut))
-            if best.feature == feature:
-                best.threshold = cut.threshold
-                best.has_missing, best.missing_left = cut.has_missing, cut.missing_left
+        n, visit = e.sample.size if dense else find_entries(e, feature), e.draw.n_varying
+        varies = draw_cut(e, feature, n, e.search.cuts + visit)
+        e.screen.drawn[visit] = feature
+        if varies and not screened:
+            load_values(e, feature, n)
+            found = find_range(e, n)
+            place_cut(e.search.cuts + visit, found.low, found.high)
+            search_cut(e, visit, n)
         settle(&e.draw, varies)
         beat(&e.pulse, SORT_COST + 2 * n)
         feature = next_feature(&e.draw)
+    return screen_cuts(e) if screened and e.draw.n_varying else 0
+
+
+cdef inline int screen_cuts(Engine* e) except -1 nogil:
+    """Judge the cut with the highest ceiling, then any whose ceiling reaches the bar."""
+    cdef float* tops = e.screen.tops
+    cdef Py_ssize_t visit = 0, first
+    start_screen(e)
+    while visit < e.draw.n_varying:
+        bound_cuts(e, visit)
+        beat(&e.pulse, LANES * e.sample.size)
+        visit += LANES
+    first = 0
+    for visit in range(e.draw.n_varying):
+        first = visit if tops[visit] > tops[first] else first
+    for visit in range(-1, e.draw.n_varying):
+        if visit != first and tops[first if visit < 0 else visit] >= screen_bar(e):
+            load_values(e, e.screen.drawn[first if visit < 0 else visit], e.sample.size)
+            search_cut(e, first if visit < 0 else visit, e.sample.size)
+            beat(&e.pulse, e.sample.size)
     return 0
+
+
+cdef inline void search_cut(Engine* e, int32_t visit, Py_ssize_t n) noexcept nogil:
+    """Judge a placed cut through the n loaded values."""
+    cdef const Cut* cut = e.search.cuts + visit
+    cdef Split* best = &e.search.best
+    apply_cut(e, n, cut[0])
+    try_feature(e, e.screen.drawn[visit], visit)
+    if e.data.X.starts == NULL:
+        e.search.column_feature = e.screen.drawn[visit]
+        search_column(e)
+    else:
+        search_items(e, n, side_key(0, cut))
+    if best.feature == e.screen.drawn[visit]:
+        best.threshold = cut.threshold
+        best.has_missing, best.missing_left = cut.has_missing, cut.missing_left
 
 
 cdef inline void load_split_column(Engine* e, const Split* split) noexcept nogil:
     cdef bint dense = e.data.X.starts == NULL
     cdef Py_ssize_t n = e.sample.size if dense else find_entries(e, split.feature)
-    cdef Cut cut = Cut(split.threshold, split.has_missing, split.missing_left)
+    cdef Cut cut = Cut(0, split.has_missing, split.missing_left, split.threshold)
+    if e.search.column_feature == split.feature:
+        return
     if e.rules.random_cuts:
         load_values(e, split.feature, n)
         apply_cut(e, n, cut)

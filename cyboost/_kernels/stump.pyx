@@ -15,9 +15,11 @@ from cyboost._kernels.column cimport find_column, midpoint
 from cyboost._kernels.contest cimport (
     Contest,
     Histogram,
+    ManyClasses,
     Pair,
     Round,
     Stump,
+    TwoClasses,
     beats,
     best_pair,
     sum_weights,
@@ -317,7 +319,10 @@ cdef class StumpSearch:
         else:
             histogram = self.sum_afresh(lineup, self.fresh_cells + part * self.room * n_classes)
         contest.trial.feature, contest.trial.turn = feature, self.turns[feature]
-        self.caps[slot] = sweep(contest, lineup, histogram, refine)
+        if n_classes == 2:
+            self.caps[slot] = sweep(contest, lineup, histogram, refine, <TwoClasses*>NULL)
+        else:
+            self.caps[slot] = sweep(contest, lineup, histogram, refine, <ManyClasses*>NULL)
         return beat(pulse, lineup.n_present * (n_classes if refine else 1))
 
     cdef Histogram sum_afresh(self, const Lineup* lineup, int64_t* cells) noexcept nogil:

@@ -66,7 +66,8 @@ def join_trees(parts: Sequence[Trees]) -> Trees:
 
 def _on_the_engine(plan: ForestPlan, workers: Workers) -> GrowTree:
     grower = Grower(plan.X, plan.target, plan.rules, workers)
-    return lambda weights, seed: grower.grow(weights, stream_seed(seed))
+    queued = workers.n_threads > 1  # a lone thread collects each tree before it grows the next
+    return lambda weights, seed: grower.grow(weights, stream_seed(seed), keep=queued)
 
 
 def _in_sklearn(plan: ForestPlan) -> GrowTree:

@@ -70,6 +70,7 @@ class Grower:
             keys, columns = make_keys(X, workers)
         elif isinstance(X, np.ndarray):
             X = np.ascontiguousarray(X)  # small nodes read whole rows
+            columns = np.isnan(X.max(axis=0)).astype(np.int32)
         if rules.criterion == "absolute_error":
             y_ranks = rank_dense(target.values, workers)[0].ravel()
         n_classes = max(target.n_classes or [0])
@@ -86,10 +87,15 @@ class Grower:
         self._ccp_alpha = rules.ccp_alpha
         self._per_thread = threading.local()
 
-    def grow(self, weights: Floats | None, stream_seed: int, repeats: bool = False) -> Trees:
-        """One tree on the rows of positive weight. With `repeats`, a weight is a count of rows."""
+    def grow(
+        self, weights: Floats | None, stream_seed: int, repeats: bool = False, keep: bool = True
+    ) -> Trees:
+        """One tree on the rows of positive weight. With `repeats`, a weight is a count of rows.
+
+        Unless it is to `keep`, this thread's next tree overwrites it.
+        """
         if not hasattr(self._per_thread, "kernel"):
             self._per_thread.kernel = self._make_kernel()
         weights = np.ones(self._n_rows) if weights is None else np.ascontiguousarray(weights, float)
-        tree = Trees.single(*self._per_thread.kernel.grow(weights, stream_seed, repeats))
+        tree = Trees.single(*self._per_thread.kernel.grow(weights, stream_seed, repeats, keep))
         return prune(tree, self._ccp_alpha) if self._ccp_alpha else tree

@@ -41,6 +41,11 @@ def random_target(rng, X, criterion):
     return np.maximum(signal - signal.min() - 0.5, 0) + 1e-3 if criterion == "poisson" else signal
 
 
+def random_outputs(rng, X, criterion):
+    outputs = [random_target(rng, X, criterion) for _ in range(rng.choice([1, 1, 1, 3]))]
+    return np.column_stack(outputs) if len(outputs) > 1 else outputs[0]
+
+
 def random_options(rng, n_features, y):
     options = {
         "max_features": int(rng.integers(1, n_features + 1)),
@@ -102,12 +107,14 @@ def test_every_split_is_a_best_one(criterion, seed):
 
 @pytest.mark.parametrize("criterion", CRITERIA[:4])
 @pytest.mark.parametrize("n_rows", [*SIZES, 9000])
+@pytest.mark.parametrize("splitter", ["best", "random"])
 @pytest.mark.parametrize("seed", seeds(4))
-def test_no_search_changes_a_bit(criterion, n_rows, seed):
+def test_no_search_changes_a_bit(criterion, splitter, n_rows, seed):
     rng = np.random.default_rng([seed, n_rows])
     X = random_features(rng, n_rows, rng.integers(1, 20), missing=seed % 2)
-    y, weights = random_target(rng, X, criterion), random_weights(rng, n_rows)
-    rules = make_rules(criterion, X.shape[1], **random_options(rng, X.shape[1], y))
+    y, weights = random_outputs(rng, X, criterion), random_weights(rng, n_rows)
+    options = random_options(rng, X.shape[1], y)
+    rules = make_rules(criterion, X.shape[1], splitter=splitter, **options)
     sorted_and_scanned = grow(X, y, weights, rules, screened=False)
     assert_same_bits(grow(X, y, weights, rules), sorted_and_scanned)
     assert_same_bits(grow(to_sparse(X), y, weights, rules), sorted_and_scanned)
@@ -121,8 +128,7 @@ def test_no_search_changes_a_bit(criterion, n_rows, seed):
 def test_whole_numbers_give_scikit_learns_tree(criterion, splitter, seed):
     rng = np.random.default_rng(seed)
     X = random_features(rng, rng.choice(SIZES), rng.integers(1, 20), missing=seed % 3 == 1)
-    outputs = [random_target(rng, X, criterion) for _ in range(rng.choice([1, 1, 1, 3]))]
-    y = np.column_stack(outputs) if len(outputs) > 1 else outputs[0]
+    y = random_outputs(rng, X, criterion)
     y = y if criterion in CLASSIFICATION else np.ceil(3 * y)
     counts = rng.poisson(1, len(X)) + (np.arange(len(X)) == 0)
     options = random_options(rng, X.shape[1], y)
