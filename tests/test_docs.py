@@ -3,10 +3,13 @@
 import doctest
 import importlib
 import re
+import runpy
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from matplotlib import pyplot
+from numpy.testing import assert_allclose, assert_array_equal
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
@@ -58,3 +61,11 @@ def test_docstring_examples(name):
     for test in tests:
         skip_unless_installed("".join(example.source for example in test.examples))
         assert runner.run(test).failed == 0, test.name
+
+
+def test_the_example_goes_from_a_raw_frame_to_a_saved_model():
+    run = SimpleNamespace(**runpy.run_path(str(CHECKOUT / "examples/rents.py")))
+    assert run.forest.score(run.X_test, run.y_test) > 0.9
+    assert 0.87 < run.y_test.between(run.lower, run.upper).mean() < 0.93
+    assert_allclose(run.why.base_values + run.why.values.sum(1), run.forest.predict(run.flat))
+    assert_array_equal(run.served.predict_interval(run.X_test).T, [run.lower, run.upper])
