@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
-import sklearn.tree
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import has_fit_parameter
 
 from cyboost._data.training_set import TrainingSet
+from cyboost._estimators.adaboost_members import default_member
 from cyboost._estimators.base import derived, threads_for
 from cyboost._estimators.base_adaboost import BOOSTING, BaseAdaBoost
 from cyboost._estimators.parameters import NONE, Parameter, Seed, instances, numbers, options
@@ -21,7 +21,11 @@ from cyboost._training.algorithms import LiteralSamme, RealSamme, Samme, running
 from cyboost._training.boosting import Boosting, Round
 from cyboost._training.class_weights import weigh_classes
 from cyboost._training.learners import foreign_outputs
+from cyboost._training.validation import subset
 from cyboost._types import Floats
+
+# Past this many rows times classes, evenly spaced rows set the scale of the probabilities.
+MOST_VOTES_FOR_SCALE = 1 << 22
 
 
 class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
@@ -125,7 +129,9 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
     def _member_to_boost(self) -> Any:
         least = self.min_weight_fraction_leaf
         if self.estimator is None:
-            return sklearn.tree.DecisionTreeClassifier(max_depth=1, min_weight_fraction_leaf=least)
+            return default_member(
+                "DecisionTreeClassifier", self.native, max_depth=1, min_weight_fraction_leaf=least
+            )
         if least:
             raise ValueError(
                 "min_weight_fraction_leaf is for the default member. Set it on `estimator` itself."
@@ -170,6 +176,12 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
             )
         classes = data.target.classes[0]
         ballot = Ballot(len(classes), self._needs_shares())
+        step = -(-data.X.shape[0] * len(classes) // MOST_VOTES_FOR_SCALE)
+        if step > 1:
+            weighty = (
+                np.arange(data.X.shape[0]) if data.weights is None else data.weights.nonzero()[0]
+            )
+            data = subset(data, weighty[::step])
         if boosting.learner.is_foreign:
             outputs = (boosting.learner.outputs(member, data.X) for member in boosting.members)
             sums = _last(running_sums(ballot, outputs, boosting.member_weights))

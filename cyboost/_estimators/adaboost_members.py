@@ -1,8 +1,9 @@
 """Which of AdaBoost's `estimator=` the engine can grow, and how the others get their data."""
 
+from copy import deepcopy
+from importlib import import_module
 from typing import Any
 
-import sklearn.tree
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils.validation import validate_data
 
@@ -11,6 +12,7 @@ from cyboost._data.targets import read_labels, read_numbers
 from cyboost._data.training_set import TrainingSet
 from cyboost._data.weights import read_weights
 from cyboost._estimators import tree
+from cyboost._estimators.base import Estimator
 from cyboost._estimators.stump import DecisionStump
 from cyboost._estimators.tree_rules import resolve_rules
 from cyboost._threads import Workers
@@ -19,17 +21,15 @@ from cyboost._training.grower import Rules
 from cyboost._training.learners import Learner, StumpLearner, TreeLearner
 from cyboost._training.row_weights import RowWeights
 
-_TREE_NAMES = [
-    "DecisionTreeClassifier",
-    "DecisionTreeRegressor",
-    "ExtraTreeClassifier",
-    "ExtraTreeRegressor",
-]
-# Exact types only: a subclass may fit in a way of its own.
-_ENGINE_TWINS: dict[type, type] = {
-    DecisionStump: DecisionStump,
-    **{getattr(tree, name): getattr(tree, name) for name in _TREE_NAMES},
-    **{getattr(sklearn.tree, name): getattr(tree, name) for name in _TREE_NAMES},
+_TWINS = {
+    kind.__name__: kind
+    for kind in (
+        DecisionStump,
+        tree.DecisionTreeClassifier,
+        tree.DecisionTreeRegressor,
+        tree.ExtraTreeClassifier,
+        tree.ExtraTreeRegressor,
+    )
 }
 _AS_GIVEN = {
     "accept_sparse": ["csr", "csc"],
@@ -40,24 +40,35 @@ _AS_GIVEN = {
 
 
 def is_plain_tree(estimator: Any) -> bool:
-    return type(estimator) in _ENGINE_TWINS
+    """One of ours or of scikit-learn's, and not a subclass, which may fit in a way of its own."""
+    kind = type(estimator)
+    return kind.__name__ in _TWINS and kind.__module__.startswith(("cyboost.", "sklearn.tree."))
+
+
+def default_member(name: str, native: bool, **parameters: Any) -> Any:
+    return (_TWINS[name] if native else getattr(import_module("sklearn.tree"), name))(**parameters)
+
+
+def categorical_features_of(estimator: Any) -> Any:
+    """Where scikit-learn's trees have this parameter, None is their default and not a choice."""
+    chosen = getattr(estimator, "categorical_features", None)
+    return "from_dtype" if chosen is None and not isinstance(estimator, Estimator) else chosen
 
 
 def choose_template(estimator: Any, booster: Any) -> tuple[Any, bool]:
     """The unfitted member that `booster` will repeat, and whether the engine grows it."""
-    template = clone(estimator)
-    if is_plain_tree(template) and hasattr(template, "categorical_features"):
-        template.categorical_features = "from_dtype"  # the booster encodes X for all its members
-    parameters = template.get_params()
+    if not is_plain_tree(estimator):
+        return clone(estimator), False
+    parameters = deepcopy(estimator.get_params(deep=False))
+    parameters.pop("categorical_features", None)  # the booster encodes X for all its members
+    twin = _TWINS[type(estimator).__name__]()
     on_engine = (
         booster.native
-        and is_plain_tree(estimator)
         and is_classifier(estimator) == is_classifier(booster)
+        and parameters.keys() <= vars(twin).keys()
         and all(isinstance(parameters.get(name, ""), str) for name in ("criterion", "splitter"))
     )
-    if on_engine:
-        return _ENGINE_TWINS[type(estimator)](**parameters), True
-    return template, False
+    return type(twin if on_engine else estimator)(**parameters), bool(on_engine)
 
 
 def engine_learner(

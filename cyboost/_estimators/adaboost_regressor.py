@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
-import sklearn.tree
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
 from cyboost._data.training_set import TrainingSet
+from cyboost._estimators.adaboost_members import default_member
 from cyboost._estimators.base import derived, threads_for
 from cyboost._estimators.base_adaboost import BOOSTING, BaseAdaBoost
 from cyboost._estimators.parameters import Parameter, Seed, options
@@ -85,7 +85,7 @@ class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
 
     def _member_to_boost(self) -> Any:
         if self.estimator is None:
-            return sklearn.tree.DecisionTreeRegressor(max_depth=3)
+            return default_member("DecisionTreeRegressor", self.native, max_depth=3)
         return self.estimator
 
     def _choose_algorithm(self, data: TrainingSet, on_engine: bool) -> R2:

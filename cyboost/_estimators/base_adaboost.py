@@ -8,12 +8,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import is_classifier
-from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags, get_tags
 
 from cyboost._data.schema import Schema
 from cyboost._data.training_set import TrainingSet, read_training_set
 from cyboost._estimators.adaboost_members import (
+    categorical_features_of,
     choose_template,
     engine_learner,
     is_plain_tree,
@@ -213,7 +213,7 @@ validation_score_ : ndarray
             return replace(data, schema=schema or data.schema)
         categorical_features = self.categorical_features
         if isinstance(categorical_features, str):  # the default gives way to the member's choice
-            categorical_features = getattr(self.estimator, "categorical_features", "from_dtype")
+            categorical_features = categorical_features_of(self.estimator)
         return read_training_set(
             X,
             y,
@@ -305,6 +305,8 @@ validation_score_ : ndarray
         self, X: Any, y: Any, sample_weight: ArrayLike | None = None
     ) -> Iterator[float]:
         """Yield what `score` would be after each round."""
+        from sklearn.metrics import accuracy_score, r2_score
+
         metric = accuracy_score if is_classifier(self) else r2_score
         for prediction in self.staged_predict(X):
             yield metric(y, prediction, sample_weight=sample_weight)

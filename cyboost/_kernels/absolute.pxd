@@ -11,12 +11,14 @@ from libc.string cimport memcpy, memset
 from cyboost._kernels.engine cimport Engine, Medians, Sample, Split
 from cyboost._kernels.exact cimport leaves_are_big_enough, offer
 from cyboost._kernels.node cimport Node
+from cyboost._kernels.pulse cimport beat
 from cyboost._kernels.sort cimport MISSING, index_of, key_of, make_item, sort_items
 
 cdef enum:
     FAN_BITS = 3
     FAN = 1 << FAN_BITS
     MOST_LEVELS = 11
+    ROW_COST = 32  # in cells of X visited
 
 
 cdef struct Cursor:
@@ -118,9 +120,9 @@ cdef inline double middle_value(const Cursor* c, const double* ordered_y) noexce
     return ordered_y[c.at] / 2 + ordered_y[after] / 2
 
 
-cdef inline void sweep_losses(
+cdef inline int sweep_losses(
     Engine* e, const uint64_t* items, Py_ssize_t output, bint backwards
-) noexcept nogil:
+) except -1 nogil:
     """Add the loss of the rows before each cut, or of those after it."""
     cdef const Sample* s = &e.sample
     cdef Py_ssize_t n = s.size, k, i, row, cut
@@ -133,6 +135,7 @@ cdef inline void sweep_losses(
     for k in range(n - 1):
         i = n - 1 - k if backwards else k
         row, cut = index_of(items[i]), i + 1 - backwards
+        beat(&e.pulse, ROW_COST)
         insert(&c, places[row], s.weights[row], amounts[row])
         if key_of(items[cut - 1]) == key_of(items[cut]):
             continue
@@ -143,9 +146,10 @@ cdef inline void sweep_losses(
         )
         if e.rules.monotonic != NULL:
             e.medians.values[backwards * n + cut] = middle_value(&c, ordered_y)
+    return 0
 
 
-cdef inline void scan_medians(Engine* e, const uint64_t* items, bint missing_left) noexcept nogil:
+cdef inline int scan_medians(Engine* e, const uint64_t* items, bint missing_left) except -1 nogil:
     cdef const Sample* s = &e.sample
     cdef Split* trial = &e.search.trial
     cdef Py_ssize_t output, cut, n = s.size, n_outputs = e.data.n_outputs
@@ -171,9 +175,10 @@ cdef inline void scan_medians(Engine* e, const uint64_t* items, bint missing_lef
                 -right * (losses[n + cut] / (right * n_outputs))
                 - left * (losses[cut] / (left * n_outputs)),
             )
+    return 0
 
 
-cdef inline void search_medians(Engine* e) noexcept nogil:
+cdef inline int search_medians(Engine* e) except -1 nogil:
     """Consider every cut of `search.column`."""
     cdef Py_ssize_t i, n = e.sample.size, n_missing = 0
     cdef uint64_t* items
@@ -189,3 +194,4 @@ cdef inline void search_medians(Engine* e) noexcept nogil:
         memcpy(rotated, items + n - n_missing, n_missing * sizeof(uint64_t))
         memcpy(rotated + n_missing, items, (n - n_missing) * sizeof(uint64_t))
         scan_medians(e, rotated, True)
+    return 0

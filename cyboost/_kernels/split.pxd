@@ -67,21 +67,22 @@ cdef inline int find_split(Engine* e) except -1 nogil:
     return search_dense(e)
 
 
-cdef inline void search_column(Engine* e) noexcept nogil:
+cdef inline int search_column(Engine* e) except -1 nogil:
     if e.rules.criterion == ABSOLUTE_ERROR:
-        search_medians(e)
-    elif e.rules.random_cuts:
+        return search_medians(e)
+    if e.rules.random_cuts:
         search_keys(e, 0, 0)
     else:
         search_keys(e, -1, INT32_MAX - 1)
+    return 0
 
 
-cdef inline void search_items(Engine* e, Py_ssize_t n_items, int32_t zero_key) noexcept nogil:
+cdef inline int search_items(Engine* e, Py_ssize_t n_items, int32_t zero_key) except -1 nogil:
     if e.rules.criterion == ABSOLUTE_ERROR:
         spread_entries(e, n_items, zero_key)
-        search_medians(e)
-    else:
-        search_entries(e, n_items, zero_key)
+        return search_medians(e)
+    search_entries(e, n_items, zero_key)
+    return 0
 
 
 cdef inline int search_dense(Engine* e) except -1 nogil:
@@ -169,7 +170,7 @@ cdef inline int screen_cuts(Engine* e) except -1 nogil:
     return 0
 
 
-cdef inline void search_cut(Engine* e, int32_t visit, Py_ssize_t n) noexcept nogil:
+cdef inline int search_cut(Engine* e, int32_t visit, Py_ssize_t n) except -1 nogil:
     """Judge a placed cut through the n loaded values."""
     cdef const Cut* cut = e.search.cuts + visit
     cdef Split* best = &e.search.best
@@ -183,6 +184,7 @@ cdef inline void search_cut(Engine* e, int32_t visit, Py_ssize_t n) noexcept nog
     if best.feature == e.screen.drawn[visit]:
         best.threshold = cut.threshold
         best.has_missing, best.missing_left = cut.has_missing, cut.missing_left
+    return 0
 
 
 cdef inline void load_split_column(Engine* e, const Split* split) noexcept nogil:

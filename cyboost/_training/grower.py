@@ -84,6 +84,7 @@ class Grower:
             *(NODE, workers.checkpoint, screened),
         )
         self._n_rows = X.shape[0]
+        self._checkpoint = workers.checkpoint
         self._ccp_alpha = rules.ccp_alpha
         self._per_thread = threading.local()
 
@@ -98,4 +99,4 @@ class Grower:
             self._per_thread.kernel = self._make_kernel()
         weights = np.ones(self._n_rows) if weights is None else np.ascontiguousarray(weights, float)
         tree = Trees.single(*self._per_thread.kernel.grow(weights, stream_seed, repeats, keep))
-        return prune(tree, self._ccp_alpha) if self._ccp_alpha else tree
+        return prune(tree, self._ccp_alpha, self._checkpoint) if self._ccp_alpha else tree

@@ -31,10 +31,10 @@ def hold_out(data: TrainingSet, fraction: float, seed: int) -> tuple[TrainingSet
     held[rows[(2 * np.arange(n_held) + 1) * len(rows) // (2 * n_held)]] = True
     # A held-out row's own target must not decide where its category lies.
     unseen = replace(data, X=data.schema.held_out(data.X, data.target, data.weights))
-    return _subset(data, np.flatnonzero(~held)), _subset(unseen, np.flatnonzero(held))
+    return subset(data, np.flatnonzero(~held)), subset(unseen, np.flatnonzero(held))
 
 
-def _subset(data: TrainingSet, rows: NDArray[np.intp]) -> TrainingSet:
+def subset(data: TrainingSet, rows: NDArray[np.intp]) -> TrainingSet:
     return replace(
         data,
         X=take_rows(data.X, rows),
