@@ -11,7 +11,6 @@ size and 100 bytes a row.
 import argparse
 import math
 import multiprocessing
-import pickle
 import re
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -60,7 +59,8 @@ def measure(name, n_rows, n_features, n_threads, repeats):
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
     before = resident_bytes("VmRSS")
     seconds = [timed_fit()]
-    working = resident_bytes("VmHWM") - before - len(pickle.dumps(model))
+    model_bytes = model._trees.nodes.nbytes + model._trees.values.nbytes
+    working = resident_bytes("VmHWM") - before - model_bytes
     seconds += [timed_fit() for _ in range(repeats - 1)]
     return min(seconds), working
 

@@ -114,7 +114,7 @@ def wide_by_definition(column):
 
 def test_short_decimals_are_not_wide_unless_a_late_value_makes_them_so():
     steps = np.arange(70_000) % 50
-    columns = [(first + steps) / 10**k for first in (0, 7_999_900, 10**8) for k in (0, 2, 9, 25)]
+    columns = [(first + steps) / 10.0**k for first in (0, 7_999_900, 10**8) for k in (0, 2, 9, 25)]
     columns += [np.append(np.full(69_999, 0.1), last) for last in (np.float32(0.1), 0.1 + 1e-16)]
     wide = [wide_by_definition(column) for column in columns]
     assert wide[-2:] == [True, False]

@@ -39,7 +39,7 @@ def test_ten_thousand_rounds_of_r2():
     assert found.score(X, y) > 0.9
 
 
-@pytest.mark.parametrize("learning_rate", [5, 25, 1e300])
+@pytest.mark.parametrize("learning_rate", [5, 25, 1e308])
 @each(ESTIMATORS, "boost")
 def test_a_diverging_learning_rate_warns_and_stays_finite(model, learning_rate):
     X, y = toy(model)

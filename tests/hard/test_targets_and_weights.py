@@ -44,14 +44,13 @@ def test_the_unit_of_the_target_does_not_matter(model, layout, power):
 @pytest.mark.parametrize("whole", [False, True])
 @each(REGRESSORS)
 def test_the_origin_of_the_target_does_not_matter(model, whole):
-    offset = 1e8 if "poisson" in repr(model) else 1e12
     X, y = toy(model, 400)
     y = np.round(100 * y) if whole else 100 * y
     shallow = {} if "Boost" in repr(model) else {"max_depth": 4}
     # Far from zero, Poisson's deviance is the squared error.
     near = shallow | ({"criterion": "squared_error"} if "poisson" in repr(model) else {})
-    plain, moved = fitted(model, X, y, **near), fitted(model, X, y + offset, **shallow)
-    assert r2_score(y, moved.predict(X) - offset) == pytest.approx(plain.score(X, y), abs=0.02)
+    plain, moved = fitted(model, X, y, **near), fitted(model, X, y + 1e12, **shallow)
+    assert r2_score(y, moved.predict(X) - 1e12) == pytest.approx(plain.score(X, y), abs=0.02)
     assert_sound_importances(moved)
 
 
