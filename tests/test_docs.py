@@ -20,7 +20,8 @@ MODULES_WITH_EXAMPLES = [
     for path in sorted(CHECKOUT.glob("cyboost/**/*.py"))
     if ">>> " in path.read_text("utf-8")
 ]
-CAN_BE_ABSENT = {"onnxruntime", "quantile_forest", "shap"}  # not built for every platform
+# These are not built for every platform, or do not import beside every scikit-learn.
+CAN_BE_ABSENT = {"onnxruntime", "quantile_forest", "shap", "skl2onnx", "treelite"}
 
 
 @pytest.fixture(autouse=True)
@@ -32,7 +33,7 @@ def leave_nothing_behind(tmp_path, monkeypatch):
 
 def skip_unless_installed(code):
     for module in CAN_BE_ABSENT.intersection(re.findall(r"(?:import|from) (\w+)", code)):
-        pytest.importorskip(module)
+        pytest.importorskip(module, exc_type=ImportError)
 
 
 @pytest.mark.parametrize(
