@@ -32,7 +32,8 @@ def leave_nothing_behind(tmp_path, monkeypatch):
 
 
 def skip_unless_installed(code):
-    for module in CAN_BE_ABSENT.intersection(re.findall(r"(?:import|from) (\w+)", code)):
+    imports = " ".join(re.findall(r"^(?:import|from) .*", code, re.MULTILINE))
+    for module in CAN_BE_ABSENT.intersection(re.findall(r"\w+", imports)):
         pytest.importorskip(module, exc_type=ImportError)
 
 
