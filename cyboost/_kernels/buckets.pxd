@@ -1,6 +1,6 @@
 # The screen for all but the smallest nodes: bucket, bound, refine.
 #
-# Each feature's keys in the node are spread over up to 256 buckets. From a bucket's sums follows
+# Each feature's keys in the node are spread over up to 1024 buckets. From a bucket's sums follows
 # the largest excess that any cut inside it can have, and so a ceiling on its gain. The exact
 # search then visits only the buckets whose ceiling reaches the best split so far.
 #
@@ -14,7 +14,6 @@ from libc.string cimport memcpy, memset
 from cyboost._kernels.criterion cimport first_channel
 from cyboost._kernels.engine cimport Engine, Screen
 from cyboost._kernels.exact cimport load_column, search_keys, try_feature
-from cyboost._kernels.packed cimport Fields, pick
 from cyboost._kernels.lanes cimport (
     LANES,
     abs_floats,
@@ -23,7 +22,7 @@ from cyboost._kernels.lanes cimport (
     all_ints,
     choose_floats,
     equal,
-    even_lanes,
+    first_halves,
     floats,
     greater,
     ints,
@@ -37,7 +36,8 @@ from cyboost._kernels.lanes cimport (
     max_ints,
     min_ints,
     min_unsigned,
-    odd_lanes,
+    pair_places,
+    second_halves,
     shift_left,
     shift_right,
     sqrt_floats,
@@ -50,7 +50,6 @@ from cyboost._kernels.screen cimport (
     Extent,
     Limits,
     ceiling,
-    group_fields,
     load_tile,
     screen_bar,
     spread_limits,
@@ -58,14 +57,13 @@ from cyboost._kernels.screen cimport (
 from cyboost._kernels.sort cimport bit_length
 
 cdef enum:
-    MOST_BUCKET_BITS = 8
+    FEWEST_BUCKET_BITS = 4
+    CACHED_BUCKET_BITS = 8  # so many fit the first-level cache
+    MOST_BUCKET_BITS = 10
+    MOST_ATTEMPTS = 8
     MOST_BUCKETS = (1 << MOST_BUCKET_BITS) + 2
     MOST_CLASSES = 256  # with more, a histogram costs more than a sort
     CHUNK = 128  # rows
-    # A node with this share of the rows, and this many, spans so much of every column that
-    # finding its own range is not worth a pass through memory.
-    HUGE_SHARE = 16
-    FEWEST_HUGE = 4096
     SCAN_COST = 12  # of sorting and scanning a row, in passes over it
 
 
@@ -84,9 +82,12 @@ cdef struct Sweep:  # one pass over a group's histogram
 
 
 cdef inline int bucket_bits(const Engine* e) noexcept nogil:
-    """About one bucket for every two rows; fewer if each bucket holds many classes."""
+    """About one bucket a row; fewer if each holds many classes, or if they outgrow the cache."""
     cdef Py_ssize_t n_channels = max(e.sample.channels.size // e.data.n_outputs, 2)
-    return min(max(bit_length(2 * e.sample.size // n_channels) - 1, 4), <int>MOST_BUCKET_BITS)
+    cdef int bits = bit_length(2 * e.sample.size // n_channels)
+    if bits > CACHED_BUCKET_BITS:
+        return min(max(bits - 4, <int>CACHED_BUCKET_BITS), <int>MOST_BUCKET_BITS)
+    return max(bits, <int>FEWEST_BUCKET_BITS)
 
 
 cdef inline void add_to_cells(
@@ -113,10 +114,8 @@ cdef inline void add_to_cells(
                 cells[<uint32_t>places[i * LANES + lane]] += weight
 
 
-cdef inline void count_rows(
-    Engine* e, const Sweep* sweep, const Fields* to_load, Py_ssize_t n_lanes
-) noexcept nogil:
-    """Fill the histogram, laid out as [bucket][channel][lane], from the tile or fields to load.
+cdef inline void count_rows(Engine* e, const Sweep* sweep, Py_ssize_t n_lanes) noexcept nogil:
+    """Fill the histogram, laid out as [bucket][channel][lane], from the tile.
 
     If rows have pulls, a cell is a weight and the size of a pull in one int64, and the
     channel is the pull's sign. Otherwise a cell is a weight, and the channel is the class.
@@ -131,23 +130,20 @@ cdef inline void count_rows(
     cdef bint has_pulls = e.screen.has_pulls
     cdef ints step = all_ints(LANES * sweep.n_channels), shifts = sweep.shifts, keys, buckets
     cdef ints offset = shift_left(all_ints(1), shifts) - all_ints(1) - sweep.lowest
+    cdef ints lanes = pair_places() if has_pulls else lane_numbers()
     cdef Py_ssize_t start = 0, size, i
     while start < e.sample.size:
         size = min(e.sample.size - start, <Py_ssize_t>CHUNK)
-        if to_load == NULL:
-            tile = e.screen.tile + start * LANES
-        else:
-            load_tile(e, to_load, start, size)
         for i in range(size):
             if has_pulls:
                 channels[i] = LANES * <int32_t>(pulls[start + i] < 0)
             else:
                 channels[i] = LANES * (classes[start + i] - first)
         for i in range(size):
-            keys = load_ints(tile + i * LANES)
+            keys = load_ints(tile + (start + i) * LANES)
             buckets = shift_right(keys + offset, shifts) | greater(all_ints(0), keys)
             buckets = min_unsigned(buckets, all_ints(n_buckets))
-            store_ints(places + i * LANES, buckets * step + all_ints(channels[i]) + lane_numbers())
+            store_ints(places + i * LANES, buckets * step + all_ints(channels[i]) + lanes)
         # Each constant gets a loop of its own, unrolled. An idle lane does no harm.
         if n_lanes == 1:
             add_to_cells(e, places, weights + start, pulls + start, size, 1)
@@ -182,8 +178,8 @@ cdef inline Bucket read_bucket(const int32_t* cells) noexcept nogil:
     cdef ints a = load_ints(cells), b = load_ints(cells + LANES)
     cdef ints c = load_ints(cells + 2 * LANES), d = load_ints(cells + 3 * LANES)
     cdef Bucket bucket
-    bucket.weight = even_lanes(a + c, b + d)
-    bucket.rise, bucket.fall = odd_lanes(a, b), odd_lanes(c, d)
+    bucket.weight = first_halves(a + c, b + d)
+    bucket.rise, bucket.fall = second_halves(a, b), second_halves(c, d)
     return bucket
 
 
@@ -267,14 +263,6 @@ cdef inline void sweep_classes(const Engine* e, Sweep* shared) noexcept nogil:
     shared[0] = sweep
 
 
-cdef inline Extent whole_extent(const Engine* e, const Fields* fields, int32_t slot) noexcept nogil:
-    cdef const int32_t* features = &slot if e.screen.in_place else e.screen.features + slot
-    cdef Extent extent
-    extent.lowest, extent.signs = all_ints(0), -fields.biases
-    extent.highest = pick(e.data.keys.highest, features, e.screen.in_place)
-    return extent
-
-
 cdef inline void plan_buckets(Sweep* sweep, const Extent* extent, ints busy, int bits) noexcept nogil:
     """The least shift, in each lane, that fits its keys in 2**bits buckets after the first."""
     cdef ints last = max_ints((extent.highest - extent.lowest) & busy, all_ints(1)) - all_ints(1)
@@ -286,7 +274,7 @@ cdef inline void plan_buckets(Sweep* sweep, const Extent* extent, ints busy, int
 
 
 cdef inline void bound_output(
-    Engine* e, Sweep* sweep, const Fields* to_load, Py_ssize_t n_lanes, bint any_missing
+    Engine* e, Sweep* sweep, Py_ssize_t n_lanes, bint any_missing
 ) noexcept nogil:
     cdef bint has_pulls = e.screen.has_pulls
     cdef int way
@@ -294,7 +282,7 @@ cdef inline void bound_output(
     if not has_pulls:
         sweep.first_channel = first_channel(&e.sample.channels, sweep.output)
         sweep.n_channels = e.sample.channels.ends[sweep.output] - sweep.first_channel
-    count_rows(e, sweep, to_load, n_lanes)
+    count_rows(e, sweep, n_lanes)
     for way in range(1 + any_missing):
         sweep.missing_left = way
         if has_pulls:
@@ -311,29 +299,17 @@ cdef inline void bound_output(
 cdef inline float bound_group(Engine* e, Py_ssize_t slot, int bits) noexcept nogil:
     """Put a ceiling on each bucket of the group that starts at this slot. Return its best hint."""
     cdef Screen* screen = &e.screen
-    cdef Fields fields = group_fields(e, slot)
-    cdef bint huge = e.sample.size > max(e.bag.size // HUGE_SHARE, <Py_ssize_t>FEWEST_HUGE)
     cdef ints busy = greater(load_ints(screen.visits + slot), all_ints(-1))
     cdef float* bounds = screen.bounds + slot * ((1 << bits) + 1)
     cdef floats total
     cdef Py_ssize_t output, b
-    cdef Extent extent
+    cdef Extent extent = load_tile(e, slot)
     cdef Sweep sweep
-    if huge:
-        extent = whole_extent(e, &fields, slot)
-    else:
-        extent = load_tile(e, &fields, 0, e.sample.size)
     plan_buckets(&sweep, &extent, busy, bits)
     sweep.tops = sweep.hints = all_floats(0)
     for output in range(e.data.n_outputs):
         sweep.output, sweep.bounds = output, screen.spare_bounds if output else bounds
-        bound_output(
-            e,
-            &sweep,
-            &fields if huge else NULL,
-            screen.n_slots - slot,
-            mask_bits(extent.signs & busy) != 0,
-        )
+        bound_output(e, &sweep, screen.n_slots - slot, mask_bits(extent.signs & busy) != 0)
         for b in range(sweep.n_buckets if output else 0):  # the outputs' gains add up
             total = load_floats(bounds + b * LANES) + load_floats(sweep.bounds + b * LANES)
             store_floats(bounds + b * LANES, total)
@@ -387,7 +363,7 @@ cdef inline int search_buckets(Engine* e) except -1 nogil:
             first = slot
     # The hint stands in for the bar until a split confirms it. Rules on leaves may not allow one.
     hint *= 0.99
-    for attempt in range(MOST_BUCKET_BITS):
+    for attempt in range(MOST_ATTEMPTS):
         for slot in range(-1, screen.n_slots):
             level = max(screen_bar(e), hint)
             if screen.tops[first if slot < 0 else slot] >= level:
@@ -395,5 +371,5 @@ cdef inline int search_buckets(Engine* e) except -1 nogil:
                 beat(&e.pulse, e.sample.size)
         if screen_bar(e) >= hint:
             break
-        hint = hint / 2 if attempt < MOST_BUCKET_BITS - 2 else 0
+        hint = hint / 2 if attempt < MOST_ATTEMPTS - 2 else 0
     return 0

@@ -40,7 +40,6 @@ cdef struct Bag:  # the rows of one tree
     int32_t* rows  # each node owns a slice, in ascending order
     int32_t* spare_rows
     int32_t* places  # sparse only: where in its node a row was last seen
-    Py_ssize_t size
     double weight
     bint repeats  # a row of weight w counts as w samples
     bint whole_weights

@@ -22,13 +22,13 @@ from libc.string cimport memcpy, memset
 
 from cyboost._kernels.absolute cimport MOST_LEVELS, describe_medians
 from cyboost._kernels.arena cimport address_of, allocate
-from cyboost._kernels.buckets cimport FEWEST_HUGE, HUGE_SHARE, MOST_BUCKETS, MOST_CLASSES
+from cyboost._kernels.buckets cimport MOST_BUCKETS, MOST_CLASSES
 from cyboost._kernels.column cimport midpoint
 from cyboost._kernels.criterion cimport ABSOLUTE_ERROR, ENTROPY, GINI, POISSON, SQUARED_ERROR
 from cyboost._kernels.draw cimport start_node, start_tree
 from cyboost._kernels.engine cimport Bag, Cut, Engine, Sample, Screen, Search, Split
 from cyboost._kernels.frontier cimport Task, pop_best, sift_up
-from cyboost._kernels.packed cimport BIAS, FIELD_ROWS, HIGHEST, MASK, SHIFT, WORD, Keys
+from cyboost._kernels.packed cimport BIAS, FIELD_ROWS, MASK, SHIFT, WORD, Keys
 from cyboost._kernels.lanes cimport LANES
 from cyboost._kernels.matrix cimport Matrix, cell, view_matrix
 from cyboost._kernels.node cimport NO_CHILD, NO_FEATURE, Node
@@ -140,7 +140,6 @@ cdef class TreeGrower:
             return
         dense.words, dense.shifts = &columns[WORD * step], &columns[SHIFT * step]
         dense.masks, dense.biases = &columns[MASK * step], &columns[BIAS * step]
-        dense.highest = &columns[HIGHEST * step]
         dense.packed, dense.row_size = keys, dense.words[step - 1] + 1
 
     cdef void read_rules(self, rules, bint screened) except *:
@@ -207,8 +206,7 @@ cdef class TreeGrower:
         cdef Py_ssize_t n_slots = min(n_drawn + n_drawn // 7 + 1, n_features) + LANES
         cdef Py_ssize_t n_channels = min(max(self.width, 4), <Py_ssize_t>MOST_CLASSES)
         cdef Py_ssize_t n_candidates = 2 * min(n, <Py_ssize_t>MOST_PAIRED_ROWS)
-        cdef Py_ssize_t n_buckets = min(max(n, 2 * MOST_PAIRED_ROWS) + 1, <Py_ssize_t>MOST_BUCKETS)
-        cdef Py_ssize_t n_tiled = n if self.e.rules.random_cuts else n // HUGE_SHARE + FEWEST_HUGE
+        cdef Py_ssize_t n_buckets = min(max(2 * n, 2 * MOST_PAIRED_ROWS) + 2, <Py_ssize_t>MOST_BUCKETS)
         cdef Py_ssize_t n_words = self.e.data.keys.row_size
         screen.drawn, self.e.probe.surely_varies = self.ints(n_drawn), self.ints(n_features)
         self.e.probe.differences, self.e.probe.n_rows = self.ints(n_words), self.ints(n_words)
@@ -220,7 +218,7 @@ cdef class TreeGrower:
         screen.shifts, screen.turns = self.ints(n_slots), self.ints(2 * n_slots)
         screen.weights = self.ints(n)
         screen.pulls = self.ints(self.e.sample.stride * self.e.data.n_outputs)
-        screen.tile = self.ints(min(n, n_tiled) * LANES)
+        screen.tile = self.ints(n * LANES)
         screen.members = self.ints(n_slots * n_candidates)
         screen.cells = self.ints(n_buckets * n_channels * LANES + 4 * LANES)
         screen.class_weights = self.ints(n_channels * LANES)
@@ -289,7 +287,7 @@ cdef class TreeGrower:
             rows[n] = row
             n += weights[row] > 0
         total = whole_sum(weights, n_rows)
-        bag.weights, bag.size, bag.repeats = weights, n, repeats
+        bag.weights, bag.repeats = weights, repeats
         bag.whole_weights = total < WHOLE_LIMIT
         bag.whole_sums = bag.whole_weights and (y == NULL or self.whole_y)
         if y != NULL and bag.whole_sums and total * self.largest_squares >= WHOLE_LIMIT:

@@ -52,14 +52,19 @@ INLINE ints equal(ints a, ints b) { return a == b; }
 INLINE ints at_least(floats a, floats b) { return a >= b; }
 INLINE ints shift_right(ints v, ints by) { return (ints)((uints)v >> (uints)by); }
 INLINE ints shift_left(ints v, ints by) { return v << by; }
-INLINE ints wrapping_sum(ints a, ints b) { return (ints)((uints)a + (uints)b); }
 INLINE ints lane_numbers(void) { EACH_LANE(ints, i); }
 INLINE double sum_of_doubles(doubles v) {
     double sum = v[0];
     for (int i = 1; i < LANES / 2; i++) sum += v[i];
     return sum;
 }
-INLINE ints choose_ints(ints mask, ints yes, ints no) { return (mask & yes) | (~mask & no); }
+INLINE ints choose_ints(ints mask, ints yes, ints no) {
+#if defined(NATIVE)
+    return (ints)NATIVE(blendv_ps)((__m256)no, (__m256)yes, (__m256)mask);
+#else
+    return (mask & yes) | (~mask & no);
+#endif
+}
 INLINE floats choose_floats(ints mask, floats yes, floats no) {
     return (floats)choose_ints(mask, (ints)yes, (ints)no);
 }
@@ -91,6 +96,19 @@ INLINE doubles doubles_up_to(const double *values, const int32_t *keys, int32_t 
 #endif
 INLINE ints even_lanes(ints a, ints b) { return SHUFFLE(a, b, EVEN_LANES); }
 INLINE ints odd_lanes(ints a, ints b) { return SHUFFLE(a, b, ODD_LANES); }
+
+/* The first or second halves of LANES int64s, in two vectors. AVX2 shuffles cheaply only within
+ * 128 bits, so lane i comes from the int64 at pair_places()[i]. */
+#if defined(NATIVE)
+#define HALVES(a, b, order) (ints)NATIVE(shuffle_ps)((__m256)a, (__m256)b, order)
+INLINE ints first_halves(ints a, ints b) { return HALVES(a, b, 0x88); }
+INLINE ints second_halves(ints a, ints b) { return HALVES(a, b, 0xDD); }
+INLINE ints pair_places(void) { return (ints){0, 1, 4, 5, 2, 3, 6, 7}; }
+#else
+#define first_halves even_lanes
+#define second_halves odd_lanes
+#define pair_places lane_numbers
+#endif
 
 #if defined(NATIVE)
 INLINE floats max_floats(floats a, floats b) { return NATIVE(max_ps)(a, b); }

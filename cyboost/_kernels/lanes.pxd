@@ -37,6 +37,9 @@ cdef extern from "lanes.h" nogil:
     ints compress(ints vector, unsigned int bits)
     ints even_lanes(ints first, ints second)
     ints odd_lanes(ints first, ints second)
+    ints first_halves(ints a, ints b)
+    ints second_halves(ints a, ints b)
+    ints pair_places()
 
     ints greater(ints a, ints b)
     ints equal(ints a, ints b)
@@ -51,7 +54,6 @@ cdef extern from "lanes.h" nogil:
     ints lane_numbers()
     ints abs_ints(ints vector)
     double sum_of_doubles(doubles vector)
-    ints wrapping_sum(ints a, ints b)
     floats abs_floats(floats vector)
     floats sqrt_floats(floats vector)
     floats max_floats(floats a, floats b)

@@ -34,7 +34,6 @@ cdef struct Keys:
     const int32_t* shifts
     const int32_t* masks
     const int32_t* biases  # 1 if values are missing: those are stored as 0, and read as -1
-    const int32_t* highest
 
 
 cdef struct Fields:  # those of LANES features

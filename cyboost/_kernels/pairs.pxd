@@ -8,7 +8,6 @@ from libc.stdint cimport INT32_MAX, int32_t
 
 from cyboost._kernels.engine cimport Engine, Screen
 from cyboost._kernels.exact cimport load_column, search_keys, try_feature
-from cyboost._kernels.packed cimport Fields
 from cyboost._kernels.lanes cimport (
     LANES,
     abs_ints,
@@ -41,7 +40,6 @@ from cyboost._kernels.screen cimport (
     Limits,
     ceiling,
     gain_beyond,
-    group_fields,
     load_tile,
     screen_bar,
     spread_limits,
@@ -148,7 +146,6 @@ cdef inline void search_pairs(Engine* e) noexcept nogil:
     cdef Py_ssize_t i, slot = 0, n_sheets = 0, n = e.sample.size
     cdef Leader leader = no_leader()
     cdef int32_t weight = 0, turn, visit, lane, cut
-    cdef Fields fields
     cdef Extent extent
     cdef ints turns
     cdef float top
@@ -156,8 +153,7 @@ cdef inline void search_pairs(Engine* e) noexcept nogil:
         weight += screen.weights[i] & ~MEMBER_BITS
         tags[i] = (screen.weights[i] & ~MEMBER_BITS) | (1 << i)
     while slot < screen.n_slots:
-        fields = group_fields(e, slot)
-        extent = load_tile(e, &fields, 0, n)
+        extent = load_tile(e, slot)
         turns = load_ints(screen.visits + slot) * all_ints(2 * MOST_PAIRED_ROWS)
         if mask_bits(extent.signs):  # their key is the lowest, until its sign is cleared
             bound_sheet(e, n_sheets, turns + all_ints(MOST_PAIRED_ROWS), tags, weight, &leader)

@@ -32,6 +32,9 @@ from cyboost._kernels.lanes cimport (
 
 cdef enum:
     WEIGHT_UNITS = 1 << 30
+    # Rows of a large node are far apart in memory, and are fetched ahead if they are not long.
+    FEWEST_PREFETCHED = 256
+    MOST_PREFETCHED_LINES = 6
     LOOK_AHEAD = 24
     WORDS_PER_LINE = 16
 
@@ -90,38 +93,36 @@ cdef inline void assign_slots(Engine* e) noexcept nogil:
             features[slot], visits[slot] = drawn[slot], slot
 
 
-cdef inline Fields group_fields(const Engine* e, int32_t slot) noexcept nogil:
-    if e.screen.in_place:
-        return find_fields(&e.data.keys, &slot, True)
-    return find_fields(&e.data.keys, e.screen.features + slot, False)
-
-
-cdef inline Extent load_tile(
-    Engine* e, const Fields* shared, Py_ssize_t start, Py_ssize_t size
-) noexcept nogil:
-    """Unpack a group's keys for some of the node's rows."""
-    cdef Fields fields = shared[0]
-    cdef const int32_t* rows = e.sample.rows + start
+cdef inline Extent unpack_rows(Engine* e, Fields fields, bint near, int n_lines) noexcept nogil:
+    cdef const int32_t* rows = e.sample.rows
     cdef const int32_t* packed = e.data.keys.packed + fields.first_word
     cdef int32_t* tile = e.screen.tile
-    cdef Py_ssize_t i, step = e.data.keys.row_size
-    cdef Py_ssize_t line, last = e.sample.size - start - 1
-    cdef Py_ssize_t n_lines = 2 + largest_of_ints(fields.words) // WORDS_PER_LINE
-    cdef bint far_apart = last > 256 and step > LANES and n_lines <= 6
-    cdef const int32_t* ahead
+    cdef Py_ssize_t i, line, n = e.sample.size, step = e.data.keys.row_size
     cdef Extent extent
     cdef ints keys, lowest = all_ints(-1), highest = lowest, signs = all_ints(0)
-    for i in range(size):
-        if far_apart:
-            ahead = packed + rows[min(i + LOOK_AHEAD, last)] * step
-            for line in range(n_lines):
-                prefetch(ahead + line * WORDS_PER_LINE)
+    fields.near = near
+    for i in range(n):
+        for line in range(n_lines):
+            prefetch(packed + rows[min(i + LOOK_AHEAD, n - 1)] * step + line * WORDS_PER_LINE)
         keys = read_fields(&fields, packed + rows[i] * step)
         store_ints(tile + i * LANES, keys)
         lowest, highest = min_unsigned(lowest, keys), max_ints(highest, keys)
         signs |= keys
     extent.lowest, extent.highest, extent.signs = lowest, highest, signs
     return extent
+
+
+cdef inline Extent load_tile(Engine* e, int32_t slot) noexcept nogil:
+    """Unpack the keys of the group that starts at this slot. Each case gets a loop of its own."""
+    cdef const int32_t* features = &slot if e.screen.in_place else e.screen.features + slot
+    cdef Fields fields = find_fields(&e.data.keys, features, e.screen.in_place)
+    cdef int n_lines
+    if fields.near:
+        return unpack_rows(e, fields, True, 0)
+    n_lines = 2 + largest_of_ints(fields.words) // WORDS_PER_LINE
+    if e.sample.size < FEWEST_PREFETCHED or n_lines > MOST_PREFETCHED_LINES:
+        return unpack_rows(e, fields, False, 0)
+    return unpack_rows(e, fields, False, n_lines)
 
 
 cdef inline void start_screen(Engine* e) noexcept nogil:

@@ -59,7 +59,9 @@ def test_any_process_backend_works(tracer):
 )
 def test_threads_stay_the_default(monkeypatch, config, n_jobs):
     grown_here, grow = [], Grower.grow
-    monkeypatch.setattr(Grower, "grow", lambda *given: grown_here.append(1) or grow(*given))
+    monkeypatch.setattr(
+        Grower, "grow", lambda *given, **named: grown_here.append(1) or grow(*given, **named)
+    )
     with parallel_config(**config):
         fit(n_jobs=n_jobs)
     assert len(grown_here) == 31

@@ -20,11 +20,11 @@ def die_once_while_growing(marker):
     """Have the first process that comes to its second tree die there."""
     grow, grown = Grower.grow, []
 
-    def grow_or_die(*arguments):
+    def grow_or_die(*arguments, **options):
         if grown:
             die_once(marker)
         grown.append(True)
-        return grow(*arguments)
+        return grow(*arguments, **options)
 
     patch.object(Grower, "grow", grow_or_die).start()
 
