@@ -330,7 +330,8 @@ cdef inline void refine(Engine* e, Py_ssize_t slot, int bits, float level) noexc
     cdef Py_ssize_t n_buckets = 2 + ((screen.highest[slot] - lowest - 1) >> shift)
     cdef float top = -1
     cdef int32_t feature = screen.drawn[screen.visits[slot]]
-    load_column(e, feature)
+    cdef bint in_tile = slot - lane + LANES >= screen.n_slots  # the last group is still there
+    load_column(e, feature, screen.tile + lane if in_tile else NULL)
     try_feature(e, feature, screen.visits[slot])
     for b in range(n_buckets):
         if bounds[b * LANES] < level:

@@ -35,6 +35,7 @@ cdef struct Round:  # what all features share
     int64_t* totals  # by class
     double* shares
     double total
+    double purity  # the sum of the squared shares
     double steepness  # the most excess that one unit of weight can make
     double unsplit_proxy
 
@@ -63,6 +64,13 @@ cdef struct Contest:  # one thread's search
     int64_t* before
     double* left_sums
     double* right_sums
+
+
+cdef struct Running:  # sums over the classes on the left that take one step a row
+    int64_t correct  # no less than a stump here can get right
+    double weight
+    double squares
+    double overlap  # with the shares
 
 
 cdef struct Pair:
@@ -203,8 +211,11 @@ cdef inline void walk_bucket(
     cdef const int32_t* entries = lineup.entries
     cdef int64_t* left = c.left
     cdef int32_t i, stop, start = start_of(lineup, bucket), end = lineup.buckets[bucket].end
-    cdef int32_t stride = max(<int32_t>STRIDE, <int32_t>count_classes(c.round, kind))
+    cdef int32_t stride = max(<int32_t>STRIDE, 4 * <int32_t>count_classes(c.round, kind))
     copy_sums(c, left, c.before, kind)
+    if end - start < 3 * stride:
+        walk_rows(c, entries, start, end, end, kind)
+        return
     while start < end:  # each stride gets a cap of its own first
         stop = min(start + stride, end)
         copy_sums(c, c.before, left, kind)
@@ -212,11 +223,61 @@ cdef inline void walk_bucket(
             left[labels[row_of(entries[i])]] += weights[row_of(entries[i])]
         if cap(c, c.before, left, kind) >= c.bar:
             copy_sums(c, left, c.before, kind)
-            for i in range(start, stop):
-                left[labels[row_of(entries[i])]] += weights[row_of(entries[i])]
-                if reaches_bar(c, left, kind) and entries[i] >= 0 and i + 1 < end:
-                    judge(c, i + 1, kind)
+            walk_rows(c, entries, start, stop, end, kind)
         start = stop
+
+
+cdef inline void walk_rows(
+    Contest* c, const int32_t* entries, int32_t start, int32_t stop, int32_t end, const Classes* kind
+) noexcept nogil:
+    """Move rows left one by one. `running` rules out most cuts without a look at every class."""
+    cdef const Round* round = c.round
+    cdef int64_t* left = c.left
+    cdef Running running = start_running(round, left, kind)
+    cdef int32_t i, row, label
+    for i in range(start, stop):
+        row = row_of(entries[i])
+        label = round.labels[row]
+        advance(&running, round, label, left[label], round.weights[row])
+        left[label] += round.weights[row]
+        if may_reach_bar(c, &running) and entries[i] >= 0 and i + 1 < end:
+            if reaches_bar(c, left, kind):
+                judge(c, i + 1, kind)
+            running = start_running(round, left, kind)
+
+
+cdef inline Running start_running(
+    const Round* round, const int64_t* left, const Classes* kind
+) noexcept nogil:
+    cdef Running running = Running(0, 0, 0, 0)
+    cdef Py_ssize_t k
+    if not round.gini:
+        running.correct = most_correct(round, left, left, kind)
+        return running
+    for k in range(count_classes(round, kind)):
+        running.weight += left[k]
+        running.squares += <double>left[k] * left[k]
+        running.overlap += left[k] * round.shares[k]
+    return running
+
+
+cdef inline void advance(
+    Running* running, const Round* round, int32_t label, int64_t before, int64_t weight
+) noexcept nogil:
+    running.correct += weight
+    running.weight += weight
+    running.squares += <double>weight * (2 * before + weight)
+    running.overlap += weight * round.shares[label]
+
+
+cdef inline bint may_reach_bar(const Contest* c, const Running* running) noexcept nogil:
+    cdef double weight = running.weight
+    if not c.round.gini:
+        return running.correct >= c.bar
+    return (  # the last term is a margin for cancellation
+        running.squares - 2 * weight * running.overlap + weight * weight * (c.round.purity + 1e-10)
+        >= c.bar * weight * (c.round.total - weight)
+    )
 
 
 cdef inline double sweep(

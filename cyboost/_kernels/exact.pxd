@@ -170,8 +170,8 @@ cdef inline void scan(Engine* e, Py_ssize_t n) noexcept nogil:
             consider_cut(e, key_of(items[i]))
 
 
-cdef inline void load_column(Engine* e, int32_t feature) noexcept nogil:
-    """Gather a dense feature's keys for the node's rows."""
+cdef inline void load_column(Engine* e, int32_t feature, const int32_t* tile) noexcept nogil:
+    """Gather a dense feature's keys for the node's rows, from its lane of a tile if given."""
     cdef const Keys* keys = &e.data.keys
     cdef const int32_t* words = keys.packed + keys.words[feature]
     cdef const int32_t* rows = e.sample.rows
@@ -181,8 +181,12 @@ cdef inline void load_column(Engine* e, int32_t feature) noexcept nogil:
     cdef int32_t bias = keys.biases[feature], signs = 0
     if e.search.column_feature == feature:
         return
-    for i in range(n):
-        column[i] = ((words[rows[i] * step] >> shift) & mask) - bias
+    if tile != NULL:
+        for i in range(n):
+            column[i] = tile[i * LANES]
+    else:
+        for i in range(n):
+            column[i] = ((words[rows[i] * step] >> shift) & mask) - bias
     if bias:
         for i in range(n):
             signs |= column[i]

@@ -115,8 +115,10 @@ cdef inline double gather_classes(Engine* e) noexcept nogil:
     cdef double* weights = s.weights
     cdef int32_t* classes = s.classes
     cdef double total = 0
+    cdef Py_ssize_t row
     for i in range(n):
-        classes[i], weights[i] = labels[rows[i] * step], row_weights[rows[i]]
+        row = rows[i]
+        classes[i], weights[i] = labels[row if step == 1 else row * step], row_weights[row]
     for output in range(1, step):
         for i in range(n):
             classes[output * s.stride + i] = labels[rows[i] * step + output] + output * n_classes

@@ -106,7 +106,7 @@ cdef inline int search_dense(Engine* e) except -1 nogil:
         search_pairs(e)
         return beat(&e.pulse, n * draw.n_varying)
     for visit in range(draw.n_varying):
-        load_column(e, drawn[visit])
+        load_column(e, drawn[visit], NULL)
         try_feature(e, drawn[visit], visit)
         search_column(e)
         beat(&e.pulse, n * (SORT_COST + e.sample.channels.size))
@@ -199,7 +199,7 @@ cdef inline void load_split_column(Engine* e, const Split* split) noexcept nogil
         if not dense:
             spread_entries(e, n, side_key(0, &cut))
     elif dense:
-        load_column(e, split.feature)
+        load_column(e, split.feature, NULL)
     else:
         rank_entries(e, split.feature, n)
         spread_entries(e, n, e.data.zero_keys[split.feature])

@@ -264,7 +264,7 @@ cdef class StumpSearch:
             sums[k], round.shares[k] = round.totals[k], round.totals[k] / round.total
             centre += round.shares[k] * round.shares[k]
             rarest = min(round.shares[k], rarest)
-        round.steepness = sqrt(centre + 1 - 2 * rarest)
+        round.purity, round.steepness = centre, sqrt(centre + 1 - 2 * rarest)
         round.unsplit_proxy = side_proxy(GINI, &round.classes, sums, round.total)
 
     def search(self, Py_ssize_t part):
