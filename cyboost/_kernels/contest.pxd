@@ -119,14 +119,13 @@ cdef inline int64_t sum_weights(const int64_t* sums, Py_ssize_t n_classes) noexc
 
 
 cdef inline bint reaches_bar(
-    const Contest* c, const int64_t* left, const Classes* kind
+    const Contest* c, const int64_t* left, double weight, const Classes* kind
 ) noexcept nogil:
     cdef const Round* round = c.round
     cdef Py_ssize_t k, n_classes = count_classes(round, kind)
-    cdef double weight, excess, length = 0
+    cdef double excess, length = 0
     if not round.gini:
         return most_correct(round, left, left, kind) >= c.bar
-    weight = sum_weights(left, n_classes)
     if n_classes == 2:
         excess = left[1] - weight * round.shares[1]
         length = 2 * excess * excess
@@ -138,15 +137,19 @@ cdef inline bint reaches_bar(
 
 
 cdef inline double cap(
-    const Contest* c, const int64_t* before, const int64_t* left, const Classes* kind
+    const Contest* c, double start, double end, const Classes* kind
 ) noexcept nogil:
-    """The most that a cut between these two left sides can score. See screen.ceiling for Gini's."""
+    """The most that a cut can score between `before` and `left`, which weigh start and end.
+
+    See screen.ceiling for Gini's.
+    """
+    cdef const int64_t* before = c.before
+    cdef const int64_t* left = c.left
     cdef const Round* round = c.round
     cdef Py_ssize_t k, n_classes = count_classes(round, kind)
-    cdef double start, end, own, reach, lighter, length = 0
+    cdef double own, reach, lighter, length = 0
     if not round.gini:
         return most_correct(round, left, before, kind)
-    start, end = sum_weights(before, n_classes), sum_weights(left, n_classes)
     for k in range(n_classes):
         own = left[k] - before[k]
         reach = max(
@@ -212,6 +215,7 @@ cdef inline void walk_bucket(
     cdef int64_t* left = c.left
     cdef int32_t i, stop, start = start_of(lineup, bucket), end = lineup.buckets[bucket].end
     cdef int32_t stride = max(<int32_t>STRIDE, 4 * <int32_t>count_classes(c.round, kind))
+    cdef int64_t lighter, weight = sum_weights(c.before, count_classes(c.round, kind))
     copy_sums(c, left, c.before, kind)
     if end - start < 3 * stride:
         walk_rows(c, entries, start, end, end, kind)
@@ -219,9 +223,11 @@ cdef inline void walk_bucket(
     while start < end:  # each stride gets a cap of its own first
         stop = min(start + stride, end)
         copy_sums(c, c.before, left, kind)
+        lighter = weight
         for i in range(start, stop):
             left[labels[row_of(entries[i])]] += weights[row_of(entries[i])]
-        if cap(c, c.before, left, kind) >= c.bar:
+            weight += weights[row_of(entries[i])]
+        if cap(c, lighter, weight, kind) >= c.bar:
             copy_sums(c, left, c.before, kind)
             walk_rows(c, entries, start, stop, end, kind)
         start = stop
@@ -241,7 +247,7 @@ cdef inline void walk_rows(
         advance(&running, round, label, left[label], round.weights[row])
         left[label] += round.weights[row]
         if may_reach_bar(c, &running) and entries[i] >= 0 and i + 1 < end:
-            if reaches_bar(c, left, kind):
+            if reaches_bar(c, left, sum_weights(left, count_classes(round, kind)), kind):
                 judge(c, i + 1, kind)
             running = start_running(round, left, kind)
 
@@ -289,6 +295,7 @@ cdef inline double sweep(
     cdef int64_t* left = c.left
     cdef int64_t* before = c.before
     cdef double inside, highest = -INFINITY
+    cdef int64_t own, lighter, weight
     cdef int way
     for way in range(1 + (lineup.n_missing > 0)):
         c.trial.missing_left = way
@@ -296,18 +303,20 @@ cdef inline double sweep(
         if way:
             for k in range(n_classes):
                 left[k] = histogram.cells[n * histogram.bucket_step + k * histogram.class_step]
+        weight = sum_weights(left, n_classes)
         for bucket in range(n):
-            cells = histogram.cells + bucket * histogram.bucket_step
+            cells, lighter = histogram.cells + bucket * histogram.bucket_step, weight
             for k in range(n_classes):
-                before[k] = left[k]
-                left[k] += cells[k * histogram.class_step]
+                own = cells[k * histogram.class_step]
+                before[k], left[k] = left[k], left[k] + own
+                weight += own
             if lineup.buckets[bucket].holds_cuts:
-                inside = cap(c, before, left, kind)
+                inside = cap(c, lighter, weight, kind)
                 highest = max(inside, highest)
                 if refine and inside >= c.bar:
                     walk_bucket(c, lineup, bucket, kind)
             if refine or (bucket == n - 1 and (way or not lineup.n_missing)):
                 continue  # the last end leaves nothing on the right
-            if reaches_bar(c, left, kind):
+            if reaches_bar(c, left, weight, kind):
                 judge(c, lineup.buckets[bucket].end, kind)
     return highest

@@ -134,12 +134,14 @@ cdef inline bint describe_classes(Engine* e, Node* node, double* value) noexcept
     cdef Py_ssize_t output, k, size = 0, n_classes = e.data.n_classes
     cdef double weight = gather_classes(e)
     set_weight(e, node, weight)
+    cdef const double* totals = s.class_weights
+    cdef double scale = s.weight_scale
+    for k in range(e.data.n_outputs * n_classes):
+        value[k] = totals[k] / weight
     for output in range(e.data.n_outputs):
         for k in range(output * n_classes, (output + 1) * n_classes):
-            value[k] = s.class_weights[k] / weight
-            s.class_channels[k] = size
-            s.total.sums[size] = s.class_weights[k] * s.weight_scale
-            size += s.class_weights[k] > 0
+            s.class_channels[k], s.total.sums[size] = size, totals[k] * scale
+            size += totals[k] > 0
         s.channels.ends[output] = size
     s.channels.size = size
     node.impurity = max(

@@ -84,10 +84,10 @@ cdef inline Py_ssize_t list_differing(
 
 
 cdef class StumpSearch:
-    """Call `line_up` on every feature, then `group`; then each round `start`, `search`, `finish`.
+    """Call `line_up`, `group` and `encode` once; then `start`, `search` and `finish` each round.
 
-    `line_up` and `search` may run on several threads at once. Every weight must be positive,
-    and their total far from overflow and underflow.
+    `line_up`, `encode` and `search` may run on several threads at once. Every weight must be
+    positive, and their total far from overflow and underflow.
     """
 
     cdef list arena
@@ -183,11 +183,9 @@ cdef class StumpSearch:
                 beat(&pulse, 4 * size + 4)
 
     def group(self):
-        """Decide which columns keep a histogram, and note each row's bucket in those."""
-        cdef Py_ssize_t feature, slot, bucket, i, n_groups, n = self.X.n_rows
-        cdef Pulse pulse = start_pulse(self.checkpoint)
+        """Decide which columns keep a histogram. Return the number of groups that they make."""
+        cdef Py_ssize_t feature, n_groups, n = self.X.n_rows
         cdef const Lineup* lineup
-        cdef uint8_t* codes
         cdef int with_bulk
         for with_bulk in range(2):
             self.n_tracked = self.n_varying
@@ -200,8 +198,16 @@ cdef class StumpSearch:
         n_groups = (self.n_tracked + GROUP - 1) // GROUP
         self.codes = <uint8_t*>allocate(self.arena, n_groups * n * GROUP, 1)
         self.cells = self.longs(n_groups * self.round.classes.size * self.room * GROUP)
+        return n_groups
+
+    def encode(self, Py_ssize_t start, Py_ssize_t stop):
+        """Note each row's bucket in the columns of these groups."""
+        cdef Py_ssize_t slot, bucket, i, n = self.X.n_rows
+        cdef Pulse pulse = start_pulse(self.checkpoint)
+        cdef const Lineup* lineup
+        cdef uint8_t* codes
         with nogil:
-            for slot in range(self.n_tracked):
+            for slot in range(start * GROUP, min(stop * GROUP, self.n_tracked)):
                 lineup = self.lineups + self.tracked[slot]
                 codes = self.codes + (slot // GROUP) * n * GROUP + slot % GROUP
                 for bucket in range(lineup.n_buckets + 1):

@@ -40,7 +40,7 @@ class Stumps:
             X, labels, n_classes, gini, self._n_parts, NODE, workers.checkpoint
         )
         workers.share(self._search.line_up, X.shape[1])
-        self._search.group()
+        workers.share(self._search.encode, self._search.group())
 
     def find(self, weights: RowWeights, *, seed: int = 0, one_hot: bool, unit: float = 1) -> Trees:
         """The best stump. Its root reports a weight of `unit`."""
