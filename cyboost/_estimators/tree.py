@@ -89,7 +89,8 @@ class BaseTree(Averaging):
         weights = weigh_classes(getattr(self, "class_weight", None), data.target, data.weights)
         (stream_seed,) = draw_seeds(self.random_state, 1).tolist()
         with Workers(1) as workers:
-            tree = Grower(data.X, data.target, rules, workers).grow(weights, stream_seed)
+            grower = Grower(data.X, data.target, rules, workers, n_trees=1)
+            tree = grower.grow(weights, stream_seed, keep=False)
         return self._adopt(**self._state_of(tree, data.schema, data.target.classes))
 
     def _state_of(self, tree: Trees, schema: Schema, classes: Classes | None) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from cyboost._kernels.pulse cimport Pulse
 
 cdef struct Data:  # fixed for a fit
     Matrix X
-    Keys keys  # dense only
+    Keys keys  # dense only, and only if ranking pays
     const int32_t* entry_keys  # sparse only: the rank of each stored entry in its column
     const int32_t* zero_keys  # sparse only: the rank of zero in each column
     const int32_t* incomplete  # dense, with random cuts: whether each column has missing values
@@ -113,7 +113,7 @@ cdef struct Search:  # for the best split of one node
     int32_t* column  # one feature's keys in the node
     int32_t column_feature
     bint column_has_missing
-    double* values  # random cuts only
+    double* values  # gathered from X, where there are no ranks
     Cut* cuts  # by visit
     uint64_t* items
     uint64_t* spare_items

@@ -120,10 +120,10 @@ cdef class TreeGrower:
             self.whole_y = np.array_equal(y, np.rint(y))
             self.largest_squares = y.shape[1] * min(max(y.max(), -y.min()), WHOLE_LIMIT) ** 2
         self.read_rules(rules, screened)
-        if not e.rules.random_cuts:
-            self.read_keys(<const int32_t*>address_of(keys), columns)
-        elif columns.shape[0]:
+        if columns.shape[0] and e.rules.random_cuts:
             e.data.incomplete = &columns[0]
+        elif columns.shape[0]:
+            self.read_keys(<const int32_t*>address_of(keys), columns)
         e.rules.monotonic = &monotonic[0] if monotonic.shape[0] else NULL
         self.reserve(min(2 * e.data.X.n_rows, <Py_ssize_t>BATCH))
         self.allocate_sample()
@@ -194,7 +194,7 @@ cdef class TreeGrower:
         search.zeros.sums, search.joined.sums = self.doubles(self.width), self.doubles(self.width)
         search.right_sums, search.missing.sums = self.doubles(self.width), self.doubles(self.width)
         search.column = self.ints(n)
-        search.values = self.doubles(n if self.e.rules.random_cuts else 0)
+        search.values = self.doubles(n if self.e.data.keys.packed == NULL else 0)
         search.cuts = <Cut*>allocate(self.arena, self.e.draw.max_features, sizeof(Cut))
         search.items = <uint64_t*>allocate(self.arena, n, sizeof(uint64_t))
         search.spare_items = <uint64_t*>allocate(self.arena, n, sizeof(uint64_t))

@@ -1,10 +1,11 @@
 # Splitting one node: draw its features, choose a search for them, and part the rows.
 
-from libc.stdint cimport INT32_MAX, INT32_MIN, int32_t
+from libc.stdint cimport INT32_MAX, INT32_MIN, int32_t, uint64_t
 from libc.string cimport memcpy
 
 from cyboost._kernels.absolute cimport search_medians
 from cyboost._kernels.buckets cimport MOST_CLASSES, search_buckets
+from cyboost._kernels.column cimport Column, sort_column
 from cyboost._kernels.criterion cimport ABSOLUTE_ERROR
 from cyboost._kernels.cuts cimport (
     Range,
@@ -37,12 +38,13 @@ from cyboost._kernels.lanes cimport (
     max_ints,
     store_ints,
 )
+from cyboost._kernels.matrix cimport Matrix, dense_cell
 from cyboost._kernels.pairs cimport MOST_PAIRED_ROWS, search_pairs
 from cyboost._kernels.probe cimport feature_varies, start_probe
 from cyboost._kernels.pulse cimport beat
 from cyboost._kernels.sample cimport start_search
 from cyboost._kernels.screen cimport screen_bar, start_screen
-from cyboost._kernels.sort cimport MISSING
+from cyboost._kernels.sort cimport MISSING, index_of, key_of
 from cyboost._kernels.sparse cimport (
     find_entries,
     note_places,
@@ -64,6 +66,8 @@ cdef inline int find_split(Engine* e) except -1 nogil:
         return search_random(e)
     if e.data.X.starts != NULL:
         return search_sparse(e)
+    if e.data.keys.packed == NULL:
+        return search_unranked(e)
     return search_dense(e)
 
 
@@ -110,6 +114,41 @@ cdef inline int search_dense(Engine* e) except -1 nogil:
         try_feature(e, drawn[visit], visit)
         search_column(e)
         beat(&e.pulse, n * (SORT_COST + e.sample.channels.size))
+    return 0
+
+
+cdef inline bint rank_in_node(Engine* e, int32_t feature) noexcept nogil:
+    """Fill `search.column` from X itself, and say if the feature varies."""
+    cdef Py_ssize_t i, n = e.sample.size
+    cdef Matrix gathered = e.data.X
+    cdef Column whole = Column(0, 1, n)
+    cdef const uint64_t* ordered
+    gathered.data = e.search.values
+    if gathered.is_double:
+        load_values(e, feature, n)
+    else:
+        for i in range(n):
+            (<float*>e.search.values)[i] = dense_cell(&e.data.X, e.sample.rows[i], feature)
+    ordered = sort_column(&gathered, &whole, e.search.items, e.search.spare_items)
+    for i in range(n):
+        e.search.column[index_of(ordered[i])] = key_of(ordered[i])
+    e.search.column_feature = feature
+    e.search.column_has_missing = key_of(ordered[n - 1]) == MISSING
+    return key_of(ordered[0]) != key_of(ordered[n - 1])
+
+
+cdef inline int search_unranked(Engine* e) except -1 nogil:
+    """For a fit that will look at so few of X's columns that ranking them all would not pay."""
+    cdef int32_t feature = next_feature(&e.draw)
+    cdef bint varies
+    while feature >= 0:
+        varies = rank_in_node(e, feature)
+        if varies:
+            try_feature(e, feature, e.draw.n_varying)
+            search_column(e)
+        settle(&e.draw, varies)
+        beat(&e.pulse, e.sample.size * (SORT_COST + e.sample.channels.size))
+        feature = next_feature(&e.draw)
     return 0
 
 
@@ -198,6 +237,8 @@ cdef inline void load_split_column(Engine* e, const Split* split) noexcept nogil
         apply_cut(e, n, cut)
         if not dense:
             spread_entries(e, n, side_key(0, &cut))
+    elif dense and e.data.keys.packed == NULL:
+        rank_in_node(e, split.feature)
     elif dense:
         load_column(e, split.feature, NULL)
     else:

@@ -41,7 +41,7 @@ def grow_trees(
     collector = TreeCollector(len(seeds))
     worthwhile = len(seeds) if plan.X.size >= MIN_VALUES_FOR_THREADS else 1
     with Workers(min(n_threads, worthwhile)) as workers:
-        grow = _on_the_engine(plan, workers) if plan.native else _in_sklearn(plan)
+        grow = _on_the_engine(plan, workers, len(seeds)) if plan.native else _in_sklearn(plan)
 
         def grow_from(seed: int) -> Trees:
             weights = plan.bootstrap.tree_weights(seed)
@@ -64,8 +64,8 @@ def join_trees(parts: Sequence[Trees]) -> Trees:
     return collector.finish()
 
 
-def _on_the_engine(plan: ForestPlan, workers: Workers) -> GrowTree:
-    grower = Grower(plan.X, plan.target, plan.rules, workers)
+def _on_the_engine(plan: ForestPlan, workers: Workers, n_trees: int) -> GrowTree:
+    grower = Grower(plan.X, plan.target, plan.rules, workers, n_trees)
     queued = workers.n_threads > 1  # a lone thread collects each tree before it grows the next
     return lambda weights, seed: grower.grow(weights, stream_seed(seed), keep=queued)
 

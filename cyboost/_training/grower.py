@@ -1,5 +1,6 @@
 """Sort the columns once, then grow any number of trees on them."""
 
+import math
 import threading
 from dataclasses import dataclass
 from functools import partial
@@ -56,6 +57,12 @@ def make_keys(X: Matrix, workers: Workers) -> tuple[Indices, Indices]:
     return keys, zero_keys
 
 
+def _ranking_pays(X: Matrix, rules: Rules, n_trees: float) -> bool:
+    """Not if the trees, level by level, will look at less of a dense X than ranking does."""
+    n_levels = min(rules.max_depth or math.inf, math.log2(X.shape[0] + 1))
+    return not isinstance(X, np.ndarray) or n_trees * n_levels * rules.max_features > X.shape[1]
+
+
 class Grower:
     """Grows trees on one training set, from any number of threads at once.
 
@@ -63,11 +70,18 @@ class Grower:
     """
 
     def __init__(
-        self, X: Matrix, target: Target, rules: Rules, workers: Workers, screened: bool = True
+        self,
+        X: Matrix,
+        target: Target,
+        rules: Rules,
+        workers: Workers,
+        n_trees: float = math.inf,
+        screened: bool = True,
     ) -> None:
         keys = columns = y_ranks = UNUSED
         if rules.splitter == "best":
-            keys, columns = make_keys(X, workers)
+            if _ranking_pays(X, rules, n_trees):
+                keys, columns = make_keys(X, workers)
         elif isinstance(X, np.ndarray):
             X = np.ascontiguousarray(X)  # small nodes read whole rows
             columns = np.isnan(X.max(axis=0)).astype(np.int32)

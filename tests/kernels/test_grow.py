@@ -61,14 +61,14 @@ def random_options(rng, n_features, y):
     return {name: value for name, value in options.items() if rng.random() < 0.2}
 
 
-def grow(X, y, weights, rules, seed=1, screened=True, repeats=False):
+def grow(X, y, weights, rules, seed=1, screened=True, repeats=False, n_trees=np.inf):
     values = np.ascontiguousarray(y.reshape(len(y), -1))
     if rules.criterion in CLASSIFICATION:
         target = Target(values.astype(np.int32), [np.arange(top + 1) for top in values.max(0)])
     else:
         target = Target(values.astype(float), None)
     with Workers(1) as workers:
-        return Grower(X, target, rules, workers, screened).grow(weights, seed, repeats)
+        return Grower(X, target, rules, workers, n_trees, screened).grow(weights, seed, repeats)
 
 
 def assert_same_bits(tree, other):
@@ -117,6 +117,8 @@ def test_no_search_changes_a_bit(criterion, splitter, n_rows, seed):
     rules = make_rules(criterion, X.shape[1], splitter=splitter, **options)
     sorted_and_scanned = grow(X, y, weights, rules, screened=False)
     assert_same_bits(grow(X, y, weights, rules), sorted_and_scanned)
+    assert_same_bits(grow(X, y, weights, rules, n_trees=0), sorted_and_scanned)
+    assert_same_bits(grow(X.astype(float), y, weights, rules, n_trees=0), sorted_and_scanned)
     assert_same_bits(grow(to_sparse(X), y, weights, rules), sorted_and_scanned)
     assert_same_bits(grow(X.astype(float), y, weights, rules), sorted_and_scanned)
 
