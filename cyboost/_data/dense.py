@@ -34,10 +34,14 @@ def round_and_find_wide(X: NDArray[Any], names: Names) -> tuple[NDArray[Any], Ma
         if decimal[features].any():
             block = _as_doubles(X[rows, features])
             scan.confirm_decimals(block, rounded[rows, features], decimal[features])
-    for feature in np.flatnonzero(inexact & ~decimal & ~wide).tolist():
-        values = _as_doubles(X[:, feature])
-        if scan.may_be_wide(values, rounded[:, feature]):
-            wide[feature] = scan.is_wide(np.sort(values))
+    suspect, width = inexact & ~decimal & ~wide, max(_BLOCK_CELLS // len(X), 1)
+    for first in range(0, len(wide), width):
+        features = slice(first, first + width)
+        if suspect[features].any():
+            columns = _as_doubles(X[:, features])
+            scan.confirm_suspects(columns, rounded[:, features], suspect[features])
+    for feature in np.flatnonzero(suspect).tolist():
+        wide[feature] = scan.is_wide(np.sort(_as_doubles(X[:, feature])))
     if wide.any():
         del rounded
         return round_dense(X, wide, names, "F"), wide

@@ -40,7 +40,7 @@ cdef inline void describe_medians(Engine* e, Node* node, double* value) noexcept
     cdef const uint64_t* items
     cdef const int32_t* ranks
     cdef double* ordered
-    cdef double below, loss = 0
+    cdef double below, weight, loss = 0
     for output in range(n_outputs):
         ranks = e.data.y_ranks + output * e.data.X.n_rows
         for i in range(n):
@@ -58,7 +58,8 @@ cdef inline void describe_medians(Engine* e, Node* node, double* value) noexcept
         if 2 * below == node.weight and i + 1 < n:
             value[output] = ordered[i] / 2 + ordered[i + 1] / 2
         for i in range(n):
-            loss += s.weights[index_of(items[i])] * s.weight_scale * fabs(ordered[i] - value[output])
+            weight = s.weights[index_of(items[i])] * s.weight_scale
+            loss += weight * fabs(ordered[i] - value[output])
     node.impurity = loss / (s.total.weight * n_outputs)
 
 

@@ -1,6 +1,7 @@
 # Scratch memory, owned by a list: freed with it, and MemoryError if there is none.
 
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from libc.stdint cimport int32_t, int64_t
 
 from cyboost._kernels.lanes cimport LANES
 
@@ -25,3 +26,15 @@ cdef inline void* allocate(list arena, Py_ssize_t n_items, size_t item_size) exc
 
         arena.append(numpy.zeros(size, numpy.uint8))
     return <void*>((<size_t>address_of(arena[len(arena) - 1]) + 63) & ~<size_t>63)
+
+
+cdef inline double* new_doubles(list arena, Py_ssize_t n) except NULL:
+    return <double*>allocate(arena, n, sizeof(double))
+
+
+cdef inline int32_t* new_ints(list arena, Py_ssize_t n) except NULL:
+    return <int32_t*>allocate(arena, n, sizeof(int32_t))
+
+
+cdef inline int64_t* new_longs(list arena, Py_ssize_t n) except NULL:
+    return <int64_t*>allocate(arena, n, sizeof(int64_t))

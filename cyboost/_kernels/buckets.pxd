@@ -263,7 +263,9 @@ cdef inline void sweep_classes(const Engine* e, Sweep* shared) noexcept nogil:
     shared[0] = sweep
 
 
-cdef inline void plan_buckets(Sweep* sweep, const Extent* extent, ints busy, int bits) noexcept nogil:
+cdef inline void plan_buckets(
+    Sweep* sweep, const Extent* extent, ints busy, int bits
+) noexcept nogil:
     """The least shift, in each lane, that fits its keys in 2**bits buckets after the first."""
     cdef ints last = max_ints((extent.highest - extent.lowest) & busy, all_ints(1)) - all_ints(1)
     cdef ints exponents = shift_right(<ints>to_floats(last), all_ints(23))  # bit_length + 126

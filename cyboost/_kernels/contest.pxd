@@ -234,7 +234,12 @@ cdef inline void walk_bucket(
 
 
 cdef inline void walk_rows(
-    Contest* c, const int32_t* entries, int32_t start, int32_t stop, int32_t end, const Classes* kind
+    Contest* c,
+    const int32_t* entries,
+    int32_t start,
+    int32_t stop,
+    int32_t end,
+    const Classes* kind,
 ) noexcept nogil:
     """Move rows left one by one. `running` rules out most cuts without a look at every class."""
     cdef const Round* round = c.round

@@ -147,7 +147,8 @@ cdef inline void bound_cuts(Engine* e, Py_ssize_t slot) noexcept nogil:
     for lane in range(min(e.screen.n_slots - slot, <Py_ssize_t>LANES)):
         cut = e.search.cuts + slot + lane
         place_cut(cut, lows[lane], highs[lane])
-        thresholds[lane], missing_lefts[lane] = round_down(cut.threshold), -<int32_t>cut.missing_left
+        thresholds[lane] = round_down(cut.threshold)
+        missing_lefts[lane] = -<int32_t>cut.missing_left
     for i in range(n):
         values = <floats>load_ints(tile + i * LANES)
         above = ~at_least(load_floats(thresholds), values)

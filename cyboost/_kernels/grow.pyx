@@ -3,7 +3,7 @@
 A node goes through these stages, each in the .pxd file of that name:
 
     sample      gather its rows, describe the node, make its sums exact
-    draw        pick its features, in scikit-learn's order
+    draw        pick its features, in scikit-learn's order; `probe` finds the constant ones
     split       choose a search, then part the rows
       buckets   screen the candidates of a large node
       pairs     screen those of a small one
@@ -17,24 +17,22 @@ Screens only save time: with or without them, the tree is the same to the bit.
 
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY
-from libc.stdint cimport INT32_MAX, int8_t, int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport INT32_MAX, int8_t, int32_t, uint32_t
 from libc.string cimport memcpy, memset
 
-from cyboost._kernels.absolute cimport MOST_LEVELS, describe_medians
-from cyboost._kernels.arena cimport address_of, allocate
-from cyboost._kernels.buckets cimport MOST_BUCKETS, MOST_CLASSES
+from cyboost._kernels.absolute cimport describe_medians
+from cyboost._kernels.arena cimport address_of, new_doubles
 from cyboost._kernels.column cimport midpoint
 from cyboost._kernels.criterion cimport ABSOLUTE_ERROR, ENTROPY, GINI, POISSON, SQUARED_ERROR
 from cyboost._kernels.draw cimport start_node, start_tree
-from cyboost._kernels.engine cimport Bag, Cut, Engine, Sample, Screen, Search, Split
+from cyboost._kernels.engine cimport Bag, Engine, Split
 from cyboost._kernels.frontier cimport Task, pop_best, sift_up
 from cyboost._kernels.packed cimport BIAS, FIELD_ROWS, MASK, SHIFT, WORD, Keys
-from cyboost._kernels.lanes cimport LANES
 from cyboost._kernels.matrix cimport Matrix, cell, view_matrix
 from cyboost._kernels.node cimport NO_CHILD, NO_FEATURE, Node
-from cyboost._kernels.pairs cimport MOST_PAIRED_ROWS
 from cyboost._kernels.pulse cimport beat, start_pulse
-from cyboost._kernels.sample cimport BANKS, describe_sums
+from cyboost._kernels.sample cimport describe_sums
+from cyboost._kernels.scratch cimport allocate_scratch
 from cyboost._kernels.split cimport find_split, part_rows
 
 import numpy as np
@@ -126,11 +124,8 @@ cdef class TreeGrower:
             self.read_keys(<const int32_t*>address_of(keys), columns)
         e.rules.monotonic = &monotonic[0] if monotonic.shape[0] else NULL
         self.reserve(min(2 * e.data.X.n_rows, <Py_ssize_t>BATCH))
-        self.allocate_sample()
-        self.allocate_search()
-        self.allocate_screen()
-        if e.rules.criterion == ABSOLUTE_ERROR:
-            self.allocate_medians()
+        self.spare_value = new_doubles(self.arena, self.width)
+        allocate_scratch(e, self.arena)
 
     cdef void read_keys(self, const int32_t* keys, const int32_t[::1] columns) noexcept:
         cdef Keys* dense = &self.e.data.keys
@@ -161,79 +156,6 @@ cdef class TreeGrower:
             and e.rules.criterion != ABSOLUTE_ERROR
             and e.draw.max_features < MOST_SCREENED_FEATURES
         )
-
-    cdef double* doubles(self, Py_ssize_t n) except NULL:
-        return <double*>allocate(self.arena, n, sizeof(double))
-
-    cdef int32_t* ints(self, Py_ssize_t n) except NULL:
-        return <int32_t*>allocate(self.arena, n, sizeof(int32_t))
-
-    cdef void allocate_sample(self) except *:
-        cdef Engine* e = &self.e
-        cdef Sample* s = &e.sample
-        cdef Py_ssize_t n = e.data.X.n_rows, n_outputs = e.data.n_outputs
-        e.bag.rows, e.bag.spare_rows = self.ints(n), self.ints(n)
-        e.bag.places = self.ints(0 if e.data.X.starts == NULL else n)
-        e.draw.features = self.ints(e.draw.n_features)
-        s.stride = n + LANES
-        s.weights = self.doubles(n)
-        s.amounts = self.doubles(s.stride * (1 if e.data.y == NULL else n_outputs))
-        s.classes = self.ints(s.stride * n_outputs if e.data.y == NULL else 0)
-        s.class_weights = self.doubles(BANKS * self.width)
-        s.class_channels, s.channels.ends = self.ints(self.width), self.ints(n_outputs)
-        s.centres, s.total.sums = self.doubles(n_outputs), self.doubles(BANKS * self.width)
-        s.means, s.emphases = self.doubles(self.width), self.doubles(self.width)
-        s.channels.size = s.channels.n_outputs = n_outputs
-        s.single, s.y_scale = n_outputs == 1, 1
-        self.spare_value = self.doubles(self.width)
-
-    cdef void allocate_search(self) except *:
-        cdef Search* search = &self.e.search
-        cdef Py_ssize_t n = self.e.data.X.n_rows
-        search.left.sums = self.doubles(BANKS * self.width)
-        search.zeros.sums, search.joined.sums = self.doubles(self.width), self.doubles(self.width)
-        search.right_sums, search.missing.sums = self.doubles(self.width), self.doubles(self.width)
-        search.column = self.ints(n)
-        search.values = self.doubles(n if self.e.data.keys.packed == NULL else 0)
-        search.cuts = <Cut*>allocate(self.arena, self.e.draw.max_features, sizeof(Cut))
-        search.items = <uint64_t*>allocate(self.arena, n, sizeof(uint64_t))
-        search.spare_items = <uint64_t*>allocate(self.arena, n, sizeof(uint64_t))
-
-    cdef void allocate_screen(self) except *:
-        cdef Screen* screen = &self.e.screen
-        cdef Py_ssize_t n = self.e.data.X.n_rows, n_features = self.e.draw.n_features
-        cdef Py_ssize_t n_drawn = self.e.draw.max_features
-        cdef Py_ssize_t n_slots = min(n_drawn + n_drawn // 7 + 1, n_features) + LANES
-        cdef Py_ssize_t n_channels = min(max(self.width, 4), <Py_ssize_t>MOST_CLASSES)
-        cdef Py_ssize_t n_candidates = 2 * min(n, <Py_ssize_t>MOST_PAIRED_ROWS)
-        cdef Py_ssize_t n_buckets = min(max(2 * n, 2 * MOST_PAIRED_ROWS) + 2, <Py_ssize_t>MOST_BUCKETS)
-        cdef Py_ssize_t n_words = self.e.data.keys.row_size
-        screen.drawn, self.e.probe.surely_varies = self.ints(n_drawn), self.ints(n_features)
-        self.e.probe.differences, self.e.probe.n_rows = self.ints(n_words), self.ints(n_words)
-        self.e.probe.nodes = <int64_t*>allocate(self.arena, n_words, sizeof(int64_t))
-        if not self.e.rules.screened:
-            return
-        screen.features, screen.visits = self.ints(n_slots), self.ints(n_slots)
-        screen.lowest, screen.highest = self.ints(n_slots), self.ints(n_slots)
-        screen.shifts, screen.turns = self.ints(n_slots), self.ints(2 * n_slots)
-        screen.weights = self.ints(n)
-        screen.pulls = self.ints(self.e.sample.stride * self.e.data.n_outputs)
-        screen.tile = self.ints(n * LANES)
-        screen.members = self.ints(n_slots * n_candidates)
-        screen.cells = self.ints(n_buckets * n_channels * LANES + 4 * LANES)
-        screen.class_weights = self.ints(n_channels * LANES)
-        screen.tops = <float*>allocate(self.arena, n_slots, sizeof(float))
-        screen.spare_bounds = <float*>allocate(self.arena, LANES * n_buckets, sizeof(float))
-        screen.bounds = <float*>allocate(self.arena, n_slots * n_buckets, sizeof(float))
-
-    cdef void allocate_medians(self) except *:
-        cdef Engine* e = &self.e
-        cdef Py_ssize_t n = e.data.X.n_rows, pyramid = n + n // 7 + MOST_LEVELS
-        e.medians.places = self.ints(e.sample.stride * e.data.n_outputs)
-        e.medians.ordered_y = self.doubles(e.sample.stride * e.data.n_outputs)
-        e.medians.weights, e.medians.amounts = self.doubles(pyramid), self.doubles(pyramid)
-        e.medians.losses = self.doubles(2 * n)
-        e.medians.values = self.doubles(0 if e.rules.monotonic == NULL else 2 * n)
 
     def grow(self, const double[::1] weights not None, uint32_t seed, bint repeats, bint keep):
         """Return the nodes and values of a tree on the rows of positive weight.
@@ -281,7 +203,8 @@ cdef class TreeGrower:
         cdef Bag* bag = &self.e.bag
         cdef const double* y = self.e.data.y
         cdef int32_t* rows = bag.rows
-        cdef Py_ssize_t row, k, n = 0, n_rows = self.e.data.X.n_rows, n_outputs = self.e.data.n_outputs
+        cdef Py_ssize_t row, k, n = 0
+        cdef Py_ssize_t n_rows = self.e.data.X.n_rows, n_outputs = self.e.data.n_outputs
         cdef double total, squares = 0
         for row in range(n_rows):
             rows[n] = row

@@ -150,13 +150,15 @@ INLINE unsigned differing_bits(const double *a, const double *b) {
 
 /* The lanes whose bit is set, moved to the front. Each table entry lists them, four bits each. */
 #define PUSH(m, i, rest) ((rest) * (1 + 15 * ((m) >> i & 1)) + i * ((m) >> i & 1))
-#define SET_BITS(m) \
-    PUSH(m, 0, PUSH(m, 1, PUSH(m, 2, PUSH(m, 3, PUSH(m, 4, PUSH(m, 5, PUSH(m, 6, PUSH(m, 7, 0))))))))
+#define HIGH_BITS(m) PUSH(m, 4, PUSH(m, 5, PUSH(m, 6, PUSH(m, 7, 0))))
+#define SET_BITS(m) PUSH(m, 0, PUSH(m, 1, PUSH(m, 2, PUSH(m, 3, HIGH_BITS(m)))))
 #define FOUR(m) SET_BITS(m), SET_BITS(m + 1), SET_BITS(m + 2), SET_BITS(m + 3)
 #define SIXTEEN(m) FOUR(m), FOUR(m + 4), FOUR(m + 8), FOUR(m + 12)
 #define SIXTY_FOUR(m) SIXTEEN(m), SIXTEEN(m + 16), SIXTEEN(m + 32), SIXTEEN(m + 48)
 INLINE ints compress(ints v, unsigned bits) {
-    static const int32_t lanes[] = {SIXTY_FOUR(0), SIXTY_FOUR(64), SIXTY_FOUR(128), SIXTY_FOUR(192)};
+    static const int32_t lanes[] = {
+        SIXTY_FOUR(0), SIXTY_FOUR(64), SIXTY_FOUR(128), SIXTY_FOUR(192),
+    };
     return permute(v, all_ints(lanes[bits]) >> (4 * lane_numbers()));
 }
 

@@ -1,5 +1,5 @@
-fs = import('fs')
 cc = meson.get_compiler('c')
+libm = cc.find_library('m', required: false)
 
 checked = get_option('boundscheck').to_string('True', 'False')
 cython_args = [
@@ -14,7 +14,7 @@ if host_machine.cpu_family() == 'x86_64'
   instruction_sets += {'avx2': ['-mavx2']}
 endif
 
-plain_kernels = ['cpu', 'importance', 'layout', 'permute', 'prune', 'quantile', 'rank', 'pack']
+plain_kernels = ['cpu', 'importance', 'layout', 'pack', 'permute', 'prune', 'quantile', 'rank']
 vector_kernels = [
   'grow', 'median', 'predict', 'resample', 'reweight', 'scan', 'shap', 'stump', 'twister', 'walk',
 ]
@@ -30,15 +30,12 @@ foreach kernel : vector_kernels
 endforeach
 
 foreach module, recipe : modules
-  if not fs.exists(recipe[0] + '.pyx')
-    continue
-  endif
   py.extension_module(
     module,
     recipe[0] + '.pyx',
     cython_args: cython_args + ['--module-name', f'cyboost._kernels.@module@'],
     c_args: c_args + recipe[1],
-    dependencies: cc.find_library('m', required: false),
+    dependencies: libm,
     limited_api: '3.11',
     subdir: 'cyboost/_kernels',
     install: true,
@@ -47,7 +44,5 @@ endforeach
 
 py.install_sources('__init__.py', subdir: 'cyboost/_kernels')
 foreach kernel : plain_kernels + vector_kernels
-  if fs.exists(kernel + '.pyi')
-    py.install_sources(kernel + '.pyi', subdir: 'cyboost/_kernels')
-  endif
+  py.install_sources(kernel + '.pyi', subdir: 'cyboost/_kernels')
 endforeach

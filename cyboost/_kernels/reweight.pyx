@@ -87,7 +87,7 @@ def weigh_mistakes(
     const int32_t[::1] votes not None,
     int32_t[::1] mistakes not None,
 ):
-    """Mark with 1 the rows whose leaf votes wrongly. Return their weight, the total, their number."""
+    """Mark the rows whose leaf votes wrongly. Return their weight, all weight and their number."""
     cdef Py_ssize_t block, i, j, n = weights.shape[0]
     cdef int32_t n_wrong = 0
     cdef int32_t voted[BLOCK]

@@ -3,7 +3,7 @@
 A gap between neighbouring values of a column is *lost* if both ends round to one float32 although
 it is more than noise: it exceeds 2^-40 of their size, or both are whole. A column is *wide* if it
 loses as many gaps as it keeps, or loses one that exceeds 2^-16 of its range. `is_wide` decides
-that from the sorted column. Sorting is too dear for every column of every fit, so `may_be_wide`
+that from the sorted column. Sorting is too dear for every column of every fit, so `is_suspect`
 first tries to prove the opposite by hashing, which bounds the kept gaps from below and the lost
 ones from above. Cheaper still, `confirm_decimals` finds the columns that were written with so few
 digits that they lose no gap at all.
@@ -175,16 +175,15 @@ def confirm_decimals(
 ):
     """Of the columns flagged as short decimals, unflag those that are not."""
     cdef Py_ssize_t n_rows = block.shape[0], step = block.strides[0] // 8, start = 0, feature
+    cdef Py_ssize_t size = 1  # one value is enough to rule out most other columns
     with nogil:
         while start < n_rows:
             for feature in range(block.shape[1]):
                 decimal[feature] = decimal[feature] and are_decimals(
-                    &block[start, feature],
-                    step,
-                    &rounded[start, feature],
-                    min(<Py_ssize_t>TRIAL_ROWS, n_rows - start),
+                    &block[start, feature], step, &rounded[start, feature], size
                 )
-            start += TRIAL_ROWS
+            start += size
+            size = min(<Py_ssize_t>TRIAL_ROWS, n_rows - start)
 
 
 cdef bint steps_are_fine(const float* rounded, Py_ssize_t size) noexcept nogil:
@@ -207,11 +206,12 @@ cdef int mostly_distinct(const float* rounded, Py_ssize_t size) except -1 nogil:
     cdef int slot_bits = bits_to_count(8 * size)
     cdef uint64_t* seen = <uint64_t*>calloc(<size_t>1 << (slot_bits - 6), 8)
     cdef Py_ssize_t distinct = 0, present = size, start = 0, i
+    cdef Py_ssize_t stride = min(<Py_ssize_t>TRIAL_ROWS, size * 5 // 8 + 1)
     cdef uint64_t slot, bit
     if seen == NULL:
         raise MemoryError()
     while start < size and 2 * distinct <= present + 1 and 2 * distinct >= start - size + present:
-        for i in range(start, min(start + TRIAL_ROWS, size)):
+        for i in range(start, min(start + stride, size)):
             if rounded[i] != rounded[i]:
                 present -= 1
                 continue
@@ -219,7 +219,7 @@ cdef int mostly_distinct(const float* rounded, Py_ssize_t size) except -1 nogil:
             bit = 1ULL << (slot & 63)
             distinct += (seen[slot >> 6] & bit) == 0
             seen[slot >> 6] |= bit
-        start += TRIAL_ROWS
+        start += stride
     free(seen)
     return 2 * distinct > present + 1
 
@@ -265,12 +265,18 @@ cdef int is_suspect(
     return not few_clash(values, step, size, fine_steps)
 
 
-def may_be_wide(const double[:] values not None, const float[::1] rounded not None):
-    """False if the column is certainly not wide. `rounded` is its float32 form, and finite."""
-    cdef bint suspect
+def confirm_suspects(
+    const double[:, :] columns not None,
+    const float[:, :] rounded not None,
+    uint8_t[::1] suspect not None,
+):
+    """Unflag the columns that are certainly not wide. `rounded` is their finite float32 form."""
+    cdef Py_ssize_t feature, step = columns.strides[0] // 8
     with nogil:
-        suspect = is_suspect(&values[0], values.strides[0] // 8, &rounded[0], values.shape[0])
-    return suspect
+        for feature in range(columns.shape[1]):
+            suspect[feature] = suspect[feature] and is_suspect(
+                &columns[0, feature], step, &rounded[0, feature], columns.shape[0]
+            )
 
 
 def flag_sparse_suspects(
@@ -279,7 +285,7 @@ def flag_sparse_suspects(
     Py_ssize_t n_rows,
     uint8_t[::1] suspects not None,
 ):
-    """`may_be_wide` for each column of a CSC matrix, with the zero that it does not store."""
+    """Flag the columns of a CSC matrix that may be wide, with the zero that it does not store."""
     cdef double[::1] values = np.empty(np.diff(starts).max() + 1)
     cdef float[::1] rounded = np.empty(values.shape[0], FLOAT32)
     cdef Py_ssize_t feature, size, i

@@ -10,7 +10,7 @@ from libc.math cimport INFINITY, floor, frexp, ldexp, nextafter, sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from cyboost._kernels.arena cimport address_of, allocate
+from cyboost._kernels.arena cimport address_of, allocate, new_doubles, new_ints, new_longs
 from cyboost._kernels.column cimport find_column, midpoint
 from cyboost._kernels.contest cimport (
     Contest,
@@ -127,27 +127,25 @@ cdef class StumpSearch:
         self.room = bucket_room(self.X.n_rows, n_channels)
         self.round.gini, self.round.labels = gini, &labels[0]
         self.round.classes.size, self.round.classes.n_outputs = n_channels, 1
-        self.round.classes.ends = <int32_t*>allocate(self.arena, 1, sizeof(int32_t))
+        self.round.classes.ends = new_ints(self.arena, 1)
         self.round.classes.ends[0] = n_channels
-        self.round.weights, self.round.totals = self.longs(self.X.n_rows), self.longs(n_channels)
-        self.round.shares, self.seen_weights = self.doubles(n_channels), self.doubles(self.X.n_rows)
-        self.banked_totals = self.longs(BANKS * n_channels)
+        self.round.weights = new_longs(self.arena, self.X.n_rows)
+        self.round.totals = new_longs(self.arena, n_channels)
+        self.round.shares = new_doubles(self.arena, n_channels)
+        self.seen_weights = new_doubles(self.arena, self.X.n_rows)
+        self.banked_totals = new_longs(self.arena, BANKS * n_channels)
         self.changes = <Change*>allocate(self.arena, self.X.n_rows, sizeof(Change))
-        self.fresh_cells = self.longs(n_parts * self.room * n_channels)
+        self.fresh_cells = new_longs(self.arena, n_parts * self.room * n_channels)
         self.contests = <Contest*>allocate(self.arena, n_parts, sizeof(Contest))
         for part in range(n_parts):
             contest = self.contests + part
-            contest.round, contest.best_left = &self.round, self.longs(n_channels)
-            contest.left, contest.before = self.longs(n_channels), self.longs(n_channels)
-            contest.left_sums = self.doubles(n_channels)
-            contest.right_sums = self.doubles(n_channels)
+            contest.round = &self.round
+            contest.best_left = new_longs(self.arena, n_channels)
+            contest.left = new_longs(self.arena, n_channels)
+            contest.before = new_longs(self.arena, n_channels)
+            contest.left_sums = new_doubles(self.arena, n_channels)
+            contest.right_sums = new_doubles(self.arena, n_channels)
         self.allocate_lineups()
-
-    cdef int64_t* longs(self, Py_ssize_t n) except NULL:
-        return <int64_t*>allocate(self.arena, n, sizeof(int64_t))
-
-    cdef double* doubles(self, Py_ssize_t n) except NULL:
-        return <double*>allocate(self.arena, n, sizeof(double))
 
     cdef void allocate_lineups(self) except *:
         cdef Py_ssize_t feature, size, n_entries = 0, n_buckets = 0, n = self.X.n_features
@@ -157,7 +155,7 @@ cdef class StumpSearch:
             size = find_column(&self.X, feature).size
             n_entries += size + 1
             n_buckets += bucket_room(size, self.round.classes.size) + 1
-        entries = <int32_t*>allocate(self.arena, n_entries, sizeof(int32_t))
+        entries = new_ints(self.arena, n_entries)
         buckets = <Bucket*>allocate(self.arena, n_buckets, sizeof(Bucket))
         self.lineups = <Lineup*>allocate(self.arena, n, sizeof(Lineup))
         for feature in range(n):
@@ -165,10 +163,10 @@ cdef class StumpSearch:
             self.lineups[feature].entries, self.lineups[feature].buckets = entries, buckets
             entries += size + 1
             buckets += bucket_room(size, self.round.classes.size) + 1
-        self.caps = self.doubles(n)
-        self.turns = <int32_t*>allocate(self.arena, n, sizeof(int32_t))
-        self.tracked = <int32_t*>allocate(self.arena, n, sizeof(int32_t))
-        self.draw.features = <int32_t*>allocate(self.arena, n, sizeof(int32_t))
+        self.caps = new_doubles(self.arena, n)
+        self.turns = new_ints(self.arena, n)
+        self.tracked = new_ints(self.arena, n)
+        self.draw.features = new_ints(self.arena, n)
         self.draw.n_features = self.draw.max_features = n
 
     def line_up(self, Py_ssize_t start, Py_ssize_t stop):
@@ -197,7 +195,7 @@ cdef class StumpSearch:
                     self.n_varying += 1
         n_groups = (self.n_tracked + GROUP - 1) // GROUP
         self.codes = <uint8_t*>allocate(self.arena, n_groups * n * GROUP, 1)
-        self.cells = self.longs(n_groups * self.round.classes.size * self.room * GROUP)
+        self.cells = new_longs(self.arena, n_groups * self.round.classes.size * self.room * GROUP)
         return n_groups
 
     def encode(self, Py_ssize_t start, Py_ssize_t stop):
