@@ -1,6 +1,6 @@
 # What travels between the stages of growing a tree. grow.pyx explains the whole.
 
-from libc.stdint cimport int8_t, int32_t, int64_t, uint64_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint32_t, uint64_t
 
 from cyboost._kernels.criterion cimport Channels, Criterion
 from cyboost._kernels.draw cimport Draw
@@ -39,7 +39,9 @@ cdef struct Bag:  # the rows of one tree
     const double* weights  # by row
     int32_t* rows  # each node owns a slice, in ascending order
     int32_t* spare_rows
-    int32_t* places  # sparse only: where in its node a row was last seen
+    uint32_t* places  # sparse only: first_place + where a row is in the node being searched
+    uint32_t first_place
+    uint32_t next_place
     double weight
     bint repeats  # a row of weight w counts as w samples
     bint whole_weights

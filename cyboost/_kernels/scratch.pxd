@@ -1,6 +1,6 @@
 # The grower's working memory. Pages that a fit never touches cost nothing.
 
-from libc.stdint cimport uint64_t
+from libc.stdint cimport uint32_t, uint64_t
 
 from cyboost._kernels.absolute cimport MOST_LEVELS
 from cyboost._kernels.arena cimport allocate, new_doubles, new_ints, new_longs
@@ -27,7 +27,7 @@ cdef inline void allocate_sample(Engine* e, list arena) except *:
     cdef Py_ssize_t width = n_outputs * e.data.n_classes
     e.bag.rows = new_ints(arena, n)
     e.bag.spare_rows = new_ints(arena, n)
-    e.bag.places = new_ints(arena, 0 if e.data.X.starts == NULL else n)
+    e.bag.places = <uint32_t*>new_ints(arena, 0 if e.data.X.starts == NULL else n)
     e.draw.features = new_ints(arena, e.draw.n_features)
     s.stride = n + LANES
     s.weights = new_doubles(arena, n)

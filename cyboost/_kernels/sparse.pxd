@@ -1,6 +1,7 @@
 # Sparse columns. A search touches only the entries that are stored; the zeros move as one item.
 
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport INT32_MAX, int32_t, uint32_t, uint64_t
+from libc.string cimport memset
 
 from cyboost._kernels.engine cimport Engine, Search
 from cyboost._kernels.exact cimport ZEROS, add_row, clear, join, scan
@@ -8,9 +9,16 @@ from cyboost._kernels.sort cimport MISSING, bit_length, index_of, key_of, make_i
 
 
 cdef inline void note_places(Engine* e) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(e.sample.size):
-        e.bag.places[e.sample.rows[i]] = i
+    """Places count on from node to node, so those left by other nodes are out of range."""
+    cdef Py_ssize_t i, n = e.sample.size
+    cdef uint32_t* places = e.bag.places
+    if e.bag.next_place == 0 or e.bag.next_place > INT32_MAX:
+        memset(places, 0, e.data.X.n_rows * sizeof(uint32_t))
+        e.bag.next_place = 1
+    e.bag.first_place = e.bag.next_place
+    e.bag.next_place += n
+    for i in range(n):
+        places[e.sample.rows[i]] = e.bag.first_place + i
 
 
 cdef inline Py_ssize_t find_entries(Engine* e, int32_t feature) noexcept nogil:
@@ -18,14 +26,15 @@ cdef inline Py_ssize_t find_entries(Engine* e, int32_t feature) noexcept nogil:
     cdef Py_ssize_t first = e.data.X.starts[feature], size = e.data.X.starts[feature + 1] - first
     cdef const int32_t* indices = e.data.X.indices + first
     cdef const int32_t* rows = e.sample.rows
-    cdef const int32_t* places = e.bag.places
+    cdef const uint32_t* places = e.bag.places
+    cdef uint32_t place, first_place = e.bag.first_place
     cdef uint64_t* items = e.search.items
     cdef Py_ssize_t i, at, span, n = e.sample.size, n_items = 0
-    if size <= n * bit_length(size):
+    if size <= 2 * n * bit_length(size):
         for at in range(size):
-            i = min(<Py_ssize_t>places[indices[at]], n - 1)
-            items[n_items] = make_item(at, i)
-            n_items += rows[i] == indices[at]  # a place left by another node fails this test
+            place = places[indices[at]] - first_place
+            items[n_items] = make_item(at, place)
+            n_items += place < <uint32_t>n
         return n_items
     for i in range(n):
         at, span = 0, size
