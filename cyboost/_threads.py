@@ -104,3 +104,7 @@ class Workers:
         finally:
             self._jobs.put(None)  # for the next thread
             self._exits.put(None)
+
+
+def lone_checkpoint() -> None:
+    """The checkpoint of work that has no pool. To be called is enough to deliver a Ctrl-C."""

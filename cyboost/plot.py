@@ -12,6 +12,7 @@ from scipy.linalg import norm
 from sklearn.base import is_classifier
 
 from cyboost._data.columns import Column
+from cyboost._data.names import numbered_names
 from cyboost._data.targets import read_labels, read_numbers
 from cyboost._data.weights import read_weights
 from cyboost._estimators.adaboost_classifier import AdaBoostClassifier
@@ -472,7 +473,7 @@ def _new_panels(columns: list[Column]) -> list[Axes]:
 def _feature_names(model: Any, given: Sequence[Any] | None) -> list[str]:
     names = getattr(model, "feature_names_in_", None) if given is None else given
     if names is None:
-        return [f"x{feature}" for feature in range(model.n_features_in_)]
+        return numbered_names(model.n_features_in_)
     if len(names) != model.n_features_in_:
         raise ValueError(
             f"feature_names has {len(names)} names, but the model has {model.n_features_in_} "

@@ -34,6 +34,18 @@ def read_names(labels: Sequence[Any] | None) -> list[str] | None:
     return names or None
 
 
+def numbered_names(n_features: int) -> list[str]:
+    """What to call features that have no names."""
+    return [f"x{feature}" for feature in range(n_features)]
+
+
+def check_count(n_fitted: int, n_given: int, owner: str) -> None:
+    if n_given != n_fitted:
+        raise ValueError(
+            f"X has {n_given} features, but {owner} is expecting {n_fitted} features as input."
+        )
+
+
 def check_names(fitted: list[str] | None, labels: Sequence[Any] | None, owner: str) -> None:
     """Refuse other names than those of the fit, and warn if only one side has names."""
     if labels == fitted or (given := read_names(labels)) == fitted:

@@ -14,7 +14,7 @@ from cyboost._data.cells import Cells
 from cyboost._data.columns import NUMBER, Column, UnreadableValueError
 from cyboost._data.dense import Mask, round_dense
 from cyboost._data.frames import Frame
-from cyboost._data.names import Names, check_names, describe_column
+from cyboost._data.names import Names, check_count, check_names, describe_column
 from cyboost._data.sparse import compress, round_sparse
 from cyboost._data.tables import Grid, Table, as_records, as_table, record_rows
 from cyboost._data.targets import Target
@@ -76,11 +76,7 @@ class Schema:
         table = as_table(X, self._name_list)
         dense = isinstance(table, Grid | Frame)
         check_names(self._name_list, table.labels if dense else None, owner)
-        if table.shape[1] != self.n_features:
-            raise ValueError(
-                f"X has {table.shape[1]} features, but {owner} is expecting {self.n_features} "
-                "features as input."
-            )
+        check_count(self.n_features, table.shape[1], owner)
         if self.columns and not dense:
             raise ValueError(
                 f"X is sparse, but {owner} was fitted with categories or times. Pass X in the "

@@ -4,10 +4,10 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import coo_array, csc_array, csr_array, sparray
+from scipy.sparse import coo_array, csc_array, csc_matrix, csr_array, csr_matrix, issparse, sparray
 
 from cyboost._data.dense import Mask, clip_to_float32, fits_float32, infinity_error
-from cyboost._data.limits import MAX_FEATURES, check_limit
+from cyboost._data.limits import MAX_SPARSE_ROWS, check_limit
 from cyboost._data.names import Names
 from cyboost._kernels import scan
 
@@ -18,7 +18,7 @@ def compress(X: sparray, layout: Literal["csr", "csc"], names: Names) -> sparray
     """X in that layout, without infinity or duplicates. It may share X's arrays."""
     if X.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: X has dtype {X.dtype}.")
-    check_limit(X.shape[0], MAX_FEATURES, "A sparse X", "rows")
+    check_limit(X.shape[0], MAX_SPARSE_ROWS, "A sparse X", "rows")
     try:
         X = _checked(X)
     except ValueError as error:
@@ -69,6 +69,19 @@ def set_index_dtypes(X: sparray) -> sparray:
     # Assigned, because SciPy's constructors would give both arrays one dtype.
     X.indices = np.require(X.indices, np.int32, ["C", "A"])
     X.indptr = np.require(X.indptr, np.int64, ["C", "A"])
+    return X
+
+
+def for_scipy(X: sparray) -> sparray:
+    """Undo `set_index_dtypes`: SciPy's routines want both index arrays in one dtype."""
+    return type(X)((X.data, X.indices, X.indptr), shape=X.shape)
+
+
+def with_narrow_offsets(X: Any) -> Any:
+    """A sparse matrix of our own making as scikit-learn's trees want it; any other X as it is."""
+    if issparse(X) and X.indptr.dtype != X.indices.dtype:
+        kind = csc_matrix if X.format == "csc" else csr_matrix  # these choose int32 if it will do
+        return kind((X.data, X.indices, X.indptr), shape=X.shape)
     return X
 
 

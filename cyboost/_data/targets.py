@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,17 +15,24 @@ from cyboost._data.limits import MAX_CLASSES, check_limit
 from cyboost._data.vectors import as_array, as_floats, check_finite, refuse_missing
 from cyboost._types import Floats, Indices
 
+Classes: TypeAlias = list[NDArray[Any]]  # the sorted labels of each output
+
 
 @dataclass(frozen=True)
 class Target:
     """y as an (n_rows, n_outputs) array in C order: float64 numbers, or int32 class codes."""
 
     values: NDArray[Any]
-    classes: list[NDArray[Any]] | None = None  # the sorted labels of each output
+    classes: Classes | None = None
 
     @property
     def n_classes(self) -> tuple[int, ...] | None:
         return None if self.classes is None else tuple(len(labels) for labels in self.classes)
+
+
+def list_classes(classes: Classes | None) -> list[list[Any]] | None:
+    """As plain lists, to compare and to show."""
+    return None if classes is None else [labels.tolist() for labels in classes]
 
 
 def read_numbers(y: Any, n_rows: int, *, multi_output: bool, counts: bool = False) -> Target:

@@ -150,17 +150,10 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
         weights = weigh_classes(self.class_weight, data.target, data.weights, balance_weights=True)
         return replace(data, weights=weights)
 
-    def _earlier_rounds(self, data: TrainingSet, template: Any) -> list[Round]:
-        assert data.target.classes is not None
-        before, now = self.classes_.tolist(), data.target.classes[0].tolist()
-        if now != before:
-            raise ValueError(
-                f"With warm_start=True, y must have the same classes as before, {before}, but it "
-                f"has {now}. Set warm_start=False to start again."
-            )
+    def _earlier_rounds(self, data: TrainingSet, template: Any, on_engine: bool) -> list[Round]:
         if self._real != self._needs_shares():
             raise ValueError("With warm_start=True, algorithm must stay as it was.")
-        return super()._earlier_rounds(data, template)
+        return super()._earlier_rounds(data, template, on_engine)
 
     def _choose_algorithm(self, data: TrainingSet, on_engine: bool) -> Samme:
         assert data.target.n_classes is not None

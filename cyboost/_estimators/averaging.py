@@ -7,14 +7,13 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils import Tags
 
+from cyboost._data.targets import Classes
 from cyboost._estimators.base import Estimator, derived, threads_for
 from cyboost._model.importances import feature_importances
 from cyboost._model.means import make_summable
 from cyboost._model.serving import LeafSum
 from cyboost._model.trees import Trees
 from cyboost._types import Floats
-
-Classes = list[NDArray[Any]]  # the labels of each output
 
 
 def output_attributes(trees: Trees, classes: Classes | None) -> dict[str, Any]:

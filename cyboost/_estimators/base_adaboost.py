@@ -11,6 +11,7 @@ from sklearn.base import is_classifier
 from sklearn.utils import Tags, get_tags
 
 from cyboost._data.schema import Schema
+from cyboost._data.targets import Classes
 from cyboost._data.training_set import TrainingSet, read_training_set
 from cyboost._estimators.adaboost_members import (
     categorical_features_of,
@@ -162,7 +163,7 @@ validation_score_ : ndarray
         resumes = self.warm_start and self.__sklearn_is_fitted__()
         data = self._read(X, y, sample_weight, template, self._schema if resumes else None)
         data = self._prepare(data, template)
-        earlier = self._earlier_rounds(data, template) if resumes else []
+        earlier = self._earlier_rounds(data, template, on_engine) if resumes else []
         stopping = None
         if X_val is not None or y_val is not None or sample_weight_val is not None:
             if X_val is None or y_val is None:
@@ -225,19 +226,16 @@ validation_score_ : ndarray
             schema=schema,
         )
 
-    def _earlier_rounds(self, data: TrainingSet, template: Any) -> list[Round]:
+    def _earlier_rounds(self, data: TrainingSet, template: Any, on_engine: bool) -> list[Round]:
         """What a warm start goes on from."""
-        if self.n_estimators < self.n_estimators_:
+        self._check_warm_start(data.target)
+        trees = self._trees
+        if type(template) is not type(self.estimator_) or on_engine != (trees is not None):
             raise ValueError(
-                f"With warm_start=True, n_estimators={self.n_estimators} cannot be less than the "
-                f"{self.n_estimators_} rounds already run."
+                f"With warm_start=True, the members must stay {type(self.estimator_).__name__}s, "
+                "grown in the same way. Set warm_start=False to change estimator or native."
             )
-        if type(template) is not type(self.estimator_):
-            raise ValueError(
-                f"With warm_start=True, the members must stay {type(self.estimator_).__name__}s of "
-                "the same library. Set warm_start=False to change estimator or native."
-            )
-        members = self._foreign or [self._member_tree(i) for i in range(self.n_estimators_)]
+        members: Any = self._foreign if trees is None else map(trees.only, range(len(trees)))
         records = members, self._seeds.tolist(), self.estimator_weights_, self.estimator_errors_
         return [Round(*record) for record in zip(*records, strict=False)]
 
@@ -252,25 +250,25 @@ validation_score_ : ndarray
                 f"where boosting stopped. {advice}",
                 stacklevel=3,
             )
-        elif self.learning_rate > 1 and boosting.log_loss_ratio > 1e-6:
+        elif self.learning_rate > 1 and boosting.divergence > 1e-6:
             warnings.warn(
                 f"Boosting diverged: its training loss is higher than with no model. {advice}",
                 stacklevel=3,
             )
 
-    def _member_tree(self, index: int) -> Trees:
-        assert self._trees is not None
-        return self._trees.slice(index, index + 1)
+    @property
+    def _classes(self) -> Classes | None:
+        return [self.classes_] if is_classifier(self) else None
 
     def _list_members(self) -> Members:
         trees, seeds, schema, template = self._trees, self._seeds, self._schema, self.estimator_
         if trees is None:
             assert self._foreign is not None
             return Members(len(self._foreign), self._foreign.__getitem__)
-        classes = [self.classes_] if is_classifier(self) else None
+        classes = self._classes
 
         def make(index: int) -> Any:
-            state = template._state_of(trees.slice(index, index + 1), schema, classes)
+            state = template._state_of(trees.only(index), schema, classes)
             if seeds.size:
                 state["random_state"] = int(seeds[index, 0])
             return template._member(**state)

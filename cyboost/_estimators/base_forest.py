@@ -13,9 +13,9 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from cyboost._data.schema import Schema
-from cyboost._data.targets import Target
+from cyboost._data.targets import Classes, list_classes
 from cyboost._data.training_set import TrainingSet, read_training_set
-from cyboost._estimators.averaging import Averaging, Classes, output_attributes
+from cyboost._estimators.averaging import Averaging, output_attributes
 from cyboost._estimators.base import count_threads, threads_for
 from cyboost._estimators.ensemble import Ensemble, Members
 from cyboost._estimators.parameters import (
@@ -35,10 +35,10 @@ from cyboost._estimators.progress import progress_bar
 from cyboost._estimators.tree import BaseTree
 from cyboost._estimators.tree_rules import resolve_rules
 from cyboost._model import paths
-from cyboost._model.trees import Trees
+from cyboost._model.trees import Trees, join_trees
 from cyboost._training.backends import count_processes, grow_on_backend
-from cyboost._training.bootstrap import Bootstrap, count_draws, draw_seeds
-from cyboost._training.forest import ForestPlan, grow_trees, join_trees
+from cyboost._training.bootstrap import Bootstrap, draw_seeds, sample_size
+from cyboost._training.forest import ForestPlan, grow_trees
 from cyboost._training.replay import Replay
 from cyboost._types import Floats, Indices
 
@@ -195,7 +195,7 @@ oob_score_ : float
 
     def _plan(self, template: BaseTree, data: TrainingSet) -> ForestPlan:
         n_rows = data.X.shape[0]
-        n_draws = count_draws(self.max_samples, n_rows, data.weights) if self.bootstrap else None
+        n_draws = sample_size(self.max_samples, n_rows, data.weights) if self.bootstrap else None
         bootstrap = Bootstrap(n_rows, n_draws, data.weights)
         rules = resolve_rules(template, data)
         return ForestPlan(data.X, data.target, rules, bootstrap, native=self.native)
@@ -209,31 +209,14 @@ oob_score_ : float
 
     def _count_kept_trees(self, data: TrainingSet) -> int:
         """The number of trees that a warm start keeps, if it can add to them from this data."""
+        self._check_warm_start(data.target)
         n_kept = len(self._trees)
-        if self.n_estimators < n_kept:
-            raise ValueError(
-                f"With warm_start=True, n_estimators={self.n_estimators} cannot be less than the "
-                f"{n_kept} trees that there are. Raise it, or assign a slice to estimators_."
-            )
-        self._check_same_outputs(data.target, "With warm_start=True")
         if self.n_estimators == n_kept:
             warnings.warn(
                 "Warm-start fitting without increasing n_estimators does not fit new trees.",
                 stacklevel=3,
             )
         return n_kept
-
-    def _check_same_outputs(self, target: Target, occasion: str) -> None:
-        if target.values.shape[1] != self.n_outputs_:
-            raise ValueError(
-                f"{occasion}, y must have the {self.n_outputs_} column(s) that the forest was "
-                f"fitted on, but it has {target.values.shape[1]}."
-            )
-        if _as_lists(target.classes) != _as_lists(self._classes):
-            raise ValueError(
-                f"{occasion}, y must have the classes that the forest was fitted on, "
-                f"{_as_lists(self._classes)}, but it has {_as_lists(target.classes)}."
-            )
 
     def _learn_quantiles(self, replay: Replay) -> dict[str, Any]:
         """The fitted state behind a regressor's quantiles and intervals."""
@@ -325,7 +308,8 @@ oob_score_ : float
         if not isinstance(member, BaseTree) or not member.__sklearn_is_fitted__():
             return f"{member!r} is not a fitted cyboost tree (see cyboost.from_sklearn)"
         classes = getattr(member, "_forest_classes", member._classes)
-        if member.n_outputs_ != self.n_outputs_ or _as_lists(classes) != _as_lists(self._classes):
+        same_classes = list_classes(classes) == list_classes(self._classes)
+        if member.n_outputs_ != self.n_outputs_ or not same_classes:
             return "it predicts other outputs or classes"
         if member._schema is not self._schema and not _same_encoding(member._schema, self._schema):
             return "it has other columns, or encodes their categories differently"
@@ -342,12 +326,8 @@ def _make_member(
 ) -> BaseTree:
     # As in scikit-learn, a member's labels are positions in the forest's classes_.
     codes = None if classes is None else [np.arange(float(len(labels))) for labels in classes]
-    state = template._state_of(trees.slice(index, index + 1), schema, codes)
+    state = template._state_of(trees.only(index), schema, codes)
     return template._member(random_state=int(seeds[index]), _forest_classes=classes, **state)
-
-
-def _as_lists(classes: Classes | None) -> list[list[Any]] | None:
-    return None if classes is None else [labels.tolist() for labels in classes]
 
 
 def _same_encoding(first: Schema, second: Schema) -> bool:

@@ -5,6 +5,7 @@ from typing import Any, NoReturn
 
 from sklearn.base import MetaEstimatorMixin
 
+from cyboost._data.targets import Target, list_classes
 from cyboost._estimators.base import Estimator, derived
 
 
@@ -62,7 +63,7 @@ class Members(Sequence[Any]):
 
 
 class Ensemble(MetaEstimatorMixin, Estimator):
-    """An estimator made of others. A subclass defines `_list_members`."""
+    """An estimator made of others. A subclass defines `_list_members` and `_classes`."""
 
     def _list_members(self) -> Members:
         raise NotImplementedError
@@ -72,6 +73,28 @@ class Ensemble(MetaEstimatorMixin, Estimator):
             f"The estimators_ of {type(self).__name__} cannot be assigned: each member was fitted "
             "to follow the ones before it. Fit again with another n_estimators."
         )
+
+    def _check_warm_start(self, target: Target) -> None:
+        if self.n_estimators < len(self):
+            raise ValueError(
+                f"With warm_start=True, n_estimators={self.n_estimators} cannot be less than the "
+                f"{len(self)} members already fitted. Raise it, or set warm_start=False."
+            )
+        self._check_same_outputs(target, "With warm_start=True")
+
+    def _check_same_outputs(self, target: Target, occasion: str) -> None:
+        n_before, n_now = getattr(self, "n_outputs_", 1), target.values.shape[1]
+        if n_now != n_before:
+            raise ValueError(
+                f"{occasion}, y must have the {n_before} column(s) that the model was fitted on, "
+                f"but it has {n_now}."
+            )
+        before, now = list_classes(self._classes), list_classes(target.classes)
+        if now != before:
+            raise ValueError(
+                f"{occasion}, y must have the same classes that the model was fitted on, "
+                f"{before}, but it has {now}."
+            )
 
     @derived
     def _members(self) -> Members:

@@ -6,8 +6,9 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import Tags
 
 from cyboost._data.schema import Schema
+from cyboost._data.targets import Classes
 from cyboost._data.training_set import read_training_set
-from cyboost._estimators.averaging import AveragingClassifier, Classes, output_attributes
+from cyboost._estimators.averaging import AveragingClassifier, output_attributes
 from cyboost._estimators.base import derived
 from cyboost._estimators.parameters import CATEGORICAL_FEATURES
 from cyboost._model.tree_view import TreeView

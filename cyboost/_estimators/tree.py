@@ -10,12 +10,12 @@ from sklearn.utils import Bunch
 from sklearn.utils.metadata_routing import UNUSED
 
 from cyboost._data.schema import Schema
+from cyboost._data.targets import Classes
 from cyboost._data.training_set import read_training_set
 from cyboost._estimators.averaging import (
     Averaging,
     AveragingClassifier,
     AveragingRegressor,
-    Classes,
     output_attributes,
 )
 from cyboost._estimators.base import derived

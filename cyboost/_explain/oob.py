@@ -71,7 +71,7 @@ def oob_importances(forest: BaseForest, X: Any, y: Any, *, random_state: Seed = 
     shuffle_seeds = draw_seeds(random_state, len(trees))
 
     def measure(index: int) -> Floats | None:
-        tree, rows = trees.slice(index, index + 1), bootstrap.undrawn_rows(seeds[index])
+        tree, rows = trees.only(index), bootstrap.undrawn_rows(seeds[index])
         rows = rows[weights[rows] > 0]
         if not len(rows):
             return None

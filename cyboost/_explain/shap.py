@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils.validation import check_is_fitted
 
+from cyboost._data.names import numbered_names
 from cyboost._data.tables import as_records, record_rows
 from cyboost._estimators.adaboost_classifier import AdaBoostClassifier
 from cyboost._estimators.adaboost_regressor import AdaBoostRegressor
@@ -93,7 +94,7 @@ def shap_values(model: Any, X: Any, *, n_jobs: int | None = None) -> ShapValues:
     explain = _explain_votes if isinstance(model, AdaBoostClassifier) else _explain_mean
     values, base = explain(model, matrix, count_threads(n_jobs))
     schema = model._schema
-    names = [f"x{i}" for i in range(schema.n_features)] if schema.names is None else schema.names
+    names = numbered_names(schema.n_features) if schema.names is None else schema.names
     base_values = np.repeat(base, matrix.shape[0], axis=0)
     return ShapValues(values, base_values, _as_given(X, matrix, model), list(names))
 

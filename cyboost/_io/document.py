@@ -99,13 +99,9 @@ def _take_apart(value: Any, path: str) -> tuple[str | None, Any]:
         return None, dict(value)
     if ARRAY.accepts(value) and not isinstance(value, BaseEstimator | bytes):
         return None, list(value)
-    what = (
-        "a foreign estimator"
-        if hasattr(value, "fit")
-        else "code"
-        if callable(value)
-        else "an object"
-    )
+    what = "code" if callable(value) else "an object"
+    if hasattr(value, "fit"):
+        what = "a foreign estimator"
     raise ValueError(
         f"Cannot save {path}: it is {what} ({value!r:.80}), and a model file holds only data. "
         "Replace it (for a parameter, with set_params), or use pickle or joblib."

@@ -15,8 +15,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from cyboost._data.names import describe_column
 from cyboost._data.schema import Schema
+from cyboost._data.targets import Classes
 from cyboost._estimators.adaboost_members import choose_template, is_plain_tree
-from cyboost._estimators.averaging import Classes, output_attributes
+from cyboost._estimators.averaging import output_attributes
 from cyboost._estimators.base_adaboost import BaseAdaBoost
 from cyboost._estimators.base_forest import BaseForest
 from cyboost._estimators.ensemble import Ensemble
@@ -25,6 +26,7 @@ from cyboost._io.catalogue import ESTIMATORS, SKLEARN_TREES, name_of
 from cyboost._model.sklearn_trees import trees_from_sklearn
 from cyboost._model.trees import NO_CHILD
 from cyboost._model.votes import Ballot
+from cyboost._training.learners import seed_parameters
 
 _OUT_OF_BAG = ("oob_score_", "oob_prediction_", "oob_decision_function_")
 _ROUNDS = ("estimator_weights_", "estimator_errors_")
@@ -135,8 +137,7 @@ def _read_boosting(model: Any, twin: BaseAdaBoost) -> dict[str, Any]:
 
 
 def _seeds_of(member: Any) -> list[int]:
-    parameters = sorted(member.get_params().items())
-    seeds = (value for name, value in parameters if name.rpartition("__")[2] == "random_state")
+    seeds = map(member.get_params().get, seed_parameters(member))
     return [int(seed) for seed in seeds if isinstance(seed, int | np.integer)]
 
 

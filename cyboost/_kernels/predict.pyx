@@ -82,12 +82,17 @@ cdef class Engine:
         cdef Layout* layout = &self.blank.layout
         layout.nodes, layout.n_trees = &node_bytes[0, 0], roots.shape[0] - 1
         layout.roots, layout.crown_starts = &roots[0], &crown_starts[0]
-        layout.crowns = &crowns[0] if crowns.shape[0] else NULL
-        layout.features = &features[0] if features.shape[0] else NULL
         layout.n_used, layout.slots, layout.slot_bits = features.shape[0], &slots[0], slot_bits
-        self.blank.table = &table[0, 0] if table.shape[0] else NULL
         self.blank.n_codes, self.blank.width = table.shape[0], table.shape[1]
-        self.blank.weights = &weights[0] if weights is not None else NULL
+        # Cython zeroes a new object, so the pointers to what is empty or absent stay NULL.
+        if crowns.shape[0]:
+            layout.crowns = &crowns[0]
+        if features.shape[0]:
+            layout.features = &features[0]
+        if table.shape[0]:
+            self.blank.table = &table[0, 0]
+        if weights is not None:
+            self.blank.weights = &weights[0]
 
     def run(self, X, double[:, ::1] out not None, checkpoint, Py_ssize_t start, Py_ssize_t stop):
         """Predict rows start to stop of X (dense or CSR) into those of out, which hold zeros."""

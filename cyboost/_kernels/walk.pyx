@@ -17,9 +17,7 @@ from cyboost._kernels.matrix cimport Matrix, cell, sparse_cell, stored, view_mat
 from cyboost._kernels.node cimport NO_CHILD, Node, goes_left
 from cyboost._kernels.pulse cimport Pulse, beat, start_pulse
 
-from cyboost._threads import Workers
-
-CHECKPOINT = Workers(1).checkpoint
+from cyboost._threads import lone_checkpoint
 
 cdef enum:
     CHUNK = 256
@@ -55,13 +53,15 @@ def find_leaves(
     X,
     int32_t[::1] out not None,
     const int32_t[::1] rows=None,
-    checkpoint=CHECKPOINT,
+    checkpoint=lone_checkpoint,
 ):
     """Set out[i] to the leaf of row i, or of rows[i]."""
     if out.shape[0] == 0:
         return
     cdef Matrix matrix = view_matrix(X)
-    cdef const int32_t* chosen = &rows[0] if rows is not None else NULL
+    cdef const int32_t* chosen = NULL
+    if rows is not None:
+        chosen = &rows[0]
     cdef Pulse pulse = start_pulse(checkpoint)
     if matrix.by_column:
         deal_rows(nodes, &matrix, chosen, out, &pulse)
@@ -266,7 +266,7 @@ def list_paths(
 ):
     """Fill out with the path from the root to each of the leaves. A root's parent is -1."""
     cdef Py_ssize_t row, tree, at, before, filled = out.shape[0]
-    cdef Pulse pulse = start_pulse(CHECKPOINT)
+    cdef Pulse pulse = start_pulse(lone_checkpoint)
     with nogil:
         for row in reversed(range(leaves.shape[0])):
             before = filled

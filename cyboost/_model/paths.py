@@ -16,7 +16,7 @@ from cyboost._types import Indices, Matrix, Nodes
 STEPS_PER_THREAD = 1_000_000
 
 
-def threads_for(trees: Trees, n_rows: int, n_threads: int) -> int:
+def useful_threads(trees: Trees, n_rows: int, n_threads: int) -> int:
     """As many of the threads as it pays to start for walking these rows."""
     n_trees = len(trees)
     depth = (len(trees.nodes) // n_trees).bit_length()
@@ -47,10 +47,10 @@ def apply(trees: Trees, X: Matrix, n_threads: int = 1) -> NDArray[np.intp]:
 
     def find(tree: int) -> None:
         found = np.empty(X.shape[0], np.int32)
-        walk.find_leaves(trees.slice(tree, tree + 1).nodes, X, found, None, workers.checkpoint)
+        walk.find_leaves(trees.only(tree).nodes, X, found, None, workers.checkpoint)
         leaves[tree] = found
 
-    with Workers(threads_for(trees, X.shape[0], n_threads)) as workers:
+    with Workers(useful_threads(trees, X.shape[0], n_threads)) as workers:
         list(workers.map(find, range(len(trees))))
     return leaves.T
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from cyboost._kernels import quantile, walk
 from cyboost._model.paths import each_tree
 from cyboost._model.trees import Trees
-from cyboost._threads import Workers
+from cyboost._threads import Workers, lone_checkpoint
 from cyboost._types import Floats, Indices, Matrix
 
 # A block's leaves take 4 bytes each. Within that, more rows keep a tree longer in the cache.
@@ -28,7 +28,7 @@ class LeafTargets:
         """For each node, the sums of share, share * value and share * value², given by rank."""
         moments = np.empty((len(self.starts) - 1, 3))
         quantile.find_moments(
-            self.starts, self.ranks, self.shares, values, moments, Workers(1).checkpoint
+            self.starts, self.ranks, self.shares, values, moments, lone_checkpoint
         )
         return moments
 

@@ -8,17 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csc_array
 
+from cyboost._data.sparse import set_index_dtypes
 from cyboost._kernels import layout, median, predict
-from cyboost._model.paths import each_tree, leaves_of, threads_for
+from cyboost._model.paths import each_tree, leaves_of, useful_threads
 from cyboost._model.stump_tables import are_stumps, as_tables
 from cyboost._model.trees import NO_CHILD, Trees
-from cyboost._threads import Workers
+from cyboost._threads import Workers, lone_checkpoint
 from cyboost._types import Floats, Matrix
 
 NARROW_BITS = 31
 # With more rows and features than this, a lone tree reads too few cells to repay making keys.
 DIRECT_WALK_SIZE = 100
-_CHECKPOINT = Workers(1).checkpoint
 
 
 def _build_engine(
@@ -56,15 +56,14 @@ class _Predictor(ABC):
 
     def _run(self, X: Matrix, n_threads: int) -> Floats:
         if isinstance(X, csc_array):
-            X = X.tocsr()
-            X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int64)
+            X = set_index_dtypes(X.tocsr())
         engine = self._engines.get(X.dtype)
         if engine is None:
             engine = self._engines[X.dtype] = self._build(X)
         n_rows = X.shape[0]
         out = np.zeros((n_rows, self._width))
-        if n_threads == 1 or (n_threads := threads_for(self._trees, n_rows, n_threads)) == 1:
-            engine.run(X, out, _CHECKPOINT, 0, n_rows)
+        if n_threads == 1 or (n_threads := useful_threads(self._trees, n_rows, n_threads)) == 1:
+            engine.run(X, out, lone_checkpoint, 0, n_rows)
             return out
         with Workers(n_threads) as workers:
             workers.share(partial(engine.run, X, out, workers.checkpoint), n_rows)

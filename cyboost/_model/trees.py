@@ -1,5 +1,6 @@
 """The model's own format: any number of trees in three arrays."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -48,6 +49,10 @@ class Trees:
         offsets = self.offsets[start : stop + 1] - first
         return Trees(self.nodes[first:last], self.values[first:last], offsets)
 
+    def only(self, index: int) -> "Trees":
+        """One tree, sharing memory with these."""
+        return self.slice(index, index + 1)
+
 
 class TreeCollector:
     """Appends trees to arrays sized from the trees so far, so a model is never held twice."""
@@ -85,3 +90,11 @@ class TreeCollector:
     def _resize(self, capacity: int) -> None:
         self._nodes.resize(capacity, refcheck=False)
         self._values.resize((capacity, *self._values.shape[1:]), refcheck=False)
+
+
+def join_trees(parts: Sequence[Trees]) -> Trees:
+    """The trees of all the parts, in order."""
+    collector = TreeCollector(sum(map(len, parts)))
+    for part in parts:
+        collector.extend(part)
+    return collector.finish()

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cyboost._kernels import twister
-from cyboost._model.trees import TreeCollector, Trees
+from cyboost._model.trees import Trees, join_trees
 from cyboost._training.algorithms import Algorithm
 from cyboost._training.learners import Learner
 from cyboost._training.row_weights import RowWeights
@@ -52,7 +52,7 @@ class Boosting:
         self.errors = np.ones(n_rounds)
         self.scores: list[float] = []
         self.stop_reason = "n_estimators"
-        self.log_loss_ratio = 0.0  # of the training loss to that of no model; positive if diverging
+        self.divergence = 0.0  # the logarithm of the training loss over that of no model
 
     def run(
         self,
@@ -72,10 +72,7 @@ class Boosting:
     @cached_property
     def trees(self) -> Trees:
         """The members end to end, if the engine grew them."""
-        collector = TreeCollector(len(self.members))
-        for member in self.members:
-            collector.extend(member)
-        return collector.finish()
+        return join_trees(self.members)
 
     def _rounds(
         self,
@@ -107,7 +104,7 @@ class Boosting:
             yield member
             if self.stop_reason != "n_estimators":
                 return
-            self.log_loss_ratio += algorithm.reweight(outputs, weights, self.member_weights[at])
+            self.divergence += algorithm.reweight(outputs, weights, self.member_weights[at])
 
     def _admit(self, at: int, error: float) -> bool:
         """Give the new member its weight, note any reason to stop, and say if it is kept."""

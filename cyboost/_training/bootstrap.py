@@ -52,8 +52,8 @@ def stream_seed(tree_seed: int) -> int:
     return twister.Twister(tree_seed).integer(SEED_LIMIT)
 
 
-def count_draws(max_samples: float | None, n_rows: int, weights: Floats | None) -> int:
-    """The size of each tree's sample."""
+def sample_size(max_samples: float | None, n_rows: int, weights: Floats | None) -> int:
+    """The number of rows that each tree draws."""
     if max_samples is None:
         return n_rows
     wanted: float = max_samples

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 
+from cyboost._data.sparse import with_narrow_offsets
 from cyboost._data.targets import Target
 from cyboost._model.sklearn_trees import trees_from_sklearn
 from cyboost._model.trees import TreeCollector, Trees
@@ -10,7 +11,6 @@ from cyboost._threads import Workers
 from cyboost._training.bootstrap import Bootstrap, stream_seed
 from cyboost._training.class_weights import balancing_factors
 from cyboost._training.grower import Grower, Rules
-from cyboost._training.learners import with_narrow_offsets
 from cyboost._types import Floats, Matrix
 
 # A tree on fewer values than this grows in less time than it takes to hand it to a thread.
@@ -53,14 +53,6 @@ def grow_trees(
         for tree in workers.map(grow_from, seeds):
             collector.extend(tree)
             report(1)
-    return collector.finish()
-
-
-def join_trees(parts: Sequence[Trees]) -> Trees:
-    """The trees of all the parts, in order."""
-    collector = TreeCollector(sum(map(len, parts)))
-    for part in parts:
-        collector.extend(part)
     return collector.finish()
 
 

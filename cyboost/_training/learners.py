@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csc_matrix, csr_matrix, issparse
 from sklearn.base import clone
 
+from cyboost._data.sparse import with_narrow_offsets
 from cyboost._data.training_set import TrainingSet
 from cyboost._kernels import resample, twister
 from cyboost._model.paths import leaves_of
@@ -93,14 +93,6 @@ class StumpLearner(Learner):
         return self._stumps.find(weights, seed=seed, one_hot=self._one_hot)
 
 
-def with_narrow_offsets(X: Any) -> Any:
-    """A sparse matrix of our own making as scikit-learn's trees want it; any other X as it is."""
-    if issparse(X) and X.indptr.dtype != X.indices.dtype:
-        kind = csc_matrix if X.format == "csc" else csr_matrix
-        return kind((X.data, X.indices, X.indptr), shape=X.shape)
-    return X
-
-
 def foreign_outputs(member: Any, X: Any, classes: NDArray[Any] | None, shares: bool) -> Outputs:
     """With `shares`, a classifier's output is its probabilities; without, its predicted class."""
     X, rows = with_narrow_offsets(X), np.arange(X.shape[0], dtype=np.int32)
@@ -121,6 +113,12 @@ def foreign_outputs(member: Any, X: Any, classes: NDArray[Any] | None, shares: b
     return Outputs(codes.astype(np.int32), np.eye(len(classes)))
 
 
+def seed_parameters(estimator: Any) -> list[str]:
+    """Its `random_state` and those of its parts, in the order in which an ensemble seeds them."""
+    names = estimator.get_params()
+    return sorted(name for name in names if name.rpartition("__")[2] == "random_state")
+
+
 class ForeignLearner(Learner):
     """Any scikit-learn estimator, cloned and fitted as given."""
 
@@ -133,9 +131,7 @@ class ForeignLearner(Learner):
         self._classes = None if data.target.classes is None else data.target.classes[0]
         y = data.target.values[:, 0]
         self._y = y if self._classes is None else self._classes[y]
-        self._seeded = sorted(
-            name for name in template.get_params() if name.rpartition("__")[2] == "random_state"
-        )
+        self._seeded = seed_parameters(template)
         self.n_seeds = len(self._seeded)
 
     def fit(self, seeds: Sequence[int], weights: RowWeights, uniforms: Floats | None) -> Any:

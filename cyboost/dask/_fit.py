@@ -14,7 +14,7 @@ from cyboost._estimators.parameters import is_integer
 from cyboost._estimators.progress import progress_bar
 from cyboost._estimators.tree_rules import resolve_rules
 from cyboost._model.trees import TreeCollector, Trees
-from cyboost._training.bootstrap import count_draws, draw_seeds
+from cyboost._training.bootstrap import draw_seeds, sample_size
 from cyboost.dask._memory import Capacity, Footprint, plan_passes
 from cyboost.dask._partitions import check_columns, split_rows
 from cyboost.dask._sampling import Recipe, plan_draws, plan_trees
@@ -85,7 +85,7 @@ def fit(forest: Forest, X: Any, y: Any, sample_weight: Any = None) -> Forest:
     )
     outline, template = population.outline(), forest.estimator
     rules = resolve_rules(template, outline)
-    n_draws = _count_draws(forest.max_samples, population) if forest.bootstrap else None
+    n_draws = _sample_size(forest.max_samples, population) if forest.bootstrap else None
     recipe = Recipe(population.reader, rules, balance_each_tree, n_draws, type(forest).__name__)
 
     n_kept = forest._count_kept_trees(outline) if warm else 0
@@ -132,11 +132,11 @@ def _check_forest(forest: Any) -> None:
             raise ValueError(f"cyboost.dask.fit cannot honour {parameter}={value!r}: {reason}.")
 
 
-def _count_draws(max_samples: float | None, population: Population) -> int:
+def _sample_size(max_samples: float | None, population: Population) -> int:
     whole: Any = population.n_rows
     if population.weights is not None and not (max_samples is None or is_integer(max_samples)):
         whole = max(sum(population.weights), population.n_weighty)
-    return count_draws(max_samples, whole, None)
+    return sample_size(max_samples, whole, None)
 
 
 def _current_client() -> Client | None:

@@ -16,20 +16,20 @@ Labels = NDArray[Any]
 
 
 @dataclass(frozen=True)
-class Classes:
+class ClassTotals:
     """The sorted labels of each output, and the weight of each label."""
 
     labels: list[Labels]
     weights: list[Floats]
 
     @classmethod
-    def of(cls, target: Target, weights: Floats) -> "Classes":
+    def of(cls, target: Target, weights: Floats) -> "ClassTotals":
         assert target.classes is not None
         totals = [np.bincount(codes, weights).astype(float) for codes in target.values.T]
         return cls(target.classes, totals)
 
     @classmethod
-    def merge(cls, parts: Sequence["Classes"]) -> "Classes":
+    def merge(cls, parts: Sequence["ClassTotals"]) -> "ClassTotals":
         labels, weights = [], []
         for output in range(len(parts[0].labels)):
             found = np.concatenate([part.labels[output] for part in parts])
@@ -101,11 +101,11 @@ class Outcomes:
 
     n_outputs: int
     heaviest: float
-    summary: Classes | Moments
+    summary: ClassTotals | Moments
 
     @classmethod
     def of(cls, target: Target, weights: Floats) -> "Outcomes":
-        summary = (Moments if target.classes is None else Classes).of(target, weights)
+        summary = (Moments if target.classes is None else ClassTotals).of(target, weights)
         return cls(target.values.shape[1], weights.max(), summary)
 
     @classmethod
@@ -118,7 +118,7 @@ class Outcomes:
         )
 
     def recode(self, target: Target) -> Target:
-        return self.summary.recode(target) if isinstance(self.summary, Classes) else target
+        return self.summary.recode(target) if isinstance(self.summary, ClassTotals) else target
 
     def response(self, target: Target, weights: Floats | None) -> Response:
         """A partition's recoded target, on the one scale at which sums by level add up."""
@@ -129,7 +129,7 @@ class Outcomes:
 
     def outline(self) -> Target:
         """A target with the outputs, classes and range of the whole, to check parameters by."""
-        if isinstance(self.summary, Classes):
+        if isinstance(self.summary, ClassTotals):
             return Target(np.zeros((1, self.n_outputs), np.int32), self.summary.labels)
         return Target(np.array([self.summary.least.clip(max=0), self.summary.most]))
 

@@ -12,7 +12,7 @@ import numpy as np
 from dask.delayed import Delayed
 from sklearn.utils.validation import check_is_fitted
 
-from cyboost._data.names import check_names
+from cyboost._data.names import check_count, check_names
 from cyboost._data.targets import Target, read_labels, read_numbers
 from cyboost._data.vectors import as_array, as_floats
 from cyboost._data.weights import read_weights
@@ -42,11 +42,7 @@ def check_columns(model: Any, X: Any) -> None:
     fitted = getattr(model, "feature_names_in_", None)
     labels = None if isinstance(X, da.Array) else X.columns.tolist()
     check_names(None if fitted is None else list(fitted), labels, owner)
-    if X.shape[1] != model.n_features_in_:
-        raise ValueError(
-            f"X has {X.shape[1]} features, but {owner} is expecting {model.n_features_in_} "
-            "features as input."
-        )
+    check_count(model.n_features_in_, X.shape[1], owner)
 
 
 def constant(value: Any) -> Delayed:

@@ -19,10 +19,11 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from cyboost._data.schema import Schema
+from cyboost._data.sparse import for_scipy
 from cyboost._data.targets import Target
-from cyboost._model.trees import Trees
+from cyboost._model.trees import Trees, join_trees
 from cyboost._training.bootstrap import Bootstrap
-from cyboost._training.forest import ForestPlan, grow_trees, join_trees
+from cyboost._training.forest import ForestPlan, grow_trees
 from cyboost._training.grower import Rules
 from cyboost._types import Floats, Indices
 from cyboost.dask._partitions import Partition, constant
@@ -144,10 +145,7 @@ def _encode(partition: Partition, rows: NDArray[np.intp], recipe: Recipe) -> Any
     X = partition[0]
     X = X.tocsr()[rows] if sparse.issparse(X) else X.take(rows, axis=0)
     matrix = recipe.reader.schema.encode(X, recipe.owner)
-    if isinstance(matrix, np.ndarray):
-        return np.ascontiguousarray(matrix)
-    # Built anew, because SciPy's routines want both index arrays in one dtype.
-    return sparse.csr_array((matrix.data, matrix.indices, matrix.indptr), shape=matrix.shape)
+    return np.ascontiguousarray(matrix) if isinstance(matrix, np.ndarray) else for_scipy(matrix)
 
 
 def _grow_on_drawn(found: list[_Piece | None], recipe: Recipe, seeds: list[int]) -> Trees:

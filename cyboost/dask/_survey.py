@@ -23,7 +23,7 @@ from cyboost._data.targets import Target
 from cyboost._data.training_set import TrainingSet
 from cyboost._types import Floats
 from cyboost.dask._features import Features
-from cyboost.dask._outcomes import Classes, Outcomes
+from cyboost.dask._outcomes import ClassTotals, Outcomes
 from cyboost.dask._partitions import Partition, constant, naming_partition, read_outcome
 
 Summary = TypeVar("Summary")
@@ -42,7 +42,7 @@ class Reader:
 
     def read(self, partition: Partition) -> tuple[Target, Floats | None]:
         """The target, and each row's `sample_weight`."""
-        target, weights = read_outcome(partition, isinstance(self.outcomes.summary, Classes))
+        target, weights = read_outcome(partition, isinstance(self.outcomes.summary, ClassTotals))
         return self.outcomes.recode(target), weights
 
     def weigh(self, target: Target, weights: Floats | None) -> Floats | None:
@@ -132,7 +132,7 @@ def survey(
 
     factors = None
     if class_weight is not None:
-        assert isinstance(outcomes.summary, Classes)
+        assert isinstance(outcomes.summary, ClassTotals)
         factors = outcomes.summary.factors(class_weight)
     unordered: list[int] = []
     if schema is None:

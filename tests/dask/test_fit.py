@@ -157,7 +157,7 @@ def test_warm_start_adds_up_to_one_fit(client):
     forest = cyboost.dask.fit(Classifier(n_estimators=2, warm_start=True), X, y)
     cyboost.dask.fit(forest.set_params(n_estimators=6), X, y)
     assert_same_forest(forest, Classifier().fit(frame[["noise", "town"]], frame.label))
-    with pytest.raises(ValueError, match="classes that the forest was fitted on"):
+    with pytest.raises(ValueError, match="same classes that the model was fitted on"):
         cyboost.dask.fit(forest.set_params(n_estimators=8), X, lazy.weight)
     with pytest.raises(ValueError, match="feature names should match"):
         cyboost.dask.fit(forest, lazy[["noise", "size"]], y)

@@ -122,6 +122,6 @@ def test_long_work_can_be_interrupted(task, n_threads, monkeypatch):
         "shapley": partial(shapley_values, trees, values),
     }
     monkeypatch.setattr(Workers, "checkpoint", interrupt)
-    monkeypatch.setattr(serving, "_CHECKPOINT", interrupt)
+    monkeypatch.setattr(serving, "lone_checkpoint", interrupt)
     with pytest.raises(KeyboardInterrupt):
         calls[task](X, n_threads)
