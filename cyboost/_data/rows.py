@@ -10,7 +10,7 @@ from cyboost._types import Matrix
 def take_rows(X: Matrix, rows: NDArray[np.intp]) -> Matrix:
     """A copy of the rows, in X's own layout."""
     if isinstance(X, np.ndarray):
-        return X.T.take(rows, axis=1).T if X.flags.f_contiguous else X[rows]
+        return X.T.take(rows, axis=-1).T if X.flags.f_contiguous else X[rows]
     taken = for_scipy(X)[rows]
     taken.sort_indices()
     return set_index_dtypes(taken)

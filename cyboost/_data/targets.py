@@ -36,6 +36,7 @@ def list_classes(classes: Classes | None) -> list[list[Any]] | None:
 
 
 def read_numbers(y: Any, n_rows: int, *, multi_output: bool, counts: bool = False) -> Target:
+    """With `counts`, a y that Poisson's criterion cannot take is refused before all else."""
     values = as_floats(_as_outputs(y, multi_output), "y")
     if counts:
         check_counts(values, None)

@@ -75,6 +75,7 @@ def engine_learner(
     template: Any, data: TrainingSet, weights: RowWeights, workers: Workers, shares: bool
 ) -> Learner:
     """With `shares`, boosting needs the class shares of each leaf, and not just its class."""
+    template._check_parameters()
     if isinstance(template, DecisionStump):
         return StumpLearner(data, weights, workers, gini=False, one_hot=not shares)
     rules = resolve_rules(template, data)

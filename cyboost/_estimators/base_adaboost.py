@@ -33,6 +33,7 @@ from cyboost._estimators.parameters import (
     Kind,
     Parameter,
     integers,
+    is_integer,
     numbers,
 )
 from cyboost._estimators.progress import progress_bar
@@ -171,9 +172,7 @@ validation_score_ : ndarray
             rows = rows_for(template, X_val, data.schema, self)
             stopping = self._stop_on(read_validation(rows, y_val, sample_weight_val, data))
         elif self.early_stopping:
-            data, held = hold_out(
-                data, self.validation_fraction, draw_seeds(self.random_state, 1)[0]
-            )
+            data, held = hold_out(data, self.validation_fraction, self._hold_out_seed())
             stopping = self._stop_on(held)
 
         weights = RowWeights(data.weights, data.X.shape[0])
@@ -238,6 +237,11 @@ validation_score_ : ndarray
         members: Any = self._foreign if trees is None else map(trees.only, range(len(trees)))
         records = members, self._seeds.tolist(), self.estimator_weights_, self.estimator_errors_
         return [Round(*record) for record in zip(*records, strict=False)]
+
+    def _hold_out_seed(self) -> int:
+        if self.warm_start and not is_integer(self.random_state):
+            return 0  # each fit must hold out the same rows, or earlier members have seen them
+        return int(draw_seeds(self.random_state, 1)[0])
 
     def _stop_on(self, validation: TrainingSet) -> EarlyStopping:
         return EarlyStopping(validation.X, scorer(validation), self.n_iter_no_change, self.tol)

@@ -104,7 +104,7 @@ oob_score_ : float
         Parameters
         ----------
         X : array, sparse matrix or data frame of shape (n_samples, n_features)
-            The features. Dense input may have missing values.
+            The features, which may have missing values.
         y : array-like of shape (n_samples,) or (n_samples, n_outputs)
             The labels or numbers to predict.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -151,6 +151,7 @@ oob_score_ : float
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
+        # Both messages open with the words, misspelt name and all, that scikit-learn's tests match.
         if not self.bootstrap and self.max_samples is not None:
             raise ValueError(
                 "`max_sample` cannot be set if `bootstrap=False`. Either switch to "

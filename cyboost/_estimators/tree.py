@@ -62,7 +62,7 @@ class BaseTree(Averaging):
         Parameters
         ----------
         X : array, sparse matrix or data frame of shape (n_samples, n_features)
-            The features. Dense input may have missing values.
+            The features, which may have missing values.
         y : array-like of shape (n_samples,) or (n_samples, n_outputs)
             The labels or numbers to predict.
         sample_weight : array-like of shape (n_samples,), default=None

@@ -13,7 +13,6 @@ from cyboost._estimators.parameters import (
     ARRAY,
     NONE,
     Parameter,
-    check_parameters,
     fractions,
     instances,
     integers,
@@ -107,9 +106,7 @@ REGRESSION_GROWTH = {
 
 
 def resolve_rules(tree: Any, data: TrainingSet) -> Rules:
-    """Check a cyboost or scikit-learn tree's parameters against the data, and make them counts."""
-    growth = REGRESSION_GROWTH if data.target.classes is None else CLASSIFICATION_GROWTH
-    check_parameters(tree, {**growth, "splitter": SPLITTER})
+    """Check a tree's parameters against the data, and make them counts."""
     if tree.criterion == "poisson":
         check_counts(data.target.values, data.weights)
     n_rows, n_features = data.X.shape

@@ -12,6 +12,8 @@ from sklearn.datasets import load_breast_cancer, load_digits, make_friedman1, ma
 from sklearn.metrics import log_loss
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from cyboost import AdaBoostClassifier, AdaBoostRegressor, DecisionStump, DecisionTreeClassifier
@@ -63,6 +65,39 @@ def test_a_warm_start_refuses_what_it_cannot_continue():
     with pytest.raises(ValueError, match="members must stay"):
         model.set_params(n_estimators=6, native=False).fit(X_CANCER, Y_CANCER)
     assert_array_equal(model.decision_function(X_CANCER), before)
+
+
+@pytest.mark.parametrize("native", [True, False])
+def test_a_warm_start_refuses_to_grow_the_same_member_in_another_way(native):
+    model = AdaBoostClassifier(DecisionStump(), n_estimators=2, warm_start=True, native=native)
+    model.fit(X_CANCER, Y_CANCER).set_params(n_estimators=3, native=not native)
+    with pytest.raises(ValueError, match="members must stay"):
+        model.fit(X_CANCER, Y_CANCER)
+
+
+@pytest.mark.parametrize("seed", [None, 1, np.random.RandomState(1)])
+def test_a_warm_start_holds_out_the_same_rows_again(seed):
+    model = AdaBoostRegressor(n_estimators=3, early_stopping=True, warm_start=True)
+    model.set_params(random_state=seed).fit(X_WAVY, Y_WAVY)
+    scores = model.validation_score_[: len(model)]
+    model.set_params(n_estimators=6).fit(X_WAVY, Y_WAVY)
+    assert_array_equal(model.validation_score_[: len(scores)], scores)
+
+
+def test_early_stopping_holds_out_rows_of_any_array_that_a_foreign_member_takes():
+    flatten = FunctionTransformer(lambda X: X.reshape(len(X), -1))
+    model = AdaBoostRegressor(make_pipeline(flatten, KNeighborsRegressor()), n_estimators=2)
+    model.set_params(early_stopping=True, random_state=0)
+    flat = clone(model).fit(X_WAVY, Y_WAVY)
+    model.fit(np.asfortranarray(X_WAVY.reshape(-1, 2, 5)), Y_WAVY)
+    assert_allclose(model.validation_score_, flat.validation_score_)
+
+
+@pytest.mark.parametrize("kind", [DecisionTreeClassifier, tree.DecisionTreeClassifier])
+@pytest.mark.parametrize(("name", "value"), [("class_weight", "ballanced"), ("max_depth", 0)])
+def test_a_members_parameters_are_checked(kind, name, value):
+    with pytest.raises(ValueError, match=f"'{name}' parameter of DecisionTreeClassifier"):
+        AdaBoostClassifier(kind(**{name: value})).fit(X_CANCER, Y_CANCER)
 
 
 @pytest.mark.parametrize(("model", "X", "y"), BOOSTERS)
