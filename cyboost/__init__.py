@@ -16,10 +16,8 @@ from cyboost._estimators.tree import (
 )
 from cyboost._explain.oob import oob_importances
 from cyboost._explain.shap import shap_values
-from cyboost._io.model_file import load, save
 from cyboost._io.onnx import to_onnx
 from cyboost._io.onnx.hooks import register_with_skl2onnx
-from cyboost._io.sklearn_conversion import from_sklearn, to_sklearn
 
 __all__ = [
     "AdaBoostClassifier",
@@ -43,10 +41,19 @@ __all__ = [
     "to_sklearn",
 ]
 
-if not _typing.TYPE_CHECKING:  # to a type checker, this would make any misspelt name valid
+if _typing.TYPE_CHECKING:  # to a type checker, __getattr__ would make any misspelt name valid
+    from cyboost._io.model_file import load, save
+    from cyboost._io.sklearn_conversion import from_sklearn, to_sklearn
+else:
 
     def __getattr__(name):
-        """Import a submodule that needs an optional dependency when it is first used."""
-        if name not in ("dask", "plot"):
+        """Import on first use what needs an optional dependency, or scikit-learn's own trees."""
+        if name in ("dask", "plot"):
+            return _importlib.import_module(f"{__name__}.{name}")
+        if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return _importlib.import_module(f"{__name__}.{name}")
+        module = "model_file" if name in ("load", "save") else "sklearn_conversion"
+        return getattr(_importlib.import_module(f"{__name__}._io.{module}"), name)
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

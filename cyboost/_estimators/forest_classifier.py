@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from numpy.typing import ArrayLike, NDArray
-from sklearn.metrics import accuracy_score
 
 from cyboost._data.training_set import TrainingSet
 from cyboost._estimators.averaging import AveragingClassifier
@@ -66,6 +65,8 @@ oob_decision_function_ : ndarray of shape (n_samples, n_classes[, n_outputs])
         return super()._plan(template, replace(data, weights=weights))
 
     def _describe_out_of_bag(self, means: Floats) -> tuple[dict[str, Any], NDArray[Any], Metric]:
+        from sklearn.metrics import accuracy_score
+
         proba = means[:, 0] if means.shape[1] == 1 else means.transpose(0, 2, 1)
         return {"oob_decision_function_": proba}, means.argmax(axis=2), accuracy_score
 

@@ -4,7 +4,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.metrics import r2_score
 
 from cyboost._data.training_set import TrainingSet
 from cyboost._estimators.averaging import AveragingRegressor
@@ -25,6 +24,8 @@ _COVERAGE = numbers("(0.0, 1.0)")
 
 def _r2_in_any_unit(y: Floats, predictions: Floats) -> float:
     """R², after an exact rescaling that keeps squares from overflowing or vanishing."""
+    from sklearn.metrics import r2_score
+
     _, exponents = np.frexp(np.abs(y).max(axis=0))
     return float(r2_score(np.ldexp(y, -exponents), np.ldexp(predictions, -exponents)))
 
