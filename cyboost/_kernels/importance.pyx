@@ -6,9 +6,7 @@ from libc.stdint cimport int64_t
 from cyboost._kernels.node cimport NO_CHILD, Node
 from cyboost._kernels.pulse cimport Pulse, beat, start_pulse
 
-from cyboost._threads import Workers
-
-CHECKPOINT = Workers(1).checkpoint
+from cyboost._threads import lone_checkpoint
 
 cdef double FAINT = 1e-290  # below this, an impurity has begun to lose digits to underflow
 
@@ -71,7 +69,7 @@ def add_shares(
     """
     cdef Py_ssize_t tree, root, size, at
     cdef double total
-    cdef Pulse pulse = start_pulse(CHECKPOINT)
+    cdef Pulse pulse = start_pulse(lone_checkpoint)
     with nogil:
         for tree in range(offsets.shape[0] - 1):
             root, size = offsets[tree], offsets[tree + 1] - offsets[tree]

@@ -46,7 +46,6 @@ MOVES(doubles, double)
 MOVES(ints, int32_t)
 
 INLINE floats to_floats(ints v) { return __builtin_convertvector(v, floats); }
-INLINE ints to_ints(floats v) { return __builtin_convertvector(v, ints); }
 INLINE ints greater(ints a, ints b) { return a > b; }
 INLINE ints equal(ints a, ints b) { return a == b; }
 INLINE ints at_least(floats a, floats b) { return a >= b; }

@@ -32,7 +32,6 @@ cdef extern from "lanes.h" nogil:
     ints all_ints(int32_t value)
 
     floats to_floats(ints vector)
-    ints to_ints(floats vector)
     ints permute(ints vector, ints at)
     ints compress(ints vector, unsigned int bits)
     ints even_lanes(ints first, ints second)

@@ -9,9 +9,7 @@ from cyboost._kernels.keys cimport FEW_COLUMNS, narrow_key, wide_key, word
 from cyboost._kernels.node cimport NO_CHILD, NO_FEATURE, Node
 from cyboost._kernels.pulse cimport Pulse, beat, start_pulse
 
-from cyboost._threads import Workers
-
-CHECKPOINT = Workers(1).checkpoint
+from cyboost._threads import lone_checkpoint
 
 cdef enum:
     # A split joins its tree's crown, and is applied to all rows at once, if one row in this many
@@ -23,7 +21,7 @@ cdef enum:
 def mark_features(const Node[::1] nodes not None, uint8_t[::1] used not None):
     """Set used[feature + 1] for the feature of every split, and used[0]."""
     cdef Py_ssize_t at
-    cdef Pulse pulse = start_pulse(CHECKPOINT)
+    cdef Pulse pulse = start_pulse(lone_checkpoint)
     with nogil:
         for at in range(nodes.shape[0]):
             used[(<Py_ssize_t>nodes[at].feature + 1) * (nodes[at].left != NO_CHILD)] = True
@@ -37,7 +35,7 @@ def tabulate(const Node[::1] nodes not None, const double[:, :] values not None)
     """
     cdef Py_ssize_t width = values.shape[1], at, leaf, column, hot, n_leaves = 0, n_nonzero
     cdef Py_ssize_t skipped = width if width > FEW_COLUMNS else 0, n_rows = width - skipped
-    cdef Pulse pulse = start_pulse(CHECKPOINT)
+    cdef Pulse pulse = start_pulse(lone_checkpoint)
     leaf_array = np.empty(nodes.shape[0], np.int64)
     cdef int64_t[::1] leaves = leaf_array
     with nogil:
@@ -84,7 +82,7 @@ def lay_out(
     cdef int64_t common, twin = (<int64_t>1) << (slot_bits - 1)
     cdef const Node* node
     cdef float rounded
-    cdef Pulse pulse = start_pulse(CHECKPOINT)
+    cdef Pulse pulse = start_pulse(lone_checkpoint)
     with nogil:
         for tree in range(offsets.shape[0] - 1):
             root, size = offsets[tree], offsets[tree + 1] - offsets[tree]

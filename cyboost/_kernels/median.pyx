@@ -5,9 +5,7 @@ import numpy as np
 from cyboost._kernels.pulse cimport Pulse, beat, start_pulse
 from cyboost._kernels.votes cimport Vote, median_of_sorted, select_median
 
-from cyboost._threads import Workers
-
-CHECKPOINT = Workers(1).checkpoint
+from cyboost._threads import lone_checkpoint
 
 VOTE = np.dtype([("value", np.float64), ("member", np.intp)], align=True)
 
@@ -19,7 +17,7 @@ def weighted_median(
 ):
     """Set out to the weighted median of each column of predictions (members, rows)."""
     cdef Py_ssize_t n_members = predictions.shape[0], row, member
-    cdef Pulse pulse = start_pulse(CHECKPOINT)
+    cdef Pulse pulse = start_pulse(lone_checkpoint)
     cdef Vote[::1] votes = np.empty(n_members, VOTE)
     with nogil:
         for row in range(out.shape[0]):
@@ -51,7 +49,7 @@ cdef int add_member(
     double[::1] out,
 ) except -1:
     cdef Py_ssize_t row, at
-    cdef Pulse pulse = start_pulse(CHECKPOINT)
+    cdef Pulse pulse = start_pulse(lone_checkpoint)
     cdef Vote* ordered
     cdef double value
     with nogil:
