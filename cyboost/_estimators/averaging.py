@@ -80,8 +80,10 @@ class AveragingClassifier(ClassifierMixin, Averaging):
         return [by_output[:, output, :count].copy() for output, count in enumerate(self.n_classes_)]
 
     def _predict(self, X: Any, n_jobs: int | None) -> NDArray[Any]:
-        means = self._average(X, n_jobs)
-        return self._name_classes(means.reshape(len(means), self.n_outputs_, -1).argmax(2))
+        proba = self._predict_proba(X, n_jobs)
+        if self.n_outputs_ == 1:
+            return self._name_classes(proba.argmax(1))
+        return self._name_classes(np.column_stack([each.argmax(1) for each in proba]))
 
     def _name_classes(self, codes: NDArray[np.intp]) -> NDArray[Any]:
         """The labels at these positions in `classes_`, which have shape (rows, outputs)."""

@@ -103,7 +103,7 @@ cdef class StumpSearch:
     cdef uint8_t* codes  # [group][row][column]
     cdef int64_t* cells  # [group][class][bucket][column]
     cdef int64_t* fresh_cells  # [part][bucket][class]
-    cdef int64_t* banked_totals
+    cdef uint64_t* banked_totals  # each may drift and wrap round; their sum is right
     cdef double* seen_weights
     cdef Change* changes
     cdef Py_ssize_t n_classes, n_parts, n_tracked, n_varying, n_changes, room
@@ -133,7 +133,7 @@ cdef class StumpSearch:
         self.round.totals = new_longs(self.arena, n_channels)
         self.round.shares = new_doubles(self.arena, n_channels)
         self.seen_weights = new_doubles(self.arena, self.X.n_rows)
-        self.banked_totals = new_longs(self.arena, BANKS * n_channels)
+        self.banked_totals = <uint64_t*>new_longs(self.arena, BANKS * n_channels)
         self.changes = <Change*>allocate(self.arena, self.X.n_rows, sizeof(Change))
         self.fresh_cells = new_longs(self.arena, n_parts * self.room * n_channels)
         self.contests = <Contest*>allocate(self.arena, n_parts, sizeof(Contest))
@@ -232,11 +232,12 @@ cdef class StumpSearch:
         cdef int32_t rows[CHUNK + LANES]
         cdef const int32_t* labels = self.round.labels
         cdef int64_t* units = self.round.weights
-        cdef int64_t* banks = self.banked_totals
+        cdef uint64_t* banks = self.banked_totals
         cdef double* seen = self.seen_weights
         cdef Change* change = self.changes
-        cdef Py_ssize_t i, n_rows, row, start = 0, n = self.X.n_rows, room = self.room
+        cdef Py_ssize_t i, bank, n_rows, row, start = 0, n = self.X.n_rows, room = self.room
         cdef int64_t fixed
+        cdef uint64_t of_class
         cdef int power
         frexp(total, &power)
         power = TOTAL_BITS - DRIFT_BITS * <int>floor((power + 2.0) / DRIFT_BITS)
@@ -256,7 +257,10 @@ cdef class StumpSearch:
             start += CHUNK
         self.n_changes = change - self.changes
         for i in range(self.n_classes):
-            self.round.totals[i] = sum_weights(banks + i * BANKS, BANKS)
+            of_class = 0
+            for bank in range(BANKS):
+                of_class += banks[i * BANKS + bank]
+            self.round.totals[i] = of_class
 
     cdef void describe_round(self) noexcept nogil:
         cdef Round* round = &self.round

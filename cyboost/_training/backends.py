@@ -2,10 +2,13 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 from joblib.parallel import get_active_backend
 
@@ -16,7 +19,9 @@ from cyboost._training.forest import ForestPlan, grow_trees
 def count_processes(n_jobs: int | None) -> int:
     """How many tasks the chosen backend runs at once, or 1 if the work is for threads."""
     backend, _ = get_active_backend(prefer="threads")
-    return 1 if getattr(backend, "uses_threads", False) else int(effective_n_jobs(n_jobs))
+    if getattr(backend, "uses_threads", False) or (_is_dask(backend) and _on_a_dask_worker()):
+        return 1
+    return int(effective_n_jobs(n_jobs))
 
 
 def grow_on_backend(
@@ -30,10 +35,32 @@ def grow_on_backend(
     form = "generator" if backend.supports_return_generator else "list"
     run = Parallel(n_processes, batch_size=1, return_as=form)
     collector = TreeCollector(len(seeds))
-    for batch in run(delayed(grow_trees)(shared, seeds[start:stop]) for start, stop in bounds):
+    for batch in run(delayed(_grow_batch)(shared, seeds[start:stop]) for start, stop in bounds):
         collector.extend(batch)
         report(len(batch))
     return collector.finish()
+
+
+def _grow_batch(plan: ForestPlan, seeds: Sequence[int]) -> Trees:
+    """Arrays that arrive in a message may start at any byte, and kernels need them aligned."""
+    X = plan.X
+    arrays = [X] if isinstance(X, np.ndarray) else [X.data, X.indices, X.indptr]
+    arrays += [plan.target.values, plan.bootstrap.weights]
+    if not all(array is None or array.flags.aligned for array in arrays):
+        parts = {name: deepcopy(getattr(plan, name)) for name in ("X", "target", "bootstrap")}
+        plan = replace(plan, **parts)
+    return grow_trees(plan, seeds)
+
+
+def _on_a_dask_worker() -> bool:
+    """As in cross-validation. The outer tasks fill the cluster, and must not wait for others."""
+    from distributed import get_worker
+
+    try:
+        get_worker()
+    except ValueError:
+        return False
+    return True
 
 
 def _is_dask(backend: Any) -> bool:

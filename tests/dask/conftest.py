@@ -1,5 +1,6 @@
 import logging
 
+import dask
 import pytest
 from distributed import Client, LocalCluster
 
@@ -8,16 +9,18 @@ N_WORKERS = 2
 
 @pytest.fixture(scope="session")
 def shared_client():
-    cluster = LocalCluster(
-        n_workers=N_WORKERS,
-        threads_per_worker=1,
-        memory_limit="1GB",
-        host="127.0.0.1",
-        dashboard_address=None,
-        silence_logs=logging.CRITICAL,
-    )
-    with cluster, Client(cluster, set_as_default=False) as client:
-        yield client
+    # Tests kill workers. By default a cluster gives one up for good if it is down 15 s later.
+    with dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}):
+        cluster = LocalCluster(
+            n_workers=N_WORKERS,
+            threads_per_worker=1,
+            memory_limit="1GB",
+            host="127.0.0.1",
+            dashboard_address=None,
+            silence_logs=logging.CRITICAL,
+        )
+        with cluster, Client(cluster, set_as_default=False) as client:
+            yield client
 
 
 @pytest.fixture

@@ -178,8 +178,13 @@ FUZZED = [
 ]
 
 
-@pytest.mark.parametrize("seed", seeds(1))
-@pytest.mark.parametrize("case", FUZZED)
+@pytest.mark.parametrize(
+    ("case", "seed"),
+    [
+        *((case, seed) for case in FUZZED for seed in seeds(1)),
+        ("ExtraTreesClassifier-outputs", 9),  # puts weight on a class that its output lacks
+    ],
+)
 def test_a_mutated_file_predicts_or_is_refused(case, seed, path):
     (model, X), rng = fitted(case), np.random.default_rng([seed, FUZZED.index(case)])
     text, tensors = take_apart(model, path)
