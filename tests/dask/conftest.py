@@ -5,12 +5,19 @@ import pytest
 from distributed import Client, LocalCluster
 
 N_WORKERS = 2
+SETTINGS = {
+    # Tests kill workers. By default a cluster gives one up for good if it is down 15 s later.
+    "distributed.deploy.lost-worker-timeout": "1h",
+    # A sanitized process is large before it holds any data, and must not spill or pause for that.
+    "distributed.worker.memory.spill": False,
+    "distributed.worker.memory.pause": False,
+    "distributed.worker.memory.terminate": False,
+}
 
 
 @pytest.fixture(scope="session")
 def shared_client():
-    # Tests kill workers. By default a cluster gives one up for good if it is down 15 s later.
-    with dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}):
+    with dask.config.set(SETTINGS):
         cluster = LocalCluster(
             n_workers=N_WORKERS,
             threads_per_worker=1,
