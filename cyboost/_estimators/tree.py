@@ -215,7 +215,9 @@ class DecisionTreeClassifier(AveragingClassifier, BaseTree):
     @derived
     def _winners(self) -> LeafSum:
         """Each leaf's class, so that `predict` costs the same however many classes there are."""
-        return LeafSum(self._trees, self._trees.values.argmax(2).astype(np.float64))
+        values = self._trees.values
+        winners = [values[:, at, : len(own)].argmax(1) for at, own in enumerate(self._classes)]
+        return LeafSum(self._trees, np.column_stack(winners).astype(np.float64))
 
     def predict_proba(self, X: Any, check_input: bool = True) -> Any:
         """Each class's share of each row's leaf: (n_samples, n_classes), or a list by output."""

@@ -182,7 +182,9 @@ FUZZED = [
     ("case", "seed"),
     [
         *((case, seed) for case in FUZZED for seed in seeds(1)),
-        ("ExtraTreesClassifier-outputs", 9),  # puts weight on a class that its output lacks
+        # These put weight on a class that its output lacks.
+        ("ExtraTreesClassifier-outputs", 9),
+        ("ExtraTreesClassifier-outputs", 30),
     ],
 )
 def test_a_mutated_file_predicts_or_is_refused(case, seed, path):
