@@ -8,7 +8,7 @@ import sys
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -25,17 +25,22 @@ def on_two_threads(model):
     return clone(model).set_params(**{"n_jobs": 2} if hasattr(model, "n_jobs") else {})
 
 
-@contextmanager
-def interrupted_after(seconds):
+def repeat_until_interrupted(seconds, function, *arguments):
+    """The timer starts inside the `try`, so the interrupt may come at any moment after it."""
+    caught = False
+
     def interrupt(_, frame):
-        if frame.f_code.co_name != "__exit__":  # no `with` block can tidy up after one there
+        # No `with` block can tidy up after an interrupt in its `__exit__`.
+        if not caught and frame.f_code.co_name != "__exit__":
             raise KeyboardInterrupt
 
     previous = signal.signal(signal.SIGALRM, interrupt)
     try:
-        with pytest.raises(KeyboardInterrupt):  # noqa: PT012
-            signal.setitimer(signal.ITIMER_REAL, seconds, 0.5)
-            yield
+        signal.setitimer(signal.ITIMER_REAL, seconds, 0.5)
+        while True:
+            function(*arguments)
+    except KeyboardInterrupt:
+        caught = True
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, previous)
@@ -66,9 +71,7 @@ def test_an_interrupted_fit_leaves_a_whole_model_and_no_thread(model):
     model = on_two_threads(model).fit(X, y)
     expected, threads = answers(model, X), running_threads()
     for seconds in (0.0003, 0.001, 0.003, 0.01):
-        with interrupted_after(seconds):
-            while True:
-                model.fit(X, y)
+        repeat_until_interrupted(seconds, model.fit, X, y)
         assert_threads_end(except_for=threads)
         assert_array_equal(answers(model, X), expected)
 
@@ -81,9 +84,7 @@ def test_an_interrupted_prediction_spoils_no_later_one(model):
     expected, threads = answers(model, X), running_threads()
     for seconds in (0.0001, 0.001, 0.003):
         unused = pickle.loads(pickle.dumps(model))
-        with interrupted_after(seconds):
-            while True:
-                unused.predict(X)
+        repeat_until_interrupted(seconds, unused.predict, X)
         assert_threads_end(except_for=threads)
         assert_array_equal(answers(unused, X), expected)
 
