@@ -5,6 +5,7 @@ bare threads and simple queues, whose operations are atomic. Those of ThreadPool
 are written in Python, and a Ctrl-C that lands inside them can be lost, or break their locks.
 """
 
+import time
 from _thread import start_new_thread
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -13,6 +14,12 @@ from functools import partial
 from itertools import pairwise
 from queue import SimpleQueue
 from typing import Generic, Self, TypeVar
+
+from cyboost._kernels import helper
+from cyboost._types import Board
+
+# A helper that has found no work for a while looks again after this many seconds.
+NAP = 0.001
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -44,6 +51,7 @@ class Workers:
         self._n_started = 0
         self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
         self._exits: SimpleQueue[None] = SimpleQueue()
+        self._boards: list[Board] = []
         self._abandoned = False
 
     def __enter__(self) -> Self:
@@ -51,6 +59,8 @@ class Workers:
 
     def __exit__(self, *_: object) -> None:
         self._abandoned = True
+        for board in self._boards:
+            helper.dismiss(board)
         self._jobs.put(None)
         for _thread in range(self._n_started):
             self._exits.get()
@@ -85,6 +95,15 @@ class Workers:
         others = [self._submit(partial(task, *bounds), len(rest)) for bounds in rest]
         return [task(*first), *(other.wait() for other in others)]
 
+    def crew(self, most_hands: int) -> Board:
+        """Helpers for one kernel to lead, for as long as the pool lasts: see _kernels/crew.pxd."""
+        n_hands = max(min(self.n_threads, most_hands), 1)
+        board = helper.new_board(n_hands)
+        self._boards.append(board)
+        for hand in range(1, n_hands):
+            self._submit(partial(_serve, board, hand), self._n_started + 1)
+        return board
+
     def _submit(self, task: Callable[[], Result], threads_wanted: int) -> _Job[Result]:
         if self._n_started < threads_wanted:
             try:
@@ -104,6 +123,11 @@ class Workers:
         finally:
             self._jobs.put(None)  # for the next thread
             self._exits.put(None)
+
+
+def _serve(board: Board, hand: int) -> None:
+    while helper.serve(board, hand):
+        time.sleep(NAP)
 
 
 def lone_checkpoint() -> None:

@@ -32,6 +32,10 @@ cdef inline double* new_doubles(list arena, Py_ssize_t n) except NULL:
     return <double*>allocate(arena, n, sizeof(double))
 
 
+cdef inline float* new_floats(list arena, Py_ssize_t n) except NULL:
+    return <float*>allocate(arena, n, sizeof(float))
+
+
 cdef inline int32_t* new_ints(list arena, Py_ssize_t n) except NULL:
     return <int32_t*>allocate(arena, n, sizeof(int32_t))
 

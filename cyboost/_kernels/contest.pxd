@@ -1,17 +1,31 @@
-# Finding the best stump among one feature's buckets, by least Gini impurity or least error.
+# The last word on a stump, by least Gini impurity or least error, from sums that are exact.
 #
-# Every bucket's end is judged outright. A bucket's class sums also cap the score of any cut inside
-# it, and its rows are walked only if that cap reaches the best score so far.
+# Only the buckets whose ceiling (sweep.pxd) reaches the best score so far are looked into.
 
-from libc.math cimport INFINITY, sqrt
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
 from cyboost._kernels.criterion cimport GINI, Channels, side_proxy
-from cyboost._kernels.lineup cimport Lineup, row_of, start_of
+from cyboost._kernels.groups cimport Group
+from cyboost._kernels.lanes cimport (
+    HALF,
+    LANES,
+    all_doubles,
+    all_floats,
+    at_least,
+    doubles,
+    load_doubles,
+    load_floats,
+    lowest_bit,
+    mask_bits,
+    prefetch,
+    sum_of_doubles,
+)
+from cyboost._kernels.lineup cimport Lineup, fills_left, row_of, start_of
 
 cdef enum:
-    STRIDE = 32  # rows
+    LOOK_AHEAD = 24  # rows
 
 
 cdef struct TwoClasses:
@@ -36,20 +50,15 @@ cdef struct Round:  # what all features share
     double* shares
     double total
     double purity  # the sum of the squared shares
-    double steepness  # the most excess that one unit of weight can make
     double unsplit_proxy
-
-
-cdef struct Histogram:
-    const int64_t* cells
-    Py_ssize_t bucket_step
-    Py_ssize_t class_step
+    double bar_unit
+    int32_t* turns  # by feature: its place in the order that settles ties
 
 
 cdef struct Stump:
     double score  # higher is better
     int32_t feature
-    int32_t turn  # the feature's place in the order that settles ties
+    int32_t turn
     bint missing_left
     int32_t end  # the entries before this one go left
 
@@ -58,19 +67,13 @@ cdef struct Contest:  # one thread's search
     const Round* round
     Stump best
     Stump trial
-    double bar  # what a cap must reach
+    double bar  # a cut that falls short of it can neither beat nor tie with the best
+    double floor  # cuts below it are passed over for now
     int64_t* best_left
     int64_t* left
-    int64_t* before
+    int64_t* before  # by class and lane
     double* left_sums
     double* right_sums
-
-
-cdef struct Running:  # sums over the classes on the left that take one step a row
-    int64_t correct  # no less than a stump here can get right
-    double weight
-    double squares
-    double overlap  # with the shares
 
 
 cdef struct Pair:
@@ -83,31 +86,29 @@ cdef inline Py_ssize_t count_classes(const Round* round, const Classes* kind) no
     return 2 if Classes is TwoClasses else round.classes.size
 
 
-cdef inline Pair best_pair(
-    const Round* round, const int64_t* left, const int64_t* not_right
-) noexcept nogil:
+cdef inline Pair best_pair(const Round* round, const int64_t* left) noexcept nogil:
     """The two different classes that get most weight right; the lowest such, left one first."""
     cdef Py_ssize_t k, first = 0, second = 1, other
     cdef const int64_t* totals = round.totals
     cdef Pair pair = Pair(-1, 0, 1)
     for k in range(1, round.classes.size):
-        if totals[k] - not_right[k] > totals[first] - not_right[first]:
+        if totals[k] - left[k] > totals[first] - left[first]:
             first, second = k, first
-        elif totals[k] - not_right[k] > totals[second] - not_right[second]:
+        elif totals[k] - left[k] > totals[second] - left[second]:
             second = k
     for k in range(round.classes.size):
         other = second if k == first else first
-        if left[k] + totals[other] - not_right[other] > pair.correct:
-            pair = Pair(left[k] + totals[other] - not_right[other], k, other)
+        if left[k] + totals[other] - left[other] > pair.correct:
+            pair = Pair(left[k] + totals[other] - left[other], k, other)
     return pair
 
 
 cdef inline int64_t most_correct(
-    const Round* round, const int64_t* left, const int64_t* not_right, const Classes* kind
+    const Round* round, const int64_t* left, const Classes* kind
 ) noexcept nogil:
     if count_classes(round, kind) > 2:
-        return best_pair(round, left, not_right).correct
-    return max(left[0] + round.totals[1] - not_right[1], left[1] + round.totals[0] - not_right[0])
+        return best_pair(round, left).correct
+    return max(left[0] + round.totals[1] - left[1], left[1] + round.totals[0] - left[0])
 
 
 cdef inline int64_t sum_weights(const int64_t* sums, Py_ssize_t n_classes) noexcept nogil:
@@ -118,56 +119,16 @@ cdef inline int64_t sum_weights(const int64_t* sums, Py_ssize_t n_classes) noexc
     return weight
 
 
-cdef inline bint reaches_bar(
-    const Contest* c, const int64_t* left, double weight, const Classes* kind
+cdef inline void consider(
+    Contest* c, const Lineup* lineup, int32_t end, const Classes* kind
 ) noexcept nogil:
-    cdef const Round* round = c.round
-    cdef Py_ssize_t k, n_classes = count_classes(round, kind)
-    cdef double excess, length = 0
-    if not round.gini:
-        return most_correct(round, left, left, kind) >= c.bar
-    if n_classes == 2:
-        excess = left[1] - weight * round.shares[1]
-        length = 2 * excess * excess
-    else:
-        for k in range(n_classes):
-            excess = left[k] - weight * round.shares[k]
-            length += excess * excess
-    return length >= c.bar * weight * (round.total - weight)
-
-
-cdef inline double cap(
-    const Contest* c, double start, double end, const Classes* kind
-) noexcept nogil:
-    """The most that a cut can score between `before` and `left`, which weigh start and end.
-
-    See screen.ceiling for Gini's.
-    """
-    cdef const int64_t* before = c.before
-    cdef const int64_t* left = c.left
-    cdef const Round* round = c.round
-    cdef Py_ssize_t k, n_classes = count_classes(round, kind)
-    cdef double own, reach, lighter, length = 0
-    if not round.gini:
-        return most_correct(round, left, before, kind)
-    for k in range(n_classes):
-        own = left[k] - before[k]
-        reach = max(
-            left[k] - (start + own) * round.shares[k], (end - own) * round.shares[k] - before[k]
-        )
-        length += reach * reach
-    lighter = min(start, round.total - end)
-    if lighter * lighter * round.steepness * round.steepness < length:
-        lighter = sqrt(length) / round.steepness
-    lighter = min(max(lighter, 1), round.total / 2)
-    return length / (lighter * (round.total - lighter))
-
-
-cdef inline void judge(Contest* c, int32_t end, const Classes* kind) noexcept nogil:
+    """Make the cut after `left` the best stump, if it is."""
     cdef const Round* round = c.round
     cdef Stump* trial = &c.trial
     cdef Py_ssize_t k, n_classes = round.classes.size
     cdef double left = 0, right = 0
+    if end == lineup.n_present and fills_left(lineup, trial.missing_left):
+        return
     if round.gini:
         for k in range(n_classes):
             c.left_sums[k], c.right_sums[k] = c.left[k], round.totals[k] - c.left[k]
@@ -176,12 +137,12 @@ cdef inline void judge(Contest* c, int32_t end, const Classes* kind) noexcept no
         trial.score = side_proxy(GINI, &round.classes, c.left_sums, left)
         trial.score += side_proxy(GINI, &round.classes, c.right_sums, right)
     else:
-        trial.score = most_correct(round, c.left, c.left, kind)
+        trial.score = most_correct(round, c.left, kind)
     trial.end = end
     if not beats(trial, &c.best):
         return
     c.best, c.bar = trial[0], trial.score
-    copy_sums(c, c.best_left, c.left, kind)
+    memcpy(c.best_left, c.left, n_classes * sizeof(int64_t))
     if round.gini:  # the gain, less a margin for rounding, over the total weight
         c.bar = (trial.score - round.unsplit_proxy) / round.total * (1 - 1e-6) - 1e-13
         c.bar = c.bar if c.bar > 0 else -INFINITY
@@ -197,131 +158,163 @@ cdef inline bint beats(const Stump* a, const Stump* b) noexcept nogil:
     return a.end < b.end
 
 
-cdef inline void copy_sums(
-    const Contest* c, int64_t* to, const int64_t* sums, const Classes* kind
-) noexcept nogil:
-    to[0], to[1] = sums[0], sums[1]
-    if count_classes(c.round, kind) > 2:
-        memcpy(to, sums, count_classes(c.round, kind) * sizeof(int64_t))
+cdef struct Walk:  # along a column's entries
+    const int32_t* entries
+    const int32_t* labels
+    const int64_t* weights
+    Py_ssize_t at
+    Py_ssize_t end
+
+
+cdef inline int32_t next_row(Walk* walk) noexcept nogil:
+    cdef int32_t later = row_of(walk.entries[walk.at + LOOK_AHEAD])
+    prefetch(walk.labels + later)
+    prefetch(walk.weights + later)
+    walk.at += 1
+    return row_of(walk.entries[walk.at - 1])
+
+
+cdef inline bint ends_value(const Walk* walk) noexcept nogil:
+    return walk.entries[walk.at - 1] >= 0
+
+
+cdef inline bint skip_errors(Contest* c, Walk* walk, const Classes* kind) noexcept nogil:
+    """A row adds at most its weight to what a stump gets right."""
+    cdef int64_t* left = c.left
+    cdef int64_t correct = most_correct(c.round, left, kind)
+    cdef double bar = max(c.bar, c.floor)
+    cdef int32_t row
+    while walk.at < walk.end:
+        row = next_row(walk)
+        left[walk.labels[row]] += walk.weights[row]
+        correct += walk.weights[row]
+        if correct >= bar and ends_value(walk):
+            return True
+    return False
+
+
+cdef inline bint skip_two_classes(Contest* c, Walk* walk) noexcept nogil:
+    cdef int64_t weight = c.left[0] + c.left[1], second = c.left[1]
+    cdef double bar = max(c.bar, c.floor) / 2, total = c.round.total, share = c.round.shares[1], excess
+    cdef int32_t row
+    while walk.at < walk.end:
+        row = next_row(walk)
+        weight += walk.weights[row]
+        second += walk.weights[row] * walk.labels[row]
+        excess = second - weight * share
+        if excess * excess >= bar * weight * (total - weight) and ends_value(walk):
+            c.left[0], c.left[1] = weight - second, second
+            return True
+    return False
+
+
+cdef inline bint skip_many_classes(Contest* c, Walk* walk) noexcept nogil:
+    """The squared length of the excess follows from three sums that take one step a row."""
+    cdef const double* shares = c.round.shares
+    cdef int64_t* left = c.left
+    cdef double bar = max(c.bar, c.floor), total = c.round.total
+    cdef double purity = c.round.purity + 1e-10  # with a margin for cancellation
+    cdef double weight = sum_weights(left, c.round.classes.size), squares, overlap, own
+    cdef doubles some, all_squares = all_doubles(0), overlaps = all_squares
+    cdef Py_ssize_t k
+    cdef int32_t row
+    for k in range(c.round.classes.size):
+        c.left_sums[k] = left[k]
+    k = 0
+    while k < c.round.classes.size:  # zeros follow the last class
+        some = load_doubles(c.left_sums + k)
+        all_squares += some * some
+        overlaps += some * load_doubles(shares + k)
+        k += HALF
+    squares, overlap = sum_of_doubles(all_squares), sum_of_doubles(overlaps)
+    while walk.at < walk.end:
+        row = next_row(walk)
+        k, own = walk.labels[row], walk.weights[row]
+        squares += own * (2 * left[k] + walk.weights[row])
+        left[k] += walk.weights[row]
+        weight += own
+        overlap += own * shares[k]
+        if squares >= weight * (bar * (total - weight) + 2 * overlap - weight * purity):
+            if ends_value(walk):
+                return True
+    return False
 
 
 cdef inline void walk_bucket(
     Contest* c, const Lineup* lineup, Py_ssize_t bucket, const Classes* kind
 ) noexcept nogil:
-    """Judge the cuts inside a bucket. `left` is the same afterwards."""
-    cdef const int32_t* labels = c.round.labels
-    cdef const int64_t* weights = c.round.weights
-    cdef const int32_t* entries = lineup.entries
-    cdef int64_t* left = c.left
-    cdef int32_t i, stop, start = start_of(lineup, bucket), end = lineup.buckets[bucket].end
-    cdef int32_t stride = max(<int32_t>STRIDE, 4 * <int32_t>count_classes(c.round, kind))
-    cdef int64_t lighter, weight = sum_weights(c.before, count_classes(c.round, kind))
-    copy_sums(c, left, c.before, kind)
-    if end - start < 3 * stride:
-        walk_rows(c, entries, start, end, end, kind)
-        return
-    while start < end:  # each stride gets a cap of its own first
-        stop = min(start + stride, end)
-        copy_sums(c, c.before, left, kind)
-        lighter = weight
-        for i in range(start, stop):
-            left[labels[row_of(entries[i])]] += weights[row_of(entries[i])]
-            weight += weights[row_of(entries[i])]
-        if cap(c, lighter, weight, kind) >= c.bar:
-            copy_sums(c, left, c.before, kind)
-            walk_rows(c, entries, start, stop, end, kind)
-        start = stop
-
-
-cdef inline void walk_rows(
-    Contest* c,
-    const int32_t* entries,
-    int32_t start,
-    int32_t stop,
-    int32_t end,
-    const Classes* kind,
-) noexcept nogil:
-    """Move rows left one by one. `running` rules out most cuts without a look at every class."""
-    cdef const Round* round = c.round
-    cdef int64_t* left = c.left
-    cdef Running running = start_running(round, left, kind)
-    cdef int32_t i, row, label
-    for i in range(start, stop):
-        row = row_of(entries[i])
-        label = round.labels[row]
-        advance(&running, round, label, left[label], round.weights[row])
-        left[label] += round.weights[row]
-        if may_reach_bar(c, &running) and entries[i] >= 0 and i + 1 < end:
-            if reaches_bar(c, left, sum_weights(left, count_classes(round, kind)), kind):
-                judge(c, i + 1, kind)
-            running = start_running(round, left, kind)
-
-
-cdef inline Running start_running(
-    const Round* round, const int64_t* left, const Classes* kind
-) noexcept nogil:
-    cdef Running running = Running(0, 0, 0, 0)
-    cdef Py_ssize_t k
-    if not round.gini:
-        running.correct = most_correct(round, left, left, kind)
-        return running
-    for k in range(count_classes(round, kind)):
-        running.weight += left[k]
-        running.squares += <double>left[k] * left[k]
-        running.overlap += left[k] * round.shares[k]
-    return running
-
-
-cdef inline void advance(
-    Running* running, const Round* round, int32_t label, int64_t before, int64_t weight
-) noexcept nogil:
-    running.correct += weight
-    running.weight += weight
-    running.squares += <double>weight * (2 * before + weight)
-    running.overlap += weight * round.shares[label]
-
-
-cdef inline bint may_reach_bar(const Contest* c, const Running* running) noexcept nogil:
-    cdef double weight = running.weight
-    if not c.round.gini:
-        return running.correct >= c.bar
-    return (  # the last term is a margin for cancellation
-        running.squares - 2 * weight * running.overlap + weight * weight * (c.round.purity + 1e-10)
-        >= c.bar * weight * (c.round.total - weight)
+    """Move its rows left. A `skip` stops at the next cut that may reach the bar, if there is one."""
+    cdef Walk walk = Walk(
+        lineup.entries,
+        c.round.labels,
+        c.round.weights,
+        start_of(lineup, bucket),
+        lineup.buckets[bucket].end,
     )
+    cdef bint found = True
+    while found and walk.at < walk.end:
+        if not c.round.gini:
+            found = skip_errors(c, &walk, kind)
+        elif Classes is TwoClasses:
+            found = skip_two_classes(c, &walk)
+        else:
+            found = skip_many_classes(c, &walk)
+        if found:
+            consider(c, lineup, walk.at, kind)
 
 
-cdef inline double sweep(
-    Contest* c, const Lineup* lineup, Histogram histogram, bint refine, const Classes* kind
+cdef inline float screen_bar(const Contest* c) noexcept nogil:
+    """The bar in the units of the ceilings, less a margin for float32."""
+    return c.bar * c.round.bar_unit
+
+
+cdef inline Py_ssize_t search_bucket(
+    Contest* c, const Lineup* lineup, Py_ssize_t bucket, const int64_t* cells, const Classes* kind
 ) noexcept nogil:
-    """Judge the ends of the buckets, or with `refine` their insides. Return the highest cap."""
-    cdef Py_ssize_t bucket, k, n_classes = count_classes(c.round, kind), n = lineup.n_buckets
-    cdef const int64_t* cells
-    cdef int64_t* left = c.left
+    """`left` holds the rows before the bucket, and `cells` its own. Return the work done."""
+    cdef Py_ssize_t k, n_classes = count_classes(c.round, kind)
+    if lineup.buckets[bucket].holds_cuts:
+        walk_bucket(c, lineup, bucket, kind)
+        return n_classes + lineup.buckets[bucket].end - start_of(lineup, bucket)
+    for k in range(n_classes):
+        c.left[k] += cells[k * LANES]
+    consider(c, lineup, lineup.buckets[bucket].end, kind)
+    return n_classes
+
+
+cdef inline Py_ssize_t search_group(
+    Contest* c, const Group* group, const int64_t* cells, float level, const Classes* kind
+) noexcept nogil:
+    """Search the buckets whose ceiling reaches the level and the bar. Return the work done."""
+    cdef Py_ssize_t bucket, lane, k, n_classes = count_classes(c.round, kind), work = 0
+    cdef Py_ssize_t size = n_classes * LANES, n_summed
     cdef int64_t* before = c.before
-    cdef double inside, highest = -INFINITY
-    cdef int64_t own, lighter, weight
+    cdef const Lineup* lineup
+    cdef unsigned int hits
     cdef int way
-    for way in range(1 + (lineup.n_missing > 0)):
-        c.trial.missing_left = way
-        memset(left, 0, n_classes * sizeof(int64_t))
-        if way:
-            for k in range(n_classes):
-                left[k] = histogram.cells[n * histogram.bucket_step + k * histogram.class_step]
-        weight = sum_weights(left, n_classes)
-        for bucket in range(n):
-            cells, lighter = histogram.cells + bucket * histogram.bucket_step, weight
-            for k in range(n_classes):
-                own = cells[k * histogram.class_step]
-                before[k], left[k] = left[k], left[k] + own
-                weight += own
-            if lineup.buckets[bucket].holds_cuts:
-                inside = cap(c, lighter, weight, kind)
-                highest = max(inside, highest)
-                if refine and inside >= c.bar:
-                    walk_bucket(c, lineup, bucket, kind)
-            if refine or (bucket == n - 1 and (way or not lineup.n_missing)):
-                continue  # the last end leaves nothing on the right
-            if reaches_bar(c, left, weight, kind):
-                judge(c, lineup.buckets[bucket].end, kind)
-    return highest
+    c.floor = level / c.round.bar_unit * (1 - 1e-6)
+    for way in range(1 + group.any_missing):
+        c.trial.missing_left, n_summed = way, 0
+        memset(before, 0, size * sizeof(int64_t))
+        memcpy(before, cells + group.n_buckets * size, way * size * sizeof(int64_t))
+        for bucket in range(group.n_buckets):
+            level = max(level, screen_bar(c))
+            hits = mask_bits(at_least(load_floats(group.bounds + bucket * LANES), all_floats(level)))
+            hits &= (1 << group.n_lanes) - 1
+            while hits and n_summed < bucket:
+                for k in range(size):
+                    before[k] += cells[n_summed * size + k]
+                n_summed += 1
+            while hits:
+                lane = lowest_bit(hits)
+                hits &= hits - 1
+                lineup = group.lineups[lane]
+                if bucket >= lineup.n_buckets or (way and not lineup.n_missing):
+                    continue
+                for k in range(n_classes):
+                    c.left[k] = before[k * LANES + lane]
+                c.trial.feature = group.features[lane]
+                c.trial.turn = c.round.turns[c.trial.feature]
+                work += search_bucket(c, lineup, bucket, cells + bucket * size + lane, kind)
+        work += n_summed * n_classes
+    return work

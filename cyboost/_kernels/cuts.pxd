@@ -19,15 +19,14 @@ from cyboost._kernels.lanes cimport (
     load_ints,
     max_floats,
     min_floats,
-    min_ints,
     store_floats,
     store_ints,
-    to_floats,
 )
 from cyboost._kernels.matrix cimport dense_cell, stored
 from cyboost._kernels.node cimport goes_left
-from cyboost._kernels.screen cimport Limits, gain_beyond, spread_limits
+from cyboost._kernels.screen cimport bound_cut
 from cyboost._kernels.sort cimport index_of, key_of, make_item
+from cyboost._kernels.sweep cimport Limits, spread_limits
 
 
 cdef struct Range:
@@ -129,12 +128,11 @@ cdef inline void bound_cuts(Engine* e, Py_ssize_t slot) noexcept nogil:
     cdef int32_t missing_lefts[LANES]
     cdef const int32_t* cells = <const int32_t*>e.data.X.data
     cdef const int32_t* rows = e.sample.rows
-    cdef const int32_t* weights = e.screen.weights
-    cdef int32_t* tile = e.screen.tile
+    cdef int32_t* tile = e.screen.bench.tile
     cdef Py_ssize_t i, lane, n = e.sample.size, step = e.data.X.row_step
     cdef floats values, low = all_floats(INFINITY), high = -low
-    cdef ints above, right = all_ints(0)
-    cdef Limits limits = spread_limits(&e.screen)
+    cdef ints above
+    cdef Limits limits = spread_limits(&e.screen.rounding)
     cdef Cut* cut
     for i in range(n):
         values = <floats>gather_ints(cells + rows[i] * step, e.screen.features + slot)
@@ -143,7 +141,7 @@ cdef inline void bound_cuts(Engine* e, Py_ssize_t slot) noexcept nogil:
     store_floats(lows, low)
     store_floats(highs, high)
     store_floats(thresholds, high)
-    store_ints(missing_lefts, right)
+    store_ints(missing_lefts, all_ints(0))
     for lane in range(min(e.screen.n_slots - slot, <Py_ssize_t>LANES)):
         cut = e.search.cuts + slot + lane
         place_cut(cut, lows[lane], highs[lane])
@@ -154,6 +152,4 @@ cdef inline void bound_cuts(Engine* e, Py_ssize_t slot) noexcept nogil:
         above = ~at_least(load_floats(thresholds), values)
         above &= at_least(values, values) | ~load_ints(missing_lefts)
         store_ints(tile + i * LANES, -above)
-        right += above & all_ints(weights[i])
-    values = to_floats(min_ints(right, all_ints(e.screen.weight) - right))
-    store_floats(e.screen.tops + slot, gain_beyond(e, &limits, all_ints(0), values))
+    store_floats(e.screen.tops + slot, bound_cut(e, &limits, all_ints(0)))

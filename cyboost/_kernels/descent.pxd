@@ -11,6 +11,7 @@ from libc.string cimport memset
 
 from cyboost._kernels.keys cimport narrow_key, wide_key, word
 from cyboost._kernels.lanes cimport (
+    HALF,
     LANES,
     all_ints,
     equal,
@@ -178,7 +179,7 @@ cdef inline void advance(
     for vector in range(n_vectors):
         i = vector * LANES
         first = gather_pairs(nodes, places + i)
-        second = gather_pairs(nodes, places + i + LANES // 2)
+        second = gather_pairs(nodes, places + i + HALF)
         links = odd_lanes(first, second)
         rows = load_ints(walkers + i) if stride > 1 else all_ints(0)
         store_ints(&thresholds[i], even_lanes(first, second))

@@ -1,12 +1,14 @@
 # What travels between the stages of growing a tree. grow.pyx explains the whole.
 
-from libc.stdint cimport int8_t, int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
+from cyboost._kernels.crew cimport Crew
 from cyboost._kernels.criterion cimport Channels, Criterion
 from cyboost._kernels.draw cimport Draw
 from cyboost._kernels.packed cimport Keys
 from cyboost._kernels.matrix cimport Matrix
 from cyboost._kernels.pulse cimport Pulse
+from cyboost._kernels.sweep cimport Rounding
 
 
 cdef struct Data:  # fixed for a fit
@@ -43,6 +45,9 @@ cdef struct Bag:  # the rows of one tree
     uint32_t first_place
     uint32_t next_place
     double weight
+    int32_t* tags  # by row, if the bag is counted: weight << class_bits | class
+    int class_bits
+    bint counted  # one output of classes, with small whole weights
     bint repeats  # a row of weight w counts as w samples
     bint whole_weights
     bint whole_sums  # every sum is an integer below 2**53, and so equals scikit-learn's
@@ -69,6 +74,7 @@ cdef struct Sample:  # the rows of one node, gathered and in the node's own unit
     double highest
     double* class_weights  # by output and class, present or not
     int32_t* class_channels
+    int32_t* channel_classes
     Channels channels
     Side total
     double* means
@@ -103,6 +109,7 @@ cdef struct Split:
 cdef struct Search:  # for the best split of one node
     Split best
     double best_proxy
+    double* best_right  # its sums on the right
     double unsplit_proxy
     double noise  # in a proxy, from rounding
     double bar  # a split that gains less can neither beat nor tie with the best
@@ -121,6 +128,15 @@ cdef struct Search:  # for the best split of one node
     uint64_t* spare_items
 
 
+cdef struct Bench:  # where one thread screens a group
+    int32_t* tile  # the group's keys, row after row
+    Py_ssize_t tiled_slot  # the first of that group
+    int32_t* cells  # the histogram, all zero between uses
+    int32_t* class_weights  # a vector a channel, all zero between uses
+    uint8_t* with_cuts
+    float* spare_bounds
+
+
 cdef struct Screen:  # rough sums in 32 bits, from which gains are bounded, LANES features at a time
     int32_t* drawn  # the features that vary, in order of visit
     int32_t* features  # by slot; a group is LANES slots
@@ -130,18 +146,16 @@ cdef struct Screen:  # rough sums in 32 bits, from which gains are bounded, LANE
     int32_t* weights  # by row, rounded down; they sum to just under WEIGHT_UNITS
     bint has_pulls  # in a regression, or with two classes; otherwise rows count by class
     int32_t* pulls  # by output and row: weight * (y - mean)
-    int32_t weight
-    float error  # the most by which an excess can be off
-    float flatness  # the least weight that it takes to make one unit of excess
-    float least  # the least weight of a side
+    Rounding rounding
+    float* shares  # by channel: Sample's means and emphases
+    float* emphases
     double gain_unit
-    int32_t* tile  # one group's keys, row after row
+    Bench bench
     float* bounds
-    float* spare_bounds
     int32_t* members  # small nodes: the rows on the right of each candidate, as bits
     int32_t* turns
-    int32_t* cells  # large nodes: the histogram, all zero between uses
-    int32_t* class_weights  # a vector a channel, all zero between uses
+    int bucket_bits  # large nodes
+    float* hints  # by group
     int32_t* lowest  # by slot: how keys map to buckets
     int32_t* highest
     int32_t* shifts
@@ -176,3 +190,5 @@ cdef struct Engine:
     Screen screen
     Medians medians
     Pulse pulse
+    Crew* crew
+    Engine* helpers  # copies for the crew's other hands, each with a bench of its own

@@ -8,6 +8,7 @@ from cyboost._kernels.criterion cimport side_proxy
 from cyboost._kernels.engine cimport Engine, Sample, Search, Side, Split
 from cyboost._kernels.packed cimport Keys
 from cyboost._kernels.lanes cimport (
+    HALF,
     LANES,
     all_doubles,
     all_ints,
@@ -87,17 +88,18 @@ cdef inline bint comes_before(const Split* a, const Split* b) noexcept nogil:
     return a.cut < b.cut
 
 
-cdef inline void offer(Engine* e, double proxy) noexcept nogil:
-    """Make the trial split the best one, if it is."""
+cdef inline bint offer(Engine* e, double proxy) noexcept nogil:
+    """Make the trial split the best one, if it is, and say so."""
     cdef Search* search = &e.search
     if not (proxy >= search.best_proxy and proxy > -INFINITY):
-        return
+        return False
     if proxy == search.best_proxy and not comes_before(&search.trial, &search.best):
-        return
+        return False
     if e.rules.monotonic != NULL and not is_monotonic(e, &search.trial):
-        return
+        return False
     search.best, search.best_proxy = search.trial, proxy
     search.bar = (proxy - search.unsplit_proxy) * (1 - 1e-6) - search.noise
+    return True
 
 
 cdef inline double many_excesses(const Sample* s, const Side* left) noexcept nogil:
@@ -107,7 +109,7 @@ cdef inline double many_excesses(const Sample* s, const Side* left) noexcept nog
     while k < s.channels.size:
         excess = load_doubles(left.sums + k) - all_doubles(left.weight) * load_doubles(s.means + k)
         total += load_doubles(s.emphases + k) * excess * excess
-        k += LANES // 2
+        k += HALF
     return sum_of_doubles(total)
 
 
@@ -132,7 +134,7 @@ cdef inline void judge(Engine* e, const Side* left, int32_t cut, bint missing_le
     cdef const Sample* s = &e.sample
     cdef Split* trial = &e.search.trial
     cdef double* right_sums = e.search.right_sums
-    cdef double right_weight = s.total.weight - left.weight
+    cdef double proxy, right_weight = s.total.weight - left.weight
     cdef Py_ssize_t k
     for k in range(s.channels.size):
         right_sums[k] = s.total.sums[k] - left.sums[k]
@@ -140,11 +142,10 @@ cdef inline void judge(Engine* e, const Side* left, int32_t cut, bint missing_le
     if e.rules.monotonic != NULL:
         trial.left_value = s.centres[0] + left.sums[0] / left.weight / s.y_scale
         trial.right_value = s.centres[0] + right_sums[0] / right_weight / s.y_scale
-    offer(
-        e,
-        side_proxy(e.rules.criterion, &s.channels, left.sums, left.weight)
-        + side_proxy(e.rules.criterion, &s.channels, right_sums, right_weight),
-    )
+    proxy = side_proxy(e.rules.criterion, &s.channels, left.sums, left.weight)
+    proxy += side_proxy(e.rules.criterion, &s.channels, right_sums, right_weight)
+    if offer(e, proxy):
+        e.search.right_sums, e.search.best_right = e.search.best_right, right_sums
 
 
 cdef inline void consider_cut(Engine* e, int32_t cut) noexcept nogil:
@@ -217,7 +218,7 @@ cdef inline void sum_up_to(Engine* e, int32_t cut) noexcept nogil:
         i = 0
         while i < n:  # `amounts` is free when there are many classes
             store_doubles(s.amounts + i, doubles_up_to(s.weights + i, column + i, cut))
-            i += LANES // 2
+            i += HALF
         tally_classes(s, s.amounts, e.data.n_outputs, s.channels.size, left.sums)
 
 
@@ -244,7 +245,7 @@ cdef inline double masked_sum(
     cdef Py_ssize_t i = 0
     while i < n:
         first += doubles_up_to(values + i, keys + i, cut)
-        second += doubles_up_to(values + i + LANES // 2, keys + i + LANES // 2, cut)
+        second += doubles_up_to(values + i + HALF, keys + i + HALF, cut)
         i += LANES
     return sum_of_doubles(first + second)
 

@@ -4,7 +4,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cyboost._types import Floats, Indices, Matrix, Nodes
+from cyboost._types import Board, Floats, Indices, Matrix, Nodes
 
 class TreeGrower:
     def __init__(
@@ -20,6 +20,7 @@ class TreeGrower:
         node_dtype: np.dtype[np.void],
         checkpoint: Callable[[], None],
         screened: bool,
+        board: Board,
     ) -> None: ...
     def grow(
         self, weights: Floats, seed: int, repeats: bool, keep: bool

@@ -17,15 +17,16 @@ Screens only save time: with or without them, the tree is the same to the bit.
 
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY
-from libc.stdint cimport INT32_MAX, int8_t, int32_t, uint32_t
+from libc.stdint cimport INT32_MAX, int8_t, int32_t, int64_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from cyboost._kernels.absolute cimport describe_medians
 from cyboost._kernels.arena cimport address_of, new_doubles
 from cyboost._kernels.column cimport midpoint
+from cyboost._kernels.crew cimport crew_in
 from cyboost._kernels.criterion cimport ABSOLUTE_ERROR, ENTROPY, GINI, POISSON, SQUARED_ERROR
 from cyboost._kernels.draw cimport start_node, start_tree
-from cyboost._kernels.engine cimport Bag, Engine, Split
+from cyboost._kernels.engine cimport Bag, Engine, Sample, Split
 from cyboost._kernels.frontier cimport Task, pop_best, sift_up
 from cyboost._kernels.packed cimport BIAS, FIELD_ROWS, MASK, SHIFT, WORD, Keys
 from cyboost._kernels.matrix cimport Matrix, cell, view_matrix
@@ -33,6 +34,7 @@ from cyboost._kernels.node cimport NO_CHILD, NO_FEATURE, Node
 from cyboost._kernels.pulse cimport beat, start_pulse
 from cyboost._kernels.sample cimport describe_sums
 from cyboost._kernels.scratch cimport allocate_scratch
+from cyboost._kernels.sort cimport bit_length
 from cyboost._kernels.split cimport find_split, part_rows
 
 import numpy as np
@@ -49,6 +51,7 @@ CRITERIA = {
 cdef double WHOLE_LIMIT = 2.0**53
 cdef enum:
     BATCH = 256
+    MOST_COUNTED = 1 << 30
     MOST_SCREENED_FEATURES = 1 << 24  # a candidate's turn must fit 31 bits
 
 
@@ -78,8 +81,9 @@ cdef class TreeGrower:
     cdef Node* nodes
     cdef double* values
     cdef double* spare_value
+    cdef double* class_weights  # of the left child of the weighed node
     cdef Task* tasks
-    cdef Py_ssize_t n_nodes, capacity, task_capacity, width
+    cdef Py_ssize_t n_nodes, capacity, task_capacity, width, weighed_node
     cdef bint whole_y
     cdef double largest_squares  # no row's sum of y ** 2 exceeds it
 
@@ -96,15 +100,16 @@ cdef class TreeGrower:
         node_dtype,
         checkpoint,
         bint screened,
+        int64_t[::1] board not None,
     ):
         # Arrays that the fit has no use for are empty. n_classes is 0 for a regression.
         cdef Engine* e = &self.e
         cdef const double[:, ::1] numbers
         cdef const int32_t[:, ::1] labels
-        self.arena = [X, keys, columns, y, y_ranks, monotonic, checkpoint]
+        self.arena = [X, keys, columns, y, y_ranks, monotonic, checkpoint, board]
         self.node_dtype = node_dtype
         self.task_array = np.empty(0, np.uint8)
-        e.pulse = start_pulse(checkpoint)
+        e.pulse, e.crew = start_pulse(checkpoint), crew_in(board)
         e.data.X = view_matrix(X)
         e.data.y_ranks = &y_ranks[0] if y_ranks.shape[0] else NULL
         e.data.n_outputs, e.data.n_classes = y.shape[1], max(n_classes, 1)
@@ -125,6 +130,7 @@ cdef class TreeGrower:
         e.rules.monotonic = &monotonic[0] if monotonic.shape[0] else NULL
         self.reserve(min(2 * e.data.X.n_rows, <Py_ssize_t>BATCH))
         self.spare_value = new_doubles(self.arena, self.width)
+        self.class_weights = new_doubles(self.arena, self.width)
         allocate_scratch(e, self.arena)
 
     cdef void read_keys(self, const int32_t* keys, const int32_t[::1] columns) noexcept:
@@ -218,7 +224,29 @@ cdef class TreeGrower:
                 for k in range(row * n_outputs, (row + 1) * n_outputs):
                     squares += weights[row] * y[k] * y[k]
             bag.whole_sums = squares < WHOLE_LIMIT
+        bag.counted = (
+            y == NULL
+            and n_outputs == 1
+            and self.e.rules.monotonic == NULL  # which would clip the shares
+            and total < MOST_COUNTED
+            and self.tag_rows()
+        )
         return n
+
+    cdef bint tag_rows(self) noexcept nogil:
+        """Say if every weight fits its tag."""
+        cdef const double* weights = self.e.bag.weights
+        cdef const int32_t* labels = self.e.data.labels
+        cdef int32_t* tags = self.e.bag.tags
+        cdef int bits = bit_length(self.e.data.n_classes - 1)
+        cdef uint32_t count, any_count = 0
+        cdef Py_ssize_t row
+        for row in range(self.e.data.X.n_rows):
+            count = <int32_t>weights[row]
+            tags[row] = count << bits | labels[row]
+            any_count |= count
+        self.e.bag.class_bits = bits
+        return bit_length(any_count) + bits < 32
 
     cdef int grow_depth_first(self, Task task) except -1 nogil:
         cdef Py_ssize_t n_waiting = 0
@@ -259,12 +287,12 @@ cdef class TreeGrower:
         return 0
 
     cdef inline bint describe(
-        self, Py_ssize_t start, Py_ssize_t stop, Node* node, double* value
+        self, Py_ssize_t start, Py_ssize_t stop, Node* node, double* value, const double* known
     ) noexcept nogil:
         """Fill in a node from its rows, and say if it is pure."""
         cdef Engine* e = &self.e
         e.sample.rows, e.sample.size = e.bag.rows + start, stop - start
-        if describe_sums(e, node, value):
+        if describe_sums(e, node, value, known):
             return True
         if e.rules.criterion == ABSOLUTE_ERROR:
             describe_medians(e, node, value)
@@ -275,7 +303,7 @@ cdef class TreeGrower:
         cdef Engine* e = &self.e
         cdef Node* node = self.add_leaf(task)
         cdef double* value = self.values + task.node * self.width
-        cdef bint pure = self.describe(task.start, task.stop, node, value)
+        cdef bint pure = self.describe(task.start, task.stop, node, value, self.known_weights(task))
         if task.parent == NO_CHILD:
             e.bag.weight = node.weight
         if e.rules.monotonic != NULL:
@@ -296,10 +324,37 @@ cdef class TreeGrower:
         task.n_constant = e.draw.n_constant
         if e.search.best.feature >= 0:
             task.split = e.search.best
+            if e.bag.counted:
+                self.note_left_weights(task.node)
             task.middle = task.start + part_rows(e, e.bag.rows + task.start, &task.split)
             if not self.improves_enough(task, node):
                 task.split.feature, task.improvement = -1, 0
         return beat(&e.pulse, 4 * (task.stop - task.start) + self.width)
+
+    cdef inline void note_left_weights(self, Py_ssize_t node) noexcept nogil:
+        cdef const Sample* s = &self.e.sample
+        cdef Py_ssize_t k
+        for k in range(self.width):
+            self.class_weights[k] = 0
+        for k in range(s.channels.size):
+            self.class_weights[s.channel_classes[k]] = s.total.sums[k] - self.e.search.best_right[k]
+        self.weighed_node = node
+
+    cdef inline const double* known_weights(self, const Task* task) noexcept nogil:
+        """Those of a node's classes, if they follow from a split just found or from a sibling's."""
+        if not self.e.bag.counted or task.parent == NO_CHILD:
+            return NULL
+        if task.is_left:
+            return self.class_weights if self.weighed_node == task.parent else NULL
+        cdef Py_ssize_t k, left = self.nodes[task.parent].left
+        cdef const double* all_shares = self.values + task.parent * self.width
+        cdef const double* left_shares = self.values + left * self.width
+        cdef double weight = self.nodes[task.parent].weight, left_weight = self.nodes[left].weight
+        cdef double* weights = self.class_weights
+        for k in range(self.width):
+            weights[k] = <int32_t>(all_shares[k] * weight - left_shares[k] * left_weight + 0.5)
+        self.weighed_node = NO_CHILD
+        return weights
 
     cdef inline Node* add_leaf(self, Task* task) except NULL nogil:
         cdef Node* node
@@ -327,8 +382,8 @@ cdef class TreeGrower:
                 e.rules.criterion != ABSOLUTE_ERROR and e.search.bar > 1e3 * e.search.noise
             ):
                 return True
-        self.describe(task.start, task.middle, &left, self.spare_value)
-        self.describe(task.middle, task.stop, &right, self.spare_value)
+        self.describe(task.start, task.middle, &left, self.spare_value, NULL)
+        self.describe(task.middle, task.stop, &right, self.spare_value, NULL)
         task.improvement = (node.weight / e.bag.weight) * (
             node.impurity
             - right.weight / node.weight * right.impurity

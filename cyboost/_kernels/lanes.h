@@ -18,6 +18,8 @@
 #define ODD_LANES 1, 3, 5, 7
 #endif
 
+#define HALF (LANES / 2)
+
 typedef float floats __attribute__((vector_size(4 * LANES)));
 typedef double doubles __attribute__((vector_size(4 * LANES)));
 typedef int32_t ints __attribute__((vector_size(4 * LANES)));
@@ -52,9 +54,13 @@ INLINE ints at_least(floats a, floats b) { return a >= b; }
 INLINE ints shift_right(ints v, ints by) { return (ints)((uints)v >> (uints)by); }
 INLINE ints shift_left(ints v, ints by) { return v << by; }
 INLINE ints lane_numbers(void) { EACH_LANE(ints, i); }
+INLINE ints lanes_of(unsigned bits) {
+    return (all_ints(bits) & (all_ints(1) << lane_numbers())) > 0;
+}
+INLINE ints lanes_below(int64_t n) { return lane_numbers() < (int32_t)(n < LANES ? n : LANES); }
 INLINE double sum_of_doubles(doubles v) {
     double sum = v[0];
-    for (int i = 1; i < LANES / 2; i++) sum += v[i];
+    for (int i = 1; i < HALF; i++) sum += v[i];
     return sum;
 }
 INLINE ints choose_ints(ints mask, ints yes, ints no) {
@@ -72,7 +78,7 @@ INLINE ints gather_ints(const int32_t *from, const int32_t *at) { EACH_LANE(ints
 /* Half a vector's lanes of indices, each naming two neighbouring integers. */
 INLINE ints gather_pairs(const int32_t *from, const int32_t *at) {
     longs out = {0};
-    for (int i = 0; i < LANES / 2; i++) {
+    for (int i = 0; i < HALF; i++) {
         int64_t pair;
         memcpy(&pair, from + 2 * (size_t)at[i], sizeof pair);
         out[i] = pair;
@@ -143,7 +149,7 @@ INLINE ints permute(ints v, ints at) { EACH_LANE(ints, v[at[i] & (LANES - 1)]); 
 /* A bit for each of LANES doubles that differs between the two arrays. */
 INLINE unsigned differing_bits(const double *a, const double *b) {
     longs low = load_doubles(a) != load_doubles(b);
-    longs high = load_doubles(a + LANES / 2) != load_doubles(b + LANES / 2);
+    longs high = load_doubles(a + HALF) != load_doubles(b + HALF);
     return mask_bits(even_lanes((ints)low, (ints)high));
 }
 
@@ -161,14 +167,41 @@ INLINE ints compress(ints v, unsigned bits) {
     return permute(v, all_ints(lanes[bits]) >> (4 * lane_numbers()));
 }
 
-/* The largest lane. */
-#define LARGEST(type, item) \
-    INLINE item largest_of_##type(type v) { \
-        for (int width = LANES; width > 1; width /= 2) \
-            v = max_##type((type)even_lanes((ints)v, (ints)v), (type)odd_lanes((ints)v, (ints)v)); \
-        return v[0]; \
+/* Between one vector of integers and two of doubles. */
+#if defined(NATIVE)
+INLINE ints to_ints(doubles low, doubles high) {
+    return (ints)NATIVE(set_m128i)(NATIVE(cvttpd_epi32)(high), NATIVE(cvttpd_epi32)(low));
+}
+INLINE doubles low_doubles(ints v) { return NATIVE(cvtepi32_pd)(NATIVE(castsi256_si128)((__m256i)v)); }
+INLINE doubles high_doubles(ints v) {
+    return NATIVE(cvtepi32_pd)(NATIVE(extracti128_si256)((__m256i)v, 1));
+}
+#else
+INLINE ints to_ints(doubles low, doubles high) { return (ints){low[0], low[1], high[0], high[1]}; }
+INLINE doubles low_doubles(ints v) { return (doubles){v[0], v[1]}; }
+INLINE doubles high_doubles(ints v) { return (doubles){v[2], v[3]}; }
+#endif
+
+/* All lanes in one. */
+#if defined(NATIVE)
+#define FAR_LANES 4, 5, 6, 7, 0, 1, 2, 3
+#define NEAR_LANES 2, 3, 0, 1, 6, 7, 4, 5
+#define NEXT_LANES 1, 0, 3, 2, 5, 4, 7, 6
+#else
+#define FAR_LANES 0, 1, 2, 3
+#define NEAR_LANES 2, 3, 0, 1
+#define NEXT_LANES 1, 0, 3, 2
+#endif
+#define FOLD(name, type, item, join) \
+    INLINE item name(type v) { \
+        if (LANES > 4) v = join(v, SHUFFLE(v, v, FAR_LANES)); \
+        v = join(v, SHUFFLE(v, v, NEAR_LANES)); \
+        return join(v, SHUFFLE(v, v, NEXT_LANES))[0]; \
     }
-LARGEST(floats, float)
-LARGEST(ints, int32_t)
+INLINE ints add_ints(ints a, ints b) { return a + b; }
+FOLD(largest_of_floats, floats, float, max_floats)
+FOLD(largest_of_ints, ints, int32_t, max_ints)
+FOLD(least_unsigned, ints, int32_t, min_unsigned)
+FOLD(sum_of_ints, ints, int32_t, add_ints)
 
 #endif

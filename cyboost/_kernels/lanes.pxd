@@ -5,7 +5,8 @@ from libc.stdint cimport int32_t
 
 cdef extern from "lanes.h" nogil:
     enum:
-        LANES  # floats or ints in a vector; it holds half as many doubles
+        LANES  # floats or ints in a vector
+        HALF  # doubles in a vector
 
     ctypedef float floats
     ctypedef double doubles
@@ -32,6 +33,9 @@ cdef extern from "lanes.h" nogil:
     ints all_ints(int32_t value)
 
     floats to_floats(ints vector)
+    ints to_ints(doubles low, doubles high)
+    doubles low_doubles(ints vector)
+    doubles high_doubles(ints vector)
     ints permute(ints vector, ints at)
     ints compress(ints vector, unsigned int bits)
     ints even_lanes(ints first, ints second)
@@ -44,6 +48,8 @@ cdef extern from "lanes.h" nogil:
     ints equal(ints a, ints b)
     ints at_least(floats a, floats b)
     unsigned int mask_bits(ints mask)
+    ints lanes_below(Py_ssize_t n)
+    ints lanes_of(unsigned int bits)
     unsigned int differing_bits(const double* a, const double* b)
     ints choose_ints(ints mask, ints yes, ints no)
     floats choose_floats(ints mask, floats yes, floats no)
@@ -62,3 +68,5 @@ cdef extern from "lanes.h" nogil:
     ints min_unsigned(ints a, ints b)
     float largest_of_floats(floats vector)
     int32_t largest_of_ints(ints vector)
+    int32_t least_unsigned(ints vector)
+    int32_t sum_of_ints(ints vector)

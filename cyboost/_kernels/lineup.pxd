@@ -11,6 +11,7 @@ cdef enum:
     MOST_BUCKETS = 256  # a bucket's number is a byte
     SPARE_BUCKETS = 4  # for the missing values, the bulk, and what the bulk cuts in two
     BULK_RATIO = 6  # a value is the bulk if no more than one row in this many has another
+    CACHED_CELLS = 1 << 16
     NO_BULK = -1
 
 
@@ -44,10 +45,18 @@ cdef inline bint varies(const Lineup* lineup) noexcept nogil:
     return lineup.n_values + (lineup.n_missing > 0) > 1
 
 
-cdef inline Py_ssize_t bucket_room(Py_ssize_t n_stored, Py_ssize_t n_classes) noexcept nogil:
-    """Few enough buckets that sweeping them costs less than filling them."""
-    cdef Py_ssize_t room = min(<Py_ssize_t>(2 * sqrt(n_stored)), n_stored // n_classes)
-    return min(room + SPARE_BUCKETS + 1, <Py_ssize_t>MOST_BUCKETS)
+cdef inline bint fills_left(const Lineup* lineup, bint missing_left) noexcept nogil:
+    """Whether a cut after the last value leaves nothing on the right."""
+    return missing_left or not lineup.n_missing
+
+
+cdef inline Py_ssize_t bucket_room(
+    Py_ssize_t n_stored, Py_ssize_t n_features, Py_ssize_t n_classes
+) noexcept nogil:
+    """More buckets mean shorter walks, but longer sweeps, above all once they outgrow the cache."""
+    cdef double cached = <double>CACHED_CELLS / n_features / n_classes
+    cdef Py_ssize_t room = <Py_ssize_t>min(max(cached, sqrt(n_stored)), 3 * sqrt(n_stored))
+    return min(min(room, n_stored // n_classes) + SPARE_BUCKETS + 1, <Py_ssize_t>MOST_BUCKETS)
 
 
 cdef inline void line_up(
@@ -109,7 +118,7 @@ cdef inline double boundary(Py_ssize_t k, Py_ssize_t n_parts, Py_ssize_t n) noex
 cdef inline void cut_buckets(Lineup* lineup, Py_ssize_t room) noexcept nogil:
     """One bucket a value if there is room; otherwise a bucket ends at each boundary passed."""
     cdef Py_ssize_t n = lineup.n_present, passed = 0, before
-    cdef Py_ssize_t n_parts = min(room - SPARE_BUCKETS, <Py_ssize_t>sqrt(n) + 1)
+    cdef Py_ssize_t n_parts = room - SPARE_BUCKETS
     cdef bint roomy = lineup.n_values + (lineup.n_missing > 0) <= room, alone
     cdef double upcoming = boundary(1, n_parts, n)
     cdef int32_t end, start = 0, n_values = 0

@@ -14,7 +14,9 @@ if host_machine.cpu_family() == 'x86_64'
   instruction_sets += {'avx2': ['-mavx2']}
 endif
 
-plain_kernels = ['cpu', 'importance', 'layout', 'pack', 'permute', 'prune', 'quantile', 'rank']
+plain_kernels = [
+  'cpu', 'helper', 'importance', 'layout', 'pack', 'permute', 'prune', 'quantile', 'rank',
+]
 vector_kernels = [
   'grow', 'median', 'predict', 'resample', 'reweight', 'scan', 'shap', 'stump', 'twister', 'walk',
 ]

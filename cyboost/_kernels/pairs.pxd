@@ -35,15 +35,8 @@ from cyboost._kernels.lanes cimport (
     store_ints,
     to_floats,
 )
-from cyboost._kernels.screen cimport (
-    Extent,
-    Limits,
-    ceiling,
-    gain_beyond,
-    load_tile,
-    screen_bar,
-    spread_limits,
-)
+from cyboost._kernels.screen cimport Extent, gain_beyond, load_tile, screen_bar
+from cyboost._kernels.sweep cimport Limits, ceiling, spread_limits
 
 cdef enum:
     MOST_PAIRED_ROWS = 16
@@ -77,9 +70,9 @@ cdef inline void bound_sheet(
     Engine* e, Py_ssize_t sheet, ints turns, const int32_t* tags, int32_t weight, Leader* leader
 ) noexcept nogil:
     """A sheet is one group's candidates for one way of the missing values: a vector a row."""
-    cdef Limits limits = spread_limits(&e.screen)
+    cdef Limits limits = spread_limits(&e.screen.rounding)
     cdef Py_ssize_t i, j, n = e.sample.size
-    cdef const int32_t* tile = e.screen.tile
+    cdef const int32_t* tile = e.screen.bench.tile
     cdef const int32_t* pulls = e.screen.pulls
     cdef float* bounds = e.screen.bounds + sheet * n * LANES
     cdef int32_t* all_members = e.screen.members + sheet * n * LANES
@@ -159,7 +152,7 @@ cdef inline void search_pairs(Engine* e) noexcept nogil:
             bound_sheet(e, n_sheets, turns + all_ints(MOST_PAIRED_ROWS), tags, weight, &leader)
             n_sheets += 1
             for i in range(n * LANES):
-                screen.tile[i] &= INT32_MAX
+                screen.bench.tile[i] &= INT32_MAX
         bound_sheet(e, n_sheets, turns, tags, weight, &leader)
         n_sheets += 1
         slot += LANES

@@ -20,13 +20,25 @@ from cyboost._kernels.criterion cimport (
 )
 from cyboost._kernels.engine cimport Engine, Sample
 from cyboost._kernels.lanes cimport (
+    HALF,
     LANES,
     all_doubles,
+    all_ints,
     double_lane,
     doubles,
     doubles_up_to,
+    equal,
+    gather_ints,
+    high_doubles,
+    ints,
+    lanes_below,
     load_doubles,
+    load_ints,
+    low_doubles,
+    permute,
+    shift_right,
     store_doubles,
+    store_ints,
     sum_of_doubles,
 )
 from cyboost._kernels.node cimport Node
@@ -44,12 +56,19 @@ cdef inline double unit_scale(double x) noexcept nogil:
     return x
 
 
-cdef inline bint describe_sums(Engine* e, Node* node, double* value) noexcept nogil:
-    """Gather `sample.rows`, fill in the node and its value, and say if it is pure."""
+cdef inline bint describe_sums(
+    Engine* e, Node* node, double* value, const double* class_weights
+) noexcept nogil:
+    """Fill in the node and its value from `sample.rows`, and say if it is pure.
+
+    A counted bag may know the node's class weights already. Then no row is read.
+    """
     cdef Sample* s = &e.sample
     cdef bint pure
     if e.data.labels != NULL:
-        pure = describe_classes(e, node, value)
+        pure = describe_classes(
+            e, node, value, gather_classes(e) if class_weights == NULL else class_weights
+        )
     else:
         pure = describe_numbers(e, node, value)
     s.total.count = node.weight if e.bag.repeats else s.size
@@ -69,17 +88,17 @@ cdef inline void tally_two_classes(
     """The banks are kept in vector registers."""
     cdef doubles firsts, seconds, first
     cdef Py_ssize_t i, lane, part
-    for part in range(BANKS // (LANES // 2)):
+    for part in range(BANKS // HALF):
         firsts = seconds = all_doubles(0)
-        i = part * (LANES // 2)
+        i = part * HALF
         while i < n:
             first = doubles_up_to(weights + i, classes + i, 0)
             firsts += first
             seconds += load_doubles(weights + i) - first
             i += BANKS
-        for lane in range(LANES // 2):
-            totals[2 * (part * (LANES // 2) + lane)] = double_lane(firsts, lane)
-            totals[2 * (part * (LANES // 2) + lane) + 1] = double_lane(seconds, lane)
+        for lane in range(HALF):
+            totals[2 * (part * HALF + lane)] = double_lane(firsts, lane)
+            totals[2 * (part * HALF + lane) + 1] = double_lane(seconds, lane)
 
 
 cdef inline void tally_classes(
@@ -105,8 +124,8 @@ cdef inline void tally_classes(
             totals[k] += totals[bank * size + k]
 
 
-cdef inline double gather_classes(Engine* e) noexcept nogil:
-    """Number the classes of all outputs in one series, and tally them. Return the total weight."""
+cdef inline const double* gather_classes(Engine* e) noexcept nogil:
+    """Number the classes of all outputs in one series, and return their weights."""
     cdef Sample* s = &e.sample
     cdef Py_ssize_t output, i, n = s.size, n_classes = e.data.n_classes, step = e.data.n_outputs
     cdef const int32_t* rows = s.rows
@@ -114,7 +133,6 @@ cdef inline double gather_classes(Engine* e) noexcept nogil:
     cdef const double* row_weights = e.bag.weights
     cdef double* weights = s.weights
     cdef int32_t* classes = s.classes
-    cdef double total = 0
     cdef Py_ssize_t row
     for i in range(n):
         row = rows[i]
@@ -123,27 +141,30 @@ cdef inline double gather_classes(Engine* e) noexcept nogil:
         for i in range(n):
             classes[output * s.stride + i] = labels[rows[i] * step + output] + output * n_classes
     tally_classes(s, weights, step, step * n_classes, s.class_weights)
-    for i in range(n_classes):
-        total += s.class_weights[i]
-    return total
+    return s.class_weights
 
 
-cdef inline bint describe_classes(Engine* e, Node* node, double* value) noexcept nogil:
+cdef inline bint describe_classes(
+    Engine* e, Node* node, double* value, const double* totals
+) noexcept nogil:
     """Only the classes that are present get a channel."""
     cdef Sample* s = &e.sample
     cdef Py_ssize_t output, k, size = 0, n_classes = e.data.n_classes
-    cdef double weight = gather_classes(e)
-    set_weight(e, node, weight)
-    cdef const double* totals = s.class_weights
-    cdef double scale = s.weight_scale
-    for k in range(e.data.n_outputs * n_classes):
-        value[k] = totals[k] / weight
+    cdef int32_t* present = s.channel_classes
+    cdef double* sums = s.total.sums
+    cdef double weight = 0
     for output in range(e.data.n_outputs):
         for k in range(output * n_classes, (output + 1) * n_classes):
-            s.class_channels[k], s.total.sums[size] = size, totals[k] * scale
+            present[size], value[k] = k, 0
             size += totals[k] > 0
         s.channels.ends[output] = size
     s.channels.size = size
+    for k in range(s.channels.ends[0]):
+        weight += totals[present[k]]
+    set_weight(e, node, weight)
+    for k in range(size):
+        s.class_channels[present[k]] = k
+        sums[k], value[present[k]] = totals[present[k]] * s.weight_scale, totals[present[k]] / weight
     node.impurity = max(
         0, class_impurity(e.rules.criterion, &s.channels, s.total.sums, s.total.weight)
     )
@@ -236,7 +257,7 @@ cdef inline double snap_signed(double* values, Py_ssize_t n, double bound) noexc
         snapped = (load_doubles(values + i) + magic) - magic
         store_doubles(values + i, snapped)
         total += snapped
-        i += LANES // 2
+        i += HALF
     return sum_of_doubles(total)
 
 
@@ -261,7 +282,13 @@ cdef inline void make_exact(Engine* e) noexcept nogil:
         s.total.weight = snap_positive(s.weights, s.size, s.weight_scale, s.total.weight)
     s.min_leaf_weight = e.rules.min_weight_fraction_leaf * e.bag.weight * s.weight_scale
     if e.data.labels != NULL:
-        number_classes(e)
+        s.single = s.channels.size == 2 and e.data.n_outputs == 1
+        if e.bag.counted:
+            read_tags(e)
+        else:
+            number_classes(e)
+        if s.single:
+            s.squares, s.lowest, s.highest = s.total.sums[1], 0, 1
     elif not e.bag.whole_sums:
         for output in range(e.data.n_outputs):
             amounts = s.amounts + output * s.stride
@@ -287,11 +314,46 @@ cdef inline void number_classes(Engine* e) noexcept nogil:
                 classes[i] = channels[classes[i]]
     if not e.bag.whole_weights:
         tally_classes(s, weights, e.data.n_outputs, s.channels.size, sums)
-    s.single = s.channels.size == 2 and e.data.n_outputs == 1
     if s.single:
         for i in range(n):
             amounts[i] = weights[i] * classes[i]
-        s.squares, s.lowest, s.highest = sums[1], 0, 1
+
+
+cdef inline void read_tags(Engine* e) noexcept nogil:
+    """Gather the rows of a counted bag, and number their classes, in one pass."""
+    cdef Sample* s = &e.sample
+    cdef const int32_t* tags = e.bag.tags
+    cdef const int32_t* rows = s.rows
+    cdef const int32_t* channels = s.class_channels
+    cdef int32_t* classes = s.classes
+    cdef double* weights = s.weights
+    cdef double* amounts = s.amounts
+    cdef Py_ssize_t i = 0, n = s.size
+    cdef bint single = s.single, few = e.data.n_classes <= LANES
+    cdef ints bits = all_ints(e.bag.class_bits), mask = all_ints((1 << e.bag.class_bits) - 1)
+    cdef ints second = all_ints(s.channel_classes[1]), counts, own
+    while i < n:
+        own = gather_ints(tags, rows + i) & lanes_below(n - i)
+        counts, own = shift_right(own, bits), own & mask
+        store_doubles(weights + i, low_doubles(counts))
+        store_doubles(weights + i + HALF, high_doubles(counts))
+        if single:
+            own = equal(own, second)
+            store_doubles(amounts + i, low_doubles(counts & own))
+            store_doubles(amounts + i + HALF, high_doubles(counts & own))
+            own = -own
+        elif few:
+            own = permute(load_ints(channels), own)
+        else:
+            own = gather_ints(channels, <const int32_t*>&own)
+        store_ints(classes + i, own)
+        i += LANES
+
+
+cdef inline void pad(double* end) noexcept nogil:
+    """The screens read rows a whole vector at a time."""
+    store_doubles(end, all_doubles(0))
+    store_doubles(end + HALF, all_doubles(0))
 
 
 cdef inline void start_search(Engine* e) noexcept nogil:
@@ -299,6 +361,10 @@ cdef inline void start_search(Engine* e) noexcept nogil:
     cdef Py_ssize_t k
     cdef double size = s.total.weight
     make_exact(e)
+    if not e.bag.counted:
+        pad(s.weights + s.size)
+        for k in range(1 if e.data.y == NULL else e.data.n_outputs):
+            pad(s.amounts + k * s.stride + s.size)
     e.search.best.feature = e.search.column_feature = -1
     e.search.best_proxy = e.search.bar = -INFINITY
     if e.rules.criterion == ABSOLUTE_ERROR:

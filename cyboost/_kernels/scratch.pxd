@@ -1,12 +1,12 @@
 # The grower's working memory. Pages that a fit never touches cost nothing.
 
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 from cyboost._kernels.absolute cimport MOST_LEVELS
-from cyboost._kernels.arena cimport allocate, new_doubles, new_ints, new_longs
+from cyboost._kernels.arena cimport allocate, new_doubles, new_floats, new_ints, new_longs
 from cyboost._kernels.buckets cimport MOST_BUCKETS, MOST_CLASSES
 from cyboost._kernels.criterion cimport ABSOLUTE_ERROR
-from cyboost._kernels.engine cimport Cut, Engine, Sample, Screen, Search
+from cyboost._kernels.engine cimport Bench, Cut, Engine, Sample, Screen, Search
 from cyboost._kernels.lanes cimport LANES
 from cyboost._kernels.pairs cimport MOST_PAIRED_ROWS
 from cyboost._kernels.sample cimport BANKS
@@ -28,6 +28,7 @@ cdef inline void allocate_sample(Engine* e, list arena) except *:
     e.bag.rows = new_ints(arena, n)
     e.bag.spare_rows = new_ints(arena, n)
     e.bag.places = <uint32_t*>new_ints(arena, 0 if e.data.X.starts == NULL else n)
+    e.bag.tags = new_ints(arena, n if e.data.y == NULL else 0)
     e.draw.features = new_ints(arena, e.draw.n_features)
     s.stride = n + LANES
     s.weights = new_doubles(arena, n)
@@ -35,6 +36,7 @@ cdef inline void allocate_sample(Engine* e, list arena) except *:
     s.classes = new_ints(arena, s.stride * n_outputs if e.data.y == NULL else 0)
     s.class_weights = new_doubles(arena, BANKS * width)
     s.class_channels = new_ints(arena, width)
+    s.channel_classes = new_ints(arena, width)
     s.channels.ends = new_ints(arena, n_outputs)
     s.centres = new_doubles(arena, n_outputs)
     s.total.sums = new_doubles(arena, BANKS * width)
@@ -48,6 +50,7 @@ cdef inline void allocate_search(Engine* e, list arena) except *:
     cdef Search* search = &e.search
     cdef Py_ssize_t n = e.data.X.n_rows, width = e.data.n_outputs * e.data.n_classes
     search.left.sums = new_doubles(arena, BANKS * width)
+    search.best_right = new_doubles(arena, width)
     search.zeros.sums = new_doubles(arena, width)
     search.joined.sums = new_doubles(arena, width)
     search.right_sums = new_doubles(arena, width)
@@ -65,10 +68,8 @@ cdef inline void allocate_screen(Engine* e, list arena) except *:
     cdef Py_ssize_t n_drawn = e.draw.max_features
     cdef Py_ssize_t n_slots = min(n_drawn + n_drawn // 7 + 1, n_features) + LANES
     cdef Py_ssize_t width = e.data.n_outputs * e.data.n_classes
-    cdef Py_ssize_t n_channels = min(max(width, 4), <Py_ssize_t>MOST_CLASSES)
     cdef Py_ssize_t n_candidates = 2 * min(n, <Py_ssize_t>MOST_PAIRED_ROWS)
-    cdef Py_ssize_t n_buckets = min(2 * n + 2 * MOST_PAIRED_ROWS + 2, <Py_ssize_t>MOST_BUCKETS)
-    cdef Py_ssize_t n_words = e.data.keys.row_size
+    cdef Py_ssize_t i, n_words = e.data.keys.row_size
     screen.drawn = new_ints(arena, n_drawn)
     e.probe.surely_varies = new_ints(arena, n_features)
     e.probe.differences = new_ints(arena, n_words)
@@ -84,13 +85,31 @@ cdef inline void allocate_screen(Engine* e, list arena) except *:
     screen.turns = new_ints(arena, 2 * n_slots)
     screen.weights = new_ints(arena, n)
     screen.pulls = new_ints(arena, e.sample.stride * e.data.n_outputs)
-    screen.tile = new_ints(arena, n * LANES)
     screen.members = new_ints(arena, n_slots * n_candidates)
-    screen.cells = new_ints(arena, n_buckets * n_channels * LANES + 4 * LANES)
-    screen.class_weights = new_ints(arena, n_channels * LANES)
-    screen.tops = <float*>allocate(arena, n_slots, sizeof(float))
-    screen.spare_bounds = <float*>allocate(arena, LANES * n_buckets, sizeof(float))
-    screen.bounds = <float*>allocate(arena, n_slots * n_buckets, sizeof(float))
+    screen.shares = new_floats(arena, width)
+    screen.emphases = new_floats(arena, width)
+    screen.tops = new_floats(arena, n_slots)
+    screen.hints = new_floats(arena, n_slots)
+    screen.bounds = new_floats(arena, n_slots * bucket_room(e))
+    allocate_bench(e, &screen.bench, arena)
+    if e.crew != NULL:
+        e.helpers = <Engine*>allocate(arena, e.crew.n_hands - 1, sizeof(Engine))
+        for i in range(e.crew.n_hands - 1):
+            allocate_bench(e, &e.helpers[i].screen.bench, arena)
+
+
+cdef inline Py_ssize_t bucket_room(const Engine* e) noexcept:
+    return min(2 * e.data.X.n_rows + 2 * MOST_PAIRED_ROWS + 2, <Py_ssize_t>MOST_BUCKETS)
+
+
+cdef inline void allocate_bench(const Engine* e, Bench* bench, list arena) except *:
+    cdef Py_ssize_t width = e.data.n_outputs * e.data.n_classes
+    cdef Py_ssize_t n_channels = min(max(width, 4), <Py_ssize_t>MOST_CLASSES)
+    bench.tile = new_ints(arena, e.data.X.n_rows * LANES)
+    bench.cells = new_ints(arena, bucket_room(e) * n_channels * LANES + 4 * LANES)
+    bench.class_weights = new_ints(arena, n_channels * LANES)
+    bench.with_cuts = <uint8_t*>allocate(arena, bucket_room(e), 1)
+    bench.spare_bounds = new_floats(arena, LANES * bucket_room(e))
 
 
 cdef inline void allocate_medians(Engine* e, list arena) except *:

@@ -1,7 +1,5 @@
 # What the screens share. A screen puts a ceiling on the gain of many candidates at once, so
 # that only a few reach the exact search. It may be as rough as it likes, but never too low.
-#
-# A split's gain is excess**2 / (W_left * W_right), up to a factor: see criterion.emphasis.
 
 from libc.float cimport DBL_EPSILON
 from libc.math cimport sqrt
@@ -11,24 +9,32 @@ from cyboost._kernels.criterion cimport first_channel
 from cyboost._kernels.engine cimport Engine, Sample, Screen
 from cyboost._kernels.packed cimport Fields, find_fields, read_fields
 from cyboost._kernels.lanes cimport (
+    HALF,
     LANES,
     abs_ints,
+    all_doubles,
     all_floats,
     all_ints,
+    doubles,
     floats,
     greater,
     ints,
+    lanes_below,
     largest_of_ints,
+    least_unsigned,
+    load_doubles,
     load_ints,
-    max_floats,
     max_ints,
-    min_floats,
+    min_ints,
     min_unsigned,
     prefetch,
     sqrt_floats,
     store_ints,
+    sum_of_ints,
     to_floats,
+    to_ints,
 )
+from cyboost._kernels.sweep cimport Limits, ceiling
 
 cdef enum:
     WEIGHT_UNITS = 1 << 30
@@ -43,27 +49,6 @@ cdef struct Extent:  # of a group's keys in a node
     ints lowest
     ints highest
     ints signs  # negative where a value is missing
-
-
-cdef struct Limits:  # Screen's fields of the same names, in every lane
-    floats error
-    floats flatness
-    floats least
-
-
-cdef inline Limits spread_limits(const Screen* screen) noexcept nogil:
-    return Limits(all_floats(screen.error), all_floats(screen.flatness), all_floats(screen.least))
-
-
-cdef inline floats ceiling(const Limits* limits, floats excess, floats lighter) noexcept nogil:
-    """The most that a split can gain with at most this excess and this much on its lighter side.
-
-    No row pulls harder than the steepest, so a large excess itself implies a heavy side.
-    """
-    excess += limits.error
-    lighter = max_floats(max_floats(lighter, limits.least), excess * limits.flatness)
-    lighter = min_floats(lighter, all_floats(WEIGHT_UNITS // 2))
-    return excess * excess / (lighter * (all_floats(WEIGHT_UNITS) - lighter))
 
 
 cdef inline float screen_bar(const Engine* e) noexcept nogil:
@@ -96,7 +81,7 @@ cdef inline void assign_slots(Engine* e) noexcept nogil:
 cdef inline Extent unpack_rows(Engine* e, Fields fields, bint near, int n_lines) noexcept nogil:
     cdef const int32_t* rows = e.sample.rows
     cdef const int32_t* packed = e.data.keys.packed + fields.first_word
-    cdef int32_t* tile = e.screen.tile
+    cdef int32_t* tile = e.screen.bench.tile
     cdef Py_ssize_t i, line, n = e.sample.size, step = e.data.keys.row_size
     cdef Extent extent
     cdef ints keys, lowest = all_ints(-1), highest = lowest, signs = all_ints(0)
@@ -117,6 +102,7 @@ cdef inline Extent load_tile(Engine* e, int32_t slot) noexcept nogil:
     cdef const int32_t* features = &slot if e.screen.in_place else e.screen.features + slot
     cdef Fields fields = find_fields(&e.data.keys, features, e.screen.in_place)
     cdef int n_lines
+    e.screen.bench.tiled_slot = slot
     if fields.near:
         return unpack_rows(e, fields, True, 0)
     n_lines = 2 + largest_of_ints(fields.words) // WORDS_PER_LINE
@@ -129,17 +115,21 @@ cdef inline void start_screen(Engine* e) noexcept nogil:
     """Round the node's rows to integers, and bound what the rounding can hide."""
     cdef const Sample* s = &e.sample
     cdef Screen* screen = &e.screen
-    cdef Py_ssize_t i, n = s.size
+    cdef Py_ssize_t i = 0, n = s.size
     cdef const double* weights = s.weights
     cdef int32_t* units = screen.weights
     cdef double scale = WEIGHT_UNITS / s.total.weight, least
-    cdef int32_t total = 0, lightest = WEIGHT_UNITS
-    for i in range(n):
-        units[i] = <int32_t>(weights[i] * scale)
-        total += units[i]
-        lightest = min(units[i], lightest)
-    least = e.rules.min_samples_leaf * (scale if e.bag.repeats else lightest)
-    screen.weight, screen.least = total, max(least, s.min_leaf_weight * scale)
+    cdef doubles scales = all_doubles(scale)
+    cdef ints some, total = all_ints(0), lightest = all_ints(-1)
+    while i < n:
+        some = to_ints(load_doubles(weights + i) * scales, load_doubles(weights + i + HALF) * scales)
+        store_ints(units + i, some)
+        total += some
+        lightest = min_unsigned(lightest, some | ~lanes_below(n - i))
+        i += LANES
+    least = scale if e.bag.repeats else least_unsigned(lightest)
+    screen.rounding.weight, screen.rounding.total = sum_of_ints(total), WEIGHT_UNITS
+    screen.rounding.least = max(e.rules.min_samples_leaf * least, s.min_leaf_weight * scale)
     screen.has_pulls = s.single or e.data.labels == NULL
     if screen.has_pulls:
         round_pulls(e, scale)
@@ -156,6 +146,7 @@ cdef inline void round_pulls(Engine* e, double weight_scale) noexcept nogil:
     cdef const double* weights = s.weights
     cdef const double* amounts
     cdef int32_t* pulls
+    cdef doubles means, scales, low, high
     cdef double weight = s.total.weight, spread = s.squares, emphasis = 0, steepest = 0, mean, scale
     for output in range(skipped, s.channels.size):
         mean = s.means[output]
@@ -167,11 +158,14 @@ cdef inline void round_pulls(Engine* e, double weight_scale) noexcept nogil:
     scale = WEIGHT_UNITS / sqrt(weight * spread)
     for output in range(n_outputs):
         amounts, pulls = s.amounts + output * s.stride, screen.pulls + output * s.stride
-        mean = s.means[skipped + output]
-        for i in range(n):
-            pulls[i] = <int32_t>((amounts[i] - weights[i] * mean) * scale)
-    screen.error = n + 16
-    screen.flatness = weight_scale / (scale * steepest)
+        means, scales, i = all_doubles(s.means[skipped + output]), all_doubles(scale), 0
+        while i < n:
+            low = load_doubles(amounts + i) - load_doubles(weights + i) * means
+            high = load_doubles(amounts + i + HALF) - load_doubles(weights + i + HALF) * means
+            store_ints(pulls + i, to_ints(low * scales, high * scales))
+            i += LANES
+    screen.rounding.error = n + 16
+    screen.rounding.flatness = weight_scale / (scale * steepest)
     screen.gain_unit = 1 / (emphasis * spread)
 
 
@@ -181,43 +175,57 @@ cdef inline void bound_classes(Engine* e) noexcept nogil:
     cdef double total = 0, centre = 0, steepest = 0
     cdef Py_ssize_t k
     for k in range(s.channels.size):
+        e.screen.shares[k], e.screen.emphases[k] = s.means[k], s.emphases[k]
         total += s.emphases[k]
         centre += s.emphases[k] * s.means[k] * s.means[k]
         steepest = max(s.emphases[k] * (1 - 2 * s.means[k]), steepest)
-    e.screen.error = (2 * s.size + 512) * sqrt(total)  # 512 covers float32 at this size
-    e.screen.flatness = 1 / sqrt(centre + steepest)
+    e.screen.rounding.error = (2 * s.size + 512) * sqrt(total)  # 512 covers float32 at this size
+    e.screen.rounding.flatness = 1 / sqrt(centre + steepest)
     e.screen.gain_unit = 1 / s.total.weight
+
+
+cdef inline floats bound_cut(const Engine* e, const Limits* limits, ints cut) noexcept nogil:
+    """A ceiling on the gain of one cut through the tile."""
+    cdef ints right = sum_beyond(e, cut, e.screen.weights)
+    cdef ints lighter = min_ints(right, all_ints(e.screen.rounding.weight) - right)
+    return gain_beyond(e, limits, cut, to_floats(lighter))
 
 
 cdef inline floats gain_beyond(
     const Engine* e, const Limits* limits, ints cut, floats lighter
 ) noexcept nogil:
-    """A ceiling on the gain of one cut through the tile."""
+    """The same, given the weight on the cut's lighter side."""
     cdef floats gain = all_floats(0)
+    cdef ints pull
     cdef Py_ssize_t output
     for output in range(e.data.n_outputs):
         if e.screen.has_pulls:
-            gain += ceiling(limits, pull_beyond(e, cut, output), lighter)
+            pull = sum_beyond(e, cut, e.screen.pulls + output * e.sample.stride)
+            gain += ceiling(limits, to_floats(abs_ints(pull)), lighter)
         else:
             gain += ceiling(limits, class_excess_beyond(e, cut, output), lighter)
     return gain
 
 
-cdef inline floats pull_beyond(const Engine* e, ints cut, Py_ssize_t output) noexcept nogil:
-    cdef const int32_t* pulls = e.screen.pulls + output * e.sample.stride
-    cdef ints pull = all_ints(0)
-    cdef Py_ssize_t i
-    for i in range(e.sample.size):
-        pull += greater(load_ints(e.screen.tile + i * LANES), cut) & all_ints(pulls[i])
-    return to_floats(abs_ints(pull))
+cdef inline ints sum_beyond(const Engine* e, ints cut, const int32_t* by_row) noexcept nogil:
+    cdef const int32_t* tile = e.screen.bench.tile
+    cdef ints even = all_ints(0), odd = even
+    cdef Py_ssize_t i = 0
+    while i + 1 < e.sample.size:
+        even += greater(load_ints(tile + i * LANES), cut) & all_ints(by_row[i])
+        odd += greater(load_ints(tile + (i + 1) * LANES), cut) & all_ints(by_row[i + 1])
+        i += 2
+    if i < e.sample.size:
+        even += greater(load_ints(tile + i * LANES), cut) & all_ints(by_row[i])
+    return even + odd
 
 
 cdef inline floats class_excess_beyond(const Engine* e, ints cut, Py_ssize_t output) noexcept nogil:
     cdef const Sample* s = &e.sample
     cdef const int32_t* classes = s.classes + output * s.stride
-    cdef const int32_t* tile = e.screen.tile
+    cdef const int32_t* tile = e.screen.bench.tile
     cdef const int32_t* weights = e.screen.weights
-    cdef ints* rights = <ints*>e.screen.class_weights
+    cdef ints* rights = <ints*>e.screen.bench.class_weights
     cdef Py_ssize_t i, k, first = first_channel(&s.channels, output), end = s.channels.ends[output]
     cdef ints right = all_ints(0), weight
     cdef floats excess, length = all_floats(0)

@@ -16,6 +16,9 @@ from cyboost._training.pruning import prune
 from cyboost._types import Floats, Indices, Matrix
 
 UNUSED: Indices = np.empty(0, np.int32)
+FEATURES_PER_HAND = 8  # they are screened together
+# A tree on fewer cells has hardly a node that is worth sharing.
+MIN_CELLS_FOR_THREADS = 100_000
 
 
 @dataclass(frozen=True)
@@ -63,10 +66,18 @@ def _ranking_pays(X: Matrix, rules: Rules, n_trees: float) -> bool:
     return not isinstance(X, np.ndarray) or n_trees * n_levels * rules.max_features > X.shape[1]
 
 
+def _useful_hands(X: Matrix, rules: Rules) -> int:
+    is_shared = isinstance(X, np.ndarray) and rules.splitter == "best"
+    if not is_shared or X.shape[0] * rules.max_features < MIN_CELLS_FOR_THREADS:
+        return 1
+    return math.ceil(rules.max_features / FEATURES_PER_HAND)
+
+
 class Grower:
     """Grows trees on one training set, from any number of threads at once.
 
-    Without `screened` every feature of every node is sorted and scanned, to the same result.
+    Without `screened` every feature of every node is sorted and scanned, to the same result. If
+    the trees will be grown `one_at_a_time`, the workers share the features of their large nodes.
     """
 
     def __init__(
@@ -77,6 +88,7 @@ class Grower:
         workers: Workers,
         n_trees: float = math.inf,
         screened: bool = True,
+        one_at_a_time: bool = False,
     ) -> None:
         keys = columns = y_ranks = UNUSED
         if rules.splitter == "best":
@@ -92,10 +104,11 @@ class Grower:
         if rules.monotonic_cst is not None:
             # The kernel constrains the first class's share; users mean the second's.
             monotonic = rules.monotonic_cst * np.int8(-1 if n_classes else 1)
+        n_hands = _useful_hands(X, rules) if one_at_a_time else 1
         self._make_kernel = partial(
             grow.TreeGrower,
             *(X, keys, columns, target.values, y_ranks, n_classes, rules, monotonic),
-            *(NODE, workers.checkpoint, screened),
+            *(NODE, workers.checkpoint, screened, workers.crew(n_hands)),
         )
         self._n_rows = X.shape[0]
         self._checkpoint = workers.checkpoint

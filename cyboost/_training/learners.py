@@ -61,7 +61,7 @@ class TreeLearner(Learner):
         self, data: TrainingSet, rules: Rules, class_factors: Floats | None, workers: Workers
     ) -> None:
         super().__init__(_by_column(data.X))
-        self._grower = Grower(self.X, data.target, rules, workers)
+        self._grower = Grower(self.X, data.target, rules, workers, one_at_a_time=True)
         self._class_factors = class_factors
         self._counts = np.empty(data.X.shape[0])
 

@@ -10,8 +10,10 @@ from cyboost._threads import Workers
 from cyboost._training.row_weights import RowWeights
 from cyboost._types import Matrix
 
-# A round on fewer cells takes about as long as waking a second thread.
-MIN_CELLS_FOR_THREADS = 500_000
+# Every thread must fetch each round's changes from another processor's cache. To repay that, it
+# needs this many columns to send them to, and this many cells in all.
+COLUMNS_PER_THREAD = 12
+CELLS_PER_THREAD = 100_000
 
 
 class Stumps:
@@ -34,16 +36,14 @@ class Stumps:
         self._rows = slice(None) if weights.values.all() else np.flatnonzero(weights.values)
         if not isinstance(self._rows, slice):
             X, labels = take_rows(X, self._rows), labels[self._rows]
-        self._workers = workers
-        self._n_parts = workers.n_threads if X.size >= MIN_CELLS_FOR_THREADS else 1
-        self._search = stump.StumpSearch(
-            X, labels, n_classes, gini, self._n_parts, NODE, workers.checkpoint
-        )
+        self._search = stump.StumpSearch(X, labels, n_classes, gini, NODE, workers.checkpoint)
         workers.share(self._search.line_up, X.shape[1])
-        workers.share(self._search.encode, self._search.group())
+        n_groups = self._search.group()
+        workers.share(self._search.encode, n_groups)
+        share = max(COLUMNS_PER_THREAD * X.shape[0], CELLS_PER_THREAD)
+        self._search.enlist(workers.crew(min(n_groups, self._search.n_updates // share)))
 
     def find(self, weights: RowWeights, *, seed: int = 0, one_hot: bool, unit: float = 1) -> Trees:
         """The best stump. Its root reports a weight of `unit`."""
-        self._search.start(weights.values[self._rows], weights.total, seed)
-        self._workers.share(lambda part, _: self._search.search(part), self._n_parts)
-        return Trees.single(*self._search.finish(unit, one_hot))
+        values = weights.values[self._rows]
+        return Trees.single(*self._search.find(values, weights.total, seed, unit, one_hot))

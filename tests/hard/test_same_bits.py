@@ -20,7 +20,8 @@ THREADED = {name: model for name, model in ESTIMATORS.items() if hasattr(model, 
 @each(THREADED)
 def test_any_number_of_threads(model, layout, monkeypatch):
     # Work this small would otherwise stay on the calling thread.
-    monkeypatch.setattr(stumps, "MIN_CELLS_FOR_THREADS", 1)
+    monkeypatch.setattr(stumps, "COLUMNS_PER_THREAD", 0)
+    monkeypatch.setattr(stumps, "CELLS_PER_THREAD", 1)
     monkeypatch.setattr(paths, "STEPS_PER_THREAD", 1)
     one, two, seven = (
         fingerprints.fingerprint(model, layout, 700, 19, n_jobs=n) for n in (1, 2, 7)

@@ -26,7 +26,8 @@ from cyboost._training.row_weights import RowWeights
 @pytest.mark.parametrize("n_rows", [*SIZES, 20_000])
 @pytest.mark.parametrize("seed", seeds(4))
 def test_every_stump_is_a_best_one(gini, n_rows, seed, monkeypatch):
-    monkeypatch.setattr(stumps, "MIN_CELLS_FOR_THREADS", 0)
+    monkeypatch.setattr(stumps, "COLUMNS_PER_THREAD", 0)
+    monkeypatch.setattr(stumps, "CELLS_PER_THREAD", 1)
     rng = np.random.default_rng([seed, n_rows])
     X = random_features(rng, n_rows, rng.integers(1, 11), missing=seed % 2)
     X[rng.random(n_rows) < 0.9, 0] = rng.integers(2)
