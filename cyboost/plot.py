@@ -359,7 +359,7 @@ def _summands(model: Any) -> tuple[Floats, str]:
         )
     model._fitted_schema()
     trees = model._trees
-    if trees is None or np.diff(trees.offsets).max() > 3 or trees.values.shape[1] > 1:
+    if trees is None or np.diff(trees.offsets).max() > 3 or trees.n_outputs > 1:
         raise ValueError(
             "step_functions needs a model with one output, whose members are trees of depth 1 "
             "grown by cyboost. For other models, use sklearn.inspection.PartialDependenceDisplay."

@@ -12,6 +12,7 @@ from cyboost._estimators.base import Estimator, derived, threads_for
 from cyboost._model.importances import feature_importances
 from cyboost._model.means import make_summable
 from cyboost._model.serving import LeafSum
+from cyboost._model.sparse_values import by_node
 from cyboost._model.trees import Trees
 from cyboost._types import Floats
 
@@ -19,7 +20,7 @@ from cyboost._types import Floats
 def output_attributes(trees: Trees, classes: Classes | None) -> dict[str, Any]:
     """`n_outputs_`, and a classifier's `classes_` and `n_classes_`, as scikit-learn shapes them."""
     if classes is None:
-        return {"n_outputs_": trees.values.shape[1]}
+        return {"n_outputs_": trees.n_outputs}
     counts = [len(labels) for labels in classes]
     if len(classes) == 1:
         return {"n_outputs_": 1, "classes_": classes[0], "n_classes_": counts[0]}
@@ -44,16 +45,19 @@ class Averaging(MultiOutputMixin, Estimator):
 
     @derived
     def _leaf_sum(self) -> tuple[LeafSum, Floats]:
-        values, scale = make_summable(self._trees.values, len(self._trees))
+        values, scale = make_summable(self._trees.stored_values, len(self._trees))
         # NumPy divides by an array of no dimensions sooner than by a Python number.
         divisor = np.array(scale * len(self._trees))
-        return LeafSum(self._trees, values.reshape(len(values), -1)), divisor
+        return LeafSum(self._trees, by_node(values)), divisor
 
-    def _average(self, X: Any, n_jobs: int | None) -> Floats:
-        """The mean leaf of each row, with shape (rows, outputs * classes)."""
+    def _average(self, X: Any, n_jobs: int | None, until_decided: bool = False) -> Floats:
+        """The mean leaf of each row, with shape (rows, outputs * classes).
+
+        With `until_decided`, only the position of each row's largest entry can be relied on.
+        """
         leaf_sum, divisor = self._leaf_sum
         matrix = self._schema.encode(X, type(self).__name__)
-        means = leaf_sum.predict(matrix, threads_for(matrix, n_jobs))
+        means = leaf_sum.predict(matrix, threads_for(matrix, n_jobs), until_decided)
         means /= divisor
         return means
 
@@ -80,9 +84,10 @@ class AveragingClassifier(ClassifierMixin, Averaging):
         return [by_output[:, output, :count].copy() for output, count in enumerate(self.n_classes_)]
 
     def _predict(self, X: Any, n_jobs: int | None) -> NDArray[Any]:
-        proba = self._predict_proba(X, n_jobs)
+        self._fitted_schema()
         if self.n_outputs_ == 1:
-            return self._name_classes(proba.argmax(1))
+            return self._name_classes(self._average(X, n_jobs, until_decided=True).argmax(1))
+        proba = self._predict_proba(X, n_jobs)
         return self._name_classes(np.column_stack([each.argmax(1) for each in proba]))
 
     def _name_classes(self, codes: NDArray[np.intp]) -> NDArray[Any]:

@@ -16,7 +16,7 @@ from cyboost._data.schema import Schema
 from cyboost._data.targets import Classes, list_classes
 from cyboost._data.training_set import TrainingSet, read_training_set
 from cyboost._estimators.averaging import Averaging, output_attributes
-from cyboost._estimators.base import count_threads, threads_for
+from cyboost._estimators.base import count_threads, derived, threads_for
 from cyboost._estimators.ensemble import Ensemble, Members
 from cyboost._estimators.parameters import (
     BOOLEAN,
@@ -35,6 +35,7 @@ from cyboost._estimators.progress import progress_bar
 from cyboost._estimators.tree import BaseTree
 from cyboost._estimators.tree_rules import resolve_rules
 from cyboost._model import paths
+from cyboost._model.serving import LeafFinder
 from cyboost._model.trees import Trees, join_trees
 from cyboost._training.backends import count_processes, grow_on_backend
 from cyboost._training.bootstrap import Bootstrap, draw_seeds, sample_size
@@ -250,7 +251,11 @@ oob_score_ : float
     def apply(self, X: Any) -> NDArray[np.intp]:
         """The leaf that each row of X reaches in each tree, as (n_samples, n_estimators)."""
         matrix = self._encode(X)
-        return paths.apply(self._trees, matrix, threads_for(matrix, self.n_jobs))
+        return self._leaf_finder.find(matrix, threads_for(matrix, self.n_jobs)).T
+
+    @derived
+    def _leaf_finder(self) -> LeafFinder:
+        return LeafFinder(self._trees)
 
     def decision_path(self, X: Any) -> tuple[csr_matrix, NDArray[np.int64]]:
         """The nodes that each row of X passes.
@@ -262,8 +267,8 @@ oob_score_ : float
         n_nodes_ptr : ndarray of shape (n_estimators + 1,)
             Tree i has the columns from `n_nodes_ptr[i]` up to `n_nodes_ptr[i + 1]`.
         """
-        matrix = self._encode(X)
-        return paths.decision_path(self._trees, matrix), self._trees.offsets.copy()
+        leaves = self.apply(X).T
+        return paths.decision_path(self._trees, leaves), self._trees.offsets.copy()
 
     @property
     def estimators_samples_(self) -> list[Indices]:

@@ -88,7 +88,10 @@ oob_prediction_ : ndarray of shape (n_samples[, n_outputs])
             raise ValueError(f"q must be a number from 0 to 1, or a list of them. Got {q!r}.")
         matrix = self._encode(X)
         found = targets.quantiles(
-            self._trees, matrix, levels.astype(np.float64).ravel(), threads_for(matrix, self.n_jobs)
+            self._leaf_finder,
+            matrix,
+            levels.astype(np.float64).ravel(),
+            threads_for(matrix, self.n_jobs),
         )
         return found if levels.ndim else found.ravel()
 

@@ -119,12 +119,12 @@ class BaseTree(Averaging):
     def apply(self, X: Any, check_input: bool = True) -> NDArray[np.intp]:
         """The node number of the leaf that each row of X reaches."""
         matrix = self._encode(X)
-        return paths.apply(self._trees, matrix).ravel()
+        return paths.leaves_of(self._trees.nodes, matrix).astype(np.intp)
 
     def decision_path(self, X: Any, check_input: bool = True) -> csr_matrix:
         """A sparse (n_samples, n_nodes) matrix, with a 1 for each node that a row passes."""
-        matrix = self._encode(X)
-        return paths.decision_path(self._trees, matrix)
+        leaves = self.apply(X)
+        return paths.decision_path(self._trees, leaves[None])
 
     def cost_complexity_pruning_path(
         self, X: Any, y: Any, sample_weight: ArrayLike | None = None

@@ -126,7 +126,7 @@ def _explain_mean(model: Averaging, X: Matrix, n_threads: int) -> tuple[Floats, 
     trees, classes = model._trees, model._classes
     leaf_values = trees.values.reshape(len(trees.nodes), -1)
     if classes is not None and len(classes) > 1:  # outputs with fewer classes are padded
-        real = np.arange(trees.values.shape[2]) < np.c_[[len(labels) for labels in classes]]
+        real = np.arange(trees.n_classes) < np.c_[[len(labels) for labels in classes]]
         leaf_values = leaf_values[:, real.ravel()]
     values, base = shapley_values(trees, leaf_values, X, n_threads)
     values /= len(trees)

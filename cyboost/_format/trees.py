@@ -1,7 +1,6 @@
 """Trees as narrow columns, each with an entry for every node, every leaf or every split."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,11 +9,9 @@ from numpy.typing import NDArray
 from cyboost._format.expect import expect, expect_array, expect_integer, expect_within
 from cyboost._format.narrow import Widener, narrow
 from cyboost._kernels import pack
-from cyboost._model.trees import NODE, Trees
+from cyboost._model.trees import NODE, TreeCollector, Trees, runs
 
 _MAX_SIZE = 2**31 - 1
-# Trees pass through the kernel about this many values at a time, which stay in the cache.
-_BATCH = 1 << 15
 
 
 class _Layout(NamedTuple):
@@ -51,24 +48,23 @@ def _entries_before(tree: int, offsets: NDArray[np.int64], width: int) -> dict[s
     }
 
 
-def _batches(trees: Trees) -> Iterator[tuple[Trees, dict[str, slice]]]:
+def _runs(offsets: NDArray[np.int64], width: int) -> Iterator[tuple[int, int, dict[str, slice]]]:
     """Runs of whole trees, each with its part of every column."""
-    width = trees.values[0].size
-    firsts = np.flatnonzero(np.diff(trees.offsets[:-1] * width // _BATCH, prepend=-1))
-    for first, last in pairwise([*firsts.tolist(), len(trees)]):
-        starts, stops = (_entries_before(tree, trees.offsets, width) for tree in (first, last))
-        yield trees.slice(first, last), {name: slice(starts[name], stops[name]) for name in starts}
+    for first, last in runs(offsets, width):
+        starts, stops = (_entries_before(tree, offsets, width) for tree in (first, last))
+        yield first, last, {name: slice(starts[name], stops[name]) for name in starts}
 
 
 def write_trees(trees: Trees) -> dict[str, Any]:
-    _, n_outputs, n_classes = trees.values.shape
+    n_outputs, n_classes = trees.n_outputs, trees.n_classes
     lengths = _entries_before(len(trees), trees.offsets, n_outputs * n_classes)
     columns: dict[str, NDArray[Any]] = {
         name: np.empty(lengths[name], layout.dtype) for name, layout in _COLUMNS.items()
     }
-    for batch, parts in _batches(trees):
+    for first, last, parts in _runs(trees.offsets, n_outputs * n_classes):
+        run = trees.slice(first, last)
         out = pack.Columns({name: columns[name][part] for name, part in parts.items()})
-        pack.pack(batch.nodes, np.ascontiguousarray(batch.values), batch.offsets, out)
+        pack.pack(run.nodes, np.ascontiguousarray(run.values), run.offsets, out)
     record = {
         "sizes": np.diff(trees.offsets).astype(np.int32),
         "n_outputs": n_outputs,
@@ -96,9 +92,11 @@ def read_trees(record: dict[str, Any], n_features: int) -> Trees:
             column = np.broadcast_to(np.uint8(0), lengths[name])
         columns[name] = Widener(column, f"trees.{name}", layout.dtype, lengths[name])
 
-    n_nodes = lengths["test"]
-    trees = Trees(np.empty(n_nodes, NODE), np.empty((n_nodes, n_outputs, n_classes)), offsets)
-    for batch, parts in _batches(trees):
+    collector = TreeCollector(len(sizes))
+    for first, last, parts in _runs(offsets, n_outputs * n_classes):
+        starts = offsets[first : last + 1] - offsets[first]
+        nodes, values = np.empty(starts[-1], NODE), np.empty((starts[-1], n_outputs, n_classes))
         stored = {name: columns[name].widen(part.start, part.stop) for name, part in parts.items()}
-        pack.unpack(pack.Columns(stored), batch.offsets, n_features, batch.nodes, batch.values)
-    return trees
+        pack.unpack(pack.Columns(stored), starts, n_features, nodes, values)
+        collector.extend(Trees(nodes, values, starts))
+    return collector.finish()

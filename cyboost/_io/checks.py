@@ -75,7 +75,8 @@ def _check_outputs(model: Any, n_outputs: int) -> None:
         counts = [len(expect_array(labels, "classes", None, None)) for labels in classes]
         stated = [expect_integer(count, "n_classes", 1, MAX_CLASSES) for count in stated]
         expect(len(counts) == n_outputs and counts == stated, "classes and n_classes disagree")
-    expect_array(model._trees.values, "the trees' values", np.float64, None, n_outputs, max(counts))
+    shape = model._trees.n_outputs, model._trees.n_classes
+    expect(shape == (n_outputs, max(counts)), "the trees' values are for other outputs or classes")
 
 
 def _check_boosting(model: Any) -> None:

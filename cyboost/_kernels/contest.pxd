@@ -15,6 +15,7 @@ from cyboost._kernels.lanes cimport (
     all_floats,
     at_least,
     doubles,
+    floats,
     load_doubles,
     load_floats,
     lowest_bit,
@@ -195,7 +196,8 @@ cdef inline bint skip_errors(Contest* c, Walk* walk, const Classes* kind) noexce
 
 cdef inline bint skip_two_classes(Contest* c, Walk* walk) noexcept nogil:
     cdef int64_t weight = c.left[0] + c.left[1], second = c.left[1]
-    cdef double bar = max(c.bar, c.floor) / 2, total = c.round.total, share = c.round.shares[1], excess
+    cdef double bar = max(c.bar, c.floor) / 2, total = c.round.total
+    cdef double share = c.round.shares[1], excess
     cdef int32_t row
     while walk.at < walk.end:
         row = next_row(walk)
@@ -243,7 +245,7 @@ cdef inline bint skip_many_classes(Contest* c, Walk* walk) noexcept nogil:
 cdef inline void walk_bucket(
     Contest* c, const Lineup* lineup, Py_ssize_t bucket, const Classes* kind
 ) noexcept nogil:
-    """Move its rows left. A `skip` stops at the next cut that may reach the bar, if there is one."""
+    """Each `skip` moves rows left up to the next cut that may reach the bar, if there is one."""
     cdef Walk walk = Walk(
         lineup.entries,
         c.round.labels,
@@ -290,6 +292,7 @@ cdef inline Py_ssize_t search_group(
     cdef Py_ssize_t size = n_classes * LANES, n_summed
     cdef int64_t* before = c.before
     cdef const Lineup* lineup
+    cdef floats bounds
     cdef unsigned int hits
     cdef int way
     c.floor = level / c.round.bar_unit * (1 - 1e-6)
@@ -299,8 +302,8 @@ cdef inline Py_ssize_t search_group(
         memcpy(before, cells + group.n_buckets * size, way * size * sizeof(int64_t))
         for bucket in range(group.n_buckets):
             level = max(level, screen_bar(c))
-            hits = mask_bits(at_least(load_floats(group.bounds + bucket * LANES), all_floats(level)))
-            hits &= (1 << group.n_lanes) - 1
+            bounds = load_floats(group.bounds + bucket * LANES)
+            hits = mask_bits(at_least(bounds, all_floats(level))) & ((1 << group.n_lanes) - 1)
             while hits and n_summed < bucket:
                 for k in range(size):
                     before[k] += cells[n_summed * size + k]

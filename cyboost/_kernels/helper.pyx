@@ -1,4 +1,4 @@
-"""A helper's side of crew.pxd. A crew lives in an array, its board, so that kernels can share it."""
+"""A helper's side of crew.pxd. A crew lives in an array, its board, which any kernel can see."""
 
 from libc.stdint cimport int64_t
 

@@ -172,7 +172,9 @@ INLINE ints compress(ints v, unsigned bits) {
 INLINE ints to_ints(doubles low, doubles high) {
     return (ints)NATIVE(set_m128i)(NATIVE(cvttpd_epi32)(high), NATIVE(cvttpd_epi32)(low));
 }
-INLINE doubles low_doubles(ints v) { return NATIVE(cvtepi32_pd)(NATIVE(castsi256_si128)((__m256i)v)); }
+INLINE doubles low_doubles(ints v) {
+    return NATIVE(cvtepi32_pd)(NATIVE(castsi256_si128)((__m256i)v));
+}
 INLINE doubles high_doubles(ints v) {
     return NATIVE(cvtepi32_pd)(NATIVE(extracti128_si256)((__m256i)v, 1));
 }

@@ -28,13 +28,18 @@ def mark_features(const Node[::1] nodes not None, uint8_t[::1] used not None):
             beat(&pulse, 1)
 
 
-def tabulate(const Node[::1] nodes not None, const double[:, :] values not None):
-    """Return a code for each leaf, in order, and the table of values that the codes refer to.
+def start_table(Py_ssize_t width):
+    """The rows of the table of values that come before those of any leaf."""
+    return np.eye(0 if width > FEW_COLUMNS else width, width)
 
-    Leaves that hold a single 1, as pure leaves of a classifier do, share the first codes.
+
+def tabulate(const Node[::1] nodes not None, const double[:, :] values not None, int64_t n_rows):
+    """Return a code for each leaf, in order, and its row to follow the n_rows of earlier leaves.
+
+    Leaves that hold a single 1, as pure leaves of a classifier do, share the first codes instead.
     """
     cdef Py_ssize_t width = values.shape[1], at, leaf, column, hot, n_leaves = 0, n_nonzero
-    cdef Py_ssize_t skipped = width if width > FEW_COLUMNS else 0, n_rows = width - skipped
+    cdef Py_ssize_t n_new = 0
     cdef Pulse pulse = start_pulse(lone_checkpoint)
     leaf_array = np.empty(nodes.shape[0], np.int64)
     cdef int64_t[::1] leaves = leaf_array
@@ -43,23 +48,22 @@ def tabulate(const Node[::1] nodes not None, const double[:, :] values not None)
             leaves[n_leaves] = at
             n_leaves += nodes[at].left == NO_CHILD
             beat(&pulse, 1)
-    table_array = np.empty((n_rows + n_leaves, width))
-    table_array[:n_rows] = np.eye(n_rows, width)
+    table_array = np.empty((n_leaves, width))
     cdef double[:, ::1] table = table_array
     with nogil:
         for leaf in range(n_leaves):
             at, hot, n_nonzero = leaves[leaf], 0, 0
             for column in range(width):
-                table[n_rows, column] = values[at, column]
+                table[n_new, column] = values[at, column]
                 n_nonzero += values[at, column] != 0
                 hot += column * (values[at, column] != 0)
             if n_nonzero == 1 and values[at, hot] == 1:
                 leaves[leaf] = hot
             else:
-                leaves[leaf] = skipped + n_rows
-                n_rows += 1
+                leaves[leaf] = width + n_rows + n_new
+                n_new += 1
             beat(&pulse, width)
-    return leaf_array[:n_leaves], table_array[:n_rows]
+    return leaf_array[:n_leaves], table_array[:n_new]
 
 
 def lay_out(

@@ -16,6 +16,7 @@ endif
 
 plain_kernels = [
   'cpu', 'helper', 'importance', 'layout', 'pack', 'permute', 'prune', 'quantile', 'rank',
+  'squeeze',
 ]
 vector_kernels = [
   'grow', 'median', 'predict', 'resample', 'reweight', 'scan', 'shap', 'stump', 'twister', 'walk',

@@ -19,5 +19,17 @@ class Engine:
         weights: Floats | None,
     ) -> None: ...
     def run(
-        self, X: Matrix, out: Floats, checkpoint: Callable[[], None], start: int, stop: int
+        self,
+        X: Matrix,
+        out: Floats,
+        checkpoint: Callable[[], None],
+        start: int,
+        stop: int,
+        first_tree: int = 0,
+        n_trees: int = 0,
     ) -> None: ...
+    def find_codes(
+        self, X: Matrix, out: NDArray[np.intp], checkpoint: Callable[[], None], start: int
+    ) -> None: ...
+
+def list_undecided(sums: Floats, lead: float, rows: NDArray[np.intp]) -> int: ...

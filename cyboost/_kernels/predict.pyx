@@ -1,4 +1,4 @@
-"""Predicts from the serving layout: a sum of leaf values, or their weighted median.
+"""Predicts from the serving layout: the leaves, the sum of their values, or their weighted median.
 
 A block of rows is turned into keys once and then meets the trees in order, so a tree is fetched
 once a block, and every row's sum is formed in the same order whatever the batch. A few rows are
@@ -46,6 +46,8 @@ cdef struct Job:
     Py_ssize_t width
     const double* weights  # NULL for a sum
     double* out
+    Py_ssize_t* found  # if given, it takes the codes themselves
+    Py_ssize_t found_step
     Pulse pulse
     Py_ssize_t n_chunks  # in a block; 0 takes the rows one at a time
     void* codes
@@ -94,14 +96,41 @@ cdef class Engine:
         if weights is not None:
             self.blank.weights = &weights[0]
 
-    def run(self, X, double[:, ::1] out not None, checkpoint, Py_ssize_t start, Py_ssize_t stop):
-        """Predict rows start to stop of X (dense or CSR) into those of out, which hold zeros."""
-        if start == stop:
-            return
+    def run(
+        self,
+        X,
+        double[:, ::1] out not None,
+        checkpoint,
+        Py_ssize_t start,
+        Py_ssize_t stop,
+        Py_ssize_t first_tree=0,
+        Py_ssize_t n_trees=0,
+    ):
+        """Predict rows start to stop of X (dense or CSR). A sum is added to those of out.
+
+        It may be one over only some of the trees.
+        """
         cdef Job job = self.blank
-        job.X, job.out, job.start, job.stop = view_matrix(X), &out[0, 0], start, stop
+        if n_trees:
+            job.layout.roots += first_tree
+            job.layout.crown_starts += first_tree
+            job.layout.n_trees = n_trees
+        if start < stop:
+            job.out, job.start, job.stop = &out[0, 0], start, stop
+            self.work(&job, X, checkpoint)
+
+    def find_codes(self, X, Py_ssize_t[:, :] out not None, checkpoint, Py_ssize_t start):
+        """Set out[tree, i], whose rows are contiguous, to the code of the leaf of row start + i."""
+        cdef Job job = self.blank
+        if out.shape[1]:
+            job.found, job.start, job.stop = &out[0, 0], start, start + out.shape[1]
+            job.found_step = out.strides[0] // sizeof(Py_ssize_t)
+            self.work(&job, X, checkpoint)
+
+    cdef int work(self, Job* job, X, checkpoint) except -1:
+        job.X = view_matrix(X)
         job.pulse = start_pulse(checkpoint)
-        job.n_chunks = chunks_in_block(&job, self.word_size)
+        job.n_chunks = chunks_in_block(job, self.word_size)
         cdef Py_ssize_t n_trees = job.layout.n_trees
         cdef size_t n_keys = max(1, job.n_chunks * CHUNK) << job.layout.slot_bits
         cdef size_t n_codes = n_trees * (CHUNK if job.n_chunks and job.weights != NULL else 1)
@@ -117,14 +146,30 @@ cdef class Engine:
                 raise MemoryError
             with nogil:
                 if self.word_size == sizeof(int32_t):
-                    run_job(&job, <int32_t*>keys)
+                    run_job(job, <int32_t*>keys)
                 else:
-                    run_job(&job, <int64_t*>keys)
+                    run_job(job, <int64_t*>keys)
         finally:
             free(memory)
             free(job.codes)
             free(job.votes)
             free(job.units)
+        return 0
+
+
+def list_undecided(const double[:, ::1] sums not None, double lead, Py_ssize_t[::1] rows not None):
+    """List the rows whose largest sum is not more than `lead` ahead. Return how many they are."""
+    cdef Py_ssize_t row, column, n = 0
+    cdef double first, second
+    with nogil:
+        for row in range(sums.shape[0]):
+            first = second = 0
+            for column in range(sums.shape[1]):
+                second = max(min(sums[row, column], first), second)
+                first = max(sums[row, column], first)
+            rows[n] = row
+            n += not first - second > lead
+    return n
 
 
 cdef Py_ssize_t chunks_in_block(const Job* job, Py_ssize_t word_size) noexcept:
@@ -135,7 +180,8 @@ cdef Py_ssize_t chunks_in_block(const Job* job, Py_ssize_t word_size) noexcept:
         return 0
     if job.weights != NULL or layout.n_trees == 1:
         return 1
-    cdef Py_ssize_t tree_bytes = 2 * word_size * layout.roots[layout.n_trees] // layout.n_trees
+    cdef Py_ssize_t n_nodes = layout.roots[layout.n_trees] - layout.roots[0]
+    cdef Py_ssize_t tree_bytes = 2 * word_size * n_nodes // layout.n_trees
     cdef Py_ssize_t chunk_bytes = CHUNK * (layout.n_used * word_size + job.width * sizeof(double))
     cdef Py_ssize_t wanted = min(4 * tree_bytes, <Py_ssize_t>MAX_BLOCK_BYTES) // chunk_bytes
     return min(1 + wanted, <Py_ssize_t>MAX_CHUNKS, (n_rows + CHUNK - 1) // CHUNK)
@@ -144,7 +190,7 @@ cdef Py_ssize_t chunks_in_block(const Job* job, Py_ssize_t word_size) noexcept:
 cdef int run_job(Job* job, word* keys) except -1 nogil:
     if job.n_chunks == 0:
         return predict_rows(job, keys)
-    return sum_blocks(job, keys) if job.weights == NULL else median_chunks(job, keys)
+    return predict_blocks(job, keys) if job.weights == NULL else median_chunks(job, keys)
 
 
 cdef int predict_rows(Job* job, word* keys) except -1 nogil:
@@ -156,20 +202,23 @@ cdef int predict_rows(Job* job, word* keys) except -1 nogil:
         mask = load_keys(layout, &job.X, row, 1, keys, 1)
         beat(&job.pulse, layout.n_used + walk_row(layout, keys, mask, codes))
         unload_keys(layout, &job.X, row, 1, keys, 1, mask)
-        if job.weights == NULL:
+        if job.found != NULL:
+            copy_codes(codes, layout.n_trees, job.found + row - job.start, job.found_step)
+        elif job.weights == NULL:
             add_values(job, codes, layout.n_trees, job.out + row * job.width, 0)
         else:
             job.out[row] = median_of_codes(job, codes, 1)
     return 0
 
 
-cdef int sum_blocks(Job* job, word* keys) except -1 nogil:
+cdef int predict_blocks(Job* job, word* keys) except -1 nogil:
     cdef const Layout* layout = &job.layout
     cdef word* codes = <word*>job.codes
     cdef int64_t[MAX_CHUNKS] masks
     cdef Py_ssize_t block = job.start, area = (<Py_ssize_t>CHUNK) << layout.slot_bits
     cdef Py_ssize_t n_chunks, chunk, tree, start, size, steps
     cdef word* own_keys
+    cdef Py_ssize_t* found
     while block < job.stop:
         n_chunks = min(job.n_chunks, (job.stop - block + CHUNK - 1) // CHUNK)
         for tree in range(layout.n_trees):
@@ -180,12 +229,24 @@ cdef int sum_blocks(Job* job, word* keys) except -1 nogil:
                     masks[chunk] = load_keys(layout, &job.X, start, size, own_keys, CHUNK)
                     beat(&job.pulse, size * layout.n_used)
                 steps = walk_chunk(layout, tree, own_keys, masks[chunk], size, codes)
-                add_values(job, codes, size, job.out + start * job.width, 1)
+                if job.found != NULL:
+                    found = job.found + tree * job.found_step + start - job.start
+                    copy_codes(codes, size, found, 1)
+                else:
+                    add_values(job, codes, size, job.out + start * job.width, 1)
                 beat(&job.pulse, steps + size * job.width)
                 if tree == layout.n_trees - 1:
                     unload_keys(layout, &job.X, start, size, own_keys, CHUNK, masks[chunk])
         block += n_chunks * CHUNK
     return 0
+
+
+cdef inline void copy_codes(
+    const word* codes, Py_ssize_t size, Py_ssize_t* out, Py_ssize_t step
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(size):
+        out[i * step] = codes[i]
 
 
 cdef inline void add_values(

@@ -17,7 +17,7 @@ def find_moments(
     checkpoint: Callable[[], None],
 ) -> None: ...
 def find_quantiles(
-    leaves: Indices,
+    leaves: NDArray[np.intp],
     roots: NDArray[np.int64],
     starts: NDArray[np.int64],
     ranks: Indices,

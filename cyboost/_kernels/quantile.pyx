@@ -117,7 +117,7 @@ cdef inline void drain(
 
 
 def find_quantiles(
-    const int32_t[:, ::1] leaves not None,
+    const Py_ssize_t[:, ::1] leaves not None,
     const int64_t[::1] roots not None,
     const int64_t[::1] starts not None,
     const int32_t[::1] ranks not None,

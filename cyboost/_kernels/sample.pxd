@@ -164,7 +164,8 @@ cdef inline bint describe_classes(
     set_weight(e, node, weight)
     for k in range(size):
         s.class_channels[present[k]] = k
-        sums[k], value[present[k]] = totals[present[k]] * s.weight_scale, totals[present[k]] / weight
+        sums[k] = totals[present[k]] * s.weight_scale
+        value[present[k]] = totals[present[k]] / weight
     node.impurity = max(
         0, class_impurity(e.rules.criterion, &s.channels, s.total.sums, s.total.weight)
     )

@@ -119,10 +119,11 @@ cdef inline void start_screen(Engine* e) noexcept nogil:
     cdef const double* weights = s.weights
     cdef int32_t* units = screen.weights
     cdef double scale = WEIGHT_UNITS / s.total.weight, least
-    cdef doubles scales = all_doubles(scale)
+    cdef doubles scales = all_doubles(scale), low, high
     cdef ints some, total = all_ints(0), lightest = all_ints(-1)
     while i < n:
-        some = to_ints(load_doubles(weights + i) * scales, load_doubles(weights + i + HALF) * scales)
+        low, high = load_doubles(weights + i), load_doubles(weights + i + HALF)
+        some = to_ints(low * scales, high * scales)
         store_ints(units + i, some)
         total += some
         lightest = min_unsigned(lightest, some | ~lanes_below(n - i))

@@ -324,7 +324,8 @@ cdef class StumpSearch:
         cdef int64_t* cells = new_longs(self.arena, n_cells)
         for i in range(self.s.n_groups):
             group = self.s.groups + i
-            group.with_cuts, group.bounds, group.codes, group.cells = with_cuts, bounds, codes, cells
+            group.with_cuts, group.bounds = with_cuts, bounds
+            group.codes, group.cells = codes, cells
             with_cuts += group.n_buckets
             bounds += group.n_buckets * LANES
             codes += code_size(group) * self.X.n_rows

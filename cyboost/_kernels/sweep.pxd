@@ -216,7 +216,8 @@ cdef inline void sweep_classes(
             &limits, sqrt_floats(at_end), to_floats(min_ints(left, total - left))
         )
         if any_cuts:
-            inside = ceiling(&limits, longest_excess(&spread, to_floats(weight)), to_floats(lighter))
+            excess = longest_excess(&spread, to_floats(weight))
+            inside = ceiling(&limits, excess, to_floats(lighter))
         record(&sweep, b, lanes_of(sweep.with_cuts[b]), inside, at_end)
     memset(lefts, 0, n_classes * LANES * sizeof(int32_t))
     shared[0] = sweep

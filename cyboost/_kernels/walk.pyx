@@ -27,6 +27,11 @@ cdef enum:
     SEARCH_COST = 8  # entries of a sparse column that are spread out in the time of one search
 
 
+cdef enum:  # the columns of an ancestry
+    PARENT
+    DEPTH
+
+
 ctypedef fused node_number:
     int32_t
     int64_t
@@ -53,7 +58,6 @@ def find_leaves(
     X,
     int32_t[::1] out not None,
     const int32_t[::1] rows=None,
-    checkpoint=lone_checkpoint,
 ):
     """Set out[i] to the leaf of row i, or of rows[i]."""
     if out.shape[0] == 0:
@@ -62,7 +66,7 @@ def find_leaves(
     cdef const int32_t* chosen = NULL
     if rows is not None:
         chosen = &rows[0]
-    cdef Pulse pulse = start_pulse(checkpoint)
+    cdef Pulse pulse = start_pulse(lone_checkpoint)
     if matrix.by_column:
         deal_rows(nodes, &matrix, chosen, out, &pulse)
     elif matrix.is_double:
@@ -248,32 +252,43 @@ cdef int deal_rows(
     return 0
 
 
-def find_depths(const Node[::1] nodes not None, int32_t[::1] out not None):
-    """Set out to the depth of each node of one tree."""
-    cdef Py_ssize_t at
+def trace_ancestry(const Node[::1] nodes not None, int32_t[:, ::1] out not None):
+    """Set out to the parent and the depth of each node of one tree. The root is its own parent."""
+    cdef Py_ssize_t at, left, right
     with nogil:
-        out[0] = 0
+        out[0, <int>PARENT] = out[0, <int>DEPTH] = 0
         for at in range(nodes.shape[0]):
-            if nodes[at].left != NO_CHILD:
-                out[nodes[at].left] = out[nodes[at].right] = out[at] + 1
+            left, right = nodes[at].left, nodes[at].right
+            if left != NO_CHILD:
+                out[left, <int>PARENT] = out[right, <int>PARENT] = at
+                out[left, <int>DEPTH] = out[right, <int>DEPTH] = out[at, <int>DEPTH] + 1
 
 
 def list_paths(
-    const int64_t[::1] parents not None,
-    const int64_t[:, ::1] leaves not None,
+    const int32_t[:, ::1] ancestry not None,
+    const int64_t[:] roots not None,
+    const Py_ssize_t[:, ::1] leaves not None,
+    const int64_t[::1] starts not None,
     node_number[::1] out not None,
     Py_ssize_t[::1] ones not None,
 ):
-    """Fill out with the path from the root to each of the leaves. A root's parent is -1."""
-    cdef Py_ssize_t row, tree, at, before, filled = out.shape[0]
+    """From starts[row] on, list the nodes from the root to leaves[tree, row], tree after tree."""
+    cdef int64_t[CHUNK] ends
+    cdef Py_ssize_t chunk, first, last, row, tree, root, at, place, begin, n_rows = leaves.shape[1]
     cdef Pulse pulse = start_pulse(lone_checkpoint)
     with nogil:
-        for row in reversed(range(leaves.shape[0])):
-            before = filled
-            for tree in reversed(range(leaves.shape[1])):
-                at = leaves[row, tree]
-                while at >= 0:
-                    filled -= 1
-                    out[filled], ones[filled] = at, 1
-                    at = parents[at]
-            beat(&pulse, 4 * (before - filled))
+        for chunk in range((n_rows + CHUNK - 1) // CHUNK):  # its rows share the fetching of a tree
+            first, last = chunk * CHUNK, min((chunk + 1) * CHUNK, n_rows)
+            memcpy(ends, &starts[first], (last - first) * sizeof(int64_t))
+            for tree in range(leaves.shape[0]):
+                root = roots[tree]
+                for row in range(first, last):
+                    prefetch(&ancestry[root + leaves[tree, min(row + 8, last - 1)], 0])
+                    at, begin = root + leaves[tree, row], ends[row - first]
+                    ends[row - first] += ancestry[at, <int>DEPTH] + 1
+                    for place in range(ends[row - first] - 1, begin - 1, -1):
+                        out[place] = at
+                        at = root + ancestry[at, <int>PARENT]
+                    beat(&pulse, 4 * (ends[row - first] - begin))
+            for place in range(starts[first], starts[last]):
+                ones[place] = 1

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cyboost._kernels import importance
-from cyboost._model.trees import NO_CHILD, Trees
+from cyboost._model.trees import NO_CHILD, Trees, runs
 from cyboost._types import Floats, Nodes
 
 
@@ -24,10 +24,12 @@ def feature_importances(
     weights = np.ones(len(trees))
     if tree_weights is not None and (heaviest := tree_weights[: len(trees)].max()) > 0:
         weights = tree_weights[: len(trees)] / heaviest
-    values = np.ascontiguousarray(trees.values).reshape(len(trees.nodes), -1)
     scratch = np.empty(np.diff(trees.offsets).max())
     shares = np.zeros(n_features)
-    importance.add_shares(trees.nodes, values, trees.offsets, weights, scratch, shares)
+    for first, last in runs(trees.offsets, trees.n_outputs * trees.n_classes):
+        run = trees.slice(first, last)
+        values = np.ascontiguousarray(run.values).reshape(len(run.nodes), -1)
+        importance.add_shares(run.nodes, values, run.offsets, weights[first:last], scratch, shares)
     if not shares.any():
         features = trees.nodes["feature"][trees.nodes["left"] != NO_CHILD]
         shares += np.bincount(features, minlength=n_features)

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
 from cyboost._kernels import walk
-from cyboost._model.trees import NO_CHILD, Trees
-from cyboost._threads import Workers
+from cyboost._model.trees import Trees
 from cyboost._types import Indices, Matrix, Nodes
 
 # A step takes a row down one level. Starting a thread costs a good part of this many.
@@ -36,41 +35,23 @@ def leaves_of(nodes: Nodes, X: Matrix) -> Indices:
 
 def depths_of(nodes: Nodes) -> Indices:
     """The depth of each node of one tree."""
-    depths = np.empty(len(nodes), np.int32)
-    walk.find_depths(nodes, depths)
-    return depths
+    ancestry = np.empty((len(nodes), 2), np.int32)
+    walk.trace_ancestry(nodes, ancestry)
+    return ancestry[:, 1]
 
 
-def apply(trees: Trees, X: Matrix, n_threads: int = 1) -> NDArray[np.intp]:
-    """Each row's leaf in each tree, counted from that tree's root."""
-    leaves = np.empty((len(trees), X.shape[0]), np.intp)
-
-    def find(tree: int) -> None:
-        found = np.empty(X.shape[0], np.int32)
-        walk.find_leaves(trees.only(tree).nodes, X, found, None, workers.checkpoint)
-        leaves[tree] = found
-
-    with Workers(useful_threads(trees, X.shape[0], n_threads)) as workers:
-        list(workers.map(find, range(len(trees))))
-    return leaves.T
-
-
-def decision_path(trees: Trees, X: Matrix) -> csr_matrix:
-    """A row for each row of X, with a one for every node that it visits."""
-    leaves = np.empty((X.shape[0], len(trees)), np.int64)
-    parents = np.full(len(trees.nodes), -1, np.int64)
-    starts = np.zeros(X.shape[0] + 1, np.int64)
-    for tree, nodes in enumerate(each_tree(trees)):
-        root = trees.offsets[tree]
-        found = leaves_of(nodes, X)
-        leaves[:, tree] = root + found
-        starts[1:] += depths_of(nodes)[found] + 1
-        splits = np.flatnonzero(nodes["left"] != NO_CHILD)
-        for side in ("left", "right"):
-            parents[root + nodes[side][splits]] = root + splits
+def decision_path(trees: Trees, leaves: NDArray[np.intp]) -> csr_matrix:
+    """For leaves of shape (trees, rows): a row with a one for every node on the way to them."""
+    n_nodes, n_rows = len(trees.nodes), leaves.shape[1]
+    ancestry = np.empty((n_nodes, 2), np.int32)
+    starts = np.zeros(n_rows + 1, np.int64)
+    for root, nodes, found in zip(trees.offsets, each_tree(trees), leaves, strict=False):
+        own = ancestry[root : root + len(nodes)]
+        walk.trace_ancestry(nodes, own)
+        starts[1:] += own[:, 1].take(found) + 1
     np.cumsum(starts, out=starts)
     # SciPy's own index type, or it would convert the result in one step that Ctrl-C cannot stop.
-    index_type = np.int32 if max(starts[-1], len(trees.nodes)) < 2**31 else np.int64
+    index_type = np.int32 if max(starts[-1], n_nodes) < 2**31 else np.int64
     visited, ones = np.empty(starts[-1], index_type), np.empty(starts[-1], np.intp)
-    walk.list_paths(parents, leaves, visited, ones)
-    return csr_matrix((ones, visited, starts), shape=(X.shape[0], len(trees.nodes)))
+    walk.list_paths(ancestry, trees.offsets, leaves, starts, visited, ones)
+    return csr_matrix((ones, visited, starts), shape=(n_rows, n_nodes))

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from cyboost._kernels import quantile, walk
-from cyboost._model.paths import each_tree
-from cyboost._model.trees import Trees
+from cyboost._kernels import quantile
+from cyboost._model.serving import LeafFinder, by_row
 from cyboost._threads import Workers, lone_checkpoint
 from cyboost._types import Floats, Indices, Matrix
 
-# A block's leaves take 4 bytes each. Within that, more rows keep a tree longer in the cache.
+# A block's leaves take 8 bytes each. Within that, more rows keep a tree longer in the cache.
 LEAVES_PER_BLOCK = 1 << 21
 
 
@@ -32,20 +31,19 @@ class LeafTargets:
         )
         return moments
 
-    def quantiles(self, trees: Trees, X: Matrix, levels: Floats, n_threads: int) -> Floats:
+    def quantiles(self, finder: LeafFinder, X: Matrix, levels: Floats, n_threads: int) -> Floats:
         """Shape (rows, levels): the least target at which each row's distribution reaches each."""
         ascending, positions = np.unique(levels, return_inverse=True)
-        n_rows = X.shape[0]
+        X, trees = by_row(X), finder.trees
+        engine, n_rows = finder.engine_for(X), X.shape[0]
         out = np.empty((n_rows, len(ascending)))
         step = max(min(LEAVES_PER_BLOCK // len(trees), -(-n_rows // n_threads)), 1)
         entries = self.starts, self.ranks, self.shares, self.values
 
         def fill(start: int) -> None:
             block = out[start : start + step]
-            rows = np.arange(start, start + len(block), dtype=np.int32)
-            leaves = np.empty((len(trees), len(rows)), np.int32)
-            for nodes, found in zip(each_tree(trees), leaves, strict=True):
-                walk.find_leaves(nodes, X, found, rows)
+            leaves = np.empty((len(trees), len(block)), np.intp)
+            engine.find_codes(X, leaves, workers.checkpoint, start)
             quantile.find_quantiles(
                 leaves, trees.offsets, *entries, ascending, block, workers.checkpoint
             )

@@ -1,7 +1,7 @@
 """Prediction from layouts derived from the trees. They are immutable, so threads may share them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -10,9 +10,11 @@ from scipy.sparse import csc_array
 
 from cyboost._data.sparse import set_index_dtypes
 from cyboost._kernels import layout, median, predict
+from cyboost._model.majority import counting_pays, sum_until_decided
 from cyboost._model.paths import each_tree, leaves_of, useful_threads
+from cyboost._model.sparse_values import NodeValues
 from cyboost._model.stump_tables import are_stumps, as_tables
-from cyboost._model.trees import NO_CHILD, Trees
+from cyboost._model.trees import NO_CHILD, Trees, runs
 from cyboost._threads import Workers, lone_checkpoint
 from cyboost._types import Floats, Matrix
 
@@ -42,35 +44,81 @@ def _build_engine(
     )
 
 
-class _Predictor(ABC):
+def _tabulate(trees: Trees, values: NodeValues) -> tuple[NDArray[np.int64], Floats]:
+    """The code of each leaf, and the table of values that the codes refer to."""
+    codes, tables, n_rows = [], [layout.start_table(values.shape[1])], 0
+    for first, last in runs(trees.offsets, values.shape[1]):
+        run = slice(trees.offsets[first], trees.offsets[last])
+        own_codes, rows = layout.tabulate(trees.nodes[run], values[run], n_rows)
+        codes.append(own_codes)
+        tables.append(rows if 2 * len(rows) > len(own_codes) else rows.copy())  # frees the rest
+        n_rows += len(rows)
+    return np.concatenate(codes), np.concatenate(tables)
+
+
+def by_row(X: Matrix) -> Matrix:
+    """X as the engines read it."""
+    return set_index_dtypes(X.tocsr()) if isinstance(X, csc_array) else X
+
+
+class _Server(ABC):
     """Builds its engine from the first matrix, whose precision decides that of the thresholds."""
 
-    def __init__(self, trees: Trees, leaf_values: Floats) -> None:
-        self._trees = trees
-        self._leaf_values = leaf_values
-        self._width = leaf_values.shape[1]
+    def __init__(self, trees: Trees) -> None:
+        self.trees = trees
         self._engines: dict[object, predict.Engine] = {}
 
     @abstractmethod
     def _build(self, X: Matrix) -> predict.Engine: ...
 
-    def _run(self, X: Matrix, n_threads: int) -> Floats:
-        if isinstance(X, csc_array):
-            X = set_index_dtypes(X.tocsr())
+    def engine_for(self, X: Matrix) -> predict.Engine:
         engine = self._engines.get(X.dtype)
         if engine is None:
             engine = self._engines[X.dtype] = self._build(X)
-        n_rows = X.shape[0]
+        return engine
+
+
+class LeafFinder(_Server):
+    """Each row's leaf in each tree, counted from that tree's root."""
+
+    def _build(self, X: Matrix) -> predict.Engine:
+        codes = [np.flatnonzero(nodes["left"] == NO_CHILD) for nodes in each_tree(self.trees)]
+        return _build_engine(self.trees, np.concatenate(codes), np.empty((0, 1)), None, X)
+
+    def find(self, X: Matrix, n_threads: int = 1) -> NDArray[np.intp]:
+        """With shape (trees, rows)."""
+        X = by_row(X)
+        engine, leaves = self.engine_for(X), np.empty((len(self.trees), X.shape[0]), np.intp)
+
+        def fill(start: int, stop: int) -> None:
+            engine.find_codes(X, leaves[:, start:stop], workers.checkpoint, start)
+
+        with Workers(useful_threads(self.trees, X.shape[0], n_threads)) as workers:
+            workers.share(fill, X.shape[0])
+        return leaves
+
+
+class _Predictor(_Server):
+    def __init__(self, trees: Trees, leaf_values: NodeValues) -> None:
+        super().__init__(trees)
+        self._leaf_values = leaf_values
+        self._width = leaf_values.shape[1]
+
+    def _run(
+        self, X: Matrix, n_threads: int, run: Callable[..., None] = predict.Engine.run
+    ) -> Floats:
+        X = by_row(X)
+        engine, n_rows = self.engine_for(X), X.shape[0]
         out = np.zeros((n_rows, self._width))
-        if n_threads == 1 or (n_threads := useful_threads(self._trees, n_rows, n_threads)) == 1:
-            engine.run(X, out, lone_checkpoint, 0, n_rows)
+        if n_threads == 1 or (n_threads := useful_threads(self.trees, n_rows, n_threads)) == 1:
+            run(engine, X, out, lone_checkpoint, 0, n_rows)
             return out
         with Workers(n_threads) as workers:
-            workers.share(partial(engine.run, X, out, workers.checkpoint), n_rows)
+            workers.share(partial(run, engine, X, out, workers.checkpoint), n_rows)
         return out
 
     def _tree_outputs(self, X: Matrix) -> Iterator[Floats]:
-        for root, nodes in zip(self._trees.offsets, each_tree(self._trees), strict=False):
+        for root, nodes in zip(self.trees.offsets, each_tree(self.trees), strict=False):
             yield self._leaf_values[root : root + len(nodes)].take(leaves_of(nodes, X), axis=0)
 
 
@@ -80,22 +128,27 @@ class LeafSum(_Predictor):
     The sum is in tree order, unless `regroup` allows stumps to be summed feature by feature.
     """
 
-    def __init__(self, trees: Trees, leaf_values: Floats, *, regroup: bool = False) -> None:
+    def __init__(self, trees: Trees, leaf_values: NodeValues, *, regroup: bool = False) -> None:
         super().__init__(trees, leaf_values)
         self._regroup = regroup
-        self._is_one_tree = len(trees) == 1
+        self._n_trees = len(trees)
 
     def _build(self, X: Matrix) -> predict.Engine:
-        trees, values = self._trees, self._leaf_values
+        trees, values = self.trees, self._leaf_values
         if self._regroup and are_stumps(trees):
-            trees, values = as_tables(trees, values)
-        codes, table = layout.tabulate(trees.nodes, values)
-        return _build_engine(trees, codes, table, None, X)
+            trees, values = as_tables(trees, values[:])
+        return _build_engine(trees, *_tabulate(trees, values), None, X)
 
-    def predict(self, X: Matrix, n_threads: int = 1) -> Floats:
-        """The sums (rows, width), in a new array."""
-        if self._is_one_tree and min(X.shape) > DIRECT_WALK_SIZE:
+    def predict(self, X: Matrix, n_threads: int = 1, until_decided: bool = False) -> Floats:
+        """The sums (rows, width), in a new array.
+
+        If the values lie between 0 and 1, a row may be summed only `until_decided`: until the
+        remaining trees could not change which column leads.
+        """
+        if self._n_trees == 1 and min(X.shape) > DIRECT_WALK_SIZE:
             return next(self.staged(X))
+        if until_decided and counting_pays(X, self._n_trees):
+            return self._run(X, n_threads, partial(sum_until_decided, self._n_trees))
         return self._run(X, n_threads)
 
     def staged(self, X: Matrix) -> Iterator[Floats]:
@@ -115,9 +168,9 @@ class LeafMedian(_Predictor):
         self._weights = np.array(tree_weights[: len(trees)], np.float64)
 
     def _build(self, X: Matrix) -> predict.Engine:
-        is_leaf = self._trees.nodes["left"] == NO_CHILD
-        table, ranks = np.unique(self._leaf_values[is_leaf, 0], return_inverse=True)
-        return _build_engine(self._trees, ranks.astype(np.int64), table[:, None], self._weights, X)
+        is_leaf = self.trees.nodes["left"] == NO_CHILD
+        table, ranks = np.unique(self.trees.values[is_leaf, 0, 0], return_inverse=True)
+        return _build_engine(self.trees, ranks.astype(np.int64), table[:, None], self._weights, X)
 
     def predict(self, X: Matrix, n_threads: int = 1) -> Floats:
         return self._run(X, n_threads).ravel()

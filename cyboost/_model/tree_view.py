@@ -49,8 +49,8 @@ class TreeView:
         self._schema = schema
         self._n_classes = n_classes
         self.n_features = schema.n_features
-        self.node_count, self.n_outputs, self.max_n_classes = trees.values.shape
-        self.capacity = self.node_count
+        self.n_outputs, self.max_n_classes = trees.n_outputs, trees.n_classes
+        self.capacity = self.node_count = len(trees.nodes)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Leave out the cached arrays, which would come back writable."""
@@ -106,7 +106,7 @@ class TreeView:
 
     def apply(self, X: Any) -> NDArray[np.intp]:
         """Return the leaf that each row reaches."""
-        return paths.apply(self._trees, self._schema.encode(X, "tree_"))[:, 0]
+        return paths.leaves_of(self._trees.nodes, self._schema.encode(X, "tree_")).astype(np.intp)
 
     def predict(self, X: Any) -> Floats:
         """Return the `value` of each row's leaf, without the axis of outputs if there is one."""
@@ -115,7 +115,7 @@ class TreeView:
 
     def decision_path(self, X: Any) -> csr_matrix:
         """Return a sparse matrix that marks the nodes which each row visits."""
-        return paths.decision_path(self._trees, self._schema.encode(X, "tree_"))
+        return paths.decision_path(self._trees, self.apply(X)[None])
 
     def compute_feature_importances(self, normalize: bool = True) -> Floats:
         """Return the decrease in impurity due to each feature, as shares if `normalize`."""

@@ -1,11 +1,13 @@
 """The model's own format: any number of trees in three arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
+from cyboost._model.sparse_values import NodeValues, SparseValues, Squeezed, squeezing_pays
 from cyboost._types import Floats, Nodes
 
 NODE = np.dtype(
@@ -23,6 +25,7 @@ NODE = np.dtype(
 )
 NO_CHILD = -1
 NO_FEATURE = -2
+VALUES_PER_RUN = 1 << 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +36,7 @@ class Trees:
     """
 
     nodes: Nodes
-    values: Floats  # (nodes, outputs, classes); a regression has one "class"
+    stored_values: NodeValues  # (nodes, outputs, classes); a regression has one "class"
     offsets: NDArray[np.int64]  # tree t is nodes[offsets[t]:offsets[t + 1]]
 
     @classmethod
@@ -43,15 +46,34 @@ class Trees:
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
+    @property
+    def values(self) -> Floats:
+        """As a plain array. If they are stored without zeros, it is made anew: prefer `runs`."""
+        return self.stored_values[:]
+
+    @property
+    def n_outputs(self) -> int:
+        return self.stored_values.shape[1]
+
+    @property
+    def n_classes(self) -> int:
+        """The most of any output."""
+        return self.stored_values.shape[2]
+
     def slice(self, start: int, stop: int) -> "Trees":
-        """Trees start to stop, sharing memory with these."""
+        """Trees start to stop, sharing their nodes with these."""
         first, last = self.offsets[start], self.offsets[stop]
         offsets = self.offsets[start : stop + 1] - first
-        return Trees(self.nodes[first:last], self.values[first:last], offsets)
+        return Trees(self.nodes[first:last], self.stored_values[first:last], offsets)
 
     def only(self, index: int) -> "Trees":
-        """One tree, sharing memory with these."""
         return self.slice(index, index + 1)
+
+
+def runs(offsets: NDArray[np.int64], width: int) -> Iterator[tuple[int, int]]:
+    """The start and stop of runs of trees whose values, `width` a node, stay in the cache."""
+    firsts = np.flatnonzero(np.diff(offsets[:-1] * width // VALUES_PER_RUN, prepend=-1))
+    return pairwise([*firsts.tolist(), len(offsets) - 1])
 
 
 class TreeCollector:
@@ -60,7 +82,8 @@ class TreeCollector:
     def __init__(self, n_expected: int) -> None:
         self._n_expected = n_expected
         self._nodes = np.empty(0, NODE)
-        self._values = np.empty((0, 0, 0))
+        self._values = np.empty((0, 0, 0))  # with no rows, if they are squeezed instead
+        self._squeezed: list[Squeezed] | None = None
         self._offsets = [0]
 
     def __len__(self) -> int:
@@ -68,6 +91,8 @@ class TreeCollector:
 
     def extend(self, trees: Trees) -> None:
         start = self._offsets[-1]
+        if start == 0 and self._n_expected > 1 and squeezing_pays(trees.only(0).values):
+            self._squeezed = []
         self._offsets += (start + trees.offsets[1:]).tolist()
         stop = self._offsets[-1]
         if stop > len(self._nodes):
@@ -76,20 +101,29 @@ class TreeCollector:
             capacity = int(1.05 * stop * growth)
             if start == 0:  # unlike resize, this touches no page
                 self._nodes = np.empty(capacity, NODE)
-                self._values = np.empty((capacity, *trees.values.shape[1:]))
+                n_rows = capacity if self._squeezed is None else 0
+                self._values = np.empty((n_rows, trees.n_outputs, trees.n_classes))
             else:
                 self._resize(capacity)
         # As bytes: NumPy copies records field by field.
         self._nodes[start:stop].view(np.uint8)[:] = trees.nodes.view(np.uint8)
-        self._values[start:stop] = trees.values
+        if self._squeezed is None:
+            self._values[start:stop] = trees.values
+        else:
+            self._squeezed += (Squeezed.of(trees.only(at).values) for at in range(len(trees)))
 
     def finish(self) -> Trees:
         self._resize(self._offsets[-1])
-        return Trees(self._nodes, self._values, np.array(self._offsets, dtype=np.int64))
+        values: NodeValues = self._values
+        if self._squeezed is not None:
+            shape = len(self._nodes), *self._values.shape[1:]
+            values = SparseValues(self._squeezed, self._offsets, shape)
+        return Trees(self._nodes, values, np.array(self._offsets, dtype=np.int64))
 
     def _resize(self, capacity: int) -> None:
         self._nodes.resize(capacity, refcheck=False)
-        self._values.resize((capacity, *self._values.shape[1:]), refcheck=False)
+        if self._squeezed is None:
+            self._values.resize((capacity, *self._values.shape[1:]), refcheck=False)
 
 
 def join_trees(parts: Sequence[Trees]) -> Trees:

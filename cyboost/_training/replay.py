@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from cyboost._data.training_set import TrainingSet
 from cyboost._kernels import walk
 from cyboost._model.means import make_summable
+from cyboost._model.sparse_values import NodeValues
 from cyboost._model.trees import Trees
 from cyboost._threads import Workers
 from cyboost._training.bootstrap import Bootstrap
@@ -37,13 +38,13 @@ class Replay:
         walk.find_leaves(self.trees.nodes[start:stop], X, leaves, rows)
         return leaves
 
-    def out_of_bag_sums(self, node_values: Floats, trees: range) -> tuple[Floats, Floats]:
+    def out_of_bag_sums(self, node_values: NodeValues, trees: range) -> tuple[Floats, Floats]:
         """For each row, the sum of its leaves in the `trees` that left it out, and their number."""
         X = self.held_out
 
         def predict_undrawn(tree: int) -> tuple[NDArray[np.intp], Floats]:
             rows = self.bootstrap.undrawn_rows(self.seeds[tree])
-            own_values = node_values[self.trees.offsets[tree] :]
+            own_values = node_values[self.trees.offsets[tree] : self.trees.offsets[tree + 1]]
             return rows.astype(np.intp), own_values.take(self.leaves(tree, X, rows), axis=0)
 
         sums = np.zeros((self.bootstrap.n_rows, *node_values.shape[1:]))
@@ -56,7 +57,7 @@ class Replay:
 
     def out_of_bag_means(self) -> Floats:
         """Shape (rows, outputs, classes), with NaN for a row that every tree drew."""
-        values, scale = make_summable(self.trees.values, len(self.trees))
+        values, scale = make_summable(self.trees.stored_values, len(self.trees))
         sums, counts = self.out_of_bag_sums(values, range(len(self.trees)))
         sums /= np.where(counts, scale * counts, np.nan)[:, None, None]
         return sums

@@ -9,7 +9,7 @@ from made_trees import FORMS, random_rows, random_trees, slow_leaves, slow_media
 from numpy.testing import assert_allclose, assert_array_equal
 
 from cyboost._model import paths, serving
-from cyboost._model.serving import LeafMedian, LeafSum
+from cyboost._model.serving import LeafFinder, LeafMedian, LeafSum
 from cyboost._model.shapley import shapley_values
 from cyboost._threads import Workers
 
@@ -118,7 +118,7 @@ def test_long_work_can_be_interrupted(task, n_threads, monkeypatch):
     calls = {
         "sum": LeafSum(trees, values).predict,
         "median": LeafMedian(trees, np.ones(len(trees))).predict,
-        "apply": partial(paths.apply, trees),
+        "apply": LeafFinder(trees).find,
         "shapley": partial(shapley_values, trees, values),
     }
     monkeypatch.setattr(Workers, "checkpoint", interrupt)

@@ -12,6 +12,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, export_g
 from cyboost._data.schema import Schema
 from cyboost._model import paths
 from cyboost._model.importances import feature_importances
+from cyboost._model.serving import LeafFinder
 from cyboost._model.sklearn_trees import ARRAY_NAMES, trees_from_sklearn
 from cyboost._model.tree_view import TreeView
 
@@ -60,8 +61,9 @@ def test_paths_and_importances_of_ensembles(monkeypatch):
     monkeypatch.setattr(paths, "STEPS_PER_THREAD", 1)
     forest = RandomForestRegressor(5, random_state=0).fit(X, y)
     trees = trees_of(*forest)
-    assert_array_equal(paths.apply(trees, X, 3), forest.apply(X), strict=True)
-    assert (paths.decision_path(trees, X) != forest.decision_path(X)[0]).nnz == 0
+    leaves = LeafFinder(trees).find(X, 3)
+    assert_array_equal(leaves.T, forest.apply(X), strict=True)
+    assert (paths.decision_path(trees, leaves) != forest.decision_path(X)[0]).nnz == 0
     assert_allclose(feature_importances(trees, 10), forest.feature_importances_)
     boost = AdaBoostRegressor(n_estimators=9, random_state=0).fit(X, y)
     shares = feature_importances(trees_of(*boost), 10, boost.estimator_weights_)

@@ -31,7 +31,7 @@ def check_exportable(model: Any) -> None:
 
 def add_outputs(graph: Graph, model: Any, X: str) -> dict[str, Output]:
     trees, is_wide = model._trees, bool(model._schema.wide.any())
-    _, n_outputs, n_classes = trees.values.shape
+    n_outputs, n_classes = trees.n_outputs, trees.n_classes
     outputs = () if n_outputs == 1 else (n_outputs,)
     if not isinstance(model, BaseAdaBoost):
         values, scale = make_summable(trees.values, len(trees))

@@ -25,7 +25,7 @@ def declare_outputs(model: Any, scope: Any, inputs: list[Any]) -> list[Any]:
     is_text = _labels(model).dtype == object
     label = data_types.StringTensorType if is_text else data_types.Int64TensorType
     types = {"label": label(), "probabilities": real()}
-    if scope.get_options(model, {"zipmap": True})["zipmap"] and model._trees.values.shape[1] == 1:
+    if scope.get_options(model, {"zipmap": True})["zipmap"] and model._trees.n_outputs == 1:
         by_label = data_types.DictionaryType(label([]), data_types.FloatTensorType([]))
         types = {"output_label": label(), "output_probability": data_types.SequenceType(by_label)}
     return [scope.declare_local_variable(name, kind) for name, kind in types.items()]
@@ -45,7 +45,7 @@ def _parse(scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = None
 
 
 def set_shapes(operator: Any) -> None:
-    _, n_outputs, n_classes = operator.raw_operator._trees.values.shape
+    _, n_outputs, n_classes = operator.raw_operator._trees.stored_values.shape
     shapes = [[None, n_outputs]]
     if is_classifier(operator.raw_operator):
         labels = [None] if n_outputs == 1 else [None, n_outputs]
@@ -76,7 +76,7 @@ def convert(scope: Any, operator: Any, container: Any) -> None:
         if output.dtype != object:
             source = graph.cast(source, data_types.guess_numpy_type(variable.type))
         if role == "prediction":
-            source = graph.add("Reshape", source, [-1, model._trees.values.shape[1]])
+            source = graph.add("Reshape", source, [-1, model._trees.n_outputs])
         graph.name_output(source, variable.full_name)
     for constant in graph.constants:  # as nodes: add_initializer loses a tensor's strings
         container.add_node("Constant", [], [constant.name], op_version=OPSET, value=constant)

@@ -1,0 +1,68 @@
+"""The class shares of a forest without their zeros: most of its nodes hold one or two classes."""
+
+import math
+from bisect import bisect_left
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cyboost._kernels import squeeze
+from cyboost._types import Floats
+
+# Trees with fewer values would spend on bookkeeping what they save.
+FEWEST_VALUES = 4096
+
+
+class Squeezed(NamedTuple):
+    """One tree's values."""
+
+    marks: NDArray[np.uint32]  # a bit for each, set unless it is zero
+    kept: Floats
+
+    @classmethod
+    def of(cls, values: Floats) -> "Squeezed":
+        flat = values.ravel()
+        is_kept = flat != 0
+        bits = np.packbits(is_kept, bitorder="little")
+        words = np.concatenate([bits, np.zeros(-len(bits) % 4, np.uint8)]).view("<u4")
+        tree = cls(words.astype(np.uint32, copy=False), np.empty(np.count_nonzero(is_kept)))
+        squeeze.gather(tree.marks, flat, tree.kept)
+        return tree
+
+
+def squeezing_pays(values: Floats) -> bool:
+    """Whether a forest of trees with values (nodes, outputs, classes) like these should squeeze."""
+    is_large = values.shape[2] > 2 and values.size >= FEWEST_VALUES
+    return is_large and 2 * int(np.count_nonzero(values)) < values.size
+
+
+@dataclass(frozen=True, eq=False)
+class SparseValues:
+    """Stands for an array with a row for each node. A slice of whole trees is that array's."""
+
+    trees: list[Squeezed]
+    offsets: list[int]
+    shape: tuple[int, ...]
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, nodes: slice) -> Floats:
+        start, stop, _ = nodes.indices(len(self))
+        values = np.zeros((stop - start, *self.shape[1:]))
+        first, last = bisect_left(self.offsets, start), bisect_left(self.offsets, stop)
+        assert (self.offsets[first], self.offsets[last]) == (start, stop)
+        for tree in range(first, last):
+            squeeze.scatter(*self.trees[tree], values[self.offsets[tree] - start :].ravel())
+        return values
+
+
+NodeValues: TypeAlias = Floats | SparseValues
+
+
+def by_node(values: NodeValues) -> NodeValues:
+    """With all of a node's values in one row."""
+    shape = len(values), math.prod(values.shape[1:])
+    return values.reshape(shape) if isinstance(values, np.ndarray) else replace(values, shape=shape)
