@@ -9,21 +9,17 @@ from libc.string cimport memcpy, memset
 from cyboost._kernels.criterion cimport GINI, Channels, side_proxy
 from cyboost._kernels.groups cimport Group
 from cyboost._kernels.lanes cimport (
-    HALF,
     LANES,
-    all_doubles,
     all_floats,
     at_least,
-    doubles,
     floats,
-    load_doubles,
     load_floats,
     lowest_bit,
     mask_bits,
     prefetch,
-    sum_of_doubles,
 )
 from cyboost._kernels.lineup cimport Lineup, fills_left, row_of, start_of
+from cyboost._kernels.running cimport Running, add_weight, may_gain, start_running
 
 cdef enum:
     LOOK_AHEAD = 24  # rows
@@ -211,34 +207,23 @@ cdef inline bint skip_two_classes(Contest* c, Walk* walk) noexcept nogil:
 
 
 cdef inline bint skip_many_classes(Contest* c, Walk* walk) noexcept nogil:
-    """The squared length of the excess follows from three sums that take one step a row."""
     cdef const double* shares = c.round.shares
     cdef int64_t* left = c.left
+    cdef Py_ssize_t k, n_classes = c.round.classes.size
     cdef double bar = max(c.bar, c.floor), total = c.round.total
-    cdef double purity = c.round.purity + 1e-10  # with a margin for cancellation
-    cdef double weight = sum_weights(left, c.round.classes.size), squares, overlap, own
-    cdef doubles some, all_squares = all_doubles(0), overlaps = all_squares
-    cdef Py_ssize_t k
+    cdef double weight = sum_weights(left, n_classes)
     cdef int32_t row
-    for k in range(c.round.classes.size):
+    for k in range(n_classes):
         c.left_sums[k] = left[k]
-    k = 0
-    while k < c.round.classes.size:  # zeros follow the last class
-        some = load_doubles(c.left_sums + k)
-        all_squares += some * some
-        overlaps += some * load_doubles(shares + k)
-        k += HALF
-    squares, overlap = sum_of_doubles(all_squares), sum_of_doubles(overlaps)
+    cdef Running running = start_running(c.left_sums, shares, NULL, n_classes)
     while walk.at < walk.end:
         row = next_row(walk)
-        k, own = walk.labels[row], walk.weights[row]
-        squares += own * (2 * left[k] + walk.weights[row])
+        k = walk.labels[row]
+        add_weight(&running, left[k], walk.weights[row], shares[k], 1)
         left[k] += walk.weights[row]
-        weight += own
-        overlap += own * shares[k]
-        if squares >= weight * (bar * (total - weight) + 2 * overlap - weight * purity):
-            if ends_value(walk):
-                return True
+        weight += walk.weights[row]
+        if may_gain(&running, weight, total, bar) and ends_value(walk):
+            return True
     return False
 
 

@@ -2,31 +2,37 @@
 # 1 (right), and the screen and the exact search take it from there. Nothing is sorted.
 
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, uint64_t
-from libc.string cimport memcpy
+from libc.stdint cimport INT32_MAX, int32_t, uint64_t
 
 from cyboost._kernels.draw cimport LARGEST_DRAW, next_random
-from cyboost._kernels.engine cimport Cut, Engine
+from cyboost._kernels.engine cimport Cut, Engine, Split
+from cyboost._kernels.keys cimport threshold_key
 from cyboost._kernels.lanes cimport (
     LANES,
     all_floats,
     all_ints,
     at_least,
+    choose_ints,
     floats,
     gather_ints,
+    greater,
     ints,
-    load_floats,
+    lanes_of,
     load_ints,
     max_floats,
     min_floats,
+    prefetch,
     store_floats,
     store_ints,
 )
 from cyboost._kernels.matrix cimport dense_cell, stored
 from cyboost._kernels.node cimport goes_left
-from cyboost._kernels.screen cimport bound_cut
+from cyboost._kernels.screen cimport FEWEST_PREFETCHED, LOOK_AHEAD, bound_cut
 from cyboost._kernels.sort cimport index_of, key_of, make_item
 from cyboost._kernels.sweep cimport Limits, spread_limits
+
+cdef enum:
+    MOST_LISTED = 8  # rows; in larger nodes, few cuts part them alike
 
 
 cdef struct Range:
@@ -101,7 +107,6 @@ cdef inline void apply_cut(Engine* e, Py_ssize_t n, Cut cut) noexcept nogil:
     cdef int32_t* column = e.search.column
     cdef uint64_t* items = e.search.items
     cdef Py_ssize_t i
-    e.search.column_has_missing = False
     if e.data.X.starts == NULL:
         for i in range(n):
             column[i] = side_key(values[i], &cut)
@@ -110,46 +115,62 @@ cdef inline void apply_cut(Engine* e, Py_ssize_t n, Cut cut) noexcept nogil:
             items[i] = make_item(side_key(values[i], &cut), index_of(items[i]))
 
 
-cdef inline float round_down(double value) noexcept nogil:
-    """A float32 is at most this exactly if it is at most the value."""
-    cdef float rounded = <float>value
-    cdef int32_t bits
-    memcpy(&bits, &rounded, 4)
-    bits -= <int32_t>(rounded > value) * (1 - 2 * <int32_t>(bits < 0))
-    memcpy(&rounded, &bits, 4)
-    return rounded
+cdef inline ints narrow_keys(ints bits) noexcept nogil:
+    """keys.narrow_key, in every lane."""
+    cdef ints negative = greater(all_ints(0), bits)
+    return ((bits & all_ints(INT32_MAX)) ^ negative) - negative
 
 
 cdef inline void bound_cuts(Engine* e, Py_ssize_t slot) noexcept nogil:
     """Place the cuts of a group of features of a float32 X, and put a ceiling on each."""
     cdef float lows[LANES]
     cdef float highs[LANES]
-    cdef float thresholds[LANES]
-    cdef int32_t missing_lefts[LANES]
+    cdef int32_t keys[LANES]
     cdef const int32_t* cells = <const int32_t*>e.data.X.data
     cdef const int32_t* rows = e.sample.rows
+    cdef const int32_t* features = e.screen.features + slot
     cdef int32_t* tile = e.screen.bench.tile
     cdef Py_ssize_t i, lane, n = e.sample.size, step = e.data.X.row_step
+    cdef Py_ssize_t n_lanes = min(e.screen.n_slots - slot, <Py_ssize_t>LANES)
     cdef floats values, low = all_floats(INFINITY), high = -low
-    cdef ints above
     cdef Limits limits = spread_limits(&e.screen.rounding)
-    cdef Cut* cut
+    cdef Cut* cuts = e.search.cuts + slot
+    cdef ints bits, missing = all_ints(INT32_MAX)
+    for lane in range(n_lanes):
+        missing ^= lanes_of(cuts[lane].missing_left << lane)
     for i in range(n):
-        values = <floats>gather_ints(cells + rows[i] * step, e.screen.features + slot)
-        store_ints(tile + i * LANES, <ints>values)
+        if n >= FEWEST_PREFETCHED:
+            prefetch(cells + rows[min(i + LOOK_AHEAD, n - 1)] * step + features[0])
+            prefetch(cells + rows[min(i + LOOK_AHEAD, n - 1)] * step + features[n_lanes - 1])
+        bits = gather_ints(cells + rows[i] * step, features)
+        values = <floats>bits
+        bits = choose_ints(at_least(values, values), narrow_keys(bits), missing)
         low, high = min_floats(values, low), max_floats(values, high)
+        store_ints(tile + i * LANES, bits)
     store_floats(lows, low)
     store_floats(highs, high)
-    store_floats(thresholds, high)
-    store_ints(missing_lefts, all_ints(0))
-    for lane in range(min(e.screen.n_slots - slot, <Py_ssize_t>LANES)):
-        cut = e.search.cuts + slot + lane
-        place_cut(cut, lows[lane], highs[lane])
-        thresholds[lane] = round_down(cut.threshold)
-        missing_lefts[lane] = -<int32_t>cut.missing_left
-    for i in range(n):
-        values = <floats>load_ints(tile + i * LANES)
-        above = ~at_least(load_floats(thresholds), values)
-        above &= at_least(values, values) | ~load_ints(missing_lefts)
-        store_ints(tile + i * LANES, -above)
-    store_floats(e.screen.tops + slot, bound_cut(e, &limits, all_ints(0)))
+    store_ints(keys, missing)
+    for lane in range(n_lanes):
+        place_cut(cuts + lane, lows[lane], highs[lane])
+        keys[lane] = threshold_key(cuts[lane].threshold)
+    bits = load_ints(keys)
+    store_floats(e.screen.tops + slot, bound_cut(e, &limits, bits))
+    if n <= MOST_LISTED:
+        store_ints(e.screen.members + slot, list_members(tile, n, bits))
+
+
+cdef inline ints list_members(const int32_t* tile, Py_ssize_t n, ints cut) noexcept nogil:
+    """A bit for each row that goes another way than the first."""
+    cdef ints first = greater(load_ints(tile), cut), members = all_ints(0)
+    cdef Py_ssize_t i
+    for i in range(1, n):
+        members += members - (greater(load_ints(tile + i * LANES), cut) ^ first)
+    return members
+
+
+cdef inline bint repeats_best(const Engine* e, int32_t visit) noexcept nogil:
+    """Whether a cut comes after the best one, and parts the rows alike."""
+    cdef const Split* best = &e.search.best
+    if e.sample.size > MOST_LISTED or best.feature < 0 or e.rules.monotonic != NULL:
+        return False
+    return visit > best.visit and e.screen.members[visit] == e.screen.members[best.visit]

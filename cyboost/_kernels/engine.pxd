@@ -63,7 +63,7 @@ cdef struct Sample:  # the rows of one node, gathered and in the node's own unit
     const int32_t* rows
     Py_ssize_t size
     Py_ssize_t stride  # from one output to the next in `amounts` and `classes`
-    double* weights
+    double* weights  # like `amounts`, followed by zeros up to a whole number of LANES
     double* amounts  # weight * (y - centre) * y_scale; for two classes, the second's weight
     int32_t* classes  # channels
     double* centres

@@ -1,7 +1,7 @@
 # The last word on every split: exact sums, the rules on leaves, the proxy, and ties.
 
 from libc.math cimport INFINITY
-from libc.stdint cimport INT32_MAX, int32_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memset
 
 from cyboost._kernels.criterion cimport side_proxy
@@ -12,24 +12,36 @@ from cyboost._kernels.lanes cimport (
     LANES,
     all_doubles,
     all_ints,
+    choose_ints,
+    count_bits,
     doubles,
     doubles_up_to,
+    equal,
+    gather_ints,
+    gather_spaced,
     greater,
     ints,
+    keep_high,
+    keep_low,
+    lane_numbers,
+    lanes_below,
     load_doubles,
     load_ints,
     lowest_bit,
     mask_bits,
+    min_unsigned,
+    shift_right,
     store_doubles,
     store_ints,
     sum_of_doubles,
 )
+from cyboost._kernels.running cimport Running, add_weight, may_gain, start_running
 from cyboost._kernels.sample cimport tally_classes
 from cyboost._kernels.sort cimport MISSING, index_of, key_of, make_item, sort_items
 
 cdef enum:
     ZEROS = -1  # the index of the item that stands for all the zeros of a sparse column
-    FEWEST_FOR_VECTORS = 12
+    BEYOND = 0x7FFFFFFF  # the key that fills up a column's last vector
 
 
 cdef inline void clear(const Engine* e, Side* side) noexcept nogil:
@@ -157,11 +169,36 @@ cdef inline void consider_cut(Engine* e, int32_t cut) noexcept nogil:
         consider(e, &search.joined, cut, True)
 
 
+cdef inline bint is_plain(const Engine* e) noexcept nogil:
+    return e.data.n_outputs == 1 and e.data.X.starts == NULL and not e.search.trial.has_missing
+
+
+cdef inline void scan_many_classes(Engine* e, const uint64_t* items, Py_ssize_t n) noexcept nogil:
+    """As `scan`, but most cuts are ruled out without a look at every class."""
+    cdef const Sample* s = &e.sample
+    cdef Side* left = &e.search.left
+    cdef Running running = start_running(left.sums, s.means, s.emphases, s.channels.size)
+    cdef Py_ssize_t i, k
+    cdef double weight
+    for i in range(n):
+        k, weight = s.classes[index_of(items[i])], s.weights[index_of(items[i])]
+        add_weight(&running, left.sums[k], weight, s.means[k], s.emphases[k])
+        left.sums[k] += weight
+        left.weight += weight
+        left.count += weight if e.bag.repeats else 1
+        if may_gain(&running, left.weight, s.total.weight, e.search.bar / s.total.weight):
+            if i + 1 == n or key_of(items[i + 1]) != key_of(items[i]):
+                consider(e, left, key_of(items[i]), False)
+
+
 cdef inline void scan(Engine* e, Py_ssize_t n) noexcept nogil:
     """Move the first n items to the left in order of key, and consider every cut on the way."""
     cdef const uint64_t* items = sort_items(e.search.items, e.search.spare_items, n)
     cdef Side* left = &e.search.left
     cdef Py_ssize_t i
+    if e.sample.channels.size > LANES and e.data.labels != NULL and is_plain(e):
+        scan_many_classes(e, items, n)
+        return
     for i in range(n):
         if index_of(items[i]) == ZEROS:
             join(e, left, left, &e.search.zeros)
@@ -177,77 +214,77 @@ cdef inline void load_column(Engine* e, int32_t feature, const int32_t* tile) no
     cdef const int32_t* words = keys.packed + keys.words[feature]
     cdef const int32_t* rows = e.sample.rows
     cdef int32_t* column = e.search.column
-    cdef Py_ssize_t i, n = e.sample.size, step = keys.row_size
-    cdef int32_t shift = keys.shifts[feature], mask = keys.masks[feature]
-    cdef int32_t bias = keys.biases[feature], signs = 0
+    cdef Py_ssize_t i = 0, n = e.sample.size, step = keys.row_size
+    cdef ints shift = all_ints(keys.shifts[feature]), mask = all_ints(keys.masks[feature])
+    cdef ints bias = all_ints(keys.biases[feature]), signs = all_ints(0), some
+    cdef ints places = lane_numbers() * all_ints(LANES)
     if e.search.column_feature == feature:
         return
-    if tile != NULL:
-        for i in range(n):
-            column[i] = tile[i * LANES]
-    else:
-        for i in range(n):
-            column[i] = ((words[rows[i] * step] >> shift) & mask) - bias
-    if bias:
-        for i in range(n):
-            signs |= column[i]
-    e.search.column_feature, e.search.column_has_missing = feature, signs < 0
+    while i < n:
+        if tile != NULL:
+            some = gather_ints(tile + i * LANES, <const int32_t*>&places)
+        else:
+            some = (shift_right(gather_spaced(words, rows + i, step), shift) & mask) - bias
+        some = choose_ints(lanes_below(n - i), some, all_ints(BEYOND))
+        store_ints(column + i, some)
+        signs |= some
+        i += LANES
+    e.search.column_feature, e.search.column_has_missing = feature, mask_bits(signs) != 0
+
+
+cdef inline void adopt_column(Engine* e, int32_t feature, bint has_missing) noexcept nogil:
+    """For keys that have been written to `search.column` one by one."""
+    store_ints(e.search.column + e.sample.size, all_ints(BEYOND))
+    e.search.column_feature, e.search.column_has_missing = feature, has_missing
 
 
 cdef inline void sum_up_to(Engine* e, int32_t cut) noexcept nogil:
     """Make `search.left` the rows with keys up to the cut."""
     cdef const Sample* s = &e.sample
     cdef const int32_t* column = e.search.column
+    cdef const double* weights = s.weights
+    cdef double* amounts = s.amounts  # free, if there are many classes
     cdef Side* left = &e.search.left
-    cdef Py_ssize_t i, output, n = s.size
-    cdef int32_t count = 0
-    if n < FEWEST_FOR_VECTORS and s.single:
-        sum_few_up_to(e, cut)
-        return
-    for i in range(n):
-        count += <uint32_t>column[i] <= <uint32_t>cut
-    left.weight = masked_sum(s.weights, column, n, cut)
+    cdef Py_ssize_t i = 0, output, n = s.size, count = 0
+    cdef bint has_amounts = s.single or e.data.labels == NULL
+    cdef doubles low, high, weight = all_doubles(0), amount = weight
+    cdef ints keys, inside
+    while i < n:
+        keys = load_ints(column + i)
+        inside = equal(min_unsigned(keys, all_ints(cut)), keys)
+        count += count_bits(mask_bits(inside))
+        low = keep_low(load_doubles(weights + i), inside)
+        high = keep_high(load_doubles(weights + i + HALF), inside)
+        weight += low + high
+        if has_amounts:
+            low = keep_low(load_doubles(amounts + i), inside)
+            amount += low + keep_high(load_doubles(amounts + i + HALF), inside)
+        else:
+            store_doubles(amounts + i, low)
+            store_doubles(amounts + i + HALF, high)
+        i += LANES
+    left.weight = sum_of_doubles(weight)
     left.count = left.weight if e.bag.repeats else count
     if e.data.labels == NULL:
-        for output in range(e.data.n_outputs):
-            left.sums[output] = masked_sum(s.amounts + output * s.stride, column, n, cut)
+        left.sums[0] = sum_of_doubles(amount)
+        for output in range(1, e.data.n_outputs):
+            left.sums[output] = masked_sum(amounts + output * s.stride, column, n, cut)
     elif s.single:
-        left.sums[1] = masked_sum(s.amounts, column, n, cut)
+        left.sums[1] = sum_of_doubles(amount)
         left.sums[0] = left.weight - left.sums[1]
     else:
-        i = 0
-        while i < n:  # `amounts` is free when there are many classes
-            store_doubles(s.amounts + i, doubles_up_to(s.weights + i, column + i, cut))
-            i += HALF
-        tally_classes(s, s.amounts, e.data.n_outputs, s.channels.size, left.sums)
-
-
-cdef inline void sum_few_up_to(Engine* e, int32_t cut) noexcept nogil:
-    """Vector loads would stall here, on keys that have only just been stored one by one."""
-    cdef const Sample* s = &e.sample
-    cdef Side* left = &e.search.left
-    cdef double count = 0, weight = 0, amount = 0, counts
-    cdef Py_ssize_t i
-    for i in range(s.size):
-        counts = <int32_t>(<uint32_t>e.search.column[i] <= <uint32_t>cut)
-        count += counts
-        weight += s.weights[i] * counts
-        amount += s.amounts[i] * counts
-    left.count, left.weight = weight if e.bag.repeats else count, weight
-    left.sums[0] = weight - amount
-    left.sums[s.channels.size - 1] = amount
+        tally_classes(s, amounts, e.data.n_outputs, s.channels.size, left.sums)
 
 
 cdef inline double masked_sum(
     const double* values, const int32_t* keys, Py_ssize_t n, int32_t cut
 ) noexcept nogil:
-    cdef doubles first = all_doubles(0), second = first
+    cdef doubles total = all_doubles(0)
     cdef Py_ssize_t i = 0
     while i < n:
-        first += doubles_up_to(values + i, keys + i, cut)
-        second += doubles_up_to(values + i + HALF, keys + i + HALF, cut)
-        i += LANES
-    return sum_of_doubles(first + second)
+        total += doubles_up_to(values + i, keys + i, cut)
+        i += HALF
+    return sum_of_doubles(total)
 
 
 cdef inline Py_ssize_t collect(Engine* e, int32_t after, int32_t last) noexcept nogil:
@@ -273,7 +310,6 @@ cdef inline void search_keys(Engine* e, int32_t first, int32_t last) noexcept no
     """Consider every cut of `search.column` from first to last. First may be -1, for all."""
     cdef Search* search = &e.search
     cdef Py_ssize_t i
-    store_ints(search.column + e.sample.size, all_ints(INT32_MAX))
     search.trial.has_missing = search.column_has_missing
     if search.column_has_missing:
         clear(e, &search.missing)

@@ -29,6 +29,12 @@ cdef inline int32_t narrow_key(float value) noexcept nogil:
     return ((bits & <int32_t>INT32_MAX) ^ (bits >> 31)) - (bits >> 31)
 
 
+cdef inline int32_t threshold_key(double threshold) noexcept nogil:
+    """Rounded down, which sends every float32 the same way."""
+    cdef float rounded = <float>threshold
+    return narrow_key(rounded) - (rounded > threshold)
+
+
 cdef inline int64_t wide_key(double value) noexcept nogil:
     cdef int64_t bits
     memcpy(&bits, &value, sizeof(bits))

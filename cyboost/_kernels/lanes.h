@@ -58,11 +58,6 @@ INLINE ints lanes_of(unsigned bits) {
     return (all_ints(bits) & (all_ints(1) << lane_numbers())) > 0;
 }
 INLINE ints lanes_below(int64_t n) { return lane_numbers() < (int32_t)(n < LANES ? n : LANES); }
-INLINE double sum_of_doubles(doubles v) {
-    double sum = v[0];
-    for (int i = 1; i < HALF; i++) sum += v[i];
-    return sum;
-}
 INLINE ints choose_ints(ints mask, ints yes, ints no) {
 #if defined(NATIVE)
     return (ints)NATIVE(blendv_ps)((__m256)no, (__m256)yes, (__m256)mask);
@@ -75,6 +70,15 @@ INLINE floats choose_floats(ints mask, floats yes, floats no) {
 }
 INLINE floats abs_floats(floats v) { return (floats)((ints)v & INT32_MAX); }
 INLINE ints gather_ints(const int32_t *from, const int32_t *at) { EACH_LANE(ints, from[at[i]]); }
+/* The same from every step-th item, where an index times the step may pass 32 bits. */
+INLINE ints gather_spaced(const int32_t *from, const int32_t *at, int64_t step) {
+    EACH_LANE(ints, from[at[i] * step]);
+}
+INLINE doubles gather_doubles(const double *from, const int32_t *at, int64_t step) {
+    doubles out;
+    for (int i = 0; i < HALF; i++) out[i] = from[at[i] * step];
+    return out;
+}
 /* Half a vector's lanes of indices, each naming two neighbouring integers. */
 INLINE ints gather_pairs(const int32_t *from, const int32_t *at) {
     longs out = {0};
@@ -119,6 +123,7 @@ INLINE ints pair_places(void) { return (ints){0, 1, 4, 5, 2, 3, 6, 7}; }
 INLINE floats max_floats(floats a, floats b) { return NATIVE(max_ps)(a, b); }
 INLINE floats min_floats(floats a, floats b) { return NATIVE(min_ps)(a, b); }
 INLINE floats sqrt_floats(floats v) { return NATIVE(sqrt_ps)(v); }
+INLINE doubles max_doubles(doubles a, doubles b) { return NATIVE(max_pd)(a, b); }
 INLINE ints max_ints(ints a, ints b) { return (ints)NATIVE(max_epi32)((__m256i)a, (__m256i)b); }
 INLINE ints min_ints(ints a, ints b) { return (ints)NATIVE(min_epi32)((__m256i)a, (__m256i)b); }
 INLINE ints min_unsigned(ints a, ints b) { return (ints)NATIVE(min_epu32)((__m256i)a, (__m256i)b); }
@@ -127,11 +132,14 @@ INLINE unsigned mask_bits(ints mask) { return NATIVE(movemask_ps)((__m256)mask);
 INLINE floats max_floats(floats a, floats b) { return choose_floats(a > b, a, b); }
 INLINE floats min_floats(floats a, floats b) { return choose_floats(a < b, a, b); }
 INLINE floats sqrt_floats(floats v) { EACH_LANE(floats, __builtin_sqrtf(v[i])); }
+INLINE doubles max_doubles(doubles a, doubles b) {
+    return (doubles)choose_ints((ints)(a > b), (ints)a, (ints)b);
+}
 INLINE ints max_ints(ints a, ints b) { return choose_ints(a > b, a, b); }
 INLINE ints min_ints(ints a, ints b) { return choose_ints(a < b, a, b); }
 INLINE ints min_unsigned(ints a, ints b) { return choose_ints((uints)a < (uints)b, a, b); }
 INLINE unsigned mask_bits(ints mask) {
-    ints bits = mask & (ints){1, 2, 4, 8};
+    ints bits = (mask < 0) & (ints){1, 2, 4, 8};
     return bits[0] | bits[1] | bits[2] | bits[3];
 }
 #endif
@@ -165,6 +173,26 @@ INLINE ints compress(ints v, unsigned bits) {
         SIXTY_FOUR(0), SIXTY_FOUR(64), SIXTY_FOUR(128), SIXTY_FOUR(192),
     };
     return permute(v, all_ints(lanes[bits]) >> (4 * lane_numbers()));
+}
+
+/* The first n lanes of one vector, and the rest of the other. */
+INLINE doubles splice_doubles(doubles first, int64_t n, doubles rest) {
+    static const int64_t masks[] = {-1, -1, -1, -1, 0, 0, 0, 0};
+    ints mask = load_ints((const int32_t *)(masks + 4 - (n < 0 ? 0 : n < 4 ? n : 4)));
+    return (doubles)choose_ints(mask, (ints)first, (ints)rest);
+}
+
+/* Zeros, where the low or the high half of a mask has them. */
+#if defined(NATIVE)
+#define LOW_TWICE 0, 0, 1, 1, 2, 2, 3, 3
+#define HIGH_TWICE 4, 4, 5, 5, 6, 6, 7, 7
+#else
+#define LOW_TWICE 0, 0, 1, 1
+#define HIGH_TWICE 2, 2, 3, 3
+#endif
+INLINE doubles keep_low(doubles v, ints m) { return (doubles)((ints)v & SHUFFLE(m, m, LOW_TWICE)); }
+INLINE doubles keep_high(doubles v, ints m) {
+    return (doubles)((ints)v & SHUFFLE(m, m, HIGH_TWICE));
 }
 
 /* Between one vector of integers and two of doubles. */
@@ -205,5 +233,14 @@ FOLD(largest_of_floats, floats, float, max_floats)
 FOLD(largest_of_ints, ints, int32_t, max_ints)
 FOLD(least_unsigned, ints, int32_t, min_unsigned)
 FOLD(sum_of_ints, ints, int32_t, add_ints)
+
+/* Neighbours first, so that two narrow vectors add up as one wide one does. */
+INLINE double sum_of_doubles(doubles v) {
+    return HALF == 2 ? v[0] + v[1] : (v[0] + v[1]) + (v[HALF - 2] + v[HALF - 1]);
+}
+INLINE double largest_of_doubles(doubles v) {
+    if (LANES > 4) v = max_doubles(v, (doubles)SHUFFLE((ints)v, (ints)v, FAR_LANES));
+    return max_doubles(v, (doubles)SHUFFLE((ints)v, (ints)v, NEAR_LANES))[0];
+}
 
 #endif

@@ -5,7 +5,7 @@ import numpy as np
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
-from cyboost._kernels.keys cimport FEW_COLUMNS, narrow_key, wide_key, word
+from cyboost._kernels.keys cimport FEW_COLUMNS, threshold_key, wide_key, word
 from cyboost._kernels.node cimport NO_CHILD, NO_FEATURE, Node
 from cyboost._kernels.pulse cimport Pulse, beat, start_pulse
 
@@ -85,7 +85,6 @@ def lay_out(
     cdef Py_ssize_t tree, root, size, at, place, vacant, n_leaves = 0, n_crowned = 0
     cdef int64_t common, twin = (<int64_t>1) << (slot_bits - 1)
     cdef const Node* node
-    cdef float rounded
     cdef Pulse pulse = start_pulse(lone_checkpoint)
     with nogil:
         for tree in range(offsets.shape[0] - 1):
@@ -98,9 +97,8 @@ def lay_out(
                     out[place, 0], out[place, 1] = codes[n_leaves], 0
                     n_leaves += 1
                     continue
-                if word is int32_t:  # round down, which sends every float32 the same way
-                    rounded = <float>node.threshold
-                    out[place, 0] = narrow_key(rounded) - (rounded > node.threshold)
+                if word is int32_t:
+                    out[place, 0] = threshold_key(node.threshold)
                 else:
                     out[place, 0] = wide_key(node.threshold)
                 out[place, 1] = (

@@ -28,15 +28,19 @@ from cyboost._kernels.lanes cimport (
     doubles,
     doubles_up_to,
     equal,
+    gather_doubles,
     gather_ints,
     high_doubles,
     ints,
     lanes_below,
+    largest_of_doubles,
     load_doubles,
     load_ints,
     low_doubles,
+    max_doubles,
     permute,
     shift_right,
+    splice_doubles,
     store_doubles,
     store_ints,
     sum_of_doubles,
@@ -44,7 +48,7 @@ from cyboost._kernels.lanes cimport (
 from cyboost._kernels.node cimport Node
 
 cdef enum:
-    BANKS = 4  # copies of the class totals, so that rows of one class do not wait for each other
+    BANKS = 4  # copies of a total, whatever the width of a vector, so that rows need not wait
 
 
 cdef inline double unit_scale(double x) noexcept nogil:
@@ -172,33 +176,69 @@ cdef inline bint describe_classes(
     return size == e.data.n_outputs
 
 
-cdef inline bint describe_numbers(Engine* e, Node* node, double* value) noexcept nogil:
-    cdef Sample* s = &e.sample
-    cdef Py_ssize_t output, i, n = s.size, n_outputs = e.data.n_outputs
+cdef struct Gathered:  # one output of a node
+    double weight
+    double total
+    double lowest
+    double highest
+
+
+cdef inline Gathered gather_numbers(Engine* e, Py_ssize_t output) noexcept nogil:
+    """Copy the weights, and y into `amounts`. Rows of no weight fill up the last vector."""
+    cdef const Sample* s = &e.sample
     cdef const int32_t* rows = s.rows
     cdef const double* row_weights = e.bag.weights
+    cdef const double* y = e.data.y + output
     cdef double* weights = s.weights
-    cdef double* amounts
-    cdef const double* y
-    cdef bint centred = not e.bag.whole_sums and e.rules.criterion != POISSON, pure = True
-    cdef double weight = 0, total, low, high, w, v, centre
-    s.lowest, s.highest = INFINITY, -INFINITY
-    for output in range(n_outputs):
-        y, amounts = e.data.y + output, s.amounts + output * s.stride
-        weight, total, low, high = 0, 0, INFINITY, -INFINITY
-        for i in range(n):
-            w, v = row_weights[rows[i]], y[rows[i] * n_outputs]
-            weights[i], amounts[i] = w, v
+    cdef double* amounts = s.amounts + output * s.stride
+    cdef Py_ssize_t bank, i, n = s.size, step = e.data.n_outputs
+    cdef doubles zeros = all_doubles(0), first = all_doubles(y[rows[0] * step])
+    cdef doubles weight, total, w, v, highest = first, negated = -first
+    cdef Gathered found = Gathered(0, 0, 0, 0)
+    for bank in range(BANKS // HALF):
+        weight, total, i = zeros, zeros, bank * HALF
+        while i < round_up(n):
+            w = splice_doubles(gather_doubles(row_weights, rows + i, 1), n - i, zeros)
+            v = splice_doubles(gather_doubles(y, rows + i, step), n - i, first)
+            store_doubles(weights + i, w)
+            store_doubles(amounts + i, v)
             weight += w
             total += w * v
-            low, high = min(v, low), max(v, high)
-        centre = total / weight
+            highest, negated = max_doubles(v, highest), max_doubles(-v, negated)
+            i += BANKS
+        found.weight += sum_of_doubles(weight)
+        found.total += sum_of_doubles(total)
+    store_doubles(weights + round_up(n), zeros)
+    store_doubles(amounts + round_up(n), zeros)
+    found.lowest, found.highest = -largest_of_doubles(negated), largest_of_doubles(highest)
+    return found
+
+
+cdef inline Py_ssize_t round_up(Py_ssize_t n) noexcept nogil:
+    return (n + BANKS - 1) & -<Py_ssize_t>BANKS
+
+
+cdef inline bint describe_numbers(Engine* e, Node* node, double* value) noexcept nogil:
+    cdef Sample* s = &e.sample
+    cdef Py_ssize_t output, n_outputs = e.data.n_outputs
+    cdef bint centred = not e.bag.whole_sums and e.rules.criterion != POISSON, pure = True
+    cdef double low, high, centre
+    cdef Gathered found
+    node.impurity = 0
+    if s.size == 1:  # half of a full tree
+        node.weight = e.bag.weights[s.rows[0]]
+        for output in range(n_outputs):
+            value[output] = e.data.y[s.rows[0] * n_outputs + output]
+        return True
+    s.lowest, s.highest, found.weight = INFINITY, -INFINITY, 0
+    for output in range(n_outputs):
+        found = gather_numbers(e, output)
+        low, high, centre = found.lowest, found.highest, found.total / found.weight
         value[output] = centre if low <= centre <= high else low / 2 + high / 2
         s.centres[output] = centre = value[output] if centred else 0
         s.lowest, s.highest = min(low - centre, s.lowest), max(high - centre, s.highest)
         pure &= low == high
-    set_weight(e, node, weight)
-    node.impurity = 0
+    set_weight(e, node, found.weight)
     if not pure:
         measure_numbers(e, node, value)
     return pure
@@ -207,20 +247,29 @@ cdef inline bint describe_numbers(Engine* e, Node* node, double* value) noexcept
 cdef inline void measure_numbers(Engine* e, Node* node, double* value) noexcept nogil:
     """Turn the gathered y into amounts, and find the mean and impurity from those."""
     cdef Sample* s = &e.sample
-    cdef Py_ssize_t output, i, n = s.size, n_outputs = e.data.n_outputs
+    cdef Py_ssize_t output, bank, i, n = round_up(s.size), n_outputs = e.data.n_outputs
     cdef const double* weights = s.weights
     cdef double* amounts
     cdef double scale = 1 if e.bag.whole_sums else unit_scale(max(s.highest, -s.lowest))
-    cdef double weight_scale = s.weight_scale, weight = s.total.weight
-    cdef double squares = 0, total, centre, offset, amount, mean, impurity
+    cdef double weight = s.total.weight, squares = 0, total, own_squares, mean, impurity
+    cdef doubles scales = all_doubles(scale), weight_scale = all_doubles(s.weight_scale)
+    cdef doubles centre, offset, amount, totals, all_squares
     for output in range(n_outputs):
-        amounts, centre, total = s.amounts + output * s.stride, s.centres[output] * scale, 0
-        for i in range(n):
-            offset = amounts[i] * scale - centre
-            amounts[i] = amount = weights[i] * weight_scale * offset
-            total += amount
-            squares += amount * offset
+        amounts, centre = s.amounts + output * s.stride, all_doubles(s.centres[output] * scale)
+        total = own_squares = 0
+        for bank in range(BANKS // HALF):
+            totals, all_squares, i = all_doubles(0), all_doubles(0), bank * HALF
+            while i < n:
+                offset = load_doubles(amounts + i) * scales - centre
+                amount = load_doubles(weights + i) * weight_scale * offset
+                store_doubles(amounts + i, amount)
+                totals += amount
+                all_squares += amount * offset
+                i += BANKS
+            total += sum_of_doubles(totals)
+            own_squares += sum_of_doubles(all_squares)
         s.total.sums[output] = total
+        squares += own_squares
     s.y_scale, s.squares = scale, squares
     s.lowest *= scale
     s.highest *= scale
@@ -253,7 +302,6 @@ cdef inline double snap_signed(double* values, Py_ssize_t n, double bound) noexc
     """Round values, whose sizes sum to at most `bound`, to their grid. Return their sum."""
     cdef doubles magic = all_doubles(3 / unit_scale(bound)), total = all_doubles(0), snapped
     cdef Py_ssize_t i = 0
-    store_doubles(values + n, all_doubles(0))
     while i < n:
         snapped = (load_doubles(values + i) + magic) - magic
         store_doubles(values + i, snapped)
@@ -318,6 +366,8 @@ cdef inline void number_classes(Engine* e) noexcept nogil:
     if s.single:
         for i in range(n):
             amounts[i] = weights[i] * classes[i]
+    memset(s.weights + n, 0, LANES * sizeof(double))
+    memset(amounts + n, 0, LANES * sizeof(double))
 
 
 cdef inline void read_tags(Engine* e) noexcept nogil:
@@ -351,21 +401,11 @@ cdef inline void read_tags(Engine* e) noexcept nogil:
         i += LANES
 
 
-cdef inline void pad(double* end) noexcept nogil:
-    """The screens read rows a whole vector at a time."""
-    store_doubles(end, all_doubles(0))
-    store_doubles(end + HALF, all_doubles(0))
-
-
 cdef inline void start_search(Engine* e) noexcept nogil:
     cdef Sample* s = &e.sample
     cdef Py_ssize_t k
     cdef double size = s.total.weight
     make_exact(e)
-    if not e.bag.counted:
-        pad(s.weights + s.size)
-        for k in range(1 if e.data.y == NULL else e.data.n_outputs):
-            pad(s.amounts + k * s.stride + s.size)
     e.search.best.feature = e.search.column_feature = -1
     e.search.best_proxy = e.search.bar = -INFINITY
     if e.rules.criterion == ABSOLUTE_ERROR:

@@ -105,7 +105,7 @@ cdef inline Py_ssize_t bucket_room(const Engine* e) noexcept:
 cdef inline void allocate_bench(const Engine* e, Bench* bench, list arena) except *:
     cdef Py_ssize_t width = e.data.n_outputs * e.data.n_classes
     cdef Py_ssize_t n_channels = min(max(width, 4), <Py_ssize_t>MOST_CLASSES)
-    bench.tile = new_ints(arena, e.data.X.n_rows * LANES)
+    bench.tile = new_ints(arena, (e.data.X.n_rows + LANES) * LANES)
     bench.cells = new_ints(arena, bucket_room(e) * n_channels * LANES + 4 * LANES)
     bench.class_weights = new_ints(arena, n_channels * LANES)
     bench.with_cuts = <uint8_t*>allocate(arena, bucket_room(e), 1)

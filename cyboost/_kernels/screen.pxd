@@ -41,6 +41,7 @@ cdef enum:
     # Rows of a large node are far apart in memory, and are fetched ahead if they are not long.
     FEWEST_PREFETCHED = 256
     MOST_PREFETCHED_LINES = 6
+    CACHED_WORDS = 1 << 20
     LOOK_AHEAD = 24
     WORDS_PER_LINE = 16
 
@@ -101,12 +102,15 @@ cdef inline Extent load_tile(Engine* e, int32_t slot) noexcept nogil:
     """Unpack the keys of the group that starts at this slot. Each case gets a loop of its own."""
     cdef const int32_t* features = &slot if e.screen.in_place else e.screen.features + slot
     cdef Fields fields = find_fields(&e.data.keys, features, e.screen.in_place)
+    cdef bint is_small = e.sample.size < FEWEST_PREFETCHED
     cdef int n_lines
     e.screen.bench.tiled_slot = slot
-    if fields.near:
+    if fields.near and (is_small or e.data.X.n_rows * e.data.keys.row_size < CACHED_WORDS):
         return unpack_rows(e, fields, True, 0)
+    if fields.near:
+        return unpack_rows(e, fields, True, 1)
     n_lines = 2 + largest_of_ints(fields.words) // WORDS_PER_LINE
-    if e.sample.size < FEWEST_PREFETCHED or n_lines > MOST_PREFETCHED_LINES:
+    if is_small or n_lines > MOST_PREFETCHED_LINES:
         return unpack_rows(e, fields, False, 0)
     return unpack_rows(e, fields, False, n_lines)
 
@@ -187,38 +191,42 @@ cdef inline void bound_classes(Engine* e) noexcept nogil:
 
 cdef inline floats bound_cut(const Engine* e, const Limits* limits, ints cut) noexcept nogil:
     """A ceiling on the gain of one cut through the tile."""
-    cdef ints right = sum_beyond(e, cut, e.screen.weights)
-    cdef ints lighter = min_ints(right, all_ints(e.screen.rounding.weight) - right)
-    return gain_beyond(e, limits, cut, to_floats(lighter))
+    cdef const int32_t* tile = e.screen.bench.tile
+    cdef const int32_t* weights = e.screen.weights
+    cdef const int32_t* pulls = e.screen.pulls
+    cdef ints above, right = all_ints(0), pull = right
+    cdef Py_ssize_t i
+    for i in range(e.sample.size):
+        above = greater(load_ints(tile + i * LANES), cut)
+        right += above & all_ints(weights[i])
+        pull += above & all_ints(pulls[i])
+    cdef floats lighter = to_floats(min_ints(right, all_ints(e.screen.rounding.weight) - right))
+    if e.sample.single:
+        return ceiling(limits, to_floats(abs_ints(pull)), lighter)
+    return gain_beyond(e, limits, cut, lighter)
 
 
 cdef inline floats gain_beyond(
     const Engine* e, const Limits* limits, ints cut, floats lighter
 ) noexcept nogil:
-    """The same, given the weight on the cut's lighter side."""
+    """The same for many classes or outputs, given the weight on the cut's lighter side."""
     cdef floats gain = all_floats(0)
-    cdef ints pull
     cdef Py_ssize_t output
     for output in range(e.data.n_outputs):
         if e.screen.has_pulls:
-            pull = sum_beyond(e, cut, e.screen.pulls + output * e.sample.stride)
-            gain += ceiling(limits, to_floats(abs_ints(pull)), lighter)
+            gain += ceiling(limits, pull_beyond(e, cut, output), lighter)
         else:
             gain += ceiling(limits, class_excess_beyond(e, cut, output), lighter)
     return gain
 
 
-cdef inline ints sum_beyond(const Engine* e, ints cut, const int32_t* by_row) noexcept nogil:
-    cdef const int32_t* tile = e.screen.bench.tile
-    cdef ints even = all_ints(0), odd = even
-    cdef Py_ssize_t i = 0
-    while i + 1 < e.sample.size:
-        even += greater(load_ints(tile + i * LANES), cut) & all_ints(by_row[i])
-        odd += greater(load_ints(tile + (i + 1) * LANES), cut) & all_ints(by_row[i + 1])
-        i += 2
-    if i < e.sample.size:
-        even += greater(load_ints(tile + i * LANES), cut) & all_ints(by_row[i])
-    return even + odd
+cdef inline floats pull_beyond(const Engine* e, ints cut, Py_ssize_t output) noexcept nogil:
+    cdef const int32_t* pulls = e.screen.pulls + output * e.sample.stride
+    cdef ints pull = all_ints(0)
+    cdef Py_ssize_t i
+    for i in range(e.sample.size):
+        pull += greater(load_ints(e.screen.bench.tile + i * LANES), cut) & all_ints(pulls[i])
+    return to_floats(abs_ints(pull))
 
 
 cdef inline floats class_excess_beyond(const Engine* e, ints cut, Py_ssize_t output) noexcept nogil:

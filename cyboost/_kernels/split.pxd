@@ -15,11 +15,12 @@ from cyboost._kernels.cuts cimport (
     find_range,
     load_values,
     place_cut,
+    repeats_best,
     side_key,
 )
 from cyboost._kernels.draw cimport Draw, next_feature, settle
 from cyboost._kernels.engine cimport Cut, Engine, Split
-from cyboost._kernels.exact cimport load_column, search_keys, try_feature
+from cyboost._kernels.exact cimport adopt_column, load_column, search_keys, try_feature
 from cyboost._kernels.lanes cimport (
     LANES,
     all_ints,
@@ -30,7 +31,7 @@ from cyboost._kernels.lanes cimport (
     greater,
     int_lane,
     ints,
-    lane_numbers,
+    lanes_below,
     largest_of_ints,
     load_ints,
     lowest_bit,
@@ -71,6 +72,11 @@ cdef inline int find_split(Engine* e) except -1 nogil:
     return search_dense(e)
 
 
+cdef inline bint parts_alike(const Engine* e) noexcept nogil:
+    """Whether every split is as good as the first."""
+    return e.sample.size == 2 and e.rules.monotonic == NULL
+
+
 cdef inline int search_column(Engine* e) except -1 nogil:
     if e.rules.criterion == ABSOLUTE_ERROR:
         return search_medians(e)
@@ -94,18 +100,17 @@ cdef inline int search_dense(Engine* e) except -1 nogil:
     cdef int32_t* drawn = e.screen.drawn
     cdef Draw draw = e.draw  # a copy stays in registers
     cdef int32_t visit, feature = next_feature(&draw)
-    cdef bint unconstrained = e.rules.monotonic == NULL
     start_probe(e)
     while feature >= 0:
         drawn[draw.n_varying] = feature
         settle(&draw, feature_varies(e, feature))
         feature = next_feature(&draw)
     e.draw = draw
-    if n == 2 and unconstrained:  # every feature parts two rows alike
+    if parts_alike(e):
         draw.n_varying = min(draw.n_varying, 1)
     elif e.rules.screened and draw.n_varying and e.sample.channels.size <= MOST_CLASSES:
         start_screen(e)
-        if n > MOST_PAIRED_ROWS or not unconstrained:
+        if n > MOST_PAIRED_ROWS or e.rules.monotonic != NULL:
             return search_buckets(e)
         search_pairs(e)
         return beat(&e.pulse, n * draw.n_varying)
@@ -132,8 +137,7 @@ cdef inline bint rank_in_node(Engine* e, int32_t feature) noexcept nogil:
     ordered = sort_column(&gathered, &whole, e.search.items, e.search.spare_items)
     for i in range(n):
         e.search.column[index_of(ordered[i])] = key_of(ordered[i])
-    e.search.column_feature = feature
-    e.search.column_has_missing = key_of(ordered[n - 1]) == MISSING
+    adopt_column(e, feature, key_of(ordered[n - 1]) == MISSING)
     return key_of(ordered[0]) != key_of(ordered[n - 1])
 
 
@@ -171,14 +175,16 @@ cdef inline int search_sparse(Engine* e) except -1 nogil:
 cdef inline int search_random(Engine* e) except -1 nogil:
     cdef int32_t feature = next_feature(&e.draw), visit
     cdef bint dense = e.data.X.starts == NULL, varies
+    cdef bint first_wins = parts_alike(e)
     cdef bint screened = e.rules.screened and e.sample.channels.size <= MOST_CLASSES
     cdef Py_ssize_t n
     cdef Range found
+    screened &= not first_wins
     while feature >= 0:
         n, visit = e.sample.size if dense else find_entries(e, feature), e.draw.n_varying
         varies = draw_cut(e, feature, n, e.search.cuts + visit)
         e.screen.drawn[visit] = feature
-        if varies and not screened:
+        if varies and not (screened or (first_wins and e.search.best.feature >= 0)):
             load_values(e, feature, n)
             found = find_range(e, n)
             place_cut(e.search.cuts + visit, found.low, found.high)
@@ -192,7 +198,7 @@ cdef inline int search_random(Engine* e) except -1 nogil:
 cdef inline int screen_cuts(Engine* e) except -1 nogil:
     """Judge the cut with the highest ceiling, then any whose ceiling reaches the bar."""
     cdef float* tops = e.screen.tops
-    cdef Py_ssize_t visit = 0, first
+    cdef Py_ssize_t visit = 0, first, turn
     start_screen(e)
     while visit < e.draw.n_varying:
         bound_cuts(e, visit)
@@ -201,10 +207,11 @@ cdef inline int screen_cuts(Engine* e) except -1 nogil:
     first = 0
     for visit in range(e.draw.n_varying):
         first = visit if tops[visit] > tops[first] else first
-    for visit in range(-1, e.draw.n_varying):
-        if visit != first and tops[first if visit < 0 else visit] >= screen_bar(e):
-            load_values(e, e.screen.drawn[first if visit < 0 else visit], e.sample.size)
-            search_cut(e, first if visit < 0 else visit, e.sample.size)
+    for turn in range(-1, e.draw.n_varying):
+        visit = first if turn < 0 else turn
+        if turn != first and tops[visit] >= screen_bar(e) and not repeats_best(e, visit):
+            load_values(e, e.screen.drawn[visit], e.sample.size)
+            search_cut(e, visit, e.sample.size)
             beat(&e.pulse, e.sample.size)
     return 0
 
@@ -216,7 +223,7 @@ cdef inline int search_cut(Engine* e, int32_t visit, Py_ssize_t n) except -1 nog
     apply_cut(e, n, cut[0])
     try_feature(e, e.screen.drawn[visit], visit)
     if e.data.X.starts == NULL:
-        e.search.column_feature = e.screen.drawn[visit]
+        adopt_column(e, e.screen.drawn[visit], False)
         search_column(e)
     else:
         search_items(e, n, side_key(0, cut))
@@ -276,7 +283,7 @@ cdef inline Py_ssize_t part_rows(Engine* e, int32_t* rows, Split* split) noexcep
     load_split_column(e, split)
     while i < n:
         keys, some = load_ints(column + i), load_ints(rows + i)
-        inside = greater(all_ints(n - i), lane_numbers())
+        inside = lanes_below(n - i)
         above = greater(keys, cut) & inside
         keep_nearest(&lower, choose_ints(inside ^ above, keys, none), some)
         keep_nearest(&upper, choose_ints(above, -keys, none), some)

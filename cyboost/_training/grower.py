@@ -96,7 +96,9 @@ class Grower:
                 keys, columns = make_keys(X, workers)
         elif isinstance(X, np.ndarray):
             X = np.ascontiguousarray(X)  # small nodes read whole rows
-            columns = np.isnan(X.max(axis=0)).astype(np.int32)
+            columns = np.zeros(X.shape[1], np.int32)
+            if np.isnan(X.max()):  # which is far quicker than by column
+                columns[np.isnan(X.max(axis=0))] = 1
         if rules.criterion == "absolute_error":
             y_ranks = rank_dense(target.values, workers)[0].ravel()
         n_classes = max(target.n_classes or [0])
