@@ -42,8 +42,15 @@ lint: $(VENV)/testable $(VENV)/with-lint
 	$(VENV)/bin/cython-lint cyboost/_kernels/*.pyx cyboost/_kernels/*.pxd
 	$(VENV)/bin/mypy
 
-bench: $(VENV)/with-bench
-	$(VENV)/bin/python -m benchmarks $(ARGS)
+$(VENV)-bench/installed: pyproject.toml
+	$(call new_venv,$(@D),bench)
+	touch $@
+
+# Times cyboost as users install it. The checkout comes last on the path, for `benchmarks` alone.
+bench: $(VENV)-bench/installed
+	$(VENV)-bench/bin/python -m pip install --quiet .
+	echo "$(CURDIR)" > "$$(echo $(VENV)-bench/lib/*/site-packages)/checkout.pth"
+	$(VENV)-bench/bin/python -P -m benchmarks $(ARGS)
 
 $(VENV)-wheel/installed: pyproject.toml
 	$(call new_venv,$(@D),wheel)

@@ -225,14 +225,14 @@ def to_onnx(trial):
 
 
 def import_time(trial):
-    """Each in a new Python. Finding cyboost first leaves out an editable install's rebuild."""
+    """Each in a new Python."""
     code = (
-        "import importlib.util, time; importlib.util.find_spec('cyboost');"
+        "import time;"
         f"start = time.perf_counter(); import {'cyboost' if trial.ours else 'sklearn.ensemble'};"
         "print(time.perf_counter() - start)"
     )
     command = [sys.executable, "-P", "-c", code]
-    return {"value": min(float(subprocess.check_output(command)) for _ in range(3))}
+    return {"value": min(float(subprocess.check_output(command)) for _ in range(9))}
 
 
 def working_memory(trial):

@@ -49,6 +49,7 @@ class Workers:
     def __init__(self, n_threads: int) -> None:
         self.n_threads = n_threads
         self._n_started = 0
+        self._n_helpers = 0  # threads that serve a crew, and take no other job
         self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
         self._exits: SimpleQueue[None] = SimpleQueue()
         self._boards: list[Board] = []
@@ -101,11 +102,12 @@ class Workers:
         board = helper.new_board(n_hands)
         self._boards.append(board)
         for hand in range(1, n_hands):
-            self._submit(partial(_serve, board, hand), self._n_started + 1)
+            self._n_helpers += 1
+            self._submit(partial(_serve, board, hand), 0)
         return board
 
     def _submit(self, task: Callable[[], Result], threads_wanted: int) -> _Job[Result]:
-        if self._n_started < threads_wanted:
+        if self._n_started < threads_wanted + self._n_helpers:
             try:
                 start_new_thread(self._work, ())
             except RuntimeError as error:

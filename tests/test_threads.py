@@ -22,6 +22,13 @@ def test_tasks_run_side_by_side():
         assert sorted(workers.map(lambda _: everyone.wait(), range(3))) == [0, 1, 2]
 
 
+def test_a_crew_leaves_the_pool_free_for_other_work():
+    everyone = threading.Barrier(3, timeout=60)
+    with Workers(3) as workers:
+        workers.crew(3)
+        assert sorted(workers.share(lambda *_: everyone.wait(), 3)) == [0, 1, 2]
+
+
 def test_an_error_in_a_thread_reaches_the_caller():
     with pytest.raises(ZeroDivisionError), Workers(2) as workers:
         list(workers.map(lambda i: 1 / i, [2, 1, 0, 1]))

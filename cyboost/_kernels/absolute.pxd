@@ -161,6 +161,7 @@ cdef inline int scan_medians(Engine* e, const uint64_t* items, bint missing_left
         sweep_losses(e, items, output, False)
         sweep_losses(e, items, output, True)
     for cut in range(1, n):
+        beat(&e.pulse, ROW_COST)
         left += s.weights[index_of(items[cut - 1])]
         right = s.total.weight - left
         trial.cut, trial.missing_left = key_of(items[cut - 1]), missing_left
@@ -188,6 +189,7 @@ cdef inline int search_medians(Engine* e) except -1 nogil:
         e.search.items[i] = make_item(e.search.column[i], i)
         n_missing += e.search.column[i] == MISSING
     items = sort_items(e.search.items, e.search.spare_items, n)
+    beat(&e.pulse, n * ROW_COST)
     e.search.trial.has_missing = n_missing > 0
     scan_medians(e, items, False)
     if n_missing:

@@ -33,6 +33,7 @@ cdef enum:
     VECTORS = 8  # as many as stay in registers
     BAND = VECTORS * LANES
     LEVELS_BETWEEN_DROPS = 5
+    CLEARED_PER_ENTRY = 16  # keys, in the time that it takes to find a sparse entry's
 
 
 cdef struct Layout:
@@ -154,7 +155,13 @@ cdef inline void unload_keys(
     """Make the keys ready for other rows."""
     cdef Py_ssize_t i, at, twin = (twin_distance(layout) & mask) * stride
     cdef word* key
-    if X.starts != NULL:
+    if X.starts == NULL:
+        return
+    cdef Py_ssize_t n_keys = (layout.n_used + 1) * stride
+    if n_keys < CLEARED_PER_ENTRY * (X.starts[start + size] - X.starts[start]):
+        memset(keys, 0, n_keys * sizeof(word))
+        memset(keys + twin, 0, n_keys * sizeof(word) * (twin > 0))
+    else:
         for i in range(size):
             for at in range(X.starts[start + i], X.starts[start + i + 1]):
                 key = keys + layout.slots[X.indices[at]] * stride + i

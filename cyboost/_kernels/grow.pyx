@@ -304,6 +304,7 @@ cdef class TreeGrower:
         cdef Node* node = self.add_leaf(task)
         cdef double* value = self.values + task.node * self.width
         cdef bint pure = self.describe(task.start, task.stop, node, value, self.known_weights(task))
+        beat(&e.pulse, 4 * (task.stop - task.start) + self.width)
         if task.parent == NO_CHILD:
             e.bag.weight = node.weight
         if e.rules.monotonic != NULL:
@@ -329,7 +330,7 @@ cdef class TreeGrower:
             task.middle = task.start + part_rows(e, e.bag.rows + task.start, &task.split)
             if not self.improves_enough(task, node):
                 task.split.feature, task.improvement = -1, 0
-        return beat(&e.pulse, 4 * (task.stop - task.start) + self.width)
+        return 0
 
     cdef inline void note_left_weights(self, Py_ssize_t node) noexcept nogil:
         cdef const Sample* s = &self.e.sample

@@ -19,7 +19,7 @@ def new_board(Py_ssize_t n_hands):
 def serve(int64_t[::1] board not None, Py_ssize_t hand):
     """Take items until there have been none for a while. Say if the crew is still wanted."""
     cdef Crew* crew = crew_in(board)
-    cdef Py_ssize_t idle = 0
+    cdef Py_ssize_t idle = PATIENCE - 1  # one look, unless it finds work
     with nogil:
         while idle < PATIENCE and not load_shared(&crew.dismissed):
             if take_item(crew, hand) < 0:
@@ -27,7 +27,7 @@ def serve(int64_t[::1] board not None, Py_ssize_t hand):
                 give_way()
             else:
                 idle = 0
-    return idle == PATIENCE
+    return not load_shared(&crew.dismissed)
 
 
 def dismiss(int64_t[::1] board not None):

@@ -15,6 +15,15 @@ cdef enum:
     BLOCK = 2048  # rows packed at a time
 
 
+cdef inline bint is_constant(const Matrix* X, const Column* column) noexcept nogil:
+    cdef double first = entry(X, column, 0)
+    cdef Py_ssize_t i
+    for i in range(column.size):
+        if entry(X, column, i) != first:
+            return False
+    return True
+
+
 def rank_dense(
     X,
     int32_t[:, ::1] ranks not None,
@@ -34,6 +43,10 @@ def rank_dense(
     with nogil:
         for feature in range(start, stop):
             column = find_column(&matrix, feature)
+            if is_constant(&matrix, &column):  # its range stays 0 to 0
+                memset(&ranks[feature, 0], 0, n * sizeof(int32_t))
+                beat(&pulse, n)
+                continue
             ordered, highest = sort_column(&matrix, &column, &items[0, 0], &items[1, 0]), MISSING
             for i in range(n):
                 ranks[feature, index_of(ordered[i])] = key_of(ordered[i])

@@ -147,6 +147,7 @@ cdef inline int search_unranked(Engine* e) except -1 nogil:
     cdef bint varies
     while feature >= 0:
         varies = rank_in_node(e, feature)
+        beat(&e.pulse, e.sample.size * SORT_COST)
         if varies:
             try_feature(e, feature, e.draw.n_varying)
             search_column(e)

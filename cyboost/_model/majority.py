@@ -13,12 +13,13 @@ from cyboost._types import Floats, Matrix
 COUNTS = 0.6, 0.72, 0.86, 1  # the votes are counted after these shares of the trees
 BLOCK = 1 << 15  # rows
 FEWEST_ROWS = 1024
+FEWEST_TREES = 30
 ROUNDING = 1e-6  # more than adding one tree's shares can lose
 
 
 def counting_pays(X: Matrix, n_trees: int) -> bool:
     """Undecided rows are copied and read again, which costs about a tree for every 8 features."""
-    return bool(X.shape[0] >= FEWEST_ROWS and X.shape[1] <= n_trees)
+    return bool(X.shape[0] >= FEWEST_ROWS and n_trees >= max(X.shape[1], FEWEST_TREES))
 
 
 def sum_until_decided(

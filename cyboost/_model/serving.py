@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csc_array
+from scipy.sparse import csc_array, csr_array
 
 from cyboost._data.sparse import set_index_dtypes
 from cyboost._kernels import layout, median, predict
@@ -145,7 +145,7 @@ class LeafSum(_Predictor):
         If the values lie between 0 and 1, a row may be summed only `until_decided`: until the
         remaining trees could not change which column leads.
         """
-        if self._n_trees == 1 and min(X.shape) > DIRECT_WALK_SIZE:
+        if self._n_trees == 1 and min(X.shape) > DIRECT_WALK_SIZE and not isinstance(X, csr_array):
             return next(self.staged(X))
         if until_decided and counting_pays(X, self._n_trees):
             return self._run(X, n_threads, partial(sum_until_decided, self._n_trees))

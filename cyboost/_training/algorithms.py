@@ -72,7 +72,7 @@ class Samme(Algorithm):
 
     def member_weight(self, error: float) -> float:
         odds = np.log((1.0 - error) / error) + np.log(self._ballot.n_classes - 1.0)
-        return float(self.learning_rate * odds)
+        return float(self.learning_rate) * float(odds)
 
     def reweight(self, outputs: Outputs, weights: RowWeights, member_weight: float) -> float:
         # Raising the wrong rows and lowering the right ones come to the same: touch the fewer.
@@ -112,7 +112,8 @@ class RealSamme(Samme):
         return 1.0
 
     def reweight(self, outputs: Outputs, weights: RowWeights, member_weight: float) -> float:
-        exponents = -self.learning_rate * self._ballot.by_class(outputs.table)
+        with np.errstate(over="ignore"):
+            exponents = -self.learning_rate * self._ballot.by_class(outputs.table)
         factors = np.exp(exponents.clip(-LARGEST_EXPONENT, LARGEST_EXPONENT))
         before = weights.total
         weights.total = reweight.scale_by_leaf(

@@ -12,7 +12,7 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
-from every_estimator import CLASSES, answers, each, fitted, toy
+from every_estimator import CLASSES, ESTIMATORS, answers, each, fitted, toy
 from numpy.testing import assert_array_equal
 from scipy.sparse import csr_array
 from sklearn.base import clone
@@ -74,6 +74,18 @@ def test_an_interrupted_fit_leaves_a_whole_model_and_no_thread(model):
         repeat_until_interrupted(seconds, model.fit, X, y)
         assert_threads_end(except_for=threads)
         assert_array_equal(answers(model, X), expected)
+
+
+@linux_only
+@each(ESTIMATORS, containing="boost")
+def test_an_interrupt_leaves_no_helper_at_work(model):
+    X, y = toy(model, 9000, 30)
+    model = on_two_threads(model).fit(X, y)
+    expected, threads = answers(model, X), running_threads()
+    for seconds in (0.003, 0.005, 0.008):
+        repeat_until_interrupted(seconds, model.fit, X, y)
+        assert_threads_end(except_for=threads)
+    assert_array_equal(answers(fitted(model, X, y, n_jobs=1), X), expected)
 
 
 @linux_only

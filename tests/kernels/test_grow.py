@@ -61,14 +61,15 @@ def random_options(rng, n_features, y):
     return {name: value for name, value in options.items() if rng.random() < 0.2}
 
 
-def grow(X, y, weights, rules, seed=1, screened=True, repeats=False, n_trees=np.inf):
+def grow(X, y, weights, rules, seed=1, screened=True, repeats=False, n_trees=np.inf, n_threads=1):
     values = np.ascontiguousarray(y.reshape(len(y), -1))
     if rules.criterion in CLASSIFICATION:
         target = Target(values.astype(np.int32), [np.arange(top + 1) for top in values.max(0)])
     else:
         target = Target(values.astype(float), None)
-    with Workers(1) as workers:
-        return Grower(X, target, rules, workers, n_trees, screened).grow(weights, seed, repeats)
+    with Workers(n_threads) as workers:
+        grower = Grower(X, target, rules, workers, n_trees, screened, one_at_a_time=True)
+        return grower.grow(weights, seed, repeats)
 
 
 def assert_same_bits(tree, other):
@@ -121,6 +122,39 @@ def test_no_search_changes_a_bit(criterion, splitter, n_rows, seed):
     assert_same_bits(grow(X.astype(float), y, weights, rules, n_trees=0), sorted_and_scanned)
     assert_same_bits(grow(to_sparse(X), y, weights, rules), sorted_and_scanned)
     assert_same_bits(grow(X.astype(float), y, weights, rules), sorted_and_scanned)
+
+
+@pytest.mark.parametrize("criterion", CRITERIA[:4])
+@pytest.mark.parametrize("seed", seeds(6))
+def test_a_crew_changes_no_bit(criterion, seed):
+    rng = np.random.default_rng(seed)
+    X = random_features(rng, 4000, rng.integers(26, 50), missing=seed % 2)
+    y, weights = random_outputs(rng, X, criterion), random_weights(rng, len(X))
+    rules = make_rules(criterion, X.shape[1], max_depth=4)
+    assert_same_bits(grow(X, y, weights, rules, n_threads=3), grow(X, y, weights, rules))
+
+
+@pytest.mark.parametrize("criterion", CRITERIA[:4])
+@pytest.mark.parametrize("n_values", [2, 3, 5, 6, 7])
+@pytest.mark.parametrize("seed", seeds(3))
+def test_columns_of_few_values(criterion, n_values, seed):
+    rng = np.random.default_rng([seed, n_values])
+    X = rng.integers(n_values, size=(600, rng.integers(1, 20))).astype(np.float32)
+    y, weights = random_outputs(rng, X, criterion), random_weights(rng, len(X))
+    rules = make_rules(criterion, X.shape[1], **random_options(rng, X.shape[1], y))
+    assert_same_bits(grow(X, y, weights, rules), grow(X, y, weights, rules, screened=False))
+
+
+@pytest.mark.parametrize("power", [10, 19, 22, 25, 28, 31])
+@pytest.mark.parametrize("max_leaf_nodes", [None, 20])
+def test_whole_weights_too_large_to_count_in_32_bits(power, max_leaf_nodes):
+    rng = np.random.default_rng(power)
+    X = random_features(rng, 40, 5)
+    y, weights = np.arange(40) % 33, np.r_[9, rng.poisson(0.5, 39)].astype(float)
+    rules = make_rules("gini", 2, max_leaf_nodes=max_leaf_nodes)
+    light, heavy = grow(X, y, weights, rules), grow(X, y, weights * 2.0**power, rules)
+    heavy.nodes["weight"] /= 2.0**power
+    assert_same_bits(heavy, light)
 
 
 @pytest.mark.needs_sklearn_1_9

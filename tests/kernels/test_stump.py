@@ -22,16 +22,37 @@ from cyboost._training import stumps
 from cyboost._training.row_weights import RowWeights
 
 
+@pytest.fixture(autouse=True)
+def _share_any_work(monkeypatch):
+    monkeypatch.setattr(stumps, "COLUMNS_PER_THREAD", 0)
+    monkeypatch.setattr(stumps, "CELLS_PER_THREAD", 1)
+
+
 @pytest.mark.parametrize("gini", [True, False])
 @pytest.mark.parametrize("n_rows", [*SIZES, 20_000])
 @pytest.mark.parametrize("seed", seeds(4))
-def test_every_stump_is_a_best_one(gini, n_rows, seed, monkeypatch):
-    monkeypatch.setattr(stumps, "COLUMNS_PER_THREAD", 0)
-    monkeypatch.setattr(stumps, "CELLS_PER_THREAD", 1)
+def test_every_stump_is_a_best_one(gini, n_rows, seed):
     rng = np.random.default_rng([seed, n_rows])
     X = random_features(rng, n_rows, rng.integers(1, 11), missing=seed % 2)
     X[rng.random(n_rows) < 0.9, 0] = rng.integers(2)
     y = to_classes(random_signal(rng, X), rng.choice([2, 2, 3, 6]))
+    check_rounds(rng, X, y, gini, seed)
+
+
+@pytest.mark.parametrize("gini", [True, False])
+@pytest.mark.parametrize("n_classes", [2, 5, 40])
+@pytest.mark.parametrize("seed", seeds(3))
+def test_many_groups_of_every_kind_of_column(gini, n_classes, seed):
+    rng = np.random.default_rng([seed, n_classes])
+    n_rows, n_mixed = (3000, 12) if n_classes > 5 else (400, 200)
+    flags = rng.random((n_rows, 21)) < rng.uniform(0.05, 0.95, 21)
+    X = np.hstack([random_features(rng, n_rows, n_mixed, missing=seed % 2), flags])
+    signal = random_signal(rng, X) + rng.choice([0, 2]) * flags[:, rng.integers(21)]
+    check_rounds(rng, X, to_classes(signal, n_classes), gini, seed)
+
+
+def check_rounds(rng, X, y, gini, seed):
+    n_rows = len(y)
     target = Target(y[:, None].astype(np.int32), [np.arange(y.max() + 1)])
     weights = RowWeights(random_weights(rng, n_rows), n_rows)
     with Workers(1) as alone, Workers(3) as together:

@@ -52,6 +52,13 @@ class TestShapes:
         check_batches(predictor, X, sums[:, -1])
         assert_array_equal(np.stack(list(predictor.staged(X)), axis=1), sums)
 
+    def test_leaves(self, shape, dtype):
+        trees, X, _ = case(shape, dtype)
+        finder, expected = LeafFinder(trees), slow_leaves(trees, X) - trees.offsets[:-1]
+        for form in FORMS.values():
+            for size in [*BATCHES, len(X)]:
+                assert_array_equal(finder.find(form(X[:size])).T, expected[:size])
+
     @pytest.mark.parametrize("kind", ["random", "equal", "zero", "uneven"])
     def test_medians(self, shape, dtype, kind):
         trees, X, outputs = case(shape, dtype)
