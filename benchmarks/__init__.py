@@ -1,4 +1,4 @@
-"""cyboost against its peers: see `python -m benchmarks --help`."""
+"""cyboost against its peers: see `make bench ARGS=--help`."""
 
 import sys
 from pathlib import Path

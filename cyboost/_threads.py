@@ -103,7 +103,7 @@ class Workers:
         self._boards.append(board)
         for hand in range(1, n_hands):
             self._n_helpers += 1
-            self._submit(partial(_serve, board, hand), 0)
+            self._submit(partial(self._serve, board, hand), 0)
         return board
 
     def _submit(self, task: Callable[[], Result], threads_wanted: int) -> _Job[Result]:
@@ -117,6 +117,10 @@ class Workers:
         self._jobs.put(job.run)
         return job
 
+    def _serve(self, board: Board, hand: int) -> None:
+        while helper.serve(board, hand) and not self._abandoned:
+            time.sleep(NAP)
+
     def _work(self) -> None:
         try:
             while (run := self._jobs.get()) and not self._abandoned:
@@ -125,11 +129,6 @@ class Workers:
         finally:
             self._jobs.put(None)  # for the next thread
             self._exits.put(None)
-
-
-def _serve(board: Board, hand: int) -> None:
-    while helper.serve(board, hand):
-        time.sleep(NAP)
 
 
 def lone_checkpoint() -> None:

@@ -13,6 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from cyboost._data.schema import Schema
+from cyboost._data.training_set import TrainingSet, read_training_set
 from cyboost._estimators.parameters import Parameter, check_parameters, document_parameters
 from cyboost._format.state import FORMAT, STORED_NAMES, check_format, read_fitted, write_fitted
 from cyboost._types import Matrix
@@ -105,6 +106,28 @@ class Estimator(BaseEstimator):
     def _encode(self, X: Any) -> Matrix:
         """Rows to predict, checked and in the form that kernels take."""
         return self._fitted_schema().encode(X, type(self).__name__)
+
+    def _read_training_set(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        categorical_features: Any,
+        schema: Schema | None = None,
+    ) -> TrainingSet:
+        """The input of `fit`, checked and encoded: by the `schema` of an earlier fit, if given."""
+        tags = self.__sklearn_tags__()
+        return read_training_set(
+            X,
+            y,
+            sample_weight,
+            classification=tags.estimator_type == "classifier",
+            multi_output=tags.target_tags.multi_output,
+            categorical_features=categorical_features,
+            owner=type(self).__name__,
+            schema=schema,
+            counts=getattr(self, "criterion", None) == "poisson",
+        )
 
     def _check_parameters(self) -> None:
         check_parameters(self, self._parameters)

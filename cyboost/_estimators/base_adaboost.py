@@ -12,7 +12,7 @@ from sklearn.utils import Tags, get_tags
 
 from cyboost._data.schema import Schema
 from cyboost._data.targets import Classes
-from cyboost._data.training_set import TrainingSet, read_training_set
+from cyboost._data.training_set import TrainingSet
 from cyboost._estimators.adaboost_members import (
     categorical_features_of,
     choose_template,
@@ -214,16 +214,7 @@ validation_score_ : ndarray
         categorical_features = self.categorical_features
         if isinstance(categorical_features, str):  # the default gives way to the member's choice
             categorical_features = categorical_features_of(self.estimator)
-        return read_training_set(
-            X,
-            y,
-            sample_weight,
-            classification=is_classifier(self),
-            multi_output=False,
-            categorical_features=categorical_features,
-            owner=type(self).__name__,
-            schema=schema,
-        )
+        return self._read_training_set(X, y, sample_weight, categorical_features, schema)
 
     def _earlier_rounds(self, data: TrainingSet, template: Any, on_engine: bool) -> list[Round]:
         """What a warm start goes on from."""

@@ -9,12 +9,11 @@ from typing import Any, ClassVar, Self, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_matrix
-from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from cyboost._data.schema import Schema
 from cyboost._data.targets import Classes, list_classes
-from cyboost._data.training_set import TrainingSet, read_training_set
+from cyboost._data.training_set import TrainingSet
 from cyboost._estimators.averaging import Averaging, output_attributes
 from cyboost._estimators.base import count_threads, derived, threads_for
 from cyboost._estimators.ensemble import Ensemble, Members
@@ -165,16 +164,7 @@ oob_score_ : float
             )
 
     def _read(self, X: Any, y: Any, sample_weight: Any, schema: Schema | None) -> TrainingSet:
-        data = read_training_set(
-            X,
-            y,
-            sample_weight,
-            classification=is_classifier(self),
-            multi_output=True,
-            categorical_features=self.categorical_features,
-            owner=type(self).__name__,
-            schema=schema,
-        )
+        data = self._read_training_set(X, y, sample_weight, self.categorical_features, schema)
         if self.native or not data.schema.wide.any():
             return data
         values: NDArray[Any] = data.X if isinstance(data.X, np.ndarray) else data.X.data

@@ -7,7 +7,6 @@ from sklearn.utils import Tags
 
 from cyboost._data.schema import Schema
 from cyboost._data.targets import Classes
-from cyboost._data.training_set import read_training_set
 from cyboost._estimators.averaging import AveragingClassifier, output_attributes
 from cyboost._estimators.base import derived
 from cyboost._estimators.parameters import CATEGORICAL_FEATURES
@@ -67,15 +66,7 @@ class DecisionStump(AveragingClassifier):
         self
         """
         self._check_parameters()
-        data = read_training_set(
-            X,
-            y,
-            sample_weight,
-            classification=True,
-            multi_output=False,
-            categorical_features=self.categorical_features,
-            owner=type(self).__name__,
-        )
+        data = self._read_training_set(X, y, sample_weight, self.categorical_features)
         weights = RowWeights(data.weights, data.X.shape[0])
         total = data.X.shape[0] if data.weights is None else data.weights.sum()
         with Workers(1) as workers:

@@ -5,13 +5,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_matrix
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone
 from sklearn.utils import Bunch
 from sklearn.utils.metadata_routing import UNUSED
 
 from cyboost._data.schema import Schema
 from cyboost._data.targets import Classes
-from cyboost._data.training_set import read_training_set
 from cyboost._estimators.averaging import (
     Averaging,
     AveragingClassifier,
@@ -75,16 +74,7 @@ class BaseTree(Averaging):
         self
         """
         self._check_parameters()
-        data = read_training_set(
-            X,
-            y,
-            sample_weight,
-            classification=is_classifier(self),
-            multi_output=True,
-            categorical_features=self.categorical_features,
-            owner=type(self).__name__,
-            counts=self.criterion == "poisson",
-        )
+        data = self._read_training_set(X, y, sample_weight, self.categorical_features)
         rules = resolve_rules(self, data)
         weights = weigh_classes(getattr(self, "class_weight", None), data.target, data.weights)
         (stream_seed,) = draw_seeds(self.random_state, 1).tolist()

@@ -172,7 +172,7 @@ cdef inline void bound_output(
                 &screen.rounding,
                 screen.shares + first,
                 screen.emphases + first,
-                screen.bench.class_weights,
+                screen.bench.class_sums,
             )
         elif plan.with_cuts:
             sweep_pulls(sweep, &screen.rounding, True)

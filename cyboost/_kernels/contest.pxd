@@ -250,7 +250,7 @@ cdef inline void walk_bucket(
             consider(c, lineup, walk.at, kind)
 
 
-cdef inline float screen_bar(const Contest* c) noexcept nogil:
+cdef inline float ceiling_bar(const Contest* c) noexcept nogil:
     """The bar in the units of the ceilings, less a margin for float32."""
     return c.bar * c.round.bar_unit
 
@@ -286,7 +286,7 @@ cdef inline Py_ssize_t search_group(
         memset(before, 0, size * sizeof(int64_t))
         memcpy(before, cells + group.n_buckets * size, way * size * sizeof(int64_t))
         for bucket in range(group.n_buckets):
-            level = max(level, screen_bar(c))
+            level = max(level, ceiling_bar(c))
             bounds = load_floats(group.bounds + bucket * LANES)
             hits = mask_bits(at_least(bounds, all_floats(level))) & ((1 << group.n_lanes) - 1)
             while hits and n_summed < bucket:

@@ -63,9 +63,9 @@ cdef struct Sample:  # the rows of one node, gathered and in the node's own unit
     const int32_t* rows
     Py_ssize_t size
     Py_ssize_t stride  # from one output to the next in `amounts` and `classes`
-    double* weights  # like `amounts`, followed by zeros up to a whole number of LANES
+    double* weights  # followed by zeros up to a whole number of LANES, as `amounts` are
     double* amounts  # weight * (y - centre) * y_scale; for two classes, the second's weight
-    int32_t* classes  # channels
+    int32_t* classes  # channels; with more than two, `amounts` is spare room
     double* centres
     double y_scale
     double weight_scale
@@ -132,7 +132,7 @@ cdef struct Bench:  # where one thread screens a group
     int32_t* tile  # the group's keys, row after row
     Py_ssize_t tiled_slot  # the first of that group
     int32_t* cells  # the histogram, all zero between uses
-    int32_t* class_weights  # a vector a channel, all zero between uses
+    int32_t* class_sums  # a vector a channel, all zero between uses
     uint8_t* with_cuts
     float* spare_bounds
 

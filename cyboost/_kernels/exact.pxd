@@ -4,6 +4,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memset
 
+from cyboost._kernels.classes cimport tally_classes
 from cyboost._kernels.criterion cimport side_proxy
 from cyboost._kernels.engine cimport Engine, Sample, Search, Side, Split
 from cyboost._kernels.packed cimport Keys
@@ -36,7 +37,6 @@ from cyboost._kernels.lanes cimport (
     sum_of_doubles,
 )
 from cyboost._kernels.running cimport Running, add_weight, may_gain, start_running
-from cyboost._kernels.sample cimport tally_classes
 from cyboost._kernels.sort cimport MISSING, index_of, key_of, make_item, sort_items
 
 cdef enum:

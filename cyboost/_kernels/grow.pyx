@@ -2,17 +2,18 @@
 
 A node goes through these stages, each in the .pxd file of that name:
 
-    sample      gather its rows, describe the node, make its sums exact
+    sample      describe it from its `classes` or `numbers`, and put those on an exact `grid`
     draw        pick its features, in scikit-learn's order; `probe` finds the constant ones
     split       choose a search, then part the rows
       buckets   screen the candidates of a large node
       pairs     screen those of a small one
       sparse    find a sparse column's entries
-      cuts      draw a random threshold
+      cuts      draw random thresholds, and screen them
       absolute  follow the medians, for absolute error
     exact       judge the candidates that are left
 
-Screens only save time: with or without them, the tree is the same to the bit.
+The screens share `screen`, which rounds the rows, and `sweep`, which has the ceilings.
+They only save time: with or without them, the tree is the same to the bit.
 """
 
 from libc.float cimport DBL_EPSILON
@@ -303,7 +304,8 @@ cdef class TreeGrower:
         cdef Engine* e = &self.e
         cdef Node* node = self.add_leaf(task)
         cdef double* value = self.values + task.node * self.width
-        cdef bint pure = self.describe(task.start, task.stop, node, value, self.known_weights(task))
+        cdef const double* known = self.work_out_weights(task)
+        cdef bint pure = self.describe(task.start, task.stop, node, value, known)
         beat(&e.pulse, 4 * (task.stop - task.start) + self.width)
         if task.parent == NO_CHILD:
             e.bag.weight = node.weight
@@ -341,8 +343,8 @@ cdef class TreeGrower:
             self.class_weights[s.channel_classes[k]] = s.total.sums[k] - self.e.search.best_right[k]
         self.weighed_node = node
 
-    cdef inline const double* known_weights(self, const Task* task) noexcept nogil:
-        """Those of a node's classes, if they follow from a split just found or from a sibling's."""
+    cdef inline const double* work_out_weights(self, const Task* task) noexcept nogil:
+        """A node's class weights, from the split just found or from its sibling; or else NULL."""
         if not self.e.bag.counted or task.parent == NO_CHILD:
             return NULL
         if task.is_left:

@@ -8,7 +8,7 @@ from cyboost._kernels.matrix cimport Matrix
 from cyboost._kernels.sort cimport MISSING, index_of, key_of
 
 cdef enum:
-    MOST_BUCKETS = 256  # a bucket's number is a byte
+    BYTE_VALUES = 256  # a bucket's number is a byte
     SPARE_BUCKETS = 4  # for the missing values, the bulk, and what the bulk cuts in two
     BULK_RATIO = 6  # a value is the bulk if no more than one row in this many has another
     CACHED_CELLS = 1 << 16
@@ -56,7 +56,7 @@ cdef inline Py_ssize_t bucket_room(
     """More buckets mean shorter walks, but longer sweeps, above all once they outgrow the cache."""
     cdef double cached = <double>CACHED_CELLS / n_features / n_classes
     cdef Py_ssize_t room = <Py_ssize_t>min(max(cached, sqrt(n_stored)), 3 * sqrt(n_stored))
-    return min(min(room, n_stored // n_classes) + SPARE_BUCKETS + 1, <Py_ssize_t>MOST_BUCKETS)
+    return min(min(room, n_stored // n_classes) + SPARE_BUCKETS + 1, <Py_ssize_t>BYTE_VALUES)
 
 
 cdef inline void line_up(
@@ -116,10 +116,13 @@ cdef inline double boundary(Py_ssize_t k, Py_ssize_t n_parts, Py_ssize_t n) noex
 
 
 cdef inline void cut_buckets(Lineup* lineup, Py_ssize_t room) noexcept nogil:
-    """One bucket a value if there is room; otherwise a bucket ends at each boundary passed."""
+    """One bucket a value if there is room; otherwise a bucket ends at each boundary passed.
+
+    The last number is left for missing values, which another column of the group may have.
+    """
     cdef Py_ssize_t n = lineup.n_present, passed = 0, before
     cdef Py_ssize_t n_parts = room - SPARE_BUCKETS
-    cdef bint roomy = lineup.n_values + (lineup.n_missing > 0) <= room, alone
+    cdef bint roomy = lineup.n_values < room, alone
     cdef double upcoming = boundary(1, n_parts, n)
     cdef int32_t end, start = 0, n_values = 0
     lineup.n_buckets = 0

@@ -7,9 +7,9 @@ from cyboost._kernels.arena cimport allocate, new_doubles, new_floats, new_ints,
 from cyboost._kernels.buckets cimport MOST_BUCKETS, MOST_CLASSES
 from cyboost._kernels.criterion cimport ABSOLUTE_ERROR
 from cyboost._kernels.engine cimport Bench, Cut, Engine, Sample, Screen, Search
+from cyboost._kernels.grid cimport BANKS
 from cyboost._kernels.lanes cimport LANES
 from cyboost._kernels.pairs cimport MOST_PAIRED_ROWS
-from cyboost._kernels.sample cimport BANKS
 
 
 cdef inline void allocate_scratch(Engine* e, list arena) except *:
@@ -31,7 +31,7 @@ cdef inline void allocate_sample(Engine* e, list arena) except *:
     e.bag.tags = new_ints(arena, n if e.data.y == NULL else 0)
     e.draw.features = new_ints(arena, e.draw.n_features)
     s.stride = n + LANES
-    s.weights = new_doubles(arena, n)
+    s.weights = new_doubles(arena, s.stride)
     s.amounts = new_doubles(arena, s.stride * (1 if e.data.y == NULL else n_outputs))
     s.classes = new_ints(arena, s.stride * n_outputs if e.data.y == NULL else 0)
     s.class_weights = new_doubles(arena, BANKS * width)
@@ -90,7 +90,7 @@ cdef inline void allocate_screen(Engine* e, list arena) except *:
     screen.emphases = new_floats(arena, width)
     screen.tops = new_floats(arena, n_slots)
     screen.hints = new_floats(arena, n_slots)
-    screen.bounds = new_floats(arena, n_slots * bucket_room(e))
+    screen.bounds = new_floats(arena, n_slots * most_buckets(e))
     allocate_bench(e, &screen.bench, arena)
     if e.crew != NULL:
         e.helpers = <Engine*>allocate(arena, e.crew.n_hands - 1, sizeof(Engine))
@@ -98,7 +98,7 @@ cdef inline void allocate_screen(Engine* e, list arena) except *:
             allocate_bench(e, &e.helpers[i].screen.bench, arena)
 
 
-cdef inline Py_ssize_t bucket_room(const Engine* e) noexcept:
+cdef inline Py_ssize_t most_buckets(const Engine* e) noexcept:
     return min(2 * e.data.X.n_rows + 2 * MOST_PAIRED_ROWS + 2, <Py_ssize_t>MOST_BUCKETS)
 
 
@@ -106,10 +106,10 @@ cdef inline void allocate_bench(const Engine* e, Bench* bench, list arena) excep
     cdef Py_ssize_t width = e.data.n_outputs * e.data.n_classes
     cdef Py_ssize_t n_channels = min(max(width, 4), <Py_ssize_t>MOST_CLASSES)
     bench.tile = new_ints(arena, (e.data.X.n_rows + LANES) * LANES)
-    bench.cells = new_ints(arena, bucket_room(e) * n_channels * LANES + 4 * LANES)
-    bench.class_weights = new_ints(arena, n_channels * LANES)
-    bench.with_cuts = <uint8_t*>allocate(arena, bucket_room(e), 1)
-    bench.spare_bounds = new_floats(arena, LANES * bucket_room(e))
+    bench.cells = new_ints(arena, most_buckets(e) * n_channels * LANES + 4 * LANES)
+    bench.class_sums = new_ints(arena, n_channels * LANES)
+    bench.with_cuts = <uint8_t*>allocate(arena, most_buckets(e), 1)
+    bench.spare_bounds = new_floats(arena, LANES * most_buckets(e))
 
 
 cdef inline void allocate_medians(Engine* e, list arena) except *:

@@ -234,7 +234,7 @@ cdef inline floats class_excess_beyond(const Engine* e, ints cut, Py_ssize_t out
     cdef const int32_t* classes = s.classes + output * s.stride
     cdef const int32_t* tile = e.screen.bench.tile
     cdef const int32_t* weights = e.screen.weights
-    cdef ints* rights = <ints*>e.screen.bench.class_weights
+    cdef ints* rights = <ints*>e.screen.bench.class_sums
     cdef Py_ssize_t i, k, first = first_channel(&s.channels, output), end = s.channels.ends[output]
     cdef ints right = all_ints(0), weight
     cdef floats excess, length = all_floats(0)

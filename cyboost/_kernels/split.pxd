@@ -151,8 +151,8 @@ cdef inline int search_unranked(Engine* e) except -1 nogil:
         if varies:
             try_feature(e, feature, e.draw.n_varying)
             search_column(e)
+            beat(&e.pulse, e.sample.size * (SORT_COST + e.sample.channels.size))
         settle(&e.draw, varies)
-        beat(&e.pulse, e.sample.size * (SORT_COST + e.sample.channels.size))
         feature = next_feature(&e.draw)
     return 0
 

@@ -28,7 +28,7 @@ class Squeezed(NamedTuple):
         bits = np.packbits(is_kept, bitorder="little")
         words = np.concatenate([bits, np.zeros(-len(bits) % 4, np.uint8)]).view("<u4")
         tree = cls(words.astype(np.uint32, copy=False), np.empty(np.count_nonzero(is_kept)))
-        squeeze.gather(tree.marks, flat, tree.kept)
+        squeeze.move(tree.marks, flat, tree.kept, to_short=True)
         return tree
 
 
@@ -55,7 +55,8 @@ class SparseValues:
         first, last = bisect_left(self.offsets, start), bisect_left(self.offsets, stop)
         assert (self.offsets[first], self.offsets[last]) == (start, stop)
         for tree in range(first, last):
-            squeeze.scatter(*self.trees[tree], values[self.offsets[tree] - start :].ravel())
+            own = values[self.offsets[tree] - start :].ravel()
+            squeeze.move(*self.trees[tree], own, to_short=False)
         return values
 
 

@@ -1,4 +1,4 @@
-"""The model's own format: any number of trees in three arrays."""
+"""The model's own format: the nodes and values of any number of trees."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

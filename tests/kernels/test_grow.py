@@ -145,6 +145,14 @@ def test_columns_of_few_values(criterion, n_values, seed):
     assert_same_bits(grow(X, y, weights, rules), grow(X, y, weights, rules, screened=False))
 
 
+@pytest.mark.parametrize("seed", seeds(30))
+def test_poisson_under_weights_that_fall_off_the_grid(seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.random((2500, 3), np.float32), 1e9 + rng.integers(3, size=2500)
+    weights, rules = np.exp(rng.normal(0, 100, 2500)), make_rules("poisson", 3, max_depth=6)
+    assert_same_bits(grow(X, y, weights, rules), grow(X, y, weights, rules, screened=False))
+
+
 @pytest.mark.parametrize("power", [10, 19, 22, 25, 28, 31])
 @pytest.mark.parametrize("max_leaf_nodes", [None, 20])
 def test_whole_weights_too_large_to_count_in_32_bits(power, max_leaf_nodes):

@@ -51,6 +51,15 @@ def test_many_groups_of_every_kind_of_column(gini, n_classes, seed):
     check_rounds(rng, X, to_classes(signal, n_classes), gini, seed)
 
 
+@pytest.mark.parametrize("gini", [True, False])
+@pytest.mark.parametrize("n_values", [254, 255, 256, 257])
+def test_a_column_that_fills_a_byte_beside_missing_values(gini, n_values):
+    rng = np.random.default_rng(n_values)
+    X = np.column_stack([rng.random(20_000), np.arange(20_000) % n_values]).astype(np.float32)
+    X[rng.random(len(X)) < 0.3, 0] = np.nan
+    check_rounds(rng, X, (X[:, 0] + X[:, 1] / 999 > 0.6).astype(int), gini, 0)
+
+
 def check_rounds(rng, X, y, gini, seed):
     n_rows = len(y)
     target = Target(y[:, None].astype(np.int32), [np.arange(y.max() + 1)])

@@ -1,0 +1,217 @@
+# One round of the stump search, as two chores that a crew can share by group of columns.
+#
+# The first brings each histogram up to date (groups.pxd) and puts a ceiling on every bucket
+# (sweep.pxd). The second walks the rows of the few buckets that may hold the best cut
+# (contest.pxd).
+
+from libc.math cimport INFINITY, frexp, ldexp, sqrt
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+from cyboost._kernels.contest cimport (
+    Contest,
+    ManyClasses,
+    Round,
+    TwoClasses,
+    beats,
+    ceiling_bar,
+    search_group,
+    sum_weights,
+)
+from cyboost._kernels.crew cimport Crew, share_out
+from cyboost._kernels.criterion cimport GINI, side_proxy
+from cyboost._kernels.groups cimport (
+    AFRESH,
+    BY_BITS,
+    BY_BYTES,
+    Change,
+    Group,
+    count_cells,
+    count_updates,
+    sum_afresh,
+    update_by_bits,
+    update_by_bytes,
+)
+from cyboost._kernels.lanes cimport (
+    LANES,
+    all_floats,
+    all_ints,
+    choose_floats,
+    floats,
+    greater,
+    ints,
+    lane_numbers,
+    largest_of_floats,
+    load_ints,
+    store_ints,
+)
+from cyboost._kernels.lineup cimport fills_left
+from cyboost._kernels.pulse cimport Pulse
+from cyboost._kernels.sweep cimport Rounding, Sweep, sweep_classes, sweep_errors
+
+cdef enum:
+    GROUPS_PER_WALKER = 8
+    ROUGH_BITS = 29  # of the total weight in the sweeps
+
+
+cdef struct Hand:  # one thread's scratch memory
+    Contest contest
+    int64_t* fresh_cells
+    int64_t* patterns
+    int32_t* rough_cells
+    int32_t* lefts
+    char apart[128]  # from the next hand's cache lines
+
+
+cdef struct Job:  # what the hands share
+    Round round
+    Rounding rounding
+    int shift  # from the weights to the sweeps' units
+    int32_t* rough_totals
+    float* rough_shares
+    float* emphases  # all 1
+    Change* changes
+    Py_ssize_t n_changes
+    Group* groups
+    Py_ssize_t n_groups
+    Py_ssize_t most_buckets  # of any group, with that of the missing values
+    Crew* crew
+    Py_ssize_t n_hands
+    Hand* hands
+    float level  # buckets with a lower ceiling are passed over
+
+
+cdef inline const int64_t* histogram_of(
+    const Job* job, const Group* group, Hand* hand
+) noexcept nogil:
+    cdef const Round* round = &job.round
+    if group.upkeep != AFRESH:
+        return group.cells
+    sum_afresh(
+        group, round.labels, round.weights, round.totals, round.classes.size, hand.fresh_cells
+    )
+    return hand.fresh_cells
+
+
+cdef inline Py_ssize_t screen_group(
+    void* context, Py_ssize_t item, Py_ssize_t number
+) noexcept nogil:
+    """Bring a group's histogram up to date, and put a ceiling on each of its buckets."""
+    cdef const Job* job = <Job*>context
+    cdef Group* group = job.groups + item
+    cdef Hand* hand = job.hands + number
+    cdef Py_ssize_t i, n_classes = job.round.classes.size, size = count_cells(group, n_classes)
+    cdef int32_t* rough = hand.rough_cells
+    cdef int shift = job.shift
+    if group.upkeep == BY_BYTES:
+        update_by_bytes(group, job.changes, job.n_changes, n_classes)
+    elif group.upkeep == BY_BITS:
+        update_by_bits(group, job.changes, job.n_changes, n_classes, hand.patterns)
+    cdef const int64_t* cells = histogram_of(job, group, hand)
+    for i in range(size):
+        rough[i] = <int32_t>(<uint64_t>cells[i] >> shift)
+    bound_buckets(job, group, hand)
+    return size + count_updates(group)
+
+
+cdef inline void bound_buckets(const Job* job, Group* group, Hand* hand) noexcept nogil:
+    cdef int32_t n_ends[LANES]
+    cdef ints busy = greater(all_ints(group.n_lanes), lane_numbers())
+    cdef floats none = all_floats(0)
+    cdef Py_ssize_t lane
+    cdef int way
+    cdef Sweep sweep
+    sweep.cells, sweep.n_buckets = hand.rough_cells, group.n_buckets
+    sweep.n_channels, sweep.with_cuts = job.round.classes.size, group.with_cuts
+    sweep.bounds, sweep.tops, sweep.hints = group.bounds, none, none
+    for way in range(1 + group.any_missing):
+        sweep.missing_left = way
+        if job.round.gini:
+            sweep_classes(&sweep, &job.rounding, job.rough_shares, job.emphases, hand.lefts)
+        else:
+            store_ints(n_ends, all_ints(0))
+            for lane in range(group.n_lanes):
+                n_ends[lane] = group.lineups[lane].n_buckets - fills_left(group.lineups[lane], way)
+            sweep_errors(&sweep, &job.rounding, job.rough_totals, load_ints(n_ends), hand.lefts)
+    group.top = largest_of_floats(choose_floats(busy, sweep.tops, none))
+    group.hint = largest_of_floats(choose_floats(busy, sweep.hints, none))
+
+
+cdef inline Py_ssize_t settle_group(
+    void* context, Py_ssize_t item, Py_ssize_t number
+) noexcept nogil:
+    cdef const Job* job = <Job*>context
+    cdef const Group* group = job.groups + item
+    cdef Hand* hand = job.hands + number
+    if group.top < max(job.level, ceiling_bar(&hand.contest)):
+        return 1
+    cdef const int64_t* cells = histogram_of(job, group, hand)
+    if job.round.classes.size == 2:
+        return search_group(&hand.contest, group, cells, job.level, <TwoClasses*>NULL)
+    return search_group(&hand.contest, group, cells, job.level, <ManyClasses*>NULL)
+
+
+cdef inline void describe_round(Job* job) noexcept nogil:
+    cdef Round* round = &job.round
+    cdef double* sums = job.hands.contest.left_sums
+    cdef Py_ssize_t k
+    round.total, round.purity = <double>sum_weights(round.totals, round.classes.size), 0
+    for k in range(round.classes.size):
+        sums[k], round.shares[k] = round.totals[k], round.totals[k] / round.total
+        round.purity += round.shares[k] * round.shares[k]
+    round.unsplit_proxy = side_proxy(GINI, &round.classes, sums, round.total)
+
+
+cdef inline void describe_rounding(Job* job) noexcept nogil:
+    """The sweeps see each cell rounded down to a unit, and work in float32."""
+    cdef Py_ssize_t k, n_classes = job.round.classes.size
+    cdef double rarest = 1, n_buckets = job.most_buckets
+    frexp(job.round.total, &job.shift)
+    job.shift -= ROUGH_BITS
+    cdef double total = ldexp(job.round.total, -job.shift)
+    for k in range(n_classes):
+        job.rough_totals[k] = job.round.totals[k] >> job.shift
+        job.rough_shares[k] = job.round.shares[k]
+        rarest = min(job.round.shares[k], rarest)
+    job.rounding.total, job.rounding.least = total, 0
+    if job.round.gini:
+        job.rounding.weight = <int32_t>max(total - n_buckets * n_classes - 1, 0)
+        job.rounding.error = 512 * sqrt(n_classes) + n_buckets * (
+            sqrt(n_classes) + n_classes * sqrt(job.round.purity)
+        )
+        job.rounding.flatness = 1 / sqrt(job.round.purity + 1 - 2 * rarest)
+        job.round.bar_unit = 1 - 1e-4
+    else:
+        job.rounding.weight, job.rounding.error = <int32_t>total, 128 + n_buckets
+        job.round.bar_unit = ldexp(1, -job.shift)
+
+
+cdef inline Contest* hold_contest(Job* job, Pulse* pulse) except NULL nogil:
+    """The best hint stands in for the bar. If no stump confirms it, look again without it."""
+    cdef Contest* winner = &job.hands.contest
+    cdef Contest* contest
+    # The walks read weights from all over, which costs every later round if they are shared.
+    cdef Crew* crew = job.crew if job.n_groups > GROUPS_PER_WALKER * job.n_hands else NULL
+    cdef float hint = 0
+    cdef Py_ssize_t i
+    for i in range(job.n_groups):
+        hint = max(job.groups[i].hint, hint)
+    job.level = 0.99 * hint if job.round.gini else hint - 3 * job.rounding.error
+    for i in range(job.n_hands):
+        contest = &job.hands[i].contest
+        contest.best.feature, contest.best.score, contest.bar = -1, -INFINITY, -INFINITY
+    while True:
+        share_out(crew, settle_group, job, job.n_groups, pulse)
+        for i in range(job.n_hands):
+            if beats(&job.hands[i].contest.best, &winner.best):
+                winner = &job.hands[i].contest
+        if ceiling_bar(winner) >= job.level:
+            return winner
+        job.level = ceiling_bar(winner)
+
+
+cdef inline Contest* play_round(Job* job, Pulse* pulse) except NULL nogil:
+    """Return the contest that holds the best stump, given the weights, changes and turns."""
+    describe_round(job)
+    describe_rounding(job)
+    share_out(job.crew, screen_group, job, job.n_groups, pulse)
+    return hold_contest(job, pulse)
