@@ -35,7 +35,7 @@ from cyboost._kernels.lanes cimport (
     store_ints,
     to_floats,
 )
-from cyboost._kernels.screen cimport Extent, gain_beyond, load_tile, screen_bar
+from cyboost._kernels.screen cimport Extent, gain_beyond, load_tile, lone_pulls, screen_bar
 from cyboost._kernels.sweep cimport Limits, ceiling, spread_limits
 
 cdef enum:
@@ -73,7 +73,7 @@ cdef inline void bound_sheet(
     cdef Limits limits = spread_limits(&e.screen.rounding)
     cdef Py_ssize_t i, j, n = e.sample.size
     cdef const int32_t* tile = e.screen.bench.tile
-    cdef const int32_t* pulls = e.screen.pulls
+    cdef const int32_t* pulls = lone_pulls(e)
     cdef float* bounds = e.screen.bounds + sheet * n * LANES
     cdef int32_t* all_members = e.screen.members + sheet * n * LANES
     cdef bint single = e.sample.single

@@ -189,11 +189,16 @@ cdef inline void bound_classes(Engine* e) noexcept nogil:
     e.screen.gain_unit = 1 / s.total.weight
 
 
+cdef inline const int32_t* lone_pulls(const Engine* e) noexcept nogil:
+    """For loops that sum pulls and then ask if they matter. Stale ones could overflow."""
+    return e.screen.pulls if e.sample.single else e.screen.weights
+
+
 cdef inline floats bound_cut(const Engine* e, const Limits* limits, ints cut) noexcept nogil:
     """A ceiling on the gain of one cut through the tile."""
     cdef const int32_t* tile = e.screen.bench.tile
     cdef const int32_t* weights = e.screen.weights
-    cdef const int32_t* pulls = e.screen.pulls
+    cdef const int32_t* pulls = lone_pulls(e)
     cdef ints above, right = all_ints(0), pull = right
     cdef Py_ssize_t i
     for i in range(e.sample.size):
