@@ -19,7 +19,7 @@ from cyboost._kernels.lanes cimport (
     doubles_up_to,
     equal,
     gather_ints,
-    gather_spaced,
+    gather_unaligned,
     greater,
     ints,
     keep_high,
@@ -211,10 +211,10 @@ cdef inline void scan(Engine* e, Py_ssize_t n) noexcept nogil:
 cdef inline void load_column(Engine* e, int32_t feature, const int32_t* tile) noexcept nogil:
     """Gather a dense feature's keys for the node's rows, from its lane of a tile if given."""
     cdef const Keys* keys = &e.data.keys
-    cdef const int32_t* words = keys.packed + keys.words[feature]
+    cdef const char* fields = <const char*>keys.packed + keys.bytes[feature]
     cdef const int32_t* rows = e.sample.rows
     cdef int32_t* column = e.search.column
-    cdef Py_ssize_t i = 0, n = e.sample.size, step = keys.row_size
+    cdef Py_ssize_t i = 0, n = e.sample.size, step = 4 * keys.row_size
     cdef ints shift = all_ints(keys.shifts[feature]), mask = all_ints(keys.masks[feature])
     cdef ints bias = all_ints(keys.biases[feature]), signs = all_ints(0), some
     cdef ints places = lane_numbers() * all_ints(LANES)
@@ -224,7 +224,7 @@ cdef inline void load_column(Engine* e, int32_t feature, const int32_t* tile) no
         if tile != NULL:
             some = gather_ints(tile + i * LANES, <const int32_t*>&places)
         else:
-            some = (shift_right(gather_spaced(words, rows + i, step), shift) & mask) - bias
+            some = (shift_right(gather_unaligned(fields, rows + i, step), shift) & mask) - bias
         some = choose_ints(lanes_below(n - i), some, all_ints(BEYOND))
         store_ints(column + i, some)
         signs |= some

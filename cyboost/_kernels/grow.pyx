@@ -29,7 +29,7 @@ from cyboost._kernels.criterion cimport ABSOLUTE_ERROR, ENTROPY, GINI, POISSON, 
 from cyboost._kernels.draw cimport start_node, start_tree
 from cyboost._kernels.engine cimport Bag, Engine, Sample, Split
 from cyboost._kernels.frontier cimport Task, pop_best, sift_up
-from cyboost._kernels.packed cimport BIAS, FIELD_ROWS, MASK, SHIFT, WORD, Keys
+from cyboost._kernels.packed cimport BIAS, BYTE, FIELD_ROWS, MASK, SHIFT, Keys
 from cyboost._kernels.matrix cimport Matrix, cell, view_matrix
 from cyboost._kernels.node cimport NO_CHILD, NO_FEATURE, Node
 from cyboost._kernels.pulse cimport beat, start_pulse
@@ -136,13 +136,15 @@ cdef class TreeGrower:
 
     cdef void read_keys(self, const int32_t* keys, const int32_t[::1] columns) noexcept:
         cdef Keys* dense = &self.e.data.keys
-        cdef Py_ssize_t step = columns.shape[0] // FIELD_ROWS
+        cdef Py_ssize_t feature, step = columns.shape[0] // FIELD_ROWS
         if self.e.data.X.starts != NULL:
             self.e.data.entry_keys, self.e.data.zero_keys = keys, &columns[0]
             return
-        dense.words, dense.shifts = &columns[WORD * step], &columns[SHIFT * step]
+        dense.bytes, dense.shifts = &columns[BYTE * step], &columns[SHIFT * step]
         dense.masks, dense.biases = &columns[MASK * step], &columns[BIAS * step]
-        dense.packed, dense.row_size = keys, dense.words[step - 1] + 1
+        dense.packed, dense.row_size = keys, dense.bytes[step - 1] // 4 + 1
+        for feature in range(step):
+            dense.tight |= dense.bytes[feature] % 4 != 0
 
     cdef void read_rules(self, rules, bint screened) except *:
         cdef Engine* e = &self.e

@@ -70,9 +70,10 @@ INLINE floats choose_floats(ints mask, floats yes, floats no) {
 }
 INLINE floats abs_floats(floats v) { return (floats)((ints)v & INT32_MAX); }
 INLINE ints gather_ints(const int32_t *from, const int32_t *at) { EACH_LANE(ints, from[at[i]]); }
-/* The same from every step-th item, where an index times the step may pass 32 bits. */
-INLINE ints gather_spaced(const int32_t *from, const int32_t *at, int64_t step) {
-    EACH_LANE(ints, from[at[i] * step]);
+INLINE int32_t load_unaligned(const void *from) { int32_t v; memcpy(&v, from, sizeof v); return v; }
+/* The same, where a step is so many bytes. */
+INLINE ints gather_unaligned(const void *from, const int32_t *at, int64_t step) {
+    EACH_LANE(ints, load_unaligned((const char *)from + at[i] * step));
 }
 INLINE doubles gather_doubles(const double *from, const int32_t *at, int64_t step) {
     doubles out;
@@ -153,6 +154,11 @@ INLINE ints permute(ints v, ints at) {
 #else
 INLINE ints permute(ints v, ints at) { EACH_LANE(ints, v[at[i] & (LANES - 1)]); }
 #endif
+
+/* How many of a vector of doubles are at most the limit. */
+INLINE int count_up_to(const double *values, double limit) {
+    return count_bits(mask_bits((ints)(load_doubles(values) <= limit))) / 2;
+}
 
 /* A bit for each of LANES doubles that differs between the two arrays. */
 INLINE unsigned differing_bits(const double *a, const double *b) {

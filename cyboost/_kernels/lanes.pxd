@@ -23,7 +23,8 @@ cdef extern from "lanes.h" nogil:
     doubles load_doubles(const double* source)
     ints load_ints(const int32_t* source)
     ints gather_ints(const int32_t* source, const int32_t* at)
-    ints gather_spaced(const int32_t* source, const int32_t* at, Py_ssize_t step)
+    int32_t load_unaligned(const void* source)
+    ints gather_unaligned(const void* source, const int32_t* at, Py_ssize_t step)
     doubles gather_doubles(const double* source, const int32_t* at, Py_ssize_t step)
     ints gather_pairs(const int32_t* source, const int32_t* at)
     doubles doubles_up_to(const double* values, const int32_t* keys, int32_t limit)
@@ -52,6 +53,7 @@ cdef extern from "lanes.h" nogil:
     unsigned int mask_bits(ints mask)  # the lanes' signs
     ints lanes_below(Py_ssize_t n)
     ints lanes_of(unsigned int bits)
+    int count_up_to(const double* values, double limit)
     unsigned int differing_bits(const double* a, const double* b)
     ints choose_ints(ints mask, ints yes, ints no)
     doubles keep_low(doubles vector, ints mask)

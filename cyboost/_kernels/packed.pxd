@@ -7,6 +7,7 @@ from cyboost._kernels.lanes cimport (
     LANES,
     all_ints,
     gather_ints,
+    gather_unaligned,
     ints,
     largest_of_ints,
     load_ints,
@@ -15,7 +16,7 @@ from cyboost._kernels.lanes cimport (
 )
 
 cdef enum:  # the rows of the array that describes the fields
-    WORD
+    BYTE
     SHIFT
     MASK
     BIAS
@@ -23,14 +24,16 @@ cdef enum:  # the rows of the array that describes the fields
     FIELD_ROWS
 
 cdef enum:
+    BLOCK_BITS = 128  # the narrowest vector
     PADDING = 8  # whole vectors are read, also at the end of the last row or of the fields
 
 
 cdef struct Keys:
     const int32_t* packed  # row after row
     Py_ssize_t row_size
-    # By feature. A field never straddles two words.
-    const int32_t* words
+    bint tight  # fields may straddle words, though never a BLOCK_BITS boundary
+    # By feature. A field lies within the 32 bits that start at its byte.
+    const int32_t* bytes
     const int32_t* shifts
     const int32_t* masks
     const int32_t* biases  # 1 if values are missing: those are stored as 0, and read as -1
@@ -39,7 +42,7 @@ cdef struct Keys:
 cdef struct Fields:  # those of LANES features
     Py_ssize_t first_word
     bint near  # all lie within one vector from there
-    ints words
+    ints places  # in words if they are near, and otherwise in bytes
     ints shifts
     ints masks
     ints biases
@@ -52,12 +55,15 @@ cdef inline ints pick(const int32_t* by_feature, const int32_t* features, bint r
 cdef inline Fields find_fields(const Keys* keys, const int32_t* features, bint run) noexcept nogil:
     """With `run`, the features are the one given and those that follow it."""
     cdef Fields fields
-    cdef ints words = pick(keys.words, features, run)
-    fields.first_word = keys.words[features[0]] if run else 0
+    cdef ints places = pick(keys.bytes, features, run)
+    fields.first_word = keys.bytes[features[0]] // 4 if run else 0
     if not run and keys.row_size > LANES:
-        fields.first_word = -largest_of_ints(-words)
-    fields.words = words - all_ints(fields.first_word)
-    fields.near = run or keys.row_size <= LANES or largest_of_ints(fields.words) < LANES
+        fields.first_word = -largest_of_ints(-places) // 4
+    places -= all_ints(4 * fields.first_word)
+    fields.near = not keys.tight and (
+        run or keys.row_size <= LANES or largest_of_ints(places) < 4 * LANES
+    )
+    fields.places = shift_right(places, all_ints(2)) if fields.near else places
     fields.shifts, fields.masks = pick(keys.shifts, features, run), pick(keys.masks, features, run)
     fields.biases = pick(keys.biases, features, run)
     return fields
@@ -67,7 +73,7 @@ cdef inline ints read_fields(const Fields* fields, const int32_t* row) noexcept 
     """`row` points at the first word of the fields."""
     cdef ints words
     if fields.near:
-        words = permute(load_ints(row), fields.words)
+        words = permute(load_ints(row), fields.places)
     else:
-        words = gather_ints(row, <const int32_t*>&fields.words)
+        words = gather_unaligned(row, <const int32_t*>&fields.places, 1)
     return (shift_right(words, fields.shifts) & fields.masks) - fields.biases

@@ -6,7 +6,7 @@
 from libc.stdint cimport int32_t, uint32_t
 
 from cyboost._kernels.engine cimport Engine, Probe
-from cyboost._kernels.lanes cimport LANES, all_ints, ints, load_ints, store_ints
+from cyboost._kernels.lanes cimport LANES, all_ints, ints, load_ints, load_unaligned, store_ints
 from cyboost._kernels.packed cimport Fields, Keys, find_fields, read_fields
 
 cdef enum:
@@ -46,13 +46,14 @@ cdef inline void first_look(Engine* e, Py_ssize_t vector) noexcept nogil:
 
 cdef inline bint look_closer(Engine* e, int32_t feature) noexcept nogil:
     cdef Probe* probe = &e.probe
-    cdef Py_ssize_t word = e.data.keys.words[feature], vector = <size_t>word // LANES
+    cdef Py_ssize_t byte = e.data.keys.bytes[feature], vector = <size_t>byte // (4 * LANES)
+    cdef const char* differences = <const char*>probe.differences + byte
     cdef uint32_t field = <uint32_t>e.data.keys.masks[feature] << e.data.keys.shifts[feature]
     if probe.nodes[vector] != probe.node:
         first_look(e, vector)
-    while probe.n_rows[vector] < e.sample.size and not probe.differences[word] & field:
+    while probe.n_rows[vector] < e.sample.size and not load_unaligned(differences) & field:
         compare_more(e, vector)
-    return (probe.differences[word] & field) != 0
+    return (load_unaligned(differences) & field) != 0
 
 
 cdef inline void compare_more(Engine* e, Py_ssize_t vector) noexcept nogil:

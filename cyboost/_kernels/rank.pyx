@@ -4,8 +4,17 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from cyboost._kernels.column cimport Column, entry, find_column, sort_column
-from cyboost._kernels.packed cimport BIAS, FIELD_ROWS, HIGHEST, MASK, PADDING, SHIFT, WORD
 from cyboost._kernels.matrix cimport Matrix, view_matrix
+from cyboost._kernels.packed cimport (
+    BIAS,
+    BLOCK_BITS,
+    BYTE,
+    FIELD_ROWS,
+    HIGHEST,
+    MASK,
+    PADDING,
+    SHIFT,
+)
 from cyboost._kernels.pulse cimport Pulse, beat, start_pulse
 from cyboost._kernels.sort cimport MISSING, bit_length, index_of, key_of
 
@@ -60,18 +69,33 @@ def new_fields(Py_ssize_t n_features):
     return np.zeros((FIELD_ROWS, n_features + PADDING), np.int32)
 
 
-def lay_out(int32_t[:, ::1] fields not None, Py_ssize_t n_rows):
+def lay_out(int32_t[:, ::1] fields not None, Py_ssize_t n_rows, bint may_be_tight):
     """Give each feature its place in a packed row. Return room for all the rows."""
-    cdef Py_ssize_t feature, word = 0
-    cdef int used = 0, width
+    cdef Py_ssize_t row_size = place_fields(fields, False)
+    if may_be_tight and row_size > PADDING:  # a shorter row is read as one vector
+        row_size = place_fields(fields, True)
+    return np.zeros(n_rows * row_size + PADDING, np.int32)
+
+
+cdef Py_ssize_t place_fields(int32_t[:, ::1] fields, bint tight) noexcept:
+    """Return the size of a row in words. The fields of the padding lie in the last one."""
+    cdef Py_ssize_t feature, at = 0, byte = 0, block = BLOCK_BITS if tight else 32
+    cdef int width, shift = 0
     for feature in range(fields.shape[1]):
         width = bit_length(fields[<int>HIGHEST, feature] + fields[<int>BIAS, feature])
-        if used + width > 32:
-            word, used = word + 1, 0
-        fields[<int>WORD, feature], fields[<int>SHIFT, feature] = word, used if width else 0
+        if tight and at % 8 + width > 32:
+            at += 8 - at % 8
+        if at % block + width > block:
+            at += block - at % block
+        if width:
+            byte = at // 8 if tight else at // 32 * 4
+            shift = at - 8 * byte
+        else:
+            byte, shift = max(at - 1, 0) // 32 * 4, 0
+        fields[<int>BYTE, feature], fields[<int>SHIFT, feature] = byte, shift
         fields[<int>MASK, feature] = (<int64_t>1 << width) - 1
-        used += width
-    return np.zeros(n_rows * (word + 1) + PADDING, np.int32)
+        at += width
+    return byte // 4 + 1
 
 
 def pack(
@@ -83,23 +107,29 @@ def pack(
     Py_ssize_t stop,
 ):
     """Pack rows start to stop."""
-    cdef uint32_t words[BLOCK]
-    cdef Py_ssize_t feature, i, size, word, n_features = ranks.shape[0]
-    cdef Py_ssize_t row_size = fields[<int>WORD, n_features] + 1
+    cdef uint64_t pending[BLOCK]  # each row's present word, and what straddles into the next
+    cdef Py_ssize_t feature, i, size, word, byte, n_features = ranks.shape[0]
+    cdef Py_ssize_t row_size = fields[<int>BYTE, n_features] // 4 + 1
     cdef Pulse pulse = start_pulse(checkpoint)
     cdef int32_t bias, shift
     with nogil:
         while start < stop:
-            size = min(stop - start, <Py_ssize_t>BLOCK)
-            memset(words, 0, sizeof(words))
-            for feature in range(n_features):
-                bias, shift = fields[<int>BIAS, feature], fields[<int>SHIFT, feature]
-                for i in range(size):
-                    words[i] |= <uint32_t>(ranks[feature, start + i] + bias) << shift
-                word = fields[<int>WORD, feature]
-                if feature + 1 == n_features or fields[<int>WORD, feature + 1] != word:
+            size, word = min(stop - start, <Py_ssize_t>BLOCK), 0
+            memset(pending, 0, size * sizeof(uint64_t))
+            for feature in range(n_features + 1):
+                if feature < n_features and not fields[<int>MASK, feature]:
+                    continue
+                byte = fields[<int>BYTE, feature] if feature < n_features else 4 * row_size
+                while word < byte // 4:
                     for i in range(size):
-                        packed[(start + i) * row_size + word], words[i] = words[i], 0
+                        packed[(start + i) * row_size + word] = <int32_t>pending[i]
+                        pending[i] >>= 32
+                    word += 1
+                if feature == n_features:
+                    break
+                bias, shift = fields[<int>BIAS, feature], fields[<int>SHIFT, feature] + byte % 4 * 8
+                for i in range(size):
+                    pending[i] |= <uint64_t><uint32_t>(ranks[feature, start + i] + bias) << shift
                 beat(&pulse, size)
             start += size
 

@@ -9,8 +9,10 @@ from libc.stdint cimport int32_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
+from cyboost._kernels.lanes cimport HALF, count_up_to
+
 cdef enum:
-    LOOK_AHEAD = 3  # steps taken without a branch
+    LOOK_AHEAD = 4  # steps taken without a branch
     BATCH = 256  # draws whose cache misses overlap
 
 
@@ -60,8 +62,8 @@ cdef inline void draw_batch(
         rows[i] = guide.starts[<Py_ssize_t>(uniforms[i] * guide.n_starts)]
     for i in range(n):
         steps = 0
-        for k in range(LOOK_AHEAD):
-            steps += cumulative[rows[i] + k] <= uniforms[i]
+        for k in range(LOOK_AHEAD // HALF):
+            steps += count_up_to(cumulative + rows[i] + k * HALF, uniforms[i])
         rows[i] += steps
         unfinished[n_unfinished] = i
         n_unfinished += steps == LOOK_AHEAD

@@ -169,13 +169,17 @@ def weigh_losses(
     cdef Py_ssize_t block, i, j, n = weights.shape[0]
     cdef Loss kind = LOSSES[loss]
     cdef double largest = DBL_MIN, share
+    cdef double found[BLOCK]
     cdef Sum error, total
     with nogil:
         clear(&error)
         for block in range(count_blocks(n)):
             for j in range(block_size(block, n)):
+                found[j] = predictions[leaves[block * BLOCK + j]]
+            for j in range(block_size(block, n)):
                 i = block * BLOCK + j
-                losses[i] = fabs(predictions[leaves[i]] / 2 - y[i] / 2) if weights[i] > 0 else 0
+                share = fabs(found[j] / 2 - y[i] / 2)
+                losses[i] = share if weights[i] > 0 else 0
                 error.parts[j] = max(losses[i], error.parts[j])
         for j in range(BLOCK):
             largest = max(error.parts[j], largest)

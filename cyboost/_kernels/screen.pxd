@@ -109,7 +109,7 @@ cdef inline Extent load_tile(Engine* e, int32_t slot) noexcept nogil:
         return unpack_rows(e, fields, True, 0)
     if fields.near:
         return unpack_rows(e, fields, True, 1)
-    n_lines = 2 + largest_of_ints(fields.words) // WORDS_PER_LINE
+    n_lines = 2 + largest_of_ints(fields.places) // (4 * WORDS_PER_LINE)
     if is_small or n_lines > MOST_PREFETCHED_LINES:
         return unpack_rows(e, fields, False, 0)
     return unpack_rows(e, fields, False, n_lines)

@@ -16,6 +16,7 @@ from cyboost._training.pruning import prune
 from cyboost._types import Floats, Indices, Matrix
 
 UNUSED: Indices = np.empty(0, np.int32)
+MIN_CELLS_FOR_TIGHT_ROWS = 2_000_000
 FEATURES_PER_HAND = 8  # they are screened together
 # A tree on fewer cells has hardly a node that is worth sharing.
 MIN_CELLS_FOR_THREADS = 100_000
@@ -45,14 +46,16 @@ def rank_dense(X: Matrix, workers: Workers) -> tuple[Indices, Indices]:
     return ranks, fields
 
 
-def make_keys(X: Matrix, workers: Workers) -> tuple[Indices, Indices]:
+def make_keys(X: Matrix, rules: Rules, workers: Workers) -> tuple[Indices, Indices]:
     """The ranks as the kernel reads them, and what it must know of each column.
 
     That is where its field lies in a packed row or, if X is sparse, the rank of zero.
     """
     if isinstance(X, np.ndarray):
         ranks, fields = rank_dense(X, workers)
-        packed = rank.lay_out(fields, len(X))
+        # Tight rows take less fetching, but can be read only one feature at a time.
+        tight = X.size >= MIN_CELLS_FOR_TIGHT_ROWS and X.shape[1] > 3 * rules.max_features
+        packed = rank.lay_out(fields, len(X), tight)
         workers.share(partial(rank.pack, ranks, fields, packed, workers.checkpoint), len(X))
         return packed, fields.ravel()
     keys, zero_keys = np.empty(X.nnz, np.int32), np.empty(X.shape[1], np.int32)
@@ -93,7 +96,7 @@ class Grower:
         keys = columns = y_ranks = UNUSED
         if rules.splitter == "best":
             if _ranking_pays(X, rules, n_trees):
-                keys, columns = make_keys(X, workers)
+                keys, columns = make_keys(X, rules, workers)
         elif isinstance(X, np.ndarray):
             X = np.ascontiguousarray(X)  # small nodes read whole rows
             columns = np.zeros(X.shape[1], np.int32)

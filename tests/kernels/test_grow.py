@@ -22,6 +22,7 @@ from split_oracle import (
 
 from cyboost._data.targets import Target
 from cyboost._threads import Workers
+from cyboost._training import grower
 from cyboost._training.grower import Grower, Rules
 
 CLASSIFICATION = ["gini", "entropy"]
@@ -68,8 +69,8 @@ def grow(X, y, weights, rules, seed=1, screened=True, repeats=False, n_trees=np.
     else:
         target = Target(values.astype(float), None)
     with Workers(n_threads) as workers:
-        grower = Grower(X, target, rules, workers, n_trees, screened, one_at_a_time=True)
-        return grower.grow(weights, seed, repeats)
+        engine = Grower(X, target, rules, workers, n_trees, screened, one_at_a_time=True)
+        return engine.grow(weights, seed, repeats)
 
 
 def assert_same_bits(tree, other):
@@ -151,6 +152,18 @@ def test_poisson_under_weights_that_fall_off_the_grid(seed):
     X, y = rng.random((2500, 3), np.float32), 1e9 + rng.integers(3, size=2500)
     weights, rules = np.exp(rng.normal(0, 100, 2500)), make_rules("poisson", 3, max_depth=6)
     assert_same_bits(grow(X, y, weights, rules), grow(X, y, weights, rules, screened=False))
+
+
+@pytest.mark.parametrize("n_rows", [5, 64, 700, 9000])
+@pytest.mark.parametrize("seed", seeds(8))
+def test_tight_rows_change_no_bit(n_rows, seed, monkeypatch):
+    rng = np.random.default_rng([seed, n_rows])
+    X = random_features(rng, n_rows, rng.integers(17, 90), missing=seed % 2)
+    y, weights = random_outputs(rng, X, "gini"), random_weights(rng, n_rows)
+    rules = make_rules("gini", int(rng.integers(1, X.shape[1] // 3)))
+    loose = grow(X, y, weights, rules)
+    monkeypatch.setattr(grower, "MIN_CELLS_FOR_TIGHT_ROWS", 0)
+    assert_same_bits(grow(X, y, weights, rules), loose)
 
 
 @pytest.mark.parametrize("power", [10, 19, 22, 25, 28, 31])
