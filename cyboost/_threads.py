@@ -96,9 +96,11 @@ class Workers:
         others = [self._submit(partial(task, *bounds), len(rest)) for bounds in rest]
         return [task(*first), *(other.wait() for other in others)]
 
-    def crew(self, most_hands: int) -> Board:
-        """Helpers for one kernel to lead, for as long as the pool lasts: see _kernels/crew.pxd."""
-        n_hands = max(min(self.n_threads, most_hands), 1)
+    def crew(self, most_hands: int) -> Board | None:
+        """Helpers, if any, for this thread's kernels to lead: see _kernels/crew.pxd."""
+        n_hands = min(self.n_threads, most_hands)
+        if n_hands < 2:
+            return None
         board = helper.new_board(n_hands)
         self._boards.append(board)
         for hand in range(1, n_hands):
@@ -118,7 +120,8 @@ class Workers:
         return job
 
     def _serve(self, board: Board, hand: int) -> None:
-        while helper.serve(board, hand) and not self._abandoned:
+        n_chores = 0
+        while (n_chores := helper.serve(board, hand, n_chores)) >= 0 and not self._abandoned:
             time.sleep(NAP)
 
     def _work(self) -> None:

@@ -1,10 +1,12 @@
 # Shares work of a few microseconds between threads, from inside a kernel.
 #
-# Waking a thread takes longer than that, so the helpers wait awake (helper.pyx). Items are taken
-# by ticket, by the leader too: it never waits for a helper that has not begun.
+# Waking a thread takes longer than that, so the helpers wait awake (helper.pyx). Each hand has a
+# queue with its slice of a chore's items, so that from round to round it finds them in its own
+# cache. It then takes what is left in the others': the leader never waits for an item to be begun.
 
 from libc.stdint cimport int64_t
 
+from cyboost._kernels.arena cimport address_of
 from cyboost._kernels.pulse cimport Pulse, beat
 
 
@@ -15,64 +17,112 @@ cdef extern from "crew.h" nogil:
     void give_way()
 
 
+cdef enum:
+    APART = 128  # bytes, between things that different threads write
+    SPAN = 8192  # rows in one item of a pass over them
+    FEWEST_SHARED_SPANS = 4
+
+
 # Does one item, with the scratch memory of one hand. The leader is hand 0. Returns the work done.
 ctypedef Py_ssize_t (*Chore)(void* context, Py_ssize_t item, Py_ssize_t hand) noexcept nogil
 
 
-cdef struct Crew:
-    int64_t n_hands
-    int64_t dismissed
+cdef struct Queue:
     int64_t n_issued  # tickets, since the crew was formed
     int64_t n_taken
-    int64_t n_done
-    int64_t first_ticket  # of the present chore
+    int64_t first_item  # less the first ticket, of the present chore
+    char apart[APART]
+
+
+cdef struct Crew:  # followed by a queue for each hand
+    int64_t n_hands
+    int64_t dismissed
+    int64_t n_chores
     Chore chore
     void* context
+    char apart[APART]
+    int64_t n_undone  # items
+    char apart_too[APART]
 
 
-cdef inline Py_ssize_t take_item(Crew* crew, Py_ssize_t hand) noexcept nogil:
-    """Do the next item and return the work that it took, or -1 if there is none."""
-    cdef int64_t ticket = load_shared(&crew.n_taken)
-    cdef Py_ssize_t work
-    while ticket < load_shared(&crew.n_issued):
-        if replace_shared(&crew.n_taken, ticket, ticket + 1):
-            work = crew.chore(crew.context, ticket - crew.first_ticket, hand)
-            add_shared(&crew.n_done, 1)
-            return work
-        ticket = load_shared(&crew.n_taken)
+cdef inline Queue* queue_of(Crew* crew, Py_ssize_t hand) noexcept nogil:
+    return <Queue*>(crew + 1) + hand % crew.n_hands
+
+
+cdef inline Py_ssize_t take_item(Queue* queue) noexcept nogil:
+    """The next item, or -1."""
+    cdef int64_t ticket = load_shared(&queue.n_taken)
+    while ticket < load_shared(&queue.n_issued):
+        if replace_shared(&queue.n_taken, ticket, ticket + 1):
+            return ticket + queue.first_item
+        ticket = load_shared(&queue.n_taken)
     return -1
+
+
+cdef inline int do_items(Crew* crew, Py_ssize_t hand, Pulse* pulse) except -1 nogil:
+    """Empty the hand's queue, and then the others. Only the leader has a pulse."""
+    cdef Py_ssize_t other, item, work, n_done = 0
+    try:
+        for other in range(hand, hand + crew.n_hands):
+            item = take_item(queue_of(crew, other))
+            while item >= 0:
+                work = crew.chore(crew.context, item, hand)
+                n_done += 1
+                if pulse != NULL:
+                    beat(pulse, work)
+                item = take_item(queue_of(crew, other))
+    finally:
+        add_shared(&crew.n_undone, -n_done)
+    return 0
 
 
 cdef inline int share_out(
     Crew* crew, Chore chore, void* context, Py_ssize_t n_items, Pulse* pulse
 ) except -1 nogil:
     """Do all items, alone if the crew is NULL. Even after an interrupt, none is left running."""
-    cdef Py_ssize_t item, work = 0
-    if crew == NULL:
+    cdef Py_ssize_t item, hand, first
+    cdef Queue* queue
+    if crew == NULL or n_items < 2:
         for item in range(n_items):
             beat(pulse, chore(context, item, 0))
         return 0
-    crew.chore, crew.context, crew.first_ticket = chore, context, crew.n_issued
-    add_shared(&crew.n_issued, n_items)
+    crew.chore, crew.context = chore, context
+    add_shared(&crew.n_undone, n_items)
+    for hand in range(crew.n_hands):
+        queue, first = queue_of(crew, hand), n_items * hand // crew.n_hands
+        queue.first_item = first - queue.n_issued
+        add_shared(&queue.n_issued, n_items * (hand + 1) // crew.n_hands - first)
+    add_shared(&crew.n_chores, 1)
     try:
-        while work >= 0:
-            beat(pulse, work)
-            work = take_item(crew, 0)
+        do_items(crew, 0, pulse)
     finally:
-        call_off(crew)
+        finish_chore(crew)
     return 0
 
 
-cdef inline void call_off(Crew* crew) noexcept nogil:
-    """Void the tickets that are left, and wait for the items in hand."""
-    cdef int64_t n_taken = load_shared(&crew.n_taken)
-    while not replace_shared(&crew.n_taken, n_taken, crew.n_issued):
-        n_taken = load_shared(&crew.n_taken)
-    add_shared(&crew.n_done, crew.n_issued - n_taken)
-    while load_shared(&crew.n_done) < crew.n_issued:
+cdef inline void finish_chore(Crew* crew) noexcept nogil:
+    """Void the tickets that an interrupt has left, and wait for the items in hand."""
+    cdef Py_ssize_t hand
+    for hand in range(crew.n_hands):
+        while take_item(queue_of(crew, hand)) >= 0:
+            add_shared(&crew.n_undone, -1)
+    while load_shared(&crew.n_undone):
         give_way()
 
 
-cdef inline Crew* crew_in(int64_t[::1] board) noexcept:
-    """The crew of `Workers.crew`, or NULL if the leader is alone."""
-    return <Crew*>&board[0] if board[0] > 1 else NULL
+cdef inline Py_ssize_t count_spans(Py_ssize_t n_rows) noexcept nogil:
+    return (n_rows + SPAN - 1) // SPAN
+
+
+cdef inline int share_spans(
+    Crew* crew, Chore chore, void* context, Py_ssize_t n_rows, Pulse* pulse
+) except -1 nogil:
+    """A pass over rows, whose items are spans of them."""
+    if count_spans(n_rows) < FEWEST_SHARED_SPANS:
+        crew = NULL
+    return share_out(crew, chore, context, count_spans(n_rows), pulse)
+
+
+cdef inline Crew* crew_in(object board) except? NULL:
+    """The crew of `Workers.crew`, or NULL for a leader who is alone."""
+    return NULL if board is None else <Crew*>address_of(board)

@@ -6,6 +6,7 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memset
 
+from cyboost._kernels.changes cimport Change, Part
 from cyboost._kernels.lanes cimport HALF, LANES
 from cyboost._kernels.lineup cimport NO_BULK, Lineup, row_of, start_of, varies
 
@@ -32,13 +33,7 @@ cdef struct Group:
     float top  # the highest of the bounds
     float hint
     uint8_t* codes  # by row
-    int64_t* cells  # [bucket][class][lane]
-
-
-cdef struct Change:
-    int32_t row
-    int32_t label
-    int64_t weight
+    Py_ssize_t first_cell  # in each part's cells, which are [bucket][class][lane] from there
 
 
 cdef inline bint patterns_pay(Py_ssize_t n_rows, Py_ssize_t n_classes) noexcept nogil:
@@ -101,14 +96,13 @@ cdef inline void encode_lane(Group* group, Py_ssize_t lane) noexcept nogil:
 
 
 cdef inline void add_by_bytes(
-    const Group* group, const Change* changes, Py_ssize_t n, Py_ssize_t n_classes, int n_lanes
+    const uint8_t* codes, const Part* part, Py_ssize_t n_classes, int n_lanes, int64_t* cells
 ) noexcept nogil:
-    cdef const uint8_t* codes = group.codes
-    cdef int64_t* cells = group.cells
+    cdef const Change* changes = part.changes
     cdef const uint8_t* buckets
     cdef int64_t* of_class
     cdef int64_t weight
-    cdef Py_ssize_t i, lane
+    cdef Py_ssize_t i, lane, n = part.n_changes
     for i in range(n):
         buckets, weight = codes + <Py_ssize_t>changes[i].row * LANES, changes[i].weight
         of_class = cells + <Py_ssize_t>changes[i].label * LANES
@@ -117,24 +111,27 @@ cdef inline void add_by_bytes(
 
 
 cdef inline void update_by_bytes(
-    const Group* group, const Change* changes, Py_ssize_t n, Py_ssize_t n_classes
+    const Group* group, const Part* part, Py_ssize_t n_classes, int64_t* cells
 ) noexcept nogil:
     """Each set of constants gets a loop of its own, unrolled. An idle lane does no harm."""
-    if group.n_lanes <= HALF:
-        add_by_bytes(group, changes, n, n_classes, HALF)
+    if group.n_lanes <= HALF and n_classes == 2:
+        add_by_bytes(group.codes, part, 2, HALF, cells)
+    elif group.n_lanes <= HALF:
+        add_by_bytes(group.codes, part, n_classes, HALF, cells)
     elif n_classes == 2:
-        add_by_bytes(group, changes, n, 2, LANES)
+        add_by_bytes(group.codes, part, 2, LANES, cells)
     else:
-        add_by_bytes(group, changes, n, n_classes, LANES)
+        add_by_bytes(group.codes, part, n_classes, LANES, cells)
 
 
 cdef inline void update_by_bits(
-    const Group* group, const Change* changes, Py_ssize_t n, Py_ssize_t n_classes, int64_t* patterns
+    const Group* group, const Part* part, Py_ssize_t n_classes, int64_t* cells, int64_t* patterns
 ) noexcept nogil:
     """Sum the changes by pattern, then fold the patterns in half once for each column."""
     cdef const uint8_t* codes = group.codes
+    cdef const Change* changes = part.changes
     cdef int64_t zeros, ones
-    cdef Py_ssize_t i, k, lane, half
+    cdef Py_ssize_t i, k, lane, half, n = part.n_changes
     memset(patterns, 0, n_classes * PATTERNS * sizeof(int64_t))
     for i in range(n):
         patterns[<Py_ssize_t>changes[i].label * PATTERNS + codes[changes[i].row]] += (
@@ -147,8 +144,8 @@ cdef inline void update_by_bits(
                 zeros += patterns[i]
                 ones += patterns[half + i]
                 patterns[i] += patterns[half + i]
-            group.cells[k * LANES + lane] += zeros
-            group.cells[(n_classes + k) * LANES + lane] += ones
+            cells[k * LANES + lane] += zeros
+            cells[(n_classes + k) * LANES + lane] += ones
         patterns += PATTERNS
 
 

@@ -20,7 +20,7 @@ class TreeGrower:
         node_dtype: np.dtype[np.void],
         checkpoint: Callable[[], None],
         screened: bool,
-        board: Board,
+        board: Board | None,
     ) -> None: ...
     def grow(
         self, weights: Floats, seed: int, repeats: bool, keep: bool

@@ -18,7 +18,7 @@ They only save time: with or without them, the tree is the same to the bit.
 
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY
-from libc.stdint cimport INT32_MAX, int8_t, int32_t, int64_t, uint32_t
+from libc.stdint cimport INT32_MAX, int8_t, int32_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from cyboost._kernels.absolute cimport describe_medians
@@ -101,7 +101,7 @@ cdef class TreeGrower:
         node_dtype,
         checkpoint,
         bint screened,
-        int64_t[::1] board not None,
+        board,
     ):
         # Arrays that the fit has no use for are empty. n_classes is 0 for a regression.
         cdef Engine* e = &self.e

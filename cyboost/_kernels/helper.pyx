@@ -2,7 +2,15 @@
 
 from libc.stdint cimport int64_t
 
-from cyboost._kernels.crew cimport Crew, add_shared, crew_in, give_way, load_shared, take_item
+from cyboost._kernels.crew cimport (
+    Crew,
+    Queue,
+    add_shared,
+    crew_in,
+    do_items,
+    give_way,
+    load_shared,
+)
 
 import numpy as np
 
@@ -11,24 +19,28 @@ cdef enum:
 
 
 def new_board(Py_ssize_t n_hands):
-    board = np.zeros(sizeof(Crew) // sizeof(int64_t), np.int64)
-    board[0] = n_hands
+    board = np.zeros((sizeof(Crew) + n_hands * sizeof(Queue)) // sizeof(int64_t), np.int64)
+    crew_in(board).n_hands = n_hands
     return board
 
 
-def serve(int64_t[::1] board not None, Py_ssize_t hand):
-    """Take items until there have been none for a while. Say if the crew is still wanted."""
+def serve(board not None, Py_ssize_t hand, int64_t n_seen):
+    """If there have been more than n_seen chores, help until there has been none for a while.
+
+    Return the number of chores by then, or -1 if the crew is dismissed.
+    """
     cdef Crew* crew = crew_in(board)
-    cdef Py_ssize_t idle = PATIENCE - 1  # one look, unless it finds work
+    cdef Py_ssize_t idle = PATIENCE - 1
     with nogil:
         while idle < PATIENCE and not load_shared(&crew.dismissed):
-            if take_item(crew, hand) < 0:
+            if load_shared(&crew.n_chores) == n_seen:
                 idle += 1
                 give_way()
             else:
-                idle = 0
-    return not load_shared(&crew.dismissed)
+                idle, n_seen = 0, load_shared(&crew.n_chores)
+                do_items(crew, hand, NULL)
+    return -1 if load_shared(&crew.dismissed) else n_seen
 
 
-def dismiss(int64_t[::1] board not None):
-    add_shared(&(<Crew*>&board[0]).dismissed, 1)
+def dismiss(board not None):
+    add_shared(&crew_in(board).dismissed, 1)

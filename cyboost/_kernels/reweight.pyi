@@ -1,12 +1,27 @@
-from cyboost._types import Floats, Indices
+from cyboost._types import Board, Floats, Indices
 
-def raise_to_floor(weights: Floats, total: float, factor: float) -> None: ...
+def raise_to_floor(board: Board | None, weights: Floats, total: float, factor: float) -> None: ...
 def weigh_mistakes(
-    weights: Floats, labels: Indices, leaves: Indices, votes: Indices, mistakes: Indices
+    board: Board | None,
+    weights: Floats,
+    labels: Indices,
+    leaves: Indices,
+    votes: Indices,
+    mistakes: Indices,
 ) -> tuple[float, float, int]: ...
-def scale_by_mistake(weights: Floats, mistakes: Indices, wrong: float, right: float) -> float: ...
-def scale_by_leaf(weights: Floats, labels: Indices, leaves: Indices, factors: Floats) -> float: ...
+def scale_by_mistake(
+    board: Board | None, weights: Floats, mistakes: Indices, wrong: float, right: float
+) -> float: ...
+def scale_by_leaf(
+    board: Board | None, weights: Floats, labels: Indices, leaves: Indices, factors: Floats
+) -> float: ...
 def weigh_losses(
-    weights: Floats, y: Floats, leaves: Indices, predictions: Floats, loss: str, losses: Floats
+    board: Board | None,
+    weights: Floats,
+    y: Floats,
+    leaves: Indices,
+    predictions: Floats,
+    loss: str,
+    losses: Floats,
 ) -> tuple[float, float]: ...
-def scale_by_loss(weights: Floats, losses: Floats, rate: float) -> float: ...
+def scale_by_loss(board: Board | None, weights: Floats, losses: Floats, rate: float) -> float: ...

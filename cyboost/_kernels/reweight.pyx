@@ -1,13 +1,20 @@
 """The passes over all rows that end a boosting round: score the member, then move the weights.
 
 A member's output is a table with one line a leaf, and each row's leaf. Weights keep any total.
-Sums run in BLOCK interleaved parts, so that they vectorise, to the same bits at any width.
+A sum has the same bits at any vector width and for any crew: it runs in BLOCK interleaved parts
+within each span of rows, and the spans are added in order.
 """
 
 from libc.float cimport DBL_EPSILON, DBL_MIN
 from libc.math cimport fabs
 from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy, memset
+
+from cyboost._kernels.arena cimport address_of
+from cyboost._kernels.crew cimport SPAN, Crew, count_spans, crew_in, share_spans
+from cyboost._kernels.pulse cimport Pulse, start_pulse
+
+from cyboost._threads import lone_checkpoint
 
 cdef enum:
     BLOCK = 64
@@ -20,28 +27,75 @@ cdef enum Loss:
 LOSSES = {"linear": LINEAR, "square": SQUARE, "exponential": EXPONENTIAL}
 
 
-cdef struct Sum:
-    double parts[BLOCK]
+cdef struct Parts:  # what a pass gathers, by place in a block
+    double total[BLOCK]  # of the weights
+    double error[BLOCK]
+    double largest[BLOCK]
+    Py_ssize_t count
 
 
-cdef inline void clear(Sum* total) noexcept nogil:
-    memset(total, 0, sizeof(Sum))
+cdef struct Sums:
+    double total
+    double error
+    double largest
+    Py_ssize_t count
 
 
-cdef inline double finish(const Sum* total) noexcept nogil:
-    cdef double result = 0
-    cdef Py_ssize_t j
+cdef struct Pass:  # each kind reads some of the fields
+    void (*step)(const Pass* p, Py_ssize_t start, Py_ssize_t size, Parts* parts) noexcept nogil
+    Py_ssize_t n_rows
+    Sums* by_span
+    double* weights
+    const int32_t* labels
+    const double* y
+    const int32_t* leaves
+    const int32_t* votes  # by leaf
+    Py_ssize_t n_leaves
+    const double* table  # by leaf, or by leaf and class
+    Py_ssize_t n_classes
+    int32_t* mistakes
+    double* losses
+    Loss loss
+    double floor
+    double factor
+    double right_factor
+
+
+cdef Py_ssize_t pass_span(void* context, Py_ssize_t span, Py_ssize_t hand) noexcept nogil:
+    cdef const Pass* p = <Pass*>context
+    cdef Py_ssize_t j, start = span * SPAN, stop = min(start + SPAN, p.n_rows)
+    cdef Sums sums = Sums(0, 0, 0, 0)
+    cdef Parts parts
+    memset(&parts, 0, sizeof(Parts))
+    while start < stop:
+        p.step(p, start, min(stop - start, <Py_ssize_t>BLOCK), &parts)
+        start += BLOCK
     for j in range(BLOCK):
-        result += total.parts[j]
-    return result
+        add_sums(&sums, Sums(parts.total[j], parts.error[j], parts.largest[j], 0))
+    sums.count = parts.count
+    p.by_span[span] = sums
+    return SPAN
 
 
-cdef inline Py_ssize_t count_blocks(Py_ssize_t n) noexcept nogil:
-    return (n + BLOCK - 1) // BLOCK
+cdef inline void add_sums(Sums* sums, Sums more) noexcept nogil:
+    sums.total += more.total
+    sums.error += more.error
+    sums.largest = max(sums.largest, more.largest)
+    sums.count += more.count
 
 
-cdef inline Py_ssize_t block_size(Py_ssize_t block, Py_ssize_t n) noexcept nogil:
-    return min(n - block * BLOCK, <Py_ssize_t>BLOCK)
+cdef Sums run(Pass* p, board, const double[::1] weights) except *:
+    cdef Crew* crew = crew_in(board)
+    cdef Pulse pulse = start_pulse(lone_checkpoint)
+    cdef Sums sums = Sums(0, 0, 0, 0)
+    cdef Py_ssize_t span, n_spans = count_spans(weights.shape[0])
+    room = bytearray(n_spans * sizeof(Sums))
+    p.weights, p.n_rows, p.by_span = <double*>&weights[0], weights.shape[0], <Sums*>address_of(room)
+    with nogil:
+        share_spans(crew, pass_span, p, p.n_rows, &pulse)
+    for span in range(n_spans):
+        add_sums(&sums, p.by_span[span])
+    return sums
 
 
 cdef inline double decay(double x) noexcept nogil:
@@ -71,16 +125,23 @@ cdef inline double scaled(double weight, double factor) noexcept nogil:
     return max(weight * factor, DBL_MIN if weight > 0 else 0)
 
 
-def raise_to_floor(double[::1] weights not None, double total, double factor):
+def raise_to_floor(board, double[::1] weights not None, double total, double factor):
     """Raise positive weights to machine epsilon of their total, and multiply all by a factor."""
-    cdef double floor = total * DBL_EPSILON
-    cdef Py_ssize_t i
-    with nogil:
-        for i in range(weights.shape[0]):
-            weights[i] = max(weights[i], floor if weights[i] > 0 else 0) * factor
+    cdef Pass p
+    p.step, p.floor, p.factor = raise_block, total * DBL_EPSILON, factor
+    run(&p, board, weights)
+
+
+cdef void raise_block(const Pass* p, Py_ssize_t start, Py_ssize_t size, Parts* _) noexcept nogil:
+    cdef double* weights = p.weights + start
+    cdef double floor = p.floor, factor = p.factor
+    cdef Py_ssize_t j
+    for j in range(size):
+        weights[j] = max(weights[j], floor if weights[j] > 0 else 0) * factor
 
 
 def weigh_mistakes(
+    board,
     const double[::1] weights not None,
     const int32_t[::1] labels not None,
     const int32_t[::1] leaves not None,
@@ -88,22 +149,27 @@ def weigh_mistakes(
     int32_t[::1] mistakes not None,
 ):
     """Mark the rows whose leaf votes wrongly. Return their weight, all weight and their number."""
-    cdef Py_ssize_t block, i, j, n = weights.shape[0]
-    cdef int32_t n_wrong = 0
+    cdef Pass p
+    p.step, p.labels, p.leaves, p.mistakes = mark_block, &labels[0], &leaves[0], &mistakes[0]
+    p.votes, p.n_leaves = &votes[0], votes.shape[0]
+    cdef Sums sums = run(&p, board, weights)
+    return sums.error, sums.total, sums.count
+
+
+cdef void mark_block(const Pass* p, Py_ssize_t start, Py_ssize_t size, Parts* parts) noexcept nogil:
+    cdef const double* weights = p.weights + start
+    cdef const int32_t* labels = p.labels + start
+    cdef int32_t* mistakes = p.mistakes + start
     cdef int32_t voted[BLOCK]
-    cdef Sum wrong, total
-    with nogil:
-        clear(&wrong)
-        clear(&total)
-        for block in range(count_blocks(n)):
-            look_up(&votes[0], votes.shape[0], &leaves[block * BLOCK], block_size(block, n), voted)
-            for j in range(block_size(block, n)):
-                i = block * BLOCK + j
-                mistakes[i] = voted[j] != labels[i]
-                wrong.parts[j] += weights[i] * mistakes[i]
-                total.parts[j] += weights[i]
-                n_wrong += mistakes[i]
-    return finish(&wrong), finish(&total), n_wrong
+    cdef int32_t count = 0, wrong
+    cdef Py_ssize_t j
+    look_up(p.votes, p.n_leaves, p.leaves + start, size, voted)
+    for j in range(size):
+        mistakes[j] = wrong = voted[j] != labels[j]
+        parts.error[j] += weights[j] * wrong
+        parts.total[j] += weights[j]
+        count += wrong
+    parts.count += count
 
 
 cdef inline void look_up(
@@ -120,44 +186,51 @@ cdef inline void look_up(
 
 
 def scale_by_mistake(
-    double[::1] weights not None, const int32_t[::1] mistakes not None, double wrong, double right
+    board, double[::1] weights not None, int32_t[::1] mistakes not None, double wrong, double right
 ):
     """Multiply each weight by one of the two factors. Return the new total."""
-    cdef Py_ssize_t block, i, j, n = weights.shape[0]
-    cdef Sum total
-    with nogil:
-        clear(&total)
-        for block in range(count_blocks(n)):
-            for j in range(block_size(block, n)):
-                i = block * BLOCK + j
-                weights[i] = scaled(weights[i], wrong if <double>mistakes[i] > 0 else right)
-                total.parts[j] += weights[i]
-    return finish(&total)
+    cdef Pass p
+    p.step, p.mistakes, p.factor, p.right_factor = by_mistake, &mistakes[0], wrong, right
+    return run(&p, board, weights).total
+
+
+cdef void by_mistake(const Pass* p, Py_ssize_t start, Py_ssize_t size, Parts* parts) noexcept nogil:
+    cdef double* weights = p.weights + start
+    cdef const int32_t* mistakes = p.mistakes + start
+    cdef double wrong = p.factor, right = p.right_factor
+    cdef Py_ssize_t j
+    for j in range(size):
+        weights[j] = scaled(weights[j], wrong if <double>mistakes[j] > 0 else right)
+        parts.total[j] += weights[j]
 
 
 def scale_by_leaf(
+    board,
     double[::1] weights not None,
     const int32_t[::1] labels not None,
     const int32_t[::1] leaves not None,
     const double[:, ::1] factors not None,
 ):
     """Multiply each weight by the factor for its leaf and class. Return the new total."""
-    cdef Py_ssize_t block, i, j, n = weights.shape[0]
+    cdef Pass p
+    p.step, p.labels, p.leaves = by_leaf, &labels[0], &leaves[0]
+    p.table, p.n_classes = &factors[0, 0], factors.shape[1]
+    return run(&p, board, weights).total
+
+
+cdef void by_leaf(const Pass* p, Py_ssize_t start, Py_ssize_t size, Parts* parts) noexcept nogil:
+    cdef double* weights = p.weights + start
     cdef double found[BLOCK]
-    cdef Sum total
-    with nogil:
-        clear(&total)
-        for block in range(count_blocks(n)):
-            for j in range(block_size(block, n)):
-                found[j] = factors[leaves[block * BLOCK + j], labels[block * BLOCK + j]]
-            for j in range(block_size(block, n)):
-                i = block * BLOCK + j
-                weights[i] = scaled(weights[i], found[j])
-                total.parts[j] += weights[i]
-    return finish(&total)
+    cdef Py_ssize_t j
+    for j in range(size):
+        found[j] = p.table[p.leaves[start + j] * p.n_classes + p.labels[start + j]]
+    for j in range(size):
+        weights[j] = scaled(weights[j], found[j])
+        parts.total[j] += weights[j]
 
 
 def weigh_losses(
+    board,
     const double[::1] weights not None,
     const double[::1] y not None,
     const int32_t[::1] leaves not None,
@@ -166,48 +239,59 @@ def weigh_losses(
     double[::1] losses not None,
 ):
     """Write each row's AdaBoost.R2 loss, in [0, 1]. Return their weighted sum, and the weight."""
-    cdef Py_ssize_t block, i, j, n = weights.shape[0]
-    cdef Loss kind = LOSSES[loss]
-    cdef double largest = DBL_MIN, share
+    cdef Pass p
+    p.step, p.y, p.leaves, p.table = find_gaps, &y[0], &leaves[0], &predictions[0]
+    p.losses, p.loss = &losses[0], LOSSES[loss]
+    p.factor = max(run(&p, board, weights).largest, DBL_MIN)
+    p.step = weigh_gaps
+    cdef Sums sums = run(&p, board, weights)
+    return sums.error, sums.total
+
+
+cdef void find_gaps(const Pass* p, Py_ssize_t start, Py_ssize_t size, Parts* parts) noexcept nogil:
+    cdef const double* weights = p.weights + start
+    cdef const double* y = p.y + start
+    cdef double* losses = p.losses + start
     cdef double found[BLOCK]
-    cdef Sum error, total
-    with nogil:
-        clear(&error)
-        for block in range(count_blocks(n)):
-            for j in range(block_size(block, n)):
-                found[j] = predictions[leaves[block * BLOCK + j]]
-            for j in range(block_size(block, n)):
-                i = block * BLOCK + j
-                share = fabs(found[j] / 2 - y[i] / 2)
-                losses[i] = share if weights[i] > 0 else 0
-                error.parts[j] = max(losses[i], error.parts[j])
-        for j in range(BLOCK):
-            largest = max(error.parts[j], largest)
-        clear(&error)
-        clear(&total)
-        for block in range(count_blocks(n)):
-            for j in range(block_size(block, n)):
-                i = block * BLOCK + j
-                share = losses[i] / largest
-                if kind == SQUARE:
-                    share *= share
-                elif kind == EXPONENTIAL:
-                    share = 1 - decay(share)
-                losses[i] = share
-                error.parts[j] += weights[i] * share
-                total.parts[j] += weights[i]
-    return finish(&error), finish(&total)
+    cdef double gap
+    cdef Py_ssize_t j
+    for j in range(size):
+        found[j] = p.table[p.leaves[start + j]]
+    for j in range(size):
+        gap = fabs(found[j] / 2 - y[j] / 2)
+        losses[j] = gap = gap if weights[j] > 0 else 0
+        parts.largest[j] = max(gap, parts.largest[j])
 
 
-def scale_by_loss(double[::1] weights not None, const double[::1] losses not None, double rate):
+cdef void weigh_gaps(const Pass* p, Py_ssize_t start, Py_ssize_t size, Parts* parts) noexcept nogil:
+    cdef const double* weights = p.weights + start
+    cdef double* losses = p.losses + start
+    cdef double share, largest = p.factor
+    cdef Loss loss = p.loss
+    cdef Py_ssize_t j
+    for j in range(size):
+        share = losses[j] / largest
+        if loss == SQUARE:
+            share *= share
+        elif loss == EXPONENTIAL:
+            share = 1 - decay(share)
+        losses[j] = share
+        parts.error[j] += weights[j] * share
+        parts.total[j] += weights[j]
+
+
+def scale_by_loss(board, double[::1] weights not None, double[::1] losses not None, double rate):
     """Multiply each weight by exp(-rate * (1 - loss)). Return the new total."""
-    cdef Py_ssize_t block, i, j, n = weights.shape[0]
-    cdef Sum total
-    with nogil:
-        clear(&total)
-        for block in range(count_blocks(n)):
-            for j in range(block_size(block, n)):
-                i = block * BLOCK + j
-                weights[i] = scaled(weights[i], decay(rate * (1 - losses[i])))
-                total.parts[j] += weights[i]
-    return finish(&total)
+    cdef Pass p
+    p.step, p.losses, p.factor = by_loss, &losses[0], rate
+    return run(&p, board, weights).total
+
+
+cdef void by_loss(const Pass* p, Py_ssize_t start, Py_ssize_t size, Parts* parts) noexcept nogil:
+    cdef double* weights = p.weights + start
+    cdef const double* losses = p.losses + start
+    cdef double rate = p.factor
+    cdef Py_ssize_t j
+    for j in range(size):
+        weights[j] = scaled(weights[j], decay(rate * (1 - losses[j])))
+        parts.total[j] += weights[j]

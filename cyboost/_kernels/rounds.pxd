@@ -1,12 +1,16 @@
-# One round of the stump search, as two chores that a crew can share by group of columns.
+# One round of the stump search, as chores that a crew can share.
 #
-# The first brings each histogram up to date (groups.pxd) and puts a ceiling on every bucket
-# (sweep.pxd). The second walks the rows of the few buckets that may hold the best cut
-# (contest.pxd).
+# List the weights that have changed (changes.pxd), send them to the histograms (groups.pxd), put a
+# ceiling on every bucket (sweep.pxd), and walk the rows of the few buckets that may hold the best
+# cut (contest.pxd).
+#
+# If the rows are many, each hand has a part of them, with histograms of its own, so that little
+# passes between processors. Otherwise there is one part, and the hands share its groups.
 
 from libc.math cimport INFINITY, frexp, ldexp, sqrt
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
+from cyboost._kernels.changes cimport Ledger, class_total, find_changes
 from cyboost._kernels.contest cimport (
     Contest,
     ManyClasses,
@@ -17,13 +21,11 @@ from cyboost._kernels.contest cimport (
     search_group,
     sum_weights,
 )
-from cyboost._kernels.crew cimport Crew, share_out
+from cyboost._kernels.crew cimport APART, Crew, share_out
 from cyboost._kernels.criterion cimport GINI, side_proxy
 from cyboost._kernels.groups cimport (
     AFRESH,
-    BY_BITS,
     BY_BYTES,
-    Change,
     Group,
     count_cells,
     count_updates,
@@ -55,11 +57,11 @@ cdef enum:
 
 cdef struct Hand:  # one thread's scratch memory
     Contest contest
-    int64_t* fresh_cells
+    int64_t* cells
     int64_t* patterns
     int32_t* rough_cells
     int32_t* lefts
-    char apart[128]  # from the next hand's cache lines
+    char apart[APART]
 
 
 cdef struct Job:  # what the hands share
@@ -69,10 +71,12 @@ cdef struct Job:  # what the hands share
     int32_t* rough_totals
     float* rough_shares
     float* emphases  # all 1
-    Change* changes
-    Py_ssize_t n_changes
+    Ledger ledger
     Group* groups
     Py_ssize_t n_groups
+    Py_ssize_t n_kept  # the first groups, which keep their histograms
+    int64_t* cells
+    Py_ssize_t part_size  # in cells
     Py_ssize_t most_buckets  # of any group, with that of the missing values
     Crew* crew
     Py_ssize_t n_hands
@@ -80,37 +84,55 @@ cdef struct Job:  # what the hands share
     float level  # buckets with a lower ceiling are passed over
 
 
+cdef inline Py_ssize_t update_group(
+    void* context, Py_ssize_t item, Py_ssize_t number
+) noexcept nogil:
+    """Send one part's changes to its histogram of one group."""
+    cdef const Job* job = <Job*>context
+    cdef Py_ssize_t part = item // job.n_kept, n_classes = job.round.classes.size
+    cdef const Group* group = job.groups + item % job.n_kept
+    cdef int64_t* cells = job.cells + part * job.part_size + group.first_cell
+    if group.upkeep == BY_BYTES:
+        update_by_bytes(group, job.ledger.parts + part, n_classes, cells)
+    else:
+        update_by_bits(group, job.ledger.parts + part, n_classes, cells, job.hands[number].patterns)
+    return LANES * job.ledger.parts[part].n_changes
+
+
 cdef inline const int64_t* histogram_of(
     const Job* job, const Group* group, Hand* hand
 ) noexcept nogil:
     cdef const Round* round = &job.round
-    if group.upkeep != AFRESH:
-        return group.cells
-    sum_afresh(
-        group, round.labels, round.weights, round.totals, round.classes.size, hand.fresh_cells
-    )
-    return hand.fresh_cells
+    cdef const int64_t* cells = job.cells + group.first_cell
+    cdef const int64_t* more
+    cdef int64_t* sums = hand.cells
+    cdef Py_ssize_t part, i, size = count_cells(group, round.classes.size)
+    if group.upkeep == AFRESH:
+        sum_afresh(group, round.labels, round.weights, round.totals, round.classes.size, sums)
+        return sums
+    for part in range(1, job.ledger.n_parts):
+        more = job.cells + part * job.part_size + group.first_cell
+        for i in range(size):
+            sums[i] = cells[i] + more[i]
+        cells = sums
+    return cells
 
 
 cdef inline Py_ssize_t screen_group(
     void* context, Py_ssize_t item, Py_ssize_t number
 ) noexcept nogil:
-    """Bring a group's histogram up to date, and put a ceiling on each of its buckets."""
+    """Put a ceiling on each of a group's buckets."""
     cdef const Job* job = <Job*>context
     cdef Group* group = job.groups + item
     cdef Hand* hand = job.hands + number
-    cdef Py_ssize_t i, n_classes = job.round.classes.size, size = count_cells(group, n_classes)
+    cdef const int64_t* cells = histogram_of(job, group, hand)
+    cdef Py_ssize_t i, size = count_cells(group, job.round.classes.size)
     cdef int32_t* rough = hand.rough_cells
     cdef int shift = job.shift
-    if group.upkeep == BY_BYTES:
-        update_by_bytes(group, job.changes, job.n_changes, n_classes)
-    elif group.upkeep == BY_BITS:
-        update_by_bits(group, job.changes, job.n_changes, n_classes, hand.patterns)
-    cdef const int64_t* cells = histogram_of(job, group, hand)
     for i in range(size):
         rough[i] = <int32_t>(<uint64_t>cells[i] >> shift)
     bound_buckets(job, group, hand)
-    return size + count_updates(group)
+    return size + count_updates(group) * (group.upkeep == AFRESH)
 
 
 cdef inline void bound_buckets(const Job* job, Group* group, Hand* hand) noexcept nogil:
@@ -154,6 +176,8 @@ cdef inline void describe_round(Job* job) noexcept nogil:
     cdef Round* round = &job.round
     cdef double* sums = job.hands.contest.left_sums
     cdef Py_ssize_t k
+    for k in range(round.classes.size):
+        round.totals[k] = class_total(&job.ledger, k)
     round.total, round.purity = <double>sum_weights(round.totals, round.classes.size), 0
     for k in range(round.classes.size):
         sums[k], round.shares[k] = round.totals[k], round.totals[k] / round.total
@@ -189,8 +213,9 @@ cdef inline Contest* hold_contest(Job* job, Pulse* pulse) except NULL nogil:
     """The best hint stands in for the bar. If no stump confirms it, look again without it."""
     cdef Contest* winner = &job.hands.contest
     cdef Contest* contest
-    # The walks read weights from all over, which costs every later round if they are shared.
-    cdef Crew* crew = job.crew if job.n_groups > GROUPS_PER_WALKER * job.n_hands else NULL
+    # Walks read weights from all over. If only the leader has them, that is slow for the others.
+    cdef bint is_shared = job.ledger.n_parts > 1 or job.n_groups > GROUPS_PER_WALKER * job.n_hands
+    cdef Crew* crew = job.crew if is_shared else NULL
     cdef float hint = 0
     cdef Py_ssize_t i
     for i in range(job.n_groups):
@@ -210,7 +235,9 @@ cdef inline Contest* hold_contest(Job* job, Pulse* pulse) except NULL nogil:
 
 
 cdef inline Contest* play_round(Job* job, Pulse* pulse) except NULL nogil:
-    """Return the contest that holds the best stump, given the weights, changes and turns."""
+    """Return the contest that holds the best stump, given the ledger's weights and the turns."""
+    share_out(job.crew, find_changes, &job.ledger, job.ledger.n_parts, pulse)
+    share_out(job.crew, update_group, job, job.ledger.n_parts * job.n_kept, pulse)
     describe_round(job)
     describe_rounding(job)
     share_out(job.crew, screen_group, job, job.n_groups, pulse)

@@ -4,9 +4,8 @@ Columns are sorted and cut into buckets once (lineup.pxd). Each round lists the 
 changed, and leaves the search to rounds.pxd. The result is exact.
 """
 
-from libc.math cimport INFINITY, floor, frexp, ldexp, nextafter
+from libc.math cimport INFINITY, nextafter
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memset
 
 from cyboost._kernels.arena cimport (
     address_of,
@@ -16,6 +15,7 @@ from cyboost._kernels.arena cimport (
     new_ints,
     new_longs,
 )
+from cyboost._kernels.changes cimport BANKS, Change, Ledger, Part, open_ledger
 from cyboost._kernels.column cimport find_column, midpoint
 from cyboost._kernels.contest cimport LOOK_AHEAD, Contest, Pair, Stump, best_pair, sum_weights
 from cyboost._kernels.crew cimport crew_in
@@ -25,7 +25,6 @@ from cyboost._kernels.groups cimport (
     AFRESH,
     NONE,
     PATTERNS,
-    Change,
     Group,
     Upkeep,
     add_lane,
@@ -36,15 +35,7 @@ from cyboost._kernels.groups cimport (
     patterns_pay,
     upkeep_for,
 )
-from cyboost._kernels.lanes cimport (
-    LANES,
-    all_ints,
-    compress,
-    count_bits,
-    differing_bits,
-    lane_numbers,
-    store_ints,
-)
+from cyboost._kernels.lanes cimport LANES
 from cyboost._kernels.lineup cimport (
     Bucket,
     Lineup,
@@ -61,28 +52,6 @@ from cyboost._kernels.rounds cimport Hand, Job, play_round
 
 import numpy as np
 
-cdef enum:
-    CHUNK = 1024  # rows
-    BANKS = 4  # copies of a class total, so that rows of one class do not wait for each other
-    TOTAL_BITS = 59  # of the total weight in fixed point, give or take two
-    DRIFT_BITS = 5  # by which it may move before every weight is converted again
-
-
-cdef inline Py_ssize_t list_differing(
-    const double* a, const double* b, Py_ssize_t start, Py_ssize_t stop, int32_t* rows
-) noexcept nogil:
-    cdef Py_ssize_t row, n = 0
-    cdef unsigned int bits
-    while start + LANES <= stop:
-        bits = differing_bits(a + start, b + start)
-        store_ints(rows + n, compress(all_ints(start) + lane_numbers(), bits))
-        n += count_bits(bits)
-        start += LANES
-    for row in range(start, stop):
-        rows[n] = row
-        n += a[row] != b[row]
-    return n
-
 
 cdef class StumpSearch:
     """Call `line_up`, `group`, `encode` and `enlist` once, and then `find` each round.
@@ -97,10 +66,7 @@ cdef class StumpSearch:
     cdef Job job
     cdef Draw draw
     cdef Lineup* lineups
-    cdef uint64_t* banked_totals  # each may drift and wrap round; their sum is right
-    cdef double* seen_weights
     cdef Py_ssize_t n_classes
-    cdef double scale
     cdef readonly Py_ssize_t n_updates  # of cells in a round that changes every weight
 
     def __init__(
@@ -128,9 +94,6 @@ cdef class StumpSearch:
         job.emphases = new_floats(self.arena, n_channels)
         for k in range(n_channels):
             job.emphases[k] = 1
-        job.changes = <Change*>allocate(self.arena, self.X.n_rows, sizeof(Change))
-        self.seen_weights = new_doubles(self.arena, self.X.n_rows)
-        self.banked_totals = <uint64_t*>new_longs(self.arena, BANKS * n_channels)
         self.allocate_lineups()
 
     cdef inline Py_ssize_t room_for(self, Py_ssize_t n_stored) noexcept nogil:
@@ -190,28 +153,32 @@ cdef class StumpSearch:
         return job.n_groups
 
     cdef void allocate_groups(self) except *:
-        cdef Py_ssize_t i, n_buckets = 0, n_codes = 0, n_cells = 0
+        cdef Py_ssize_t i, n_buckets = 0, n_codes = 0
         cdef Py_ssize_t n_classes = self.job.round.classes.size
         cdef Group* group
         for i in range(self.job.n_groups):
             group = self.job.groups + i
             n_buckets += group.n_buckets
             n_codes += code_size(group) * self.X.n_rows
-            n_cells += count_cells(group, n_classes) * (group.upkeep != AFRESH)
+            if group.upkeep != AFRESH:
+                group.first_cell = self.job.part_size
+                self.job.part_size += count_cells(group, n_classes)
+                self.job.n_kept += 1
             self.n_updates += count_updates(group)
             self.job.most_buckets = max(self.job.most_buckets, group.n_buckets + 1)
         cdef uint8_t* with_cuts = <uint8_t*>allocate(self.arena, n_buckets, 1)
         cdef float* bounds = new_floats(self.arena, n_buckets * LANES)
         cdef uint8_t* codes = <uint8_t*>allocate(self.arena, n_codes, 1)
-        cdef int64_t* cells = new_longs(self.arena, n_cells)
         for i in range(self.job.n_groups):
             group = self.job.groups + i
-            group.with_cuts, group.bounds = with_cuts, bounds
-            group.codes, group.cells = codes, cells
+            group.with_cuts, group.bounds, group.codes = with_cuts, bounds, codes
             with_cuts += group.n_buckets
             bounds += group.n_buckets * LANES
             codes += code_size(group) * self.X.n_rows
-            cells += count_cells(group, n_classes) * (group.upkeep != AFRESH)
+
+    @property
+    def n_kept_cells(self):
+        return self.job.part_size
 
     def encode(self, Py_ssize_t start, Py_ssize_t stop):
         cdef Pulse pulse = start_pulse(self.checkpoint)
@@ -222,8 +189,8 @@ cdef class StumpSearch:
                     encode_lane(self.job.groups + i, lane)
                     beat(&pulse, self.job.groups[i].lineups[lane].n_present)
 
-    def enlist(self, int64_t[::1] board not None):
-        """Give each hand of this crew its scratch memory."""
+    def enlist(self, board, bint by_rows):
+        """Give each hand of this crew its scratch memory and, if `by_rows`, a part of the rows."""
         cdef Py_ssize_t i, n_classes = self.job.round.classes.size
         cdef Py_ssize_t n_cells = self.job.most_buckets * n_classes * LANES
         cdef bint patterns = patterns_pay(self.X.n_rows, n_classes)
@@ -232,9 +199,10 @@ cdef class StumpSearch:
         self.job.crew = crew_in(board)
         self.job.n_hands = 1 if self.job.crew == NULL else self.job.crew.n_hands
         self.job.hands = <Hand*>allocate(self.arena, self.job.n_hands, sizeof(Hand))
+        self.allocate_parts(self.job.n_hands if by_rows else 1)
         for i in range(self.job.n_hands):
             hand = self.job.hands + i
-            hand.fresh_cells = new_longs(self.arena, n_cells)
+            hand.cells = new_longs(self.arena, n_cells)
             hand.patterns = new_longs(self.arena, patterns * n_classes * PATTERNS)
             hand.rough_cells = new_ints(self.arena, n_cells)
             hand.lefts = new_ints(self.arena, n_classes * LANES)
@@ -244,6 +212,21 @@ cdef class StumpSearch:
             hand.contest.before = new_longs(self.arena, n_classes * LANES)
             hand.contest.left_sums = new_doubles(self.arena, n_classes)
             hand.contest.right_sums = new_doubles(self.arena, n_classes)
+
+    cdef void allocate_parts(self, Py_ssize_t n_parts) except *:
+        cdef Ledger* ledger = &self.job.ledger
+        cdef Py_ssize_t i, n = self.X.n_rows, n_banks = BANKS * self.job.round.classes.size
+        cdef Change* changes = <Change*>allocate(self.arena, n, sizeof(Change))
+        cdef Part* part
+        self.job.cells = new_longs(self.arena, n_parts * self.job.part_size)
+        ledger.labels, ledger.units = self.job.round.labels, self.job.round.weights
+        ledger.seen, ledger.n_parts = new_doubles(self.arena, n), n_parts
+        ledger.parts = <Part*>allocate(self.arena, n_parts, sizeof(Part))
+        for i in range(n_parts):
+            part = ledger.parts + i
+            part.start, part.stop = n * i // n_parts, n * (i + 1) // n_parts
+            part.changes = changes + part.start
+            part.banked_totals = <uint64_t*>new_longs(self.arena, n_banks)
 
     def find(
         self,
@@ -261,7 +244,7 @@ cdef class StumpSearch:
         cdef Pulse pulse = start_pulse(self.checkpoint)
         cdef Contest* winner
         with nogil:
-            self.find_changes(&weights[0], total)
+            open_ledger(&self.job.ledger, &weights[0], total)
             if self.job.round.gini:
                 self.draw_turns(seed)
             winner = play_round(&self.job, &pulse)
@@ -275,40 +258,6 @@ cdef class StumpSearch:
             self.job.round.turns[feature] = self.draw.n_visited
             settle(&self.draw, varies(self.lineups + feature))
             feature = next_feature(&self.draw)
-
-    cdef void find_changes(self, const double* weights, double total) noexcept nogil:
-        cdef int32_t rows[CHUNK + LANES]
-        cdef const int32_t* labels = self.job.round.labels
-        cdef int64_t* units = self.job.round.weights
-        cdef uint64_t* banks = self.banked_totals
-        cdef double* seen = self.seen_weights
-        cdef Change* change = self.job.changes
-        cdef Py_ssize_t i, bank, n_rows, row, start = 0, n = self.X.n_rows
-        cdef int64_t fixed
-        cdef uint64_t of_class
-        cdef int power
-        frexp(total, &power)
-        power = TOTAL_BITS - DRIFT_BITS * <int>floor((power + 2.0) / DRIFT_BITS)
-        cdef double scale = ldexp(1, power)
-        if scale != self.scale:
-            memset(seen, 0, n * sizeof(double))
-        self.scale = scale
-        while start < n:
-            n_rows = list_differing(weights, seen, start, min(start + CHUNK, n), rows)
-            for i in range(n_rows):
-                row = rows[i]
-                fixed = max(<int64_t>(weights[row] * scale), 1)
-                change[i] = Change(row, labels[row], fixed - units[row])
-                banks[labels[row] * BANKS + (i & (BANKS - 1))] += fixed - units[row]
-                units[row], seen[row] = fixed, weights[row]
-            change += n_rows
-            start += CHUNK
-        self.job.n_changes = change - self.job.changes
-        for i in range(self.n_classes):
-            of_class = 0
-            for bank in range(BANKS):
-                of_class += banks[i * BANKS + bank]
-            self.job.round.totals[i] = of_class
 
     cdef tuple make_stump(self, Contest* winner, double unit, bint one_hot):
         cdef Py_ssize_t k, n_present = 0, n_classes = self.n_classes

@@ -1,9 +1,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from cyboost._types import Indices, Matrix, Nodes
+from cyboost._types import Board, Indices, Matrix, Nodes
 
-def find_leaves(nodes: Nodes, X: Matrix, out: Indices, rows: Indices | None = None) -> None: ...
+def find_leaves(
+    nodes: Nodes, X: Matrix, out: Indices, rows: Indices | None = None, board: Board | None = None
+) -> None: ...
 def trace_ancestry(nodes: Nodes, out: Indices) -> None: ...
 def list_paths(
     ancestry: Indices,

@@ -12,6 +12,7 @@ from libc.math cimport INFINITY, nextafterf
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
+from cyboost._kernels.crew cimport SPAN, Crew, crew_in, share_spans
 from cyboost._kernels.lanes cimport prefetch
 from cyboost._kernels.matrix cimport Matrix, cell, sparse_cell, stored, view_matrix
 from cyboost._kernels.node cimport NO_CHILD, Node, goes_left
@@ -44,6 +45,15 @@ cdef struct Crown:
     float thresholds[MAX_CROWN]  # rounded down, which sends every float32 the same way
 
 
+cdef struct Walk:
+    const Node* nodes
+    Matrix X
+    const int32_t* rows  # NULL for all
+    int32_t* out
+    Py_ssize_t n_rows
+    Crown crown
+
+
 cdef struct Pile:  # rows that have come as far as a node
     int32_t node
     int32_t start
@@ -58,60 +68,69 @@ def find_leaves(
     X,
     int32_t[::1] out not None,
     const int32_t[::1] rows=None,
+    board=None,
 ):
     """Set out[i] to the leaf of row i, or of rows[i]."""
     if out.shape[0] == 0:
         return
-    cdef Matrix matrix = view_matrix(X)
-    cdef const int32_t* chosen = NULL
-    if rows is not None:
-        chosen = &rows[0]
+    cdef Walk walk
     cdef Pulse pulse = start_pulse(lone_checkpoint)
-    if matrix.by_column:
-        deal_rows(nodes, &matrix, chosen, out, &pulse)
-    elif matrix.is_double:
-        walk_rows(&nodes[0], matrix, <const double*>matrix.data, chosen, out, &pulse)
-    else:
-        walk_rows(&nodes[0], matrix, <const float*>matrix.data, chosen, out, &pulse)
+    cdef Crew* crew = crew_in(board)
+    walk.nodes, walk.X, walk.rows = &nodes[0], view_matrix(X), NULL
+    walk.out, walk.n_rows = &out[0], out.shape[0]
+    if rows is not None:
+        walk.rows = &rows[0]
+    if walk.X.by_column:
+        deal_rows(nodes, &walk.X, walk.rows, out, &pulse)
+        return
+    with nogil:
+        walk.crown.size, walk.crown.is_whole_tree = 0, False
+        if walk.X.starts == NULL and walk.rows == NULL:
+            choose_crown(
+                walk.nodes, MAX_CROWN if walk.X.row_step == 1 else MAX_STRIDED_CROWN, &walk.crown
+            )
+        share_spans(crew, walk_span, &walk, walk.n_rows, &pulse)
 
 
-cdef int walk_rows(
-    const Node* nodes,
-    Matrix X,
-    const floating* data,
-    const int32_t* rows,
-    int32_t[::1] leaves,
-    Pulse* pulse,
-) except -1:
-    cdef int32_t* out = &leaves[0]
-    cdef Crown crown
-    cdef Py_ssize_t chunk, start, size, i, row, n_rows = leaves.shape[0]
+cdef Py_ssize_t walk_span(void* context, Py_ssize_t span, Py_ssize_t hand) noexcept nogil:
+    cdef const Walk* walk = <Walk*>context
+    cdef Py_ssize_t size, work = 0, start = span * SPAN, stop = min(start + SPAN, walk.n_rows)
+    while start < stop:
+        size = min(<Py_ssize_t>CHUNK, stop - start)
+        if walk.X.is_double:
+            work += walk_chunk(walk, <const double*>walk.X.data, start, size)
+        else:
+            work += walk_chunk(walk, <const float*>walk.X.data, start, size)
+        start += size
+    return work
+
+
+cdef Py_ssize_t walk_chunk(
+    const Walk* walk, const floating* data, Py_ssize_t start, Py_ssize_t size
+) noexcept nogil:
+    """Return the work done."""
+    cdef const Node* nodes = walk.nodes
+    cdef const Crown* crown = &walk.crown
+    cdef int32_t* at = walk.out + start
+    cdef Py_ssize_t i, row, step = walk.X.row_step
     cdef floating[CHUNK] gathered
     cdef const floating* column
     cdef const Node* node
-    crown.size, crown.is_whole_tree = 0, False
-    with nogil:
-        if X.starts == NULL and rows == NULL:
-            choose_crown(nodes, MAX_CROWN if X.row_step == 1 else MAX_STRIDED_CROWN, &crown)
-        for chunk in range((n_rows + CHUNK - 1) // CHUNK):
-            start = chunk * CHUNK
-            size = min(<Py_ssize_t>CHUNK, n_rows - start)
-            memset(out + start, 0, size * sizeof(int32_t))
-            for i in range(crown.size):
-                node = nodes + crown.splits[i]
-                column = data + node.feature * X.feature_step + start * X.row_step
-                if X.row_step != 1:
-                    for row in range(size):
-                        gathered[row] = column[row * X.row_step]
-                    column = &gathered[0]
-                if floating is float:
-                    split_column(nodes, node, column, crown.thresholds[i], out + start, size)
-                else:
-                    split_column(nodes, node, column, node.threshold, out + start, size)
-            if not crown.is_whole_tree:
-                beat(pulse, 4 * descend(nodes, X, data, rows, start, size, out + start))
-            beat(pulse, size * crown.size)
-    return 0
+    memset(at, 0, size * sizeof(int32_t))
+    for i in range(crown.size):
+        node = nodes + crown.splits[i]
+        column = data + node.feature * walk.X.feature_step + start * step
+        if step != 1:
+            for row in range(size):
+                gathered[row] = column[row * step]
+            column = &gathered[0]
+        if floating is float:
+            split_column(nodes, node, column, crown.thresholds[i], at, size)
+        else:
+            split_column(nodes, node, column, node.threshold, at, size)
+    if crown.is_whole_tree:
+        return size * crown.size
+    return size * crown.size + 4 * descend(nodes, walk.X, data, walk.rows, start, size, at)
 
 
 cdef void choose_crown(const Node* nodes, int limit, Crown* crown) noexcept nogil:

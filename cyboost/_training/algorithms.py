@@ -66,7 +66,7 @@ class Samme(Algorithm):
     def error(self, outputs: Outputs, weights: RowWeights) -> float:
         votes = outputs.table.argmax(1).astype(np.int32)
         wrong, weights.total, self._n_wrong = reweight.weigh_mistakes(
-            weights.values, self._labels, outputs.leaves, votes, self._mistakes
+            weights.board, weights.values, self._labels, outputs.leaves, votes, self._mistakes
         )
         return wrong / weights.total
 
@@ -79,7 +79,9 @@ class Samme(Algorithm):
         exponent = min(member_weight, LARGEST_EXPONENT)
         lowered = exponent if 2 * self._n_wrong > len(self._labels) else 0.0
         before, factors = weights.total, (math.exp(exponent - lowered), math.exp(-lowered))
-        weights.total = reweight.scale_by_mistake(weights.values, self._mistakes, *factors)
+        weights.total = reweight.scale_by_mistake(
+            weights.board, weights.values, self._mistakes, *factors
+        )
         return math.log(weights.total / before) + lowered - exponent * self.chance
 
     def staged(self, outputs: Iterable[Outputs], member_weights: Floats) -> Iterator[Any]:
@@ -117,7 +119,7 @@ class RealSamme(Samme):
         factors = np.exp(exponents.clip(-LARGEST_EXPONENT, LARGEST_EXPONENT))
         before = weights.total
         weights.total = reweight.scale_by_leaf(
-            weights.values, self._labels, outputs.leaves, factors
+            weights.board, weights.values, self._labels, outputs.leaves, factors
         )
         return math.log(weights.total / before)
 
@@ -136,7 +138,13 @@ class R2(Algorithm):
 
     def error(self, outputs: Outputs, weights: RowWeights) -> float:
         loss, weights.total = reweight.weigh_losses(
-            weights.values, self._y, outputs.leaves, outputs.table[:, 0], self._loss, self._losses
+            weights.board,
+            weights.values,
+            self._y,
+            outputs.leaves,
+            outputs.table[:, 0],
+            self._loss,
+            self._losses,
         )
         return loss / weights.total
 
@@ -145,7 +153,9 @@ class R2(Algorithm):
 
     def reweight(self, outputs: Outputs, weights: RowWeights, member_weight: float) -> float:
         before = weights.total
-        weights.total = reweight.scale_by_loss(weights.values, self._losses, member_weight)
+        weights.total = reweight.scale_by_loss(
+            weights.board, weights.values, self._losses, member_weight
+        )
         return math.log(weights.total / before) + member_weight / 2
 
     def staged(self, outputs: Iterable[Outputs], member_weights: Floats) -> Iterator[Floats]:

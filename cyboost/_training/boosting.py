@@ -46,6 +46,7 @@ class Boosting:
         self.learner = learner
         self._algorithm = algorithm
         self._weights = weights
+        weights.board = learner.board
         self.members: list[Any] = []
         self.seeds: list[list[int]] = []
         self.member_weights = np.zeros(n_rounds)

@@ -109,11 +109,11 @@ class Grower:
         if rules.monotonic_cst is not None:
             # The kernel constrains the first class's share; users mean the second's.
             monotonic = rules.monotonic_cst * np.int8(-1 if n_classes else 1)
-        n_hands = _useful_hands(X, rules) if one_at_a_time else 1
+        self.board = workers.crew(_useful_hands(X, rules)) if one_at_a_time else None
         self._make_kernel = partial(
             grow.TreeGrower,
             *(X, keys, columns, target.values, y_ranks, n_classes, rules, monotonic),
-            *(NODE, workers.checkpoint, screened, workers.crew(n_hands)),
+            *(NODE, workers.checkpoint, screened, self.board),
         )
         self._n_rows = X.shape[0]
         self._checkpoint = workers.checkpoint

@@ -18,7 +18,7 @@ from cyboost._training.bootstrap import SEED_LIMIT, stream_seed
 from cyboost._training.grower import Grower, Rules
 from cyboost._training.row_weights import RowWeights
 from cyboost._training.stumps import Stumps
-from cyboost._types import Floats, Indices
+from cyboost._types import Board, Floats, Indices
 
 
 class Outputs(NamedTuple):
@@ -34,6 +34,7 @@ class Learner(ABC):
     n_seeds = 1  # that a member takes from the ensemble's generator
     # A learner from outside may turn on the last bit of a weight, so it gets scikit-learn's bits.
     is_foreign = False
+    board: Board | None = None  # of its crew, which may share the passes over the rows too
 
     def __init__(self, X: Any) -> None:
         self.X = X
@@ -46,7 +47,7 @@ class Learner(ABC):
         """A member fitted under the weights or, given uniforms, to the rows that they draw."""
 
     def outputs(self, member: Any, X: Any) -> Outputs:
-        return Outputs(leaves_of(member.nodes, X), member.values[:, 0])
+        return Outputs(leaves_of(member.nodes, X, self.board), member.values[:, 0])
 
 
 def _by_column(X: Any) -> Any:
@@ -62,6 +63,7 @@ class TreeLearner(Learner):
     ) -> None:
         super().__init__(_by_column(data.X))
         self._grower = Grower(self.X, data.target, rules, workers, one_at_a_time=True)
+        self.board = self._grower.board
         self._class_factors = class_factors
         self._counts = np.empty(data.X.shape[0])
 
@@ -85,6 +87,7 @@ class StumpLearner(Learner):
     ) -> None:
         super().__init__(_by_column(data.X))
         self._stumps = Stumps(self.X, data.target, weights, workers, gini=gini)
+        self.board = self._stumps.board
         self._one_hot = one_hot
         self.n_seeds = int(gini)
 

@@ -10,9 +10,12 @@ from cyboost._threads import Workers
 from cyboost._training.row_weights import RowWeights
 from cyboost._types import Matrix
 
-# Every thread must fetch each round's changes from another processor's cache. To repay that, it
-# needs this many columns to send them to, and this many cells in all.
-COLUMNS_PER_THREAD = 12
+# A thread takes a part of the rows if that gives it this many, and more updates than cells.
+ROWS_PER_THREAD = 16_000
+UPDATES_PER_CELL = 16
+# Otherwise it takes columns, and must fetch each round's changes from another processor's cache.
+# To repay that it needs this many columns, and this many cells in all.
+COLUMNS_PER_THREAD = 24
 CELLS_PER_THREAD = 100_000
 
 
@@ -40,8 +43,13 @@ class Stumps:
         workers.share(self._search.line_up, X.shape[1])
         n_groups = self._search.group()
         workers.share(self._search.encode, n_groups)
-        share = max(COLUMNS_PER_THREAD * X.shape[0], CELLS_PER_THREAD)
-        self._search.enlist(workers.crew(min(n_groups, self._search.n_updates // share)))
+        n_rows, n_updates = X.shape[0], self._search.n_updates
+        repaid = n_updates // (UPDATES_PER_CELL * self._search.n_kept_cells + 1)
+        by_rows = min(n_rows // ROWS_PER_THREAD, repaid, workers.n_threads)
+        by_columns = n_updates // max(COLUMNS_PER_THREAD * n_rows, CELLS_PER_THREAD)
+        by_columns = min(by_columns, n_groups, workers.n_threads)
+        self.board = workers.crew(max(by_rows, by_columns))
+        self._search.enlist(self.board, by_rows >= by_columns)
 
     def find(self, weights: RowWeights, *, seed: int = 0, one_hot: bool, unit: float = 1) -> Trees:
         """The best stump. Its root reports a weight of `unit`."""

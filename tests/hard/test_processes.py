@@ -79,10 +79,10 @@ def test_an_interrupted_fit_leaves_a_whole_model_and_no_thread(model):
 @linux_only
 @each(ESTIMATORS, containing="boost")
 def test_an_interrupt_leaves_no_helper_at_work(model):
-    X, y = toy(model, 9000, 30)
+    X, y = toy(model, 33_000, 10)
     model = on_two_threads(model).fit(X, y)
     expected, threads = answers(model, X), running_threads()
-    for seconds in (0.003, 0.005, 0.008):
+    for seconds in (0.005, 0.009, 0.013):
         repeat_until_interrupted(seconds, model.fit, X, y)
         assert_threads_end(except_for=threads)
     assert_array_equal(answers(fitted(model, X, y, n_jobs=1), X), expected)

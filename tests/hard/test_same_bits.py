@@ -29,6 +29,14 @@ def test_any_number_of_threads(model, layout, monkeypatch):
     assert one == two == seven
 
 
+@each(THREADED, containing="boost")
+def test_boosting_on_enough_rows_to_share_them_out(model):
+    one, two, seven = (
+        fingerprints.fingerprint(model, "dense", 50_000, 19, n_jobs=n) for n in (1, 2, 7)
+    )
+    assert one == two == seven
+
+
 @pytest.mark.skipif(SIMD == "baseline", reason="the AVX2 kernels are not in use")
 def test_baseline_against_avx2():
     environment = os.environ | {"CYBOOST_SIMD": "baseline", "PYTHONSAFEPATH": ""}

@@ -22,12 +22,6 @@ from cyboost._training import stumps
 from cyboost._training.row_weights import RowWeights
 
 
-@pytest.fixture(autouse=True)
-def _share_any_work(monkeypatch):
-    monkeypatch.setattr(stumps, "COLUMNS_PER_THREAD", 0)
-    monkeypatch.setattr(stumps, "CELLS_PER_THREAD", 1)
-
-
 @pytest.mark.parametrize("gini", [True, False])
 @pytest.mark.parametrize("n_rows", [*SIZES, 20_000])
 @pytest.mark.parametrize("seed", seeds(4))
@@ -60,6 +54,15 @@ def test_a_column_that_fills_a_byte_beside_missing_values(gini, n_values):
     check_rounds(rng, X, (X[:, 0] + X[:, 1] / 999 > 0.6).astype(int), gini, 0)
 
 
+def search_together(by_rows, *arguments, gini):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(stumps, "ROWS_PER_THREAD", 1 if by_rows else 10**9)
+        patch.setattr(stumps, "UPDATES_PER_CELL", 0)
+        patch.setattr(stumps, "COLUMNS_PER_THREAD", 0)
+        patch.setattr(stumps, "CELLS_PER_THREAD", 1)
+        return stumps.Stumps(*arguments, gini=gini)
+
+
 def check_rounds(rng, X, y, gini, seed):
     n_rows = len(y)
     target = Target(y[:, None].astype(np.int32), [np.arange(y.max() + 1)])
@@ -68,7 +71,8 @@ def check_rounds(rng, X, y, gini, seed):
         searches = [
             stumps.Stumps(X, target, weights, alone, gini=gini),
             stumps.Stumps(to_sparse(X), target, weights, alone, gini=gini),
-            stumps.Stumps(X.astype(float), target, weights, together, gini=gini),
+            search_together(False, X.astype(float), target, weights, together, gini=gini),
+            search_together(True, X, target, weights, together, gini=gini),
         ]
         for _ in range(4):
             stump, *others = (each.find(weights, seed=seed, one_hot=not gini) for each in searches)
