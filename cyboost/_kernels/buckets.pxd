@@ -11,7 +11,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.stdlib cimport abs as magnitude
 from libc.string cimport memset
 
-from cyboost._kernels.crew cimport share_out
+from cyboost._kernels.crew cimport BY_NEED, share_out
 from cyboost._kernels.criterion cimport first_channel
 from cyboost._kernels.engine cimport Bench, Engine, Screen
 from cyboost._kernels.exact cimport load_column, search_keys, try_feature
@@ -260,12 +260,12 @@ cdef inline int bound_groups(Engine* e, Py_ssize_t n_groups) except -1 nogil:
     cdef Py_ssize_t i
     cdef Bench bench
     if e.crew == NULL or n_groups == 1 or e.sample.size * e.screen.n_slots < FEWEST_SHARED:
-        return share_out(NULL, bound_at_bench, e, n_groups, &e.pulse)
+        return share_out(NULL, bound_at_bench, e, n_groups, BY_NEED, &e.pulse)
     for i in range(e.crew.n_hands - 1):
         bench = e.helpers[i].screen.bench
         e.helpers[i] = e[0]
         e.helpers[i].screen.bench = bench
-    return share_out(e.crew, bound_at_bench, e, n_groups, &e.pulse)
+    return share_out(e.crew, bound_at_bench, e, n_groups, BY_NEED, &e.pulse)
 
 
 cdef inline void refine(Engine* e, Py_ssize_t slot, float level) noexcept nogil:

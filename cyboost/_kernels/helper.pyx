@@ -5,11 +5,11 @@ from libc.stdint cimport int64_t
 from cyboost._kernels.crew cimport (
     Crew,
     Queue,
-    add_shared,
     crew_in,
     do_items,
     give_way,
     load_shared,
+    store_shared,
 )
 
 import numpy as np
@@ -43,4 +43,4 @@ def serve(board not None, Py_ssize_t hand, int64_t n_seen):
 
 
 def dismiss(board not None):
-    add_shared(&crew_in(board).dismissed, 1)
+    store_shared(&crew_in(board).dismissed, 1)

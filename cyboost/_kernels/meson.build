@@ -11,7 +11,7 @@ c_args = cc.get_supported_arguments('-ffp-contract=off', '-fno-math-errno', '-fn
 
 instruction_sets = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'
-  instruction_sets += {'avx2': ['-mavx2']}
+  instruction_sets += {'avx2': ['-mavx2', '-mprfchw']}
 endif
 
 plain_kernels = [

@@ -21,7 +21,7 @@ from cyboost._kernels.contest cimport (
     search_group,
     sum_weights,
 )
-from cyboost._kernels.crew cimport APART, Crew, share_out
+from cyboost._kernels.crew cimport APART, BY_HOME, BY_NEED, Crew, fetch_back, share_out
 from cyboost._kernels.criterion cimport GINI, side_proxy
 from cyboost._kernels.groups cimport (
     AFRESH,
@@ -92,6 +92,8 @@ cdef inline Py_ssize_t update_group(
     cdef Py_ssize_t part = item // job.n_kept, n_classes = job.round.classes.size
     cdef const Group* group = job.groups + item % job.n_kept
     cdef int64_t* cells = job.cells + part * job.part_size + group.first_cell
+    if job.ledger.n_parts > 1:
+        fetch_back(cells, count_cells(group, n_classes))
     if group.upkeep == BY_BYTES:
         update_by_bytes(group, job.ledger.parts + part, n_classes, cells)
     else:
@@ -225,7 +227,7 @@ cdef inline Contest* hold_contest(Job* job, Pulse* pulse) except NULL nogil:
         contest = &job.hands[i].contest
         contest.best.feature, contest.best.score, contest.bar = -1, -INFINITY, -INFINITY
     while True:
-        share_out(crew, settle_group, job, job.n_groups, pulse)
+        share_out(crew, settle_group, job, job.n_groups, BY_NEED, pulse)
         for i in range(job.n_hands):
             if beats(&job.hands[i].contest.best, &winner.best):
                 winner = &job.hands[i].contest
@@ -236,9 +238,9 @@ cdef inline Contest* hold_contest(Job* job, Pulse* pulse) except NULL nogil:
 
 cdef inline Contest* play_round(Job* job, Pulse* pulse) except NULL nogil:
     """Return the contest that holds the best stump, given the ledger's weights and the turns."""
-    share_out(job.crew, find_changes, &job.ledger, job.ledger.n_parts, pulse)
-    share_out(job.crew, update_group, job, job.ledger.n_parts * job.n_kept, pulse)
+    share_out(job.crew, find_changes, &job.ledger, job.ledger.n_parts, BY_HOME, pulse)
+    share_out(job.crew, update_group, job, job.ledger.n_parts * job.n_kept, BY_HOME, pulse)
     describe_round(job)
     describe_rounding(job)
-    share_out(job.crew, screen_group, job, job.n_groups, pulse)
+    share_out(job.crew, screen_group, job, job.n_groups, BY_NEED, pulse)
     return hold_contest(job, pulse)
