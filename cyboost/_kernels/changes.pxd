@@ -4,7 +4,7 @@ from libc.math cimport floor, frexp, ldexp
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memset
 
-from cyboost._kernels.crew cimport APART, fetch_back
+from cyboost._kernels.crew cimport APART, prefetch_to_write
 from cyboost._kernels.lanes cimport (
     LANES,
     all_ints,
@@ -88,11 +88,10 @@ cdef inline Py_ssize_t find_changes(void* context, Py_ssize_t item, Py_ssize_t h
     if ledger.rescaled:
         memset(seen + start, 0, (stop - start) * sizeof(double))
     while start < stop:
-        if ledger.n_parts > 1:
-            fetch_back(units + start, min(stop - start, <Py_ssize_t>CHUNK))
         n_rows = list_differing(weights, seen, start, min(start + CHUNK, stop), rows)
         for i in range(n_rows):
             row = rows[i]
+            prefetch_to_write(units + min(row + CHUNK, stop - 1))  # another hand may have read it
             fixed = max(<int64_t>(weights[row] * scale), 1)
             change[i] = Change(row, labels[row], fixed - units[row])
             banks[labels[row] * BANKS + (i & (BANKS - 1))] += fixed - units[row]

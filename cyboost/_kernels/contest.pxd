@@ -22,7 +22,7 @@ from cyboost._kernels.lineup cimport Lineup, fills_left, row_of, start_of
 from cyboost._kernels.running cimport Running, add_weight, may_gain, start_running
 
 cdef enum:
-    LOOK_AHEAD = 24  # rows
+    LOOK_AHEAD = 48  # rows
 
 
 cdef struct TwoClasses:

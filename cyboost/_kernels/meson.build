@@ -11,6 +11,7 @@ c_args = cc.get_supported_arguments('-ffp-contract=off', '-fno-math-errno', '-fn
 
 instruction_sets = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'
+  # The few AVX2 processors without prefetchw ignore it.
   instruction_sets += {'avx2': ['-mavx2', '-mprfchw']}
 endif
 
