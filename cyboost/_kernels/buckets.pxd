@@ -3,18 +3,15 @@
 # Each feature's keys in the node are spread over up to 1024 buckets. From a bucket's sums follows
 # the largest excess that any cut inside it can have, and so a ceiling on its gain. The exact
 # search then visits only the buckets whose ceiling reaches the best split so far.
-#
-# Bucket 0 is the lowest key alone, since that is often a column's zeros. Bucket b ends at key
-# lowest + (b << shift). One more bucket, after the last, takes the missing values.
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
-from libc.stdlib cimport abs as magnitude
+from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
 from cyboost._kernels.crew cimport BY_NEED, share_out
 from cyboost._kernels.criterion cimport first_channel
 from cyboost._kernels.engine cimport Bench, Engine, Screen
 from cyboost._kernels.exact cimport load_column, search_keys, try_feature
+from cyboost._kernels.histogram cimport MOST_COLUMNS, Plan, count_rows, plan_buckets
 from cyboost._kernels.lanes cimport (
     LANES,
     all_floats,
@@ -23,24 +20,15 @@ from cyboost._kernels.lanes cimport (
     floats,
     greater,
     ints,
-    lane_numbers,
     largest_of_floats,
-    largest_of_ints,
     load_floats,
     load_ints,
-    mask_bits,
     max_floats,
-    max_ints,
-    min_unsigned,
-    pair_places,
-    shift_left,
-    shift_right,
     store_floats,
     store_ints,
-    to_floats,
 )
 from cyboost._kernels.pulse cimport beat
-from cyboost._kernels.screen cimport Extent, bound_cut, load_tile, screen_bar
+from cyboost._kernels.screen cimport Extent, bound_cut, load_columns, load_tile, screen_bar
 from cyboost._kernels.sort cimport bit_length
 from cyboost._kernels.sweep cimport Limits, Sweep, spread_limits, sweep_classes, sweep_pulls
 
@@ -51,18 +39,8 @@ cdef enum:
     MOST_ATTEMPTS = 8
     MOST_BUCKETS = (1 << MOST_BUCKET_BITS) + 2
     MOST_CLASSES = 256  # with more, a histogram costs more than a sort
-    CHUNK = 128  # rows
     FEWEST_SHARED = 1 << 14  # cells of a node, if a crew is to screen it
     SCAN_COST = 12  # of sorting and scanning a row, in passes over it
-
-
-cdef struct Plan:  # how a group's keys map to buckets
-    Py_ssize_t n_lanes
-    Py_ssize_t n_buckets
-    ints lowest
-    ints shifts
-    unsigned int with_cuts  # the lanes in which a bucket has several keys
-    bint any_missing
 
 
 cdef inline int bucket_bits(const Engine* e) noexcept nogil:
@@ -72,85 +50,6 @@ cdef inline int bucket_bits(const Engine* e) noexcept nogil:
     if bits > CACHED_BUCKET_BITS:
         return min(max(bits - 4, <int>CACHED_BUCKET_BITS), <int>MOST_BUCKET_BITS)
     return max(bits, <int>FEWEST_BUCKET_BITS)
-
-
-cdef inline void add_to_cells(
-    Engine* e,
-    const int32_t* places,
-    const int32_t* weights,
-    const int32_t* pulls,
-    Py_ssize_t size,
-    int n_lanes,
-) noexcept nogil:
-    cdef int32_t* cells = e.screen.bench.cells
-    cdef Py_ssize_t i, lane
-    cdef int64_t pair
-    cdef int32_t weight
-    if e.screen.has_pulls:
-        for i in range(size):
-            pair = (<int64_t>magnitude(pulls[i]) << 32) | <uint32_t>weights[i]
-            for lane in range(n_lanes):
-                (<int64_t*>cells)[<uint32_t>places[i * LANES + lane]] += pair
-    else:
-        for i in range(size):
-            weight = weights[i]
-            for lane in range(n_lanes):
-                cells[<uint32_t>places[i * LANES + lane]] += weight
-
-
-cdef inline void count_rows(
-    Engine* e, const Plan* plan, Py_ssize_t output, Py_ssize_t first, Py_ssize_t n_channels
-) noexcept nogil:
-    """Fill the histogram, laid out as [bucket][channel][lane], from the tile."""
-
-    cdef int32_t places[CHUNK * LANES]
-    cdef int32_t channels[CHUNK]
-    cdef const int32_t* tile = e.screen.bench.tile
-    cdef const int32_t* weights = e.screen.weights
-    cdef const int32_t* pulls = e.screen.pulls + output * e.sample.stride
-    cdef const int32_t* classes = e.sample.classes + output * e.sample.stride
-    cdef Py_ssize_t n_buckets = plan.n_buckets, n_lanes = plan.n_lanes
-    cdef bint has_pulls = e.screen.has_pulls
-    cdef ints step = all_ints(LANES * n_channels), shifts = plan.shifts, keys, buckets
-    cdef ints offset = shift_left(all_ints(1), shifts) - all_ints(1) - plan.lowest
-    cdef ints lanes = pair_places() if has_pulls else lane_numbers()
-    cdef Py_ssize_t start = 0, size, i
-    while start < e.sample.size:
-        size = min(e.sample.size - start, <Py_ssize_t>CHUNK)
-        for i in range(size):
-            if has_pulls:
-                channels[i] = LANES * <int32_t>(pulls[start + i] < 0)
-            else:
-                channels[i] = LANES * (classes[start + i] - <int32_t>first)
-        for i in range(size):
-            keys = load_ints(tile + (start + i) * LANES)
-            buckets = shift_right(keys + offset, shifts) | greater(all_ints(0), keys)
-            buckets = min_unsigned(buckets, all_ints(n_buckets))
-            store_ints(places + i * LANES, buckets * step + all_ints(channels[i]) + lanes)
-        # Each constant gets a loop of its own, unrolled. An idle lane does no harm.
-        if n_lanes == 1:
-            add_to_cells(e, places, weights + start, pulls + start, size, 1)
-        elif n_lanes == 2:
-            add_to_cells(e, places, weights + start, pulls + start, size, 2)
-        elif n_lanes == 3:
-            add_to_cells(e, places, weights + start, pulls + start, size, 3)
-        elif n_lanes == 4:
-            add_to_cells(e, places, weights + start, pulls + start, size, 4)
-        else:
-            add_to_cells(e, places, weights + start, pulls + start, size, LANES)
-        start += size
-
-
-cdef inline Plan plan_buckets(const Extent* extent, ints busy, int bits) noexcept nogil:
-    """The least shift, in each lane, that fits its keys in 2**bits buckets after the first."""
-    cdef ints last = max_ints((extent.highest - extent.lowest) & busy, all_ints(1)) - all_ints(1)
-    cdef ints exponents = shift_right(<ints>to_floats(last), all_ints(23))  # bit_length + 126
-    cdef Plan plan
-    plan.lowest, plan.any_missing = extent.lowest, mask_bits(extent.signs & busy) != 0
-    plan.shifts = max_ints(exponents - all_ints(126 + bits), all_ints(0))
-    plan.with_cuts = mask_bits(greater(plan.shifts, all_ints(0)))
-    plan.n_buckets = 2 + largest_of_ints(shift_right(last, plan.shifts))
-    return plan
 
 
 cdef inline void bound_output(
@@ -230,12 +129,14 @@ cdef inline void bound_group(Engine* e, Py_ssize_t group) noexcept nogil:
     cdef Screen* screen = &e.screen
     cdef Py_ssize_t slot = group * LANES
     cdef ints busy = greater(load_ints(screen.visits + slot), all_ints(-1))
-    cdef Extent extent = load_tile(e, slot)
+    cdef Py_ssize_t n_lanes = screen.n_slots - slot
+    cdef bint by_column = n_lanes <= MOST_COLUMNS
+    cdef Extent extent = load_columns(e, slot, n_lanes) if by_column else load_tile(e, slot)
     cdef Plan plan = plan_buckets(&extent, busy, screen.bucket_bits)
     cdef Sweep sweep
-    plan.n_lanes, sweep.bounds = screen.n_slots - slot, bounds_of(screen, slot)
+    plan.n_lanes, sweep.bounds = n_lanes, bounds_of(screen, slot)
     sweep.tops = sweep.hints = all_floats(0)
-    if has_few_cuts(e, &plan):
+    if not by_column and has_few_cuts(e, &plan):
         bound_each_cut(e, &plan, &sweep)
     else:
         bound_by_histogram(e, &plan, &sweep)
@@ -277,8 +178,10 @@ cdef inline void refine(Engine* e, Py_ssize_t slot, float level) noexcept nogil:
     cdef Py_ssize_t n_buckets = 2 + ((screen.highest[slot] - lowest - 1) >> shift)
     cdef float top = -1
     cdef int32_t feature = screen.drawn[screen.visits[slot]]
+    cdef Py_ssize_t step = screen.bench.row_step
+    cdef int32_t* tile = screen.bench.tile + lane * (e.sample.stride if step == 1 else 1)
     cdef bint in_tile = slot - lane == screen.bench.tiled_slot
-    load_column(e, feature, screen.bench.tile + lane if in_tile else NULL)
+    load_column(e, feature, tile if in_tile else NULL, step)
     try_feature(e, feature, screen.visits[slot])
     for b in range(n_buckets):
         if bounds[b * LANES] < level:

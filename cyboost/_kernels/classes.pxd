@@ -110,6 +110,9 @@ cdef inline bint describe_classes(
     for k in range(s.channels.ends[0]):
         weight += totals[present[k]]
     set_weight(e, node, weight)
+    if size == e.data.n_outputs == 1:  # half of a full tree
+        value[present[0]], node.impurity = 1, 0
+        return True
     for k in range(size):
         s.class_channels[present[k]] = k
         sums[k] = totals[present[k]] * s.weight_scale

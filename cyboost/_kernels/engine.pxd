@@ -129,7 +129,8 @@ cdef struct Search:  # for the best split of one node
 
 
 cdef struct Bench:  # where one thread screens a group
-    int32_t* tile  # the group's keys, row after row
+    int32_t* tile  # the group's keys
+    Py_ssize_t row_step  # in the tile: LANES, or 1 if each column has a Sample.stride to itself
     Py_ssize_t tiled_slot  # the first of that group
     int32_t* cells  # the histogram, all zero between uses
     int32_t* class_sums  # a vector a channel, all zero between uses

@@ -7,7 +7,7 @@ from libc.string cimport memset
 from cyboost._kernels.classes cimport tally_classes
 from cyboost._kernels.criterion cimport side_proxy
 from cyboost._kernels.engine cimport Engine, Sample, Search, Side, Split
-from cyboost._kernels.packed cimport Keys
+from cyboost._kernels.packed cimport Field, field_of, read_field
 from cyboost._kernels.lanes cimport (
     HALF,
     LANES,
@@ -19,7 +19,6 @@ from cyboost._kernels.lanes cimport (
     doubles_up_to,
     equal,
     gather_ints,
-    gather_unaligned,
     greater,
     ints,
     keep_high,
@@ -31,7 +30,6 @@ from cyboost._kernels.lanes cimport (
     lowest_bit,
     mask_bits,
     min_unsigned,
-    shift_right,
     store_doubles,
     store_ints,
     sum_of_doubles,
@@ -208,23 +206,24 @@ cdef inline void scan(Engine* e, Py_ssize_t n) noexcept nogil:
             consider_cut(e, key_of(items[i]))
 
 
-cdef inline void load_column(Engine* e, int32_t feature, const int32_t* tile) noexcept nogil:
-    """Gather a dense feature's keys for the node's rows, from its lane of a tile if given."""
-    cdef const Keys* keys = &e.data.keys
-    cdef const char* fields = <const char*>keys.packed + keys.bytes[feature]
+cdef inline void load_column(
+    Engine* e, int32_t feature, const int32_t* tile, Py_ssize_t step
+) noexcept nogil:
+    """Gather a dense feature's keys for the node's rows: from every step-th of a tile, if given."""
+    cdef Field field = field_of(&e.data.keys, feature)
     cdef const int32_t* rows = e.sample.rows
     cdef int32_t* column = e.search.column
-    cdef Py_ssize_t i = 0, n = e.sample.size, step = 4 * keys.row_size
-    cdef ints shift = all_ints(keys.shifts[feature]), mask = all_ints(keys.masks[feature])
-    cdef ints bias = all_ints(keys.biases[feature]), signs = all_ints(0), some
-    cdef ints places = lane_numbers() * all_ints(LANES)
+    cdef Py_ssize_t i = 0, n = e.sample.size
+    cdef ints some, signs = all_ints(0), places = lane_numbers() * all_ints(LANES)
     if e.search.column_feature == feature:
         return
     while i < n:
-        if tile != NULL:
-            some = gather_ints(tile + i * LANES, <const int32_t*>&places)
+        if tile == NULL:
+            some = read_field(&field, rows + i)
+        elif step == 1:
+            some = load_ints(tile + i)
         else:
-            some = (shift_right(gather_unaligned(fields, rows + i, step), shift) & mask) - bias
+            some = gather_ints(tile + i * LANES, <const int32_t*>&places)
         some = choose_ints(lanes_below(n - i), some, all_ints(BEYOND))
         store_ints(column + i, some)
         signs |= some

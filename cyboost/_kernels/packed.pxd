@@ -77,3 +77,24 @@ cdef inline ints read_fields(const Fields* fields, const int32_t* row) noexcept 
     else:
         words = gather_unaligned(row, <const int32_t*>&fields.places, 1)
     return (shift_right(words, fields.shifts) & fields.masks) - fields.biases
+
+
+cdef struct Field:  # of one feature, to be read in LANES rows at a time
+    const char* first
+    Py_ssize_t step
+    ints shift
+    ints mask
+    ints bias
+
+
+cdef inline Field field_of(const Keys* keys, int32_t feature) noexcept nogil:
+    cdef Field field
+    field.first, field.step = <const char*>keys.packed + keys.bytes[feature], 4 * keys.row_size
+    field.shift, field.mask = all_ints(keys.shifts[feature]), all_ints(keys.masks[feature])
+    field.bias = all_ints(keys.biases[feature])
+    return field
+
+
+cdef inline ints read_field(const Field* field, const int32_t* rows) noexcept nogil:
+    cdef ints words = gather_unaligned(field.first, rows, field.step)
+    return (shift_right(words, field.shift) & field.mask) - field.bias

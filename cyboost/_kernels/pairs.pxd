@@ -163,7 +163,7 @@ cdef inline void search_pairs(Engine* e) noexcept nogil:
         lane = lowest_bit(mask_bits(at_least(leader.gain, all_floats(top))))
         turn = strike_out(e, n_sheets, int_lane(leader.members, lane), &leader)
         visit = turn // (2 * MOST_PAIRED_ROWS)
-        load_column(e, screen.drawn[visit], NULL)
+        load_column(e, screen.drawn[visit], NULL, 0)
         try_feature(e, screen.drawn[visit], visit)
         cut = e.search.column[turn % MOST_PAIRED_ROWS]
         search_keys(e, cut, cut)

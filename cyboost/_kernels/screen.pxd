@@ -7,7 +7,7 @@ from libc.stdint cimport int32_t
 
 from cyboost._kernels.criterion cimport first_channel
 from cyboost._kernels.engine cimport Engine, Sample, Screen
-from cyboost._kernels.packed cimport Fields, find_fields, read_fields
+from cyboost._kernels.packed cimport Field, Fields, field_of, find_fields, read_field, read_fields
 from cyboost._kernels.lanes cimport (
     HALF,
     LANES,
@@ -15,15 +15,19 @@ from cyboost._kernels.lanes cimport (
     all_doubles,
     all_floats,
     all_ints,
+    choose_ints,
     doubles,
     floats,
     greater,
+    int_lane,
     ints,
     lanes_below,
+    lanes_of,
     largest_of_ints,
     least_unsigned,
     load_doubles,
     load_ints,
+    mask_bits,
     max_ints,
     min_ints,
     min_unsigned,
@@ -104,7 +108,7 @@ cdef inline Extent load_tile(Engine* e, int32_t slot) noexcept nogil:
     cdef Fields fields = find_fields(&e.data.keys, features, e.screen.in_place)
     cdef bint is_small = e.sample.size < FEWEST_PREFETCHED
     cdef int n_lines
-    e.screen.bench.tiled_slot = slot
+    e.screen.bench.tiled_slot, e.screen.bench.row_step = slot, LANES
     if fields.near and (is_small or e.data.X.n_rows * e.data.keys.row_size < CACHED_WORDS):
         return unpack_rows(e, fields, True, 0)
     if fields.near:
@@ -113,6 +117,34 @@ cdef inline Extent load_tile(Engine* e, int32_t slot) noexcept nogil:
     if is_small or n_lines > MOST_PREFETCHED_LINES:
         return unpack_rows(e, fields, False, 0)
     return unpack_rows(e, fields, False, n_lines)
+
+
+cdef inline Extent load_columns(Engine* e, Py_ssize_t slot, Py_ssize_t n_lanes) noexcept nogil:
+    """The same for a group of few features, which would leave most lanes idle: column by column."""
+    cdef const int32_t* rows = e.sample.rows
+    cdef Py_ssize_t lane, i, n = e.sample.size
+    cdef int32_t* column
+    cdef ints keys, first, lowest, highest, signs, own
+    cdef Field field
+    cdef Extent extent
+    extent.lowest = extent.highest = extent.signs = all_ints(0)
+    e.screen.bench.tiled_slot, e.screen.bench.row_step = slot, 1
+    for lane in range(n_lanes):
+        i = slot + lane
+        field = field_of(&e.data.keys, i if e.screen.in_place else e.screen.features[i])
+        column, i = e.screen.bench.tile + lane * e.sample.stride, 0
+        lowest = highest = signs = first = all_ints(int_lane(read_field(&field, rows), 0))
+        while i < n:
+            keys = choose_ints(lanes_below(n - i), read_field(&field, rows + i), first)
+            store_ints(column + i, keys)
+            lowest, highest = min_unsigned(lowest, keys), max_ints(highest, keys)
+            signs |= keys
+            i += LANES
+        own = lanes_of(1 << lane)
+        extent.lowest |= own & all_ints(least_unsigned(lowest))
+        extent.highest |= own & all_ints(largest_of_ints(highest))
+        extent.signs |= own & all_ints(-<int32_t>(mask_bits(signs) != 0))
+    return extent
 
 
 cdef inline void start_screen(Engine* e) noexcept nogil:

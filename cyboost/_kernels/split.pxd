@@ -115,7 +115,7 @@ cdef inline int search_dense(Engine* e) except -1 nogil:
         search_pairs(e)
         return beat(&e.pulse, n * draw.n_varying)
     for visit in range(draw.n_varying):
-        load_column(e, drawn[visit], NULL)
+        load_column(e, drawn[visit], NULL, 0)
         try_feature(e, drawn[visit], visit)
         search_column(e)
         beat(&e.pulse, n * (SORT_COST + e.sample.channels.size))
@@ -248,7 +248,7 @@ cdef inline void load_split_column(Engine* e, const Split* split) noexcept nogil
     elif dense and e.data.keys.packed == NULL:
         rank_in_node(e, split.feature)
     elif dense:
-        load_column(e, split.feature, NULL)
+        load_column(e, split.feature, NULL, 0)
     else:
         rank_entries(e, split.feature, n)
         spread_entries(e, n, e.data.zero_keys[split.feature])
