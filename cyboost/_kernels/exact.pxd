@@ -14,6 +14,7 @@ from cyboost._kernels.lanes cimport (
     all_doubles,
     all_ints,
     choose_ints,
+    compress,
     count_bits,
     doubles,
     doubles_up_to,
@@ -27,7 +28,6 @@ from cyboost._kernels.lanes cimport (
     lanes_below,
     load_doubles,
     load_ints,
-    lowest_bit,
     mask_bits,
     min_unsigned,
     store_doubles,
@@ -171,6 +171,32 @@ cdef inline bint is_plain(const Engine* e) noexcept nogil:
     return e.data.n_outputs == 1 and e.data.X.starts == NULL and not e.search.trial.has_missing
 
 
+cdef inline void scan_one_sum(Engine* e, const uint64_t* items, Py_ssize_t n) noexcept nogil:
+    """As `scan`, with the sums in registers until a cut may reach the bar."""
+    cdef const Sample* s = &e.sample
+    cdef Side* left = &e.search.left
+    cdef Py_ssize_t i, last = s.channels.size - 1
+    cdef double count = left.count, weight = left.weight, amount = left.sums[last], excess
+    cdef double total = s.total.weight, mean = s.means[last]
+    cdef double emphasis = total * (s.emphases[last] + last * s.emphases[0])
+    for i in range(n):
+        weight += s.weights[index_of(items[i])]
+        amount += s.amounts[index_of(items[i])]
+        excess = amount - weight * mean
+        if emphasis * excess * excess < e.search.bar * weight * (total - weight):
+            continue
+        if ends_value(items, i, n):
+            left.count, left.weight = weight if e.bag.repeats else count + i + 1, weight
+            left.sums[0] = weight - amount
+            left.sums[last] = amount
+            if leaves_are_big_enough(e, left.count, weight):
+                judge(e, left, key_of(items[i]), False)
+
+
+cdef inline bint ends_value(const uint64_t* items, Py_ssize_t i, Py_ssize_t n) noexcept nogil:
+    return i + 1 == n or key_of(items[i + 1]) != key_of(items[i])
+
+
 cdef inline void scan_many_classes(Engine* e, const uint64_t* items, Py_ssize_t n) noexcept nogil:
     """As `scan`, but most cuts are ruled out without a look at every class."""
     cdef const Sample* s = &e.sample
@@ -185,7 +211,7 @@ cdef inline void scan_many_classes(Engine* e, const uint64_t* items, Py_ssize_t 
         left.weight += weight
         left.count += weight if e.bag.repeats else 1
         if may_gain(&running, left.weight, s.total.weight, e.search.bar / s.total.weight):
-            if i + 1 == n or key_of(items[i + 1]) != key_of(items[i]):
+            if ends_value(items, i, n):
                 consider(e, left, key_of(items[i]), False)
 
 
@@ -194,15 +220,18 @@ cdef inline void scan(Engine* e, Py_ssize_t n) noexcept nogil:
     cdef const uint64_t* items = sort_items(e.search.items, e.search.spare_items, n)
     cdef Side* left = &e.search.left
     cdef Py_ssize_t i
-    if e.sample.channels.size > LANES and e.data.labels != NULL and is_plain(e):
-        scan_many_classes(e, items, n)
+    if is_plain(e):
+        if e.sample.single:
+            scan_one_sum(e, items, n)
+        else:
+            scan_many_classes(e, items, n)
         return
     for i in range(n):
         if index_of(items[i]) == ZEROS:
             join(e, left, left, &e.search.zeros)
         else:
             add_row(e, left, index_of(items[i]), 1)
-        if i + 1 == n or key_of(items[i + 1]) != key_of(items[i]):
+        if ends_value(items, i, n):
             consider_cut(e, key_of(items[i]))
 
 
@@ -290,18 +319,18 @@ cdef inline Py_ssize_t collect(Engine* e, int32_t after, int32_t last) noexcept 
     """Make items of the rows with after < key <= last, and return how many they are."""
     cdef const int32_t* column = e.search.column
     cdef uint64_t* items = e.search.items
-    cdef Py_ssize_t i = 0, at, n = e.sample.size, n_items = 0
+    cdef int32_t* places = <int32_t*>e.search.spare_items
+    cdef Py_ssize_t i = 0, n = e.sample.size, n_items = 0
     cdef ints keys
     cdef unsigned int hits
     while i < n:
         keys = load_ints(column + i)
         hits = mask_bits(greater(keys, all_ints(after)) & greater(all_ints(last + 1), keys))
-        while hits:
-            at = i + lowest_bit(hits)
-            items[n_items] = make_item(column[at], at)
-            n_items += 1
-            hits &= hits - 1
+        store_ints(places + n_items, compress(all_ints(i) + lane_numbers(), hits))
+        n_items += count_bits(hits)
         i += LANES
+    for i in range(n_items):
+        items[i] = make_item(column[places[i]], places[i])
     return n_items
 
 
