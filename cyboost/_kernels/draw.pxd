@@ -45,21 +45,42 @@ cdef inline void start_node(Draw* draw, int32_t n_inherited) noexcept nogil:
     draw.n_inherited_drawn = draw.n_varying = draw.n_visited = 0
 
 
+cdef inline bint wants_more(const Draw* draw) noexcept nogil:
+    return draw.n_constant + draw.n_varying < draw.n_features and (
+        draw.n_visited < draw.max_features or draw.n_varying == 0
+    )
+
+
+cdef inline bint roll(Draw* draw) noexcept nogil:
+    """Make one draw, and say if it has found a feature that must be settled."""
+    cdef uint32_t n_choices = draw.n_features - draw.n_visited
+    cdef int32_t at = draw.n_inherited_drawn + <int32_t>(next_random(draw) % n_choices)
+    cdef bint is_new = at >= draw.n_inherited
+    draw.at = at + draw.n_constant - draw.n_inherited
+    draw.n_visited += 1
+    draw.n_inherited_drawn += not is_new
+    return is_new
+
+
 cdef inline int32_t next_feature(Draw* draw) noexcept nogil:
     """A feature for the caller to `settle`, or -1 when enough have been visited."""
-    cdef int32_t at, n_found = draw.n_constant - draw.n_inherited
-    cdef uint32_t n_choices
-    while draw.n_constant + draw.n_varying < draw.n_features and (
-        draw.n_visited < draw.max_features or draw.n_varying == 0
-    ):
-        n_choices = draw.n_features - draw.n_visited
-        draw.n_visited += 1
-        at = draw.n_inherited_drawn + <int32_t>(next_random(draw) % n_choices)
-        if at >= draw.n_inherited:
-            draw.at = at + n_found
+    while wants_more(draw):
+        if roll(draw):
             return draw.features[draw.at]
-        draw.n_inherited_drawn += 1
     return -1
+
+
+cdef inline void draw_known(Draw* shared, const int32_t* varies, int32_t* drawn) noexcept nogil:
+    """The whole draw without a branch, if it is known of every feature whether it `varies`."""
+    cdef Draw draw = shared[0]
+    cdef int32_t is_new, feature
+    while wants_more(&draw):
+        is_new = roll(&draw)
+        draw.at = draw.n_constant + ((draw.at - draw.n_constant) & -is_new)
+        drawn[draw.n_varying] = feature = draw.features[draw.at]
+        settle(&draw, (varies[feature] != 0) & is_new)
+        draw.n_constant -= not is_new
+    shared[0] = draw
 
 
 cdef inline void settle(Draw* draw, bint varies) noexcept nogil:

@@ -17,15 +17,18 @@ cdef inline bint feature_varies(Engine* e, int32_t feature) noexcept nogil:
     return e.probe.surely_varies[feature] or look_closer(e, feature)
 
 
-cdef inline void start_probe(Engine* e) noexcept nogil:
-    """If most features will be drawn, take a first look at all of them, a vector at a time."""
+cdef inline bint start_probe(Engine* e) noexcept nogil:
+    """If most features will be drawn, take a first look at all of them, a vector at a time.
+
+    Say if that look has seen every row, so that `surely_varies` is the whole truth.
+    """
     cdef const Keys* keys = &e.data.keys
     cdef Py_ssize_t vector
     cdef int32_t feature = 0
     cdef Fields fields
     e.probe.node += 1
     if e.draw.n_features > 3 * <Py_ssize_t>e.draw.max_features:
-        return
+        return False
     for vector in range((keys.row_size + LANES - 1) // LANES):
         first_look(e, vector)
     while feature < e.draw.n_features:
@@ -36,6 +39,7 @@ cdef inline void start_probe(Engine* e) noexcept nogil:
             read_fields(&fields, e.probe.differences + fields.first_word),
         )
         feature += LANES
+    return e.sample.size <= e.probe.n_rows[0]
 
 
 cdef inline void first_look(Engine* e, Py_ssize_t vector) noexcept nogil:

@@ -18,7 +18,7 @@ from cyboost._kernels.cuts cimport (
     repeats_best,
     side_key,
 )
-from cyboost._kernels.draw cimport Draw, next_feature, settle
+from cyboost._kernels.draw cimport Draw, draw_known, next_feature, settle
 from cyboost._kernels.engine cimport Cut, Engine, Split
 from cyboost._kernels.exact cimport adopt_column, load_column, search_keys, try_feature
 from cyboost._kernels.lanes cimport (
@@ -99,8 +99,10 @@ cdef inline int search_dense(Engine* e) except -1 nogil:
     cdef Py_ssize_t n = e.sample.size
     cdef int32_t* drawn = e.screen.drawn
     cdef Draw draw = e.draw  # a copy stays in registers
-    cdef int32_t visit, feature = next_feature(&draw)
-    start_probe(e)
+    cdef int32_t visit, feature
+    if start_probe(e) and draw.n_inherited:  # without constants, the branches are easy to guess
+        draw_known(&draw, e.probe.surely_varies, drawn)
+    feature = next_feature(&draw)
     while feature >= 0:
         drawn[draw.n_varying] = feature
         settle(&draw, feature_varies(e, feature))
