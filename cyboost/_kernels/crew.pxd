@@ -69,7 +69,7 @@ cdef inline Py_ssize_t take_item(Queue* queue) noexcept nogil:
 
 
 cdef inline int do_items(Crew* crew, Py_ssize_t hand, Pulse* pulse) except -1 nogil:
-    """Empty the hand's queue, and then help with the others. Only the leader has a pulse."""
+    """Empty the hand's queue, and then those that the sharing allows. Helpers have no pulse."""
     cdef int64_t n_chores = load_shared(&crew.n_chores)
     cdef Queue* queue = queue_of(crew, hand)
     cdef Py_ssize_t other, item, work, n_done = 0

@@ -76,6 +76,7 @@ cdef inline void draw_known(Draw* shared, const int32_t* varies, int32_t* drawn)
     cdef int32_t is_new, feature
     while wants_more(&draw):
         is_new = roll(&draw)
+        # A known constant becomes a swap of one feature with itself, which is then not counted.
         draw.at = draw.n_constant + ((draw.at - draw.n_constant) & -is_new)
         drawn[draw.n_varying] = feature = draw.features[draw.at]
         settle(&draw, (varies[feature] != 0) & is_new)

@@ -143,7 +143,7 @@ cdef class TreeGrower:
         dense.bytes, dense.shifts = &columns[BYTE * step], &columns[SHIFT * step]
         dense.masks, dense.biases = &columns[MASK * step], &columns[BIAS * step]
         dense.packed, dense.row_size = keys, dense.bytes[step - 1] // 4 + 1
-        for feature in range(step):
+        for feature in range(step):  # fields that all start at a word straddle none
             dense.tight |= dense.bytes[feature] % 4 != 0
 
     cdef void read_rules(self, rules, bint screened) except *:

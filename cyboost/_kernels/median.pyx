@@ -7,6 +7,7 @@ from cyboost._kernels.votes cimport Vote, median_of_sorted, select_median
 
 from cyboost._threads import lone_checkpoint
 
+FIRST_ROOM = 16  # members
 VOTE = np.dtype([("value", np.float64), ("member", np.intp)], align=True)
 
 
@@ -35,10 +36,18 @@ def staged_medians(predictions, const double[::1] weights not None):
     cdef Py_ssize_t member
     for member, prediction in enumerate(predictions):
         if member == 0:
-            votes = np.empty((len(prediction), weights.shape[0]), VOTE)
+            votes = np.empty((len(prediction), min(weights.shape[0], FIRST_ROOM)), VOTE)
+        elif member == votes.shape[1]:  # the caller may stop long before the last weight
+            votes = widened(votes, min(weights.shape[0], 2 * member))
         medians = np.empty(len(prediction))
         add_member(votes, member, prediction, weights, medians)
         yield medians
+
+
+cdef widened(votes, Py_ssize_t n_members):
+    more = np.empty((len(votes), n_members), VOTE)
+    more.view(np.uint8)[:, :votes.shape[1] * sizeof(Vote)] = votes.view(np.uint8)
+    return more
 
 
 cdef int add_member(

@@ -20,6 +20,9 @@ from cyboost._kernels.lanes cimport (
 )
 from cyboost._kernels.node cimport Node
 
+cdef enum:
+    MOST_IN_ORDER = 16  # so few rows are summed in their order, which rounds as scikit-learn does
+
 
 cdef struct Gathered:  # one output of a node
     double weight
@@ -59,6 +62,10 @@ cdef inline Gathered gather_numbers(Engine* e, Py_ssize_t output) noexcept nogil
         found.total += sum_of_doubles(total)
     store_doubles(weights + round_up(n), zeros)
     store_doubles(amounts + round_up(n), zeros)
+    if n <= MOST_IN_ORDER:
+        found.total = 0
+        for i in range(n):
+            found.total += weights[i] * amounts[i]
     found.lowest, found.highest = -largest_of_doubles(negated), largest_of_doubles(highest)
     return found
 
@@ -113,6 +120,10 @@ cdef inline void measure_numbers(Engine* e, Node* node, double* value) noexcept 
                 i += BANKS
             total += sum_of_doubles(totals)
             own_squares += sum_of_doubles(all_squares)
+        if s.size <= MOST_IN_ORDER:
+            total = 0
+            for i in range(s.size):
+                total += amounts[i]
         s.total.sums[output] = total
         squares += own_squares
     s.y_scale, s.squares = scale, squares

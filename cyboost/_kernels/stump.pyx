@@ -1,7 +1,7 @@
 """The weighted stump search, made to be run round after round on the same rows.
 
-Columns are sorted and cut into buckets once (lineup.pxd). Each round lists the weights that have
-changed, and leaves the search to rounds.pxd. The result is exact.
+Columns are sorted and cut into buckets once (lineup.pxd). This module owns the memory and builds
+the stump; rounds.pxd has the search, whose result is exact.
 """
 
 from libc.math cimport INFINITY, nextafter

@@ -24,3 +24,8 @@ def test_medians_equal_a_sort(n_members, weighing, values):
     assert_array_equal(out, slow_median(predictions.T, weights))
     stages = [slow_median(predictions[:n].T, weights[:n]) for n in range(1, n_members + 1)]
     assert_array_equal(list(median.staged_medians(predictions, weights)), stages)
+
+
+def test_stages_take_no_room_for_members_that_never_come():
+    predictions, weights = [np.zeros(100_000)] * 3, np.zeros(10**8)
+    assert_array_equal(list(median.staged_medians(predictions, weights)), predictions)
