@@ -131,7 +131,8 @@ def _estimate_fit(trial):
 
 
 def _time(call):
-    """Two calls at least, since the first may build what the later ones use."""
+    """After an untimed call, which may build what the later ones use."""
+    call()
     return {"value": clock(call, min_calls=2)[0]}
 
 

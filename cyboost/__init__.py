@@ -3,6 +3,9 @@
 import importlib as _importlib
 import typing as _typing
 
+# First, while the stack is shallow: from deep in our own modules, CPython takes a tenth longer.
+import sklearn as _sklearn  # noqa: F401
+
 from cyboost._estimators.adaboost_classifier import AdaBoostClassifier
 from cyboost._estimators.adaboost_regressor import AdaBoostRegressor
 from cyboost._estimators.forest_classifier import ExtraTreesClassifier, RandomForestClassifier
