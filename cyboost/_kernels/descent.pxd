@@ -18,6 +18,7 @@ from cyboost._kernels.lanes cimport (
     even_lanes,
     gather_ints,
     gather_pairs,
+    gather_unaligned,
     greater,
     ints,
     load_ints,
@@ -285,8 +286,12 @@ cdef inline Py_ssize_t walk_chunk(
     cdef Py_ssize_t steps = size * (1 + n_crowned // LANES)
     if 2 * n_crowned + 1 < layout.roots[tree + 1] - layout.roots[tree]:
         return steps + descend(layout, keys, CHUNK, mask, &places[0], size, codes)
-    for i in range(size):
-        codes[i] = nodes[2 * <Py_ssize_t>places[i]]
+    if word is int32_t:
+        for i in range((size + LANES - 1) // LANES):
+            store_ints(codes + i * LANES, gather_unaligned(nodes, &places[i * LANES], 8))
+    else:
+        for i in range(size):
+            codes[i] = nodes[2 * <Py_ssize_t>places[i]]
     return steps
 
 

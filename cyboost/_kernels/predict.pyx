@@ -23,6 +23,7 @@ from cyboost._kernels.descent cimport (
     walk_row,
 )
 from cyboost._kernels.keys cimport FEW_COLUMNS, word
+from cyboost._kernels.lanes cimport HALF, gather_doubles, load_doubles, store_doubles
 from cyboost._kernels.matrix cimport Matrix, view_matrix
 from cyboost._kernels.pulse cimport Pulse, beat, start_pulse
 from cyboost._kernels.votes cimport Vote, select_median
@@ -254,7 +255,9 @@ cdef inline void add_values(
 ) noexcept nogil:
     """Add the value of codes[i] to row i * row_step of out."""
     cdef Py_ssize_t i, width = job.width
-    if width == 1:  # a constant width lets the compiler unroll
+    if word is int32_t and width == 1 and row_step == 1:
+        add_numbers(job.table, <const int32_t*>codes, size, out)
+    elif width == 1:  # a constant width lets the compiler unroll
         add_rows(job.table, 1, codes, size, out, row_step)
     elif width == 2:
         add_rows(job.table, 2, codes, size, out, row_step)
@@ -269,6 +272,16 @@ cdef inline void add_values(
             else:
                 add_row(job.table + (codes[i] - width) * width, width, out)
             out += row_step * width
+
+
+cdef inline void add_numbers(
+    const double* table, const int32_t* codes, Py_ssize_t size, double* out
+) noexcept nogil:
+    cdef Py_ssize_t i = 0
+    while i + HALF <= size:
+        store_doubles(out + i, load_doubles(out + i) + gather_doubles(table, codes + i, 1))
+        i += HALF
+    add_rows(table, 1, codes + i, size - i, out + i, 1)
 
 
 cdef inline void add_rows(
