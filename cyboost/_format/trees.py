@@ -92,7 +92,7 @@ def read_trees(record: dict[str, Any], n_features: int) -> Trees:
             column = np.broadcast_to(np.uint8(0), lengths[name])
         columns[name] = Widener(column, f"trees.{name}", layout.dtype, lengths[name])
 
-    collector = TreeCollector(len(sizes))
+    collector = TreeCollector(len(sizes), int(offsets[-1]))
     for first, last, parts in _runs(offsets, n_outputs * n_classes):
         starts = offsets[first : last + 1] - offsets[first]
         nodes, values = np.empty(starts[-1], NODE), np.empty((starts[-1], n_outputs, n_classes))

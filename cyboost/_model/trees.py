@@ -79,8 +79,9 @@ def runs(offsets: NDArray[np.int64], width: int) -> Iterator[tuple[int, int]]:
 class TreeCollector:
     """Appends trees to arrays sized from the trees so far, so a model is never held twice."""
 
-    def __init__(self, n_expected: int) -> None:
+    def __init__(self, n_expected: int, n_nodes: int | None = None) -> None:
         self._n_expected = n_expected
+        self._n_nodes = n_nodes  # of all the trees, if that is known
         self._nodes = np.empty(0, NODE)
         self._values = np.empty((0, 0, 0))  # with no rows, if they are squeezed instead
         self._squeezed: list[Squeezed] | None = None
@@ -98,7 +99,7 @@ class TreeCollector:
         if stop > len(self._nodes):
             # Boosting may stop long before the rounds that were asked for.
             growth = min(max(self._n_expected / len(self), 1), 1024)
-            capacity = int(1.05 * stop * growth)
+            capacity = self._n_nodes or int(1.05 * stop * growth)
             if start == 0:  # unlike resize, this touches no page
                 self._nodes = np.empty(capacity, NODE)
                 n_rows = capacity if self._squeezed is None else 0
