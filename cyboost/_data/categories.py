@@ -19,6 +19,7 @@ Codes = NDArray[np.integer[Any]]
 FEW_LEVELS = 8  # a tree can tell so few apart in any order, so their order gives little away
 MIN_EVIDENCE = 2.0  # standard errors by which levels must differ more than noise would make them
 RARE_SHARE = 0.5  # of the shrinkage: with fewer rows, two thirds of a level's mean is noise
+MIN_ROWS = 5  # the mean of fewer is largely each row's own target, which trees would read back
 SETTLED_ROWS = 200  # one row among so many hardly moves its level, and belongs with the others
 MAX_SUMS = 2**22  # levels times classes: a column of ids must not cost gigabytes
 
@@ -131,9 +132,10 @@ def rank_levels(sums: LevelSums) -> tuple[Codes, float | None]:
     if n_levels <= FEW_LEVELS:
         return _ranks(_scores(sums, _main_direction(sums), 1.0)), 1.0
     shrinkage = _shrinkage(sums)
-    if shrinkage is None:
+    is_rare = _are_too_few(sums.rows) | (sums.rows < RARE_SHARE * (shrinkage or 0))
+    if shrinkage is None or is_rare.all():
         return np.arange(n_levels), None
-    groups = _pool(sums.rows < RARE_SHARE * shrinkage)
+    groups = _pool(is_rare)
     pooled = sums.merge(groups)
     return _ranks(_scores(pooled, _main_direction(pooled), shrinkage))[groups], shrinkage
 
@@ -159,6 +161,7 @@ def held_out_ranks(ranks: NDArray[Any], response: Response, shrinkage: float) ->
     mean = (totals[level] - weight * response.along(direction)[rows]) / others
     count = others**2 / np.maximum(sums.squared_weight[level] - weight**2, others**2 / len(ranks))
     wanted = (mean - totals.sum() / sums.weight.sum()) * count / (count + shrinkage)
+    wanted[_are_too_few(count)] = 0  # the level would join the pool, which lies near the middle
 
     order = np.argsort(scores, kind="stable")
     nearest = order[np.searchsorted((scores[order][1:] + scores[order][:-1]) / 2, wanted)]
@@ -192,6 +195,10 @@ def _shrinkage(sums: LevelSums) -> float | None:
         return None
     typical_rows = (rows.sum() - (rows**2).sum() / rows.sum()) / (n_levels - 1)
     return float(within * typical_rows / (between - within))
+
+
+def _are_too_few(rows: Floats) -> NDArray[np.bool_]:
+    return rows < MIN_ROWS - 1e-9  # an effective count is rounded
 
 
 def _pool(rare: NDArray[np.bool_]) -> Codes:

@@ -98,3 +98,13 @@ def test_ids_with_many_classes_are_pooled():
     ranks = read(level[:, None], y, labels=True, categorical=[0]).schema.columns[0].ranks
     assert len(set(ranks[:10])) == 10
     assert len(set(ranks[4200:])) == 1
+
+
+def test_a_nearly_unique_column_is_not_ranked_by_its_rows_own_targets():
+    rng = np.random.default_rng(0)
+    home = np.r_[np.arange(3000), np.arange(100)]  # a few are sold twice, at the same price
+    size = rng.normal(size=3000)[home]
+    X = pd.DataFrame({"address": [f"k{at}" for at in rng.permutation(3000)[home]], "size": size})
+    y, new = size + 0.3 * rng.normal(size=3000)[home], (home >= 2000)
+    forest = RandomForestRegressor(30, random_state=0).fit(X[~new], y[~new])
+    assert forest.score(X[new], y[new]) > 0.85
