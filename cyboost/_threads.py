@@ -6,13 +6,15 @@ are written in Python, and a Ctrl-C that lands inside them can be lost, or break
 """
 
 import time
+import weakref
 from _thread import start_new_thread
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
+from contextlib import suppress
 from functools import partial
 from itertools import pairwise
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Generic, Self, TypeVar
 
 from cyboost._kernels import helper
@@ -20,14 +22,22 @@ from cyboost._types import Board
 
 # A helper that has found no work for a while looks again after this many seconds.
 NAP = 0.001
+# Whoever waits for a thread checks this often, in seconds, that it has not died.
+ROLL_CALL = 0.1
+_NO_ROOM = "There is no room for another thread. Lower n_jobs."
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+class _Token:
+    """Held by one thread alone, so it is freed even if that thread never gets to run any code."""
+
+
 class _Job(Generic[Result]):
-    def __init__(self, task: Callable[[], Result]) -> None:
+    def __init__(self, task: Callable[[], Result], all_alive: Callable[[], bool]) -> None:
         self._task = task
+        self._all_alive = all_alive
         self._ended: SimpleQueue[BaseException | None] = SimpleQueue()
 
     def run(self) -> None:
@@ -38,7 +48,14 @@ class _Job(Generic[Result]):
             self._ended.put(error)
 
     def wait(self) -> Result:
-        if error := self._ended.get():
+        while True:
+            try:
+                error = self._ended.get(timeout=ROLL_CALL)
+                break
+            except Empty:
+                if not self._all_alive():
+                    raise MemoryError(_NO_ROOM) from None
+        if error:
             raise error
         return self._result
 
@@ -48,10 +65,9 @@ class Workers:
 
     def __init__(self, n_threads: int) -> None:
         self.n_threads = n_threads
-        self._n_started = 0
+        self._threads: list[tuple[weakref.ref[_Token], SimpleQueue[None]]] = []  # and their exits
         self._n_helpers = 0  # threads that serve a crew, and take no other job
         self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
-        self._exits: SimpleQueue[None] = SimpleQueue()
         self._boards: list[Board] = []
         self._abandoned = False
 
@@ -63,8 +79,11 @@ class Workers:
         for board in self._boards:
             helper.dismiss(board)
         self._jobs.put(None)
-        for _thread in range(self._n_started):
-            self._exits.get()
+        for token, exits in self._threads:
+            while token() is not None:
+                with suppress(Empty):
+                    exits.get(timeout=ROLL_CALL)
+                    break
 
     def checkpoint(self) -> None:
         """Called now and then by long kernels, so that an interrupt or an error stops them.
@@ -109,29 +128,37 @@ class Workers:
         return board
 
     def _submit(self, task: Callable[[], Result], threads_wanted: int) -> _Job[Result]:
-        if self._n_started < threads_wanted + self._n_helpers:
-            try:
-                start_new_thread(self._work, ())
-            except RuntimeError as error:
-                raise MemoryError("There is no room for another thread. Lower n_jobs.") from error
-            self._n_started += 1
-        job = _Job(task)
+        if len(self._threads) < threads_wanted + self._n_helpers:
+            self._start_thread()
+        job = _Job(task, partial(_all_alive, self._threads))
         self._jobs.put(job.run)
         return job
+
+    def _start_thread(self) -> None:
+        token, exits = _Token(), SimpleQueue[None]()
+        try:
+            start_new_thread(self._work, (token, exits))
+        except RuntimeError as error:
+            raise MemoryError(_NO_ROOM) from error
+        self._threads.append((weakref.ref(token), exits))
 
     def _serve(self, board: Board, hand: int) -> None:
         n_chores = 0
         while (n_chores := helper.serve(board, hand, n_chores)) >= 0 and not self._abandoned:
             time.sleep(NAP)
 
-    def _work(self) -> None:
+    def _work(self, _: _Token, exits: SimpleQueue[None]) -> None:
         try:
             while (run := self._jobs.get()) and not self._abandoned:
                 run()
                 del run  # or its result would be held for as long as this thread is idle
         finally:
             self._jobs.put(None)  # for the next thread
-            self._exits.put(None)
+            exits.put(None)
+
+
+def _all_alive(threads: list[tuple[weakref.ref[_Token], SimpleQueue[None]]]) -> bool:
+    return all(token() is not None and exits.empty() for token, exits in threads)
 
 
 def lone_checkpoint() -> None:

@@ -20,6 +20,7 @@ from cyboost._estimators.base_adaboost import BaseAdaBoost
 from cyboost._estimators.base_forest import BaseForest
 from cyboost._explain.steps import StumpSum
 from cyboost._model.serving import LeafSum
+from cyboost._model.sparse_values import by_node
 from cyboost._types import Floats
 
 try:
@@ -110,8 +111,8 @@ def _staged_predictions(model: Any, X: Any) -> Iterator[NDArray[Any]]:
     if isinstance(model, BaseAdaBoost):
         yield from (predicted[:, None] for predicted in model.staged_predict(X))
         return
-    matrix, values, classes = model._encode(X), model._trees.values, model._classes
-    stages = LeafSum(model._trees, values.reshape(len(values), -1)).staged(matrix)
+    matrix, trees, classes = model._encode(X), model._trees, model._classes
+    stages = LeafSum(trees, by_node(trees.stored_values)).staged(matrix)
     for n_trees, sums in enumerate(stages, 1):
         if classes is None:
             yield sums / n_trees

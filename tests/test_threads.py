@@ -2,9 +2,11 @@
 
 import threading
 from concurrent.futures import CancelledError
+from contextlib import suppress
 
 import pytest
 
+from cyboost import _threads
 from cyboost._threads import Workers
 
 
@@ -50,3 +52,20 @@ def test_an_interrupt_stops_the_other_threads_before_it_leaves_the_block():
     with pytest.raises(KeyboardInterrupt), Workers(3) as workers:
         workers.share(task, 3)
     assert sorted(stopped) == [1, 2]
+
+
+@pytest.mark.parametrize("n_survivors", [0, 1])
+def test_a_thread_that_dies_before_it_runs_any_code_hangs_nobody(n_survivors, monkeypatch):
+    """As under a limit on memory, where it may start and then find no room for its first frame."""
+    start, started = _threads.start_new_thread, []
+
+    def start_some(function, arguments):
+        started.append(None)
+        if len(started) <= n_survivors:
+            start(function, arguments)
+
+    monkeypatch.setattr(_threads, "start_new_thread", start_some)
+    with suppress(MemoryError), Workers(3) as workers:
+        assert workers.share(lambda first, _: first, 3) == [0, 1, 2]
+        assert n_survivors
+    assert len(started) == 2

@@ -1,10 +1,10 @@
-"""What single values mean, whichever library held them: a number, a time, a level or nothing."""
+"""What single values mean, whichever library held them: a number, a time or nothing."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from itertools import compress
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -12,13 +12,12 @@ import numpy as np
 from narwhals.dependencies import get_pandas
 from numpy.typing import NDArray
 
+from cyboost._data.text import parse_datetime, parse_number, parse_time_of_day
 from cyboost._types import Floats
 
-Level: TypeAlias = str | int | float | bool
-
 NUMBER_TYPES = (Real, Decimal, np.bool_)
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MICROSECOND = timedelta(microseconds=1)
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+MICROSECOND = timedelta(microseconds=1)
 
 
 @dataclass(frozen=True)
@@ -30,9 +29,22 @@ class Coded:
     categorical: bool = False  # its dtype says so
     ordered: bool = False  # its dtype gives `values` in a meaningful order
 
-    def spread(self, numbers: Sequence[float]) -> Floats:
-        """Each row's number, given one for each of `values`."""
-        return np.array([*numbers, np.nan]).take(self.codes)
+    def map(self, encode: Callable[[Any], float]) -> Floats:
+        """Each row's `encode(value)`, or NaN. A value that no row has is not looked at."""
+        numbers = np.full(len(self.values) + 1, np.nan)
+        present = np.flatnonzero(self.count_rows()).tolist()
+        numbers[present] = [encode(self.values[code]) for code in present]
+        return numbers.take(self.codes)
+
+    def without_unused(self) -> "Coded":
+        """Without the values that no row has."""
+        is_used = self.count_rows() > 0
+        codes = np.append(np.cumsum(is_used) - 1, -1)[self.codes]
+        return Coded(codes, list(compress(self.values, is_used)), self.categorical)
+
+    def count_rows(self, weights: NDArray[Any] | None = None) -> NDArray[Any]:
+        """The number of rows of each value, or their weight."""
+        return np.bincount(self.codes.astype(np.intp) + 1, weights, len(self.values) + 1)[1:]
 
 
 # One column of X: an array of numbers, datetime64 or timedelta64, or anything else, coded.
@@ -44,7 +56,16 @@ def code_objects(objects: Sequence[Any], holder: str) -> Coded:
         codes = {value: code for code, value in enumerate(dict.fromkeys(objects))}
     except TypeError as error:
         raise not_a_value(holder, error) from None
+    if have_zones(codes):
+        by_fold = code_objects([(value, getattr(value, "fold", 0)) for value in objects], holder)
+        return Coded(by_fold.codes, [value for value, _ in by_fold.values])
     return Coded(np.fromiter(map(codes.__getitem__, objects), np.intp, len(objects)), list(codes))
+
+
+def have_zones(values: Collection[Any]) -> bool:
+    """Two such times compare equal if they read alike, in the hour that a clock repeats."""
+    has_times = any(issubclass(kind, datetime) for kind in set(map(type, values)))
+    return has_times and any(getattr(value, "tzinfo", None) for value in values)
 
 
 def as_coded(cells: Cells) -> Coded:
@@ -52,6 +73,11 @@ def as_coded(cells: Cells) -> Coded:
         return cells
     values = np.unique(cells)
     return Coded(np.searchsorted(values, cells), list(values))
+
+
+def exceeds_doubles(numbers: NDArray[Any]) -> bool:
+    """Whether some are so large that float64 cannot tell neighbouring integers apart."""
+    return bool(((numbers >= 2.0**53) | (numbers <= -(2.0**53))).any())
 
 
 def not_a_value(holder: str, error: Exception) -> TypeError:
@@ -71,27 +97,16 @@ def is_period(value: Any) -> bool:
     return (pandas := get_pandas()) is not None and isinstance(value, pandas.Period)
 
 
-def as_level(value: Any) -> Level | None:
-    """The value as JSON can hold it. What is neither text nor a number goes by its spelling."""
-    if is_missing(value):
-        return None
-    if isinstance(value, date | np.datetime64):
-        return (_EPOCH + _MICROSECOND * as_instant(value)).isoformat()
-    if isinstance(value, timedelta | np.timedelta64):
-        return str(_MICROSECOND * as_duration(value))
-    if isinstance(value, np.generic):
-        value = value.item()
-    if isinstance(value, str):
-        return str.__str__(value)
-    if isinstance(value, bool):
-        return value
-    if isinstance(value, NUMBER_TYPES) and math.isfinite(value):
-        number: Any = value
-        return int(number) if number % 1 == 0 else float(number)
-    return str(value)
+def as_text(value: Any) -> str | None:
+    """The value if it is text. NumPy reads a text file into bytes."""
+    if isinstance(value, bytes):
+        return value.decode("latin-1")
+    return value if isinstance(value, str) else None
 
 
 def as_number(value: Any) -> float:
+    if isinstance(value, str):
+        value = parse_number(value)
     if isinstance(value, np.complexfloating | np.datetime64 | np.timedelta64):
         raise TypeError  # float() would quietly make something of these
     return float(value)
@@ -104,23 +119,25 @@ def as_instant(value: Any) -> float:
     if is_period(value):
         value = value.start_time
     if isinstance(value, str):
-        value = datetime.fromisoformat(value)
+        value = parse_datetime(value)
     if not isinstance(value, datetime):
         value = datetime.combine(value, time())
     if value.tzinfo is None:
         value = value.replace(tzinfo=UTC)
-    return float((value - _EPOCH) // _MICROSECOND)
+    return float((value - EPOCH) // MICROSECOND)
 
 
 def as_duration(value: Any) -> float:
     """Microseconds. A time of day counts from midnight."""
+    if isinstance(value, str):
+        value = parse_time_of_day(value)
     if isinstance(value, np.timedelta64):
         return float(microseconds(np.array([value]))[0])
     if isinstance(value, time):
         value = datetime.combine(date.min, value, tzinfo=None) - datetime.min
     if not isinstance(value, timedelta):
         raise TypeError
-    return float(value // _MICROSECOND)
+    return float(value // MICROSECOND)
 
 
 def microseconds(times: NDArray[Any]) -> Floats:

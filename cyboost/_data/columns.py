@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
@@ -12,15 +12,16 @@ from numpy.typing import NDArray
 from cyboost._data.cells import (
     Cells,
     Coded,
-    Level,
     as_coded,
     as_duration,
     as_instant,
-    as_level,
     as_number,
+    as_text,
     is_missing,
     microseconds,
 )
+from cyboost._data.levels import Level, as_level, meaning
+from cyboost._data.text import is_gap
 
 Kind: TypeAlias = Literal["number", "datetime", "duration", "category"]
 
@@ -49,54 +50,48 @@ class Column:
     ranks: list[int] = field(default_factory=list)
     # The rows' worth of shrinkage in an order learned from y; None if y had no say in the order.
     shrinkage: float | None = None
-
-    def encode(self, cells: Cells) -> NDArray[Any]:
-        if not isinstance(cells, Coded) and cells.dtype.kind in _DTYPE_KINDS[self.kind]:
-            return cells if self.kind == "number" else microseconds(cells)
-        coded = as_coded(cells)
-        return coded.spread([self.encode_value(value) for value in coded.values])
+    # Whether the levels had so many rows each that a batch with none of them is suspect.
+    well_filled: bool = field(default=False, compare=False)
 
     def encode_value(self, value: Any) -> float:
+        """The one definition. Any quicker way to read a batch must give the same numbers."""
         try:
             if self.kind == "category":
-                rank = self._rank_of.get(value)
-                return self._rank_if_respelled(value) if rank is None else rank
+                rank = self._rank_of.get(value) if type(value) in (str, int) else None
+                return self._find_rank(value) if rank is None else rank
             if type(value) is float and self.kind == "number":
                 return value
+            if (text := as_text(value)) is not None:
+                return math.nan if is_gap(text) else _READERS[self.kind](text)
             return math.nan if is_missing(value) else _READERS[self.kind](value)
         except (TypeError, ValueError, OverflowError):
             raise UnreadableValueError(value) from None
 
-    def _rank_if_respelled(self, value: Any) -> float:
-        """Match 7 with "7", because a CSV reader chooses between them anew for each file."""
-        level = as_level(value)
-        if level is None:
+    def encode(self, cells: Cells) -> NDArray[Any]:
+        """`encode_value` of each row, in bulk or once for each distinct value."""
+        if not isinstance(cells, Coded) and cells.dtype.kind in _DTYPE_KINDS[self.kind]:
+            return cells if self.kind == "number" else microseconds(cells)
+        return as_coded(cells).map(self.encode_value)
+
+    def _find_rank(self, value: Any) -> float:
+        hash(value)  # refuses a collection
+        if (level := as_level(value)) is None:
             return math.nan
         if level in self._rank_of:
             return self._rank_of[level]
-        if isinstance(level, str):
-            return self._rank_of.get(spelled_number(level), math.nan)
-        return self._rank_of_spelled.get(level, math.nan)
+        return self._rank_of_meaning.get(meaning(level), math.nan)
 
     @cached_property
-    def _rank_of(self) -> dict[Level | None, float]:
+    def _rank_of(self) -> dict[Level, float]:
         return dict(zip(self.levels, map(float, self.ranks), strict=True))
 
     @cached_property
-    def _rank_of_spelled(self) -> dict[Level | None, float]:
-        """The ranks of text levels by the number that they, and no other level, spell."""
-        numbers = {text: spelled_number(text) for text in self.levels if isinstance(text, str)}
-        spellings = Counter(numbers.values())
-        return {n: self._rank_of[text] for text, n in numbers.items() if spellings[n] == 1}
+    def _rank_of_meaning(self) -> dict[Hashable, float]:
+        """For each meaning that one level alone has."""
+        meanings = list(map(meaning, self.levels))
+        n_levels = Counter(meanings)
+        pairs = zip(meanings, self.ranks, strict=True)
+        return {each: float(rank) for each, rank in pairs if n_levels[each] == 1}
 
 
 NUMBER = Column("number")
-
-
-def spelled_number(text: str) -> float | None:
-    if text.lower() in ("true", "false"):
-        return text.lower() == "true"
-    try:
-        return int(text) if text.isdecimal() else float(text)
-    except ValueError:
-        return None

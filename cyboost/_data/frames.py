@@ -11,15 +11,25 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals.dependencies import (
     get_pandas,
+    get_pyarrow,
     is_pandas_dataframe,
     is_pandas_series,
     is_polars_dataframe,
     is_pyarrow_chunked_array,
+    is_pyarrow_table,
 )
 from numpy.typing import NDArray
 from scipy.sparse import csc_array
 
-from cyboost._data.cells import Cells, Coded, code_objects, is_missing, not_a_value
+from cyboost._data.cells import (
+    Cells,
+    Coded,
+    code_objects,
+    exceeds_doubles,
+    have_zones,
+    is_missing,
+    not_a_value,
+)
 from cyboost._data.names import describe_column
 
 _POLARS_BULK = {f"{kind}{bits}" for kind in ("Int", "UInt", "Float") for bits in (8, 16, 32, 64)}
@@ -36,6 +46,8 @@ class Frame:
             self.labels = native.columns.tolist()
         elif is_polars_dataframe(native):
             self.labels = native.columns
+        elif is_pyarrow_table(native):
+            self.labels = native.column_names
         else:
             self.labels = nw.from_native(native, eager_only=True).columns
 
@@ -54,15 +66,30 @@ class Frame:
             return native.to_numpy()
         return None
 
-    def rows(self) -> Sequence[Sequence[Any]]:
-        rows: Sequence[Sequence[Any]]
-        if is_pandas_dataframe(self.native):
-            rows = self.native.to_numpy(object).tolist()
-        elif is_polars_dataframe(self.native):
-            rows = self.native.rows()
-        else:
-            rows = nw.from_native(self.native, eager_only=True).rows()
-        return rows
+    def take_columns(self, positions: list[int]) -> "Frame":
+        """By position, for polars reads some names as patterns, and pandas allows repeats."""
+        native = self.native
+        if is_pandas_dataframe(native):
+            return Frame(native.take(positions, axis=1))
+        if is_polars_dataframe(native):
+            return Frame(type(native)([native.to_series(at) for at in positions]))
+        if is_pyarrow_table(native):
+            return Frame(native.select(positions))
+        return Frame(nw.from_native(native, eager_only=True)[:, positions].to_native())
+
+    def rows(self) -> Sequence[Sequence[Any]] | None:
+        """The values as Python objects, if the library gives them sooner than columns, exactly."""
+        native = self.native
+        if is_pandas_dataframe(native):
+            if not any(map(_garbles_objects, native.dtypes.tolist())):
+                rows: list[list[Any]] = native.to_numpy(object).tolist()
+                return rows
+        elif is_polars_dataframe(native):
+            if not any(getattr(dtype, "time_unit", "") == "ns" for dtype in native.dtypes):
+                return native.rows()
+        elif is_pyarrow_table(native):
+            return list(zip(*(column.to_pylist() for column in native.columns), strict=True))
+        return None
 
     def columns(self) -> Iterator[Cells]:
         frame = nw.from_native(self.native, eager_only=True)
@@ -71,7 +98,7 @@ class Frame:
 
 
 def as_frame(X: Any) -> Frame | None:
-    if is_pandas_dataframe(X) or is_polars_dataframe(X):
+    if is_pandas_dataframe(X) or is_polars_dataframe(X) or is_pyarrow_table(X):
         return Frame(X)
     frame = nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
@@ -95,6 +122,14 @@ def code_text_series(y: Any) -> Coded | None:
         return None
     coded = _code_distinct(series, "y")
     return coded if all(isinstance(value, str) for value in coded.values) else None
+
+
+def _garbles_objects(dtype: Any) -> bool:
+    """pandas takes some categories through float64 or int64 if they have a missing value."""
+    if isinstance(dtype, get_pandas().ArrowDtype):
+        return bool(get_pyarrow().types.is_dictionary(dtype.pyarrow_dtype))
+    levels = getattr(dtype, "categories", None)
+    return levels is not None and levels.dtype.kind in "iu" and exceeds_doubles(levels.to_numpy())
 
 
 def _omits_zeros(dtype: Any) -> bool:
@@ -123,15 +158,17 @@ def _cells(series: nw.Series[Any], holder: str) -> Cells:
         and native.dtype.kind in "biufmM"
     ):
         return np.asarray(native)
+    if (chunks := _as_arrow_dictionary(native)) is not None:
+        coded = _code_dictionary(chunks, holder)
+        return coded if coded.ordered else coded.without_unused()
     dtype = series.dtype
     if dtype.is_integer() or dtype.is_float() or dtype == nw.Boolean:
-        if is_pandas_series(native):
-            return np.asarray(native.to_numpy(np.float64, na_value=np.nan))
-        if dtype in (nw.Boolean, nw.Int128, nw.UInt128):
-            series = series.cast(nw.Float64)  # NumPy has no such integer, and no null boolean
-        return np.asarray(series.to_native())
+        numbers = _as_numbers(series)
+        if dtype.is_integer() and numbers.dtype.kind == "f" and exceeds_doubles(numbers):
+            return code_objects(series.to_list(), holder)
+        return numbers
     if dtype in (nw.Datetime, nw.Duration, nw.Date):
-        times = series.to_numpy()  # in UTC, if they have a zone
+        times = series.alias("").to_numpy()  # in UTC, if they have a zone
         if times.dtype.kind in "mM":
             return times
     if dtype.is_nested():
@@ -144,20 +181,57 @@ def _cells(series: nw.Series[Any], holder: str) -> Cells:
     return Coded(coded.codes, coded.values, categorical=dtype in (nw.Categorical, nw.Enum))
 
 
+def _as_numbers(series: nw.Series[Any]) -> NDArray[Any]:
+    """With NaN for a missing value."""
+    if is_pandas_series(native := series.to_native()):
+        return np.asarray(native.to_numpy(np.float64, na_value=np.nan))
+    if series.dtype in (nw.Boolean, nw.Int128, nw.UInt128):
+        series = series.alias("").cast(nw.Float64)  # NumPy has no such integer, nor a null boolean
+    return np.asarray(series.to_native())
+
+
+def _as_arrow(native: Any) -> Any:
+    """The column as pyarrow holds it, by itself or inside pandas, or else None."""
+    if is_pandas_series(native) and isinstance(native.dtype, get_pandas().ArrowDtype):
+        return native.array.__arrow_array__()
+    return native if is_pyarrow_chunked_array(native) else None
+
+
+def _as_arrow_dictionary(native: Any) -> Any:
+    chunks = _as_arrow(native)
+    return chunks if chunks is not None and get_pyarrow().types.is_dictionary(chunks.type) else None
+
+
+def _code_dictionary(chunks: Any, holder: str) -> Coded:
+    """Each chunk has a dictionary of its own, for whose types pyarrow may have no kernels."""
+    levels = [chunk.dictionary.to_pylist() for chunk in chunks.chunks]
+    merged = code_objects([level for own in levels for level in own], holder)
+    tables = np.split(merged.codes, np.cumsum([len(own) for own in levels])[:-1])
+    codes = [
+        np.append(table, -1)[chunk.indices.cast("int64").fill_null(-1).to_numpy()]
+        for chunk, table in zip(chunks.chunks, tables, strict=True)
+    ]
+    return Coded(np.concatenate(codes), merged.values, True, chunks.type.ordered)
+
+
 def _code_distinct(series: nw.Series[Any], holder: str) -> Coded:
     native = series.to_native()
+    if (chunks := _as_arrow(native)) is not None and series.dtype in (nw.String, nw.Categorical):
+        if series.dtype == nw.String:  # string_view has few kernels
+            chunks = chunks.cast("large_string").combine_chunks().dictionary_encode()
+            chunks = get_pyarrow().chunked_array([chunks])
+        return _code_dictionary(chunks, holder).without_unused()
     if is_pandas_series(native):
         try:
             codes, values = get_pandas().factorize(native)
         except TypeError as error:
             raise not_a_value(holder, error) from None
+        if values.dtype == object and have_zones(values):
+            return code_objects(native.tolist(), holder)
         return Coded(codes, values.tolist())
     if series.dtype not in (nw.String, nw.Categorical, nw.Enum):
         return code_objects(series.to_list(), holder)
-    if is_pyarrow_chunked_array(native) and series.dtype == nw.Categorical:
-        series = nw.from_native(native.cast(native.type.value_type), series_only=True)
-    if is_pyarrow_chunked_array(native) and native.type == "string_view":  # it has few kernels
-        series = nw.from_native(native.cast("large_string"), series_only=True)
+    series = series.alias("")  # polars would take a name such as ^a$ for a pattern
     values = series.unique().drop_nulls().to_list()
     if not values:
         return Coded(np.full(len(series), -1), [])
@@ -167,7 +241,7 @@ def _code_distinct(series: nw.Series[Any], holder: str) -> Coded:
 
 def _code_ordered(series: nw.Series[Any], holder: str) -> Coded:
     """Codes into all the declared levels, so that one without rows keeps its place."""
-    declared = series.cat.get_categories().to_list()
+    declared = series.alias("").cat.get_categories().to_list()
     place = {level: code for code, level in enumerate(declared)}
     found = _code_distinct(series, holder)
     codes = np.array([*(place[value] for value in found.values), -1])[found.codes]

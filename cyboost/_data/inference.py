@@ -1,36 +1,34 @@
 """Deciding, in a fit, what kind each column is and which levels it has."""
 
-import math
-import re
-import warnings
+from collections import Counter
+from collections.abc import Callable, Iterable
 from datetime import date, time, timedelta
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from cyboost._data.categories import Response, learn_ranks
-from cyboost._data.cells import (
-    NUMBER_TYPES,
-    Cells,
-    Coded,
-    Level,
-    as_coded,
-    as_level,
-    is_missing,
-    is_period,
-)
-from cyboost._data.columns import NUMBER, Column, Kind, spelled_number
+from cyboost._data.categories import Codes, Response, learn_ranks
+from cyboost._data.cells import NUMBER_TYPES, Cells, Coded, as_coded, as_text, is_missing, is_period
+from cyboost._data.columns import NUMBER, Column, Kind
 from cyboost._data.dense import Mask
+from cyboost._data.levels import Level, as_level, natural_order
 from cyboost._data.limits import MAX_LEVELS, check_limit
+from cyboost._data.spellings import refuse_other_spellings
+from cyboost._data.text import is_gap, parse_datetime, parse_number, parse_time_of_day
 
 _TYPES: dict[Kind, tuple[type, ...]] = {
     "duration": (timedelta, time, np.timedelta64),  # first: NumPy's counts as an integer too
     "datetime": (date, np.datetime64),
-    "number": NUMBER_TYPES,
+    "number": (*NUMBER_TYPES, complex, np.complexfloating),  # the last two to be refused as such
 }
-_FIGURES = re.compile(r"[\s$€£(+-]*\d[\d\s.,'/:TZeE+-]*[\s%$€£)]*")
-_MANY_FIGURES = 20
+_PARSERS: dict[Kind, Callable[[str], object]] = {
+    "number": parse_number,
+    "datetime": parse_datetime,
+    "duration": parse_time_of_day,
+}
+WELL_FILLED_ROWS = 10  # a level, on average
 
 
 def read_categorical_features(choice: Any, n_features: int, names: list[str] | None) -> Mask | None:
@@ -73,75 +71,80 @@ def read_categorical_features(choice: Any, n_features: int, names: list[str] | N
     return np.isin(np.array(names, object), chosen)
 
 
-def infer_kind(cells: Cells, categorical: bool | None, typed: bool) -> Kind:
-    """`categorical` is the user's word, if any. In a `typed` table, digits in text stay text."""
+def infer_kind(cells: Cells, categorical: bool | None) -> Kind:
+    """`categorical` is the user's word, if any."""
+    if categorical and not (isinstance(cells, Coded) and cells.ordered):
+        return "category"
     if not isinstance(cells, Coded):
         kinds: dict[str, Kind] = {"M": "datetime", "m": "duration"}
-        return "category" if categorical else kinds.get(cells.dtype.kind, "number")
-    values = [value for value in cells.values if not is_missing(value)]
-    types = {date if is_period(value) else type(value) for value in values}
-    held = next((k for k, of in _TYPES.items() if all(issubclass(t, of) for t in types)), None)
-    if categorical is False:
-        return held if held and values else "number"
-    if cells.ordered and held == "number" and all(a < b for a, b in pairwise(values)):
-        return "number"
-    if categorical or cells.categorical or not values:
-        return "category"
-    if any(issubclass(kind, complex | np.complexfloating) for kind in types):
-        return "number"  # to be refused as one
-    if held is None and not typed and all(map(_is_number, values)):
-        return "number"
-    return held or "category"
+        return kinds.get(cells.dtype.kind, "number")
+    if categorical is not False and cells.categorical:
+        are_numbers = all(isinstance(value, NUMBER_TYPES) for value in cells.values)
+        ascend = cells.ordered and are_numbers and all(a < b for a, b in pairwise(cells.values))
+        return "number" if ascend else "category"
+    return _common_kind(cells.values) or ("number" if categorical is False else "category")
 
 
-def learn_column(cells: Cells, kind: Kind, response: Response, holder: str) -> Column:
+def is_blank(value: Any) -> bool:
+    """Whether it is missing, or text that marks a gap."""
+    text = as_text(value)
+    return is_missing(value) if text is None else is_gap(text)
+
+
+def _common_kind(values: Iterable[Any]) -> Kind | None:
+    """The kind, other than a category, of all the values that are not blank."""
+    kinds = map(_kind_of, (value for value in values if not is_blank(value)))
+    first = next(kinds, None)
+    return first if first and all(kind == first for kind in kinds) else None
+
+
+def _kind_of(value: Any) -> Kind | None:
+    if (text := as_text(value)) is not None:
+        return next((kind for kind, parse in _PARSERS.items() if parse(text) is not None), None)
+    if is_period(value):
+        return "datetime"
+    return next((kind for kind, types in _TYPES.items() if isinstance(value, types)), None)
+
+
+def learn_column(cells: Cells, kind: Kind, response: Response, chosen: bool, holder: str) -> Column:
+    """`chosen` says that the user listed the categorical columns."""
     if kind != "category":
         return NUMBER if kind == "number" else Column(kind)
     coded = as_coded(cells)
     check_limit(len(coded.values), MAX_LEVELS, holder, "levels")
     found = [as_level(value) for value in coded.values]
-    if coded.ordered:
-        declared = [level for level in dict.fromkeys(found) if level is not None]
-        return Column(kind, declared, list(range(len(declared))))
-    # Only levels with weight count, in an order that owes nothing to codes or to the library.
-    weights = np.bincount(coded.codes + 1, response.weights, len(found) + 1)[1:]
-    weighty = (level for level, weight in zip(found, weights, strict=True) if weight > 0)
-    levels = sorted(
-        dict.fromkeys(level for level in weighty if level is not None),
-        key=natural_order,
-    )
-    place: dict[Level | None, int] = {level: code for code, level in enumerate(levels)}
-    codes = np.array([*(place.get(level, -1) for level in found), -1])[coded.codes]
-    ranks, shrinkage = learn_ranks(codes, len(levels), response)
-    return Column(kind, levels, ranks.tolist(), shrinkage)
+    n_rows = total_by_level(found, coded.count_rows(response.weights > 0))
+    levels = list_levels(n_rows, coded.ordered, not (chosen or coded.categorical), holder)
+    ranks: Codes = np.arange(len(levels))
+    shrinkage = None
+    if not coded.ordered:
+        place: dict[Level | None, int] = {level: code for code, level in enumerate(levels)}
+        codes = np.array([*(place.get(level, -1) for level in found), -1])[coded.codes]
+        ranks, shrinkage = learn_ranks(codes, len(levels), response)
+    return Column(kind, levels, ranks.tolist(), shrinkage, is_well_filled(n_rows))
 
 
-def warn_of_figures_in_text(column: Column, holder: str) -> None:
-    """A stray "?" or a decimal comma makes a CSV reader take a whole column for text."""
-    texts = [level for level in column.levels if isinstance(level, str)]
-    if len(texts) < _MANY_FIGURES or all(text.isdecimal() for text in texts):
-        return  # codes, such as postcodes
-    others = [text for text in texts if not _FIGURES.fullmatch(text)]
-    if len(others) <= len(texts) // 10:
-        examples = [*others[:2], texts[len(texts) // 2]]
-        warnings.warn(
-            f"{holder} is text that looks like numbers or dates ({examples}), and is split as "
-            "unordered categories. If the order matters, convert it, for instance with the CSV "
-            "reader's options for missing values, decimal marks and dates. If not, give it a "
-            "categorical dtype or list it in categorical_features.",
-            stacklevel=2,
-        )
+def total_by_level(levels: list[Level | None], amounts: NDArray[Any]) -> Counter[Any]:
+    """Add up an amount for each value, since several values may be one level."""
+    totals: Counter[Any] = Counter()
+    for level, amount in zip(levels, amounts.tolist(), strict=True):
+        totals[level] = totals.get(level, 0) + amount
+    del totals[None]
+    return totals
 
 
-def natural_order(level: Level) -> tuple[float, str]:
-    """Numbers by size, even if they are written as text, and then other text by code point."""
-    number = spelled_number(level) if isinstance(level, str) else level
-    return math.inf if number is None or number != number else number, str(level)
+def list_levels(n_rows: Counter[Any], ordered: bool, guessed: bool, holder: str) -> list[Level]:
+    """All levels as declared, or those with rows, in an order that owes nothing to the library.
+
+    The column is `guessed` to be a category if neither its dtype nor the user calls it one.
+    """
+    if ordered:
+        return list(n_rows)
+    levels = sorted(+n_rows, key=natural_order)
+    if guessed:
+        refuse_other_spellings({level: n_rows[level] for level in levels}, holder)
+    return levels
 
 
-def _is_number(value: Any) -> bool:
-    try:
-        float(value)
-    except (TypeError, ValueError):
-        return False
-    return True
+def is_well_filled(n_rows: Counter[Any]) -> bool:
+    return 0 < WELL_FILLED_ROWS * len(+n_rows) <= n_rows.total()

@@ -1,6 +1,5 @@
 """Feature names: reading them, checking them, and using them in messages."""
 
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -21,9 +20,7 @@ def read_names(labels: Sequence[Any] | None) -> list[str] | None:
     """A frame's column labels as feature names. As in scikit-learn, only strings count."""
     if labels is None:
         return None
-    if len(set(labels)) < len(labels):
-        repeated = [label for label, count in Counter(labels).items() if count > 1]
-        raise ValueError(f"X has several columns named {repeated}. Give each its own name.")
+    refuse_repeats(labels)
     names = [str(label) for label in labels if isinstance(label, str)]
     if 0 < len(names) < len(labels):
         other = next(label for label in labels if not isinstance(label, str))
@@ -32,6 +29,12 @@ def read_names(labels: Sequence[Any] | None) -> list[str] | None:
             f"also has a column {other!r}. Use X.columns = X.columns.astype(str)."
         )
     return names or None
+
+
+def refuse_repeats(labels: Sequence[Any]) -> None:
+    if len(set(labels)) < len(labels):
+        repeated = [label for label, count in Counter(labels).items() if count > 1]
+        raise ValueError(f"X has several columns named {repeated}. Give each its own name.")
 
 
 def numbered_names(n_features: int) -> list[str]:
@@ -46,17 +49,23 @@ def check_count(n_fitted: int, n_given: int, owner: str) -> None:
         )
 
 
-def check_names(fitted: list[str] | None, labels: Sequence[Any] | None, owner: str) -> None:
-    """Refuse other names than those of the fit, and warn if only one side has names."""
-    if labels == fitted or (given := read_names(labels)) == fitted:
-        return
-    if given is None:
-        message = f"X does not have valid feature names, but {owner} was fitted with feature names"
-    elif fitted is None:
-        message = f"X has feature names, but {owner} was fitted without feature names"
-    else:
+def find_columns(fitted: list[str], given: list[str]) -> list[int] | None:
+    """The position among the `given` labels of each fitted one.
+
+    None if they share no label, and one side merely numbers its columns from 0, as an array does.
+    """
+    wanted = set(fitted)
+    if wanted.isdisjoint(given) and (_are_positions(fitted) or _are_positions(given)):
+        return None
+    if not wanted.issubset(given):
         raise name_mismatch(fitted, given)
-    warnings.warn(message, stacklevel=2)
+    refuse_repeats([label for label in given if label in wanted])
+    position = {label: at for at, label in enumerate(given)}
+    return [position[label] for label in fitted]
+
+
+def _are_positions(labels: list[str]) -> bool:
+    return all(label == str(at) for at, label in enumerate(labels))
 
 
 def name_mismatch(fitted: Sequence[str], given: Sequence[Any]) -> ValueError:
@@ -66,10 +75,6 @@ def name_mismatch(fitted: Sequence[str], given: Sequence[Any]) -> ValueError:
         message += "Feature names unseen at fit time:\n" + _bullets(unseen)
     if absent := sorted(set(fitted) - set(given)):
         message += "Feature names seen at fit time, yet now missing:\n" + _bullets(absent)
-    if not unseen and not absent:
-        moved = [f"{a} is where {b} was" for a, b in zip(given, fitted, strict=True) if a != b]
-        message += "Feature names must be in the same order as they were in fit.\n"
-        message += _bullets(moved)
     return ValueError(message + "The model's feature_names_in_ lists the columns that it needs.")
 
 

@@ -1,27 +1,39 @@
 """What a fit learned about X's columns, and how later input is encoded in the same way."""
 
-from collections.abc import Callable, Iterable, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from narwhals.dependencies import is_pandas_series
 from numpy.typing import NDArray
 from scipy.sparse import sparray
 
 from cyboost._data.categories import Response, held_out_ranks
-from cyboost._data.cells import Cells
+from cyboost._data.cells import Cells, as_coded, is_missing
 from cyboost._data.columns import NUMBER, Column, UnreadableValueError
 from cyboost._data.dense import Mask, round_dense
 from cyboost._data.frames import Frame
-from cyboost._data.names import Names, check_count, check_names, describe_column
+from cyboost._data.levels import as_level
+from cyboost._data.names import (
+    Names,
+    check_count,
+    describe_column,
+    find_columns,
+    name_mismatch,
+    read_names,
+    refuse_repeats,
+)
 from cyboost._data.sparse import compress, round_sparse
-from cyboost._data.tables import Grid, Table, as_records, as_table, record_rows
+from cyboost._data.tables import Grid, Table, as_records, as_table, record_grid, record_rows
 from cyboost._data.targets import Target
 from cyboost._kernels import scan
 from cyboost._types import Floats, Matrix
 
 _FEW_ROWS = 32  # up to here, Python reads a frame's values sooner than it can fetch its columns
+_MANY_STRANGERS = 20  # rows of unknown levels, with none of a known one
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,11 +44,21 @@ class Schema:
     names: NDArray[np.object_] | None
     wide: Mask  # the columns that are kept at float64 precision
     columns: dict[int, Column] = field(default_factory=dict)  # those that are not plain numbers
+    labels: list[str] | None = None  # how a frame's labels are spelled, if they are not `names`
 
     @classmethod
-    def plain(cls, n_features: int, names: Names = None) -> Self:
+    def of(
+        cls, labels: list[Any] | None, wide: Mask, columns: dict[int, Column] | None = None
+    ) -> Self:
+        """The schema of a table with these labels, if it has any."""
+        names = read_names(labels)
+        spelled = None if names or labels is None else list(map(str, labels))
+        return cls(len(wide), as_names(names), wide, columns or {}, spelled)
+
+    @classmethod
+    def plain(cls, n_features: int, labels: Names = None) -> Self:
         """The schema of ordinary numbers."""
-        return cls(n_features, as_names(names), np.zeros(n_features, bool))
+        return cls.of(None if labels is None else list(labels), np.zeros(n_features, bool))
 
     def column(self, feature: int) -> Column:
         return self.columns.get(feature, NUMBER)
@@ -47,19 +69,43 @@ class Schema:
             matrix = scan.small_as_float32(X, self.n_features)
             if matrix is not None:
                 return matrix
-        elif (records := as_records(X)) is not None:
-            if self._name_list is None:
-                raise ValueError(
-                    f"X is keyed by feature name, but {owner} was fitted without feature names. "
-                    "Pass an array, or fit on a data frame."
-                )
-            if len(records) <= _FEW_ROWS:
-                return self._round(self._encode_rows(record_rows(records, self._name_list)))
-        return self._encode(X, owner, training=False)
+        elif (rows := self._record_rows(X, owner)) is not None:
+            if len(rows) < _MANY_STRANGERS:
+                return self._round(self._encode_rows(rows))
+            X = record_grid(rows, self._keys or [])
+        return self.encode_aligned(self.align(X, owner), owner)
 
     def encode_training(self, X: Any, owner: str) -> Matrix:
-        """The same numbers as `encode` gives, laid out for growing trees."""
-        return self._encode(X, owner, training=True)
+        """The same numbers as `encode` gives, laid out for growing trees, of no other columns."""
+        return self.encode_aligned(self.align(X, owner, exactly=True), owner, training=True)
+
+    def align(self, X: Any, owner: str, exactly: bool = False) -> Table | sparray:
+        """X with the fit's columns in the fit's order. Unless `exactly`, others are dropped."""
+        rows = self._record_rows(X, owner)
+        table = as_table(X) if rows is None else record_grid(rows, self._keys or [])
+        labels = table.labels if isinstance(table, Grid | Frame) else None
+        positions = self.locate(labels, table.shape[1], owner, exactly)
+        return table if positions is None else table.take_columns(positions)
+
+    def locate(
+        self, labels: list[Any] | None, n_columns: int, owner: str, exactly: bool = False
+    ) -> list[int] | None:
+        """Where the fit's columns are among those given, or None if they stand as they should."""
+        if labels is not None and self._keys is not None:
+            if labels == self._keys or (given := list(map(str, labels))) == self._keys:
+                return None
+            if (positions := find_columns(self._keys, given)) is not None:
+                if exactly and n_columns > self.n_features:
+                    raise name_mismatch(self._keys, given)
+                return positions
+        if self.names is not None:
+            found = "X does not have valid feature names, but {} was fitted with feature names"
+            warnings.warn(found.format(owner), stacklevel=2)
+        elif read_names(labels) is not None:
+            found = "X has feature names, but {} was fitted without feature names"
+            warnings.warn(found.format(owner), stacklevel=2)
+        check_count(self.n_features, n_columns, owner)
+        return None
 
     def held_out(self, matrix: Matrix, target: Target, weights: Floats | None) -> Matrix:
         """The training matrix for out-of-bag rows, whose own targets must not place their level."""
@@ -72,17 +118,37 @@ class Schema:
             matrix[:, feature] = held_out_ranks(matrix[:, feature], response, shrinkage)
         return matrix
 
-    def _encode(self, X: Any, owner: str, training: bool) -> Matrix:
-        table = as_table(X, self._name_list)
+    def _record_rows(self, X: Any, owner: str) -> list[list[Any]] | None:
+        """The values in the fit's order, if X is a dict, a list of dicts or a row of a frame."""
+        records = as_records(X)
+        if records is None and (not is_pandas_series(X) or not (records := self._as_record(X))):
+            return None
+        if self._keys is None:
+            raise ValueError(
+                f"X is keyed by feature name, but {owner} was fitted without feature names. "
+                "Pass an array, or fit on a data frame."
+            )
+        if self.names is None:
+            records = [{str(key): value for key, value in each.items()} for each in records]
+        return record_rows(records, self._keys)
+
+    def _as_record(self, series: Any) -> list[Mapping[str, Any]]:
+        """Nothing if the series is a column. An index of numbers must be just the fit's labels."""
+        keys, index = set(self._keys or ()), list(map(str, series.index))
+        if keys.isdisjoint(index) or (self.names is None and keys != set(index)):
+            return []
+        refuse_repeats([label for label in index if label in keys])
+        return [dict(zip(index, series.tolist(), strict=True))]
+
+    def encode_aligned(self, table: Table | sparray, owner: str, training: bool = False) -> Matrix:
+        """`encode` or `encode_training` of what `align` gave."""
         dense = isinstance(table, Grid | Frame)
-        check_names(self._name_list, table.labels if dense else None, owner)
-        check_count(self.n_features, table.shape[1], owner)
         if self.columns and not dense:
             raise ValueError(
                 f"X is sparse, but {owner} was fitted with categories or times. Pass X in the "
                 "form that it had in fit."
             )
-        numbers = self._encode_table(table) if dense else table
+        numbers = self.encode_table(table) if dense else table
         if not isinstance(numbers, np.ndarray):
             entries = compress(numbers, "csc" if training else "csr", self.names)
             return round_sparse(entries, self.wide)
@@ -90,13 +156,35 @@ class Schema:
             return round_dense(numbers, self.wide, self.names, "F")
         return self._round(numbers)
 
-    def _encode_table(self, table: Table) -> NDArray[Any] | sparray:
+    def encode_table(self, table: Table) -> NDArray[Any] | sparray:
+        """The numbers of an aligned table, not yet rounded."""
         if not self.columns and (numbers := table.numbers()) is not None:
             return numbers
-        if table.shape[0] <= _FEW_ROWS:
-            return self._encode_rows(table.rows())
-        columns = ((self.column(j), cells) for j, cells in enumerate(table.columns()))
-        return encode_columns(columns, table.shape, self.names)
+        if table.shape[0] <= _FEW_ROWS and (rows := table.rows()) is not None:
+            numbers = self._encode_rows(rows)
+        else:
+            columns = ((self.column(j), cells) for j, cells in enumerate(table.columns()))
+            numbers = encode_columns(columns, table.shape, self.names)
+        if len(numbers) >= _MANY_STRANGERS:
+            self._warn_of_strangers(table, numbers)
+        return numbers
+
+    def _warn_of_strangers(self, table: Table, numbers: Floats) -> None:
+        """Codes in place of labels, say, would all be taken for missing values."""
+        filled = (j for j, column in self.columns.items() if column.well_filled)
+        for feature in (j for j in filled if np.isnan(numbers[:, j]).all()):
+            coded = as_coded(next(table.take_columns([feature]).columns()))
+            counts = zip(coded.values, coded.count_rows(), strict=True)
+            found = [
+                (value, n_rows) for value, n_rows in counts if n_rows and not is_missing(value)
+            ]
+            if sum(n_rows for _, n_rows in found) >= _MANY_STRANGERS:
+                warnings.warn(
+                    f"{describe_column(feature, self.names)} has none of the levels that it had in "
+                    f"fit, so all count as missing. It holds {as_level(found[0][0])!r:.60}, and "
+                    f"had {self.columns[feature].levels[0]!r:.60}. Give it the labels of the fit.",
+                    stacklevel=2,
+                )
 
     def _encode_rows(self, rows: Sequence[Sequence[Any]]) -> Floats:
         numbers: list[float] = []
@@ -122,15 +210,17 @@ class Schema:
         return self.names is None and not self.columns and not self._any_wide
 
     @cached_property
-    def _name_list(self) -> list[str] | None:
-        return None if self.names is None else list(self.names)
+    def _keys(self) -> list[str] | None:
+        """What the columns are found by."""
+        return self.labels if self.names is None else list(self.names)
 
     @cached_property
     def _value_encoders(self) -> list[Callable[[Any], float]]:
         return [self.column(feature).encode_value for feature in range(self.n_features)]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.n_features, self.names, self.wide, self.columns)  # no caches
+        """Leave out the caches."""
+        return type(self), (self.n_features, self.names, self.wide, self.columns, self.labels)
 
 
 def as_names(names: Names) -> NDArray[np.object_] | None:
@@ -160,5 +250,5 @@ def _unreadable(
     if isinstance(value, list | tuple | dict | np.ndarray):
         advice = "Give one value for each row: several rows are a list of dicts, or a data frame."
     elif isinstance(value, str) and column.kind == "number":
-        advice += " If it is a category, list the column in categorical_features when fitting."
+        advice += " If it is a category, give the column a category dtype when fitting."
     return ValueError(f"{found}, which is not a {column.kind}. {advice}")

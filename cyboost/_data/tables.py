@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse, sparray
 
-from cyboost._data.cells import Cells, code_objects
+from cyboost._data.cells import Cells, code_objects, exceeds_doubles
 from cyboost._data.frames import Frame, as_frame
 from cyboost._data.limits import MAX_FEATURES, check_limit
 from cyboost._data.names import describe_column, name_mismatch
@@ -28,6 +28,9 @@ class Grid:
             return self.array.astype(np.float64)
         return None
 
+    def take_columns(self, positions: list[int]) -> "Grid":
+        return Grid(self.array[:, positions], self.labels and [self.labels[at] for at in positions])
+
     def rows(self) -> Sequence[Sequence[Any]]:
         # tolist() would turn some units of time into bare integers.
         return list(self.array) if self.array.dtype.kind in "mM" else self.array.tolist()
@@ -47,17 +50,18 @@ class Grid:
 Table: TypeAlias = Grid | Frame
 
 
-def as_table(X: Any, names: list[str] | None) -> Table | sparray:
-    """X with two dimensions, neither empty. Dicts are read in the order of `names`, if given."""
+def as_table(X: Any) -> Table | sparray:
+    """X with two dimensions, neither empty. Dicts must all have the keys of the first."""
     table: Table | sparray
+    if isinstance(X, Grid | Frame):
+        return X
     if isinstance(X, np.ndarray):
         table = _array_grid(X)
     elif issparse(X):
         table = X
     elif (records := as_records(X)) is not None:
-        names = names or list(records[0])
-        values = (value for row in record_rows(records, names) for value in row)
-        table = Grid(np.fromiter(values, object).reshape(len(records), len(names)), names)
+        names = list(records[0])
+        table = record_grid(record_rows(records, names, exactly=True), names)
     else:
         table = as_frame(X) or _array_grid(_sequence_array(X))
     _check_shape(table.shape)
@@ -71,16 +75,23 @@ def as_records(X: Any) -> Sequence[Mapping[str, Any]] | None:
     return [X] if isinstance(X, Mapping) and not issparse(X) else None
 
 
-def record_rows(records: Sequence[Mapping[str, Any]], names: list[str]) -> list[list[Any]]:
-    """Each dict's values in the order of `names`, which must be exactly its keys."""
+def record_rows(
+    records: Sequence[Mapping[str, Any]], names: list[str], exactly: bool = False
+) -> list[list[Any]]:
+    """Each dict's values in the order of `names`. Unless `exactly`, other keys are ignored."""
     keys = set(names)
     for row, record in enumerate(records):
         if not isinstance(record, Mapping):
             raise TypeError(f"Row {row} of X is a {type(record).__name__}, but row 0 is a dict.")
-        if record.keys() != keys:
+        if not keys <= record.keys() or (exactly and len(record) > len(keys)):
             error = name_mismatch(names, list(record))
             raise ValueError(f"{error} This is row {row}; give None for a missing value.")
     return [[record[name] for name in names] for record in records]
+
+
+def record_grid(rows: list[list[Any]], names: list[str]) -> Grid:
+    values = (value for row in rows for value in row)
+    return Grid(np.fromiter(values, object).reshape(len(rows), len(names)), names)
 
 
 def _sequence_array(X: Any) -> NDArray[Any]:
@@ -88,8 +99,10 @@ def _sequence_array(X: Any) -> NDArray[Any]:
         array = np.asarray(X)
     except ValueError as error:
         raise ValueError(f"The rows of X must all have the same length: {error}") from None
-    # NumPy spells out the numbers and NaN that it finds among strings.
-    return np.array(X, dtype=object) if array.dtype.kind in "US" else array
+    # NumPy spells out the numbers and NaN that it finds among strings, takes integers among
+    # durations for durations, and rounds those among floats.
+    is_lossy = array.dtype.kind in "USm" or (array.dtype.kind == "f" and exceeds_doubles(array))
+    return np.array(X, dtype=object) if is_lossy and isinstance(X, list | tuple) else array
 
 
 def _array_grid(X: NDArray[Any]) -> Grid:
@@ -101,7 +114,8 @@ def _array_grid(X: NDArray[Any]) -> Grid:
     if np.ma.is_masked(X):
         blanks: dict[str, Any] = dict.fromkeys("biuf", np.nan)
         blanks |= {"M": np.datetime64("NaT", "s"), "m": np.timedelta64("NaT", "s")}
-        blank: Any = blanks.get(array.dtype.kind)
+        is_exact = array.dtype.kind not in "iu" or not exceeds_doubles(array)
+        blank: Any = blanks.get(array.dtype.kind) if is_exact else None
         array = np.where(np.ma.getmaskarray(X), blank, array)
     return Grid(array)
 

@@ -9,19 +9,14 @@ from numpy.typing import NDArray
 from scipy.sparse import sparray
 
 from cyboost._data.categories import Response
-from cyboost._data.cells import Cells, Coded
+from cyboost._data.cells import Cells
 from cyboost._data.columns import NUMBER, Column
 from cyboost._data.dense import Mask, round_and_find_wide
 from cyboost._data.frames import Frame
-from cyboost._data.inference import (
-    infer_kind,
-    learn_column,
-    read_categorical_features,
-    warn_of_figures_in_text,
-)
+from cyboost._data.inference import infer_kind, learn_column, read_categorical_features
 from cyboost._data.limits import MAX_ROWS, check_limit
 from cyboost._data.names import describe_column, read_names
-from cyboost._data.schema import Schema, as_names, encode_columns
+from cyboost._data.schema import Schema, encode_columns
 from cyboost._data.sparse import compress, find_wide, round_sparse
 from cyboost._data.tables import Grid, Table, as_table
 from cyboost._data.targets import Target, read_labels, read_numbers
@@ -52,7 +47,7 @@ def read_training_set(
     counts: bool = False,
 ) -> TrainingSet:
     """Check and encode a fit's input. Given the `schema` of an earlier fit, X must follow it."""
-    table = as_table(X, None)
+    table = as_table(X)
     n_rows = table.shape[0]
     check_limit(n_rows, MAX_ROWS, "X", "rows")
     if classification:
@@ -61,7 +56,7 @@ def read_training_set(
         target = read_numbers(y, n_rows, multi_output=multi_output, counts=counts)
     weights = read_weights(sample_weight, n_rows)
     if schema is not None:
-        matrix = schema.encode_training(X, owner)
+        matrix = schema.encode_training(table, owner)
     elif isinstance(table, Grid | Frame):
         matrix, schema = _read_table(table, categorical_features, target, weights)
     else:
@@ -79,10 +74,10 @@ def _read_sparse(X: sparray, categorical_features: Any) -> tuple[Matrix, Schema]
     return _read_entries(X, None)
 
 
-def _read_entries(X: sparray, names: list[str] | None) -> tuple[Matrix, Schema]:
-    X = compress(X, "csc", names)
+def _read_entries(X: sparray, labels: list[Any] | None) -> tuple[Matrix, Schema]:
+    X = compress(X, "csc", read_names(labels))
     wide = find_wide(X)
-    return round_sparse(X, wide), Schema(X.shape[1], as_names(names), wide)
+    return round_sparse(X, wide), Schema.of(labels, wide)
 
 
 def _read_table(
@@ -95,9 +90,9 @@ def _read_table(
     if numbers is None:
         numbers, columns = _learn_columns(table, names, chosen, Response(target, weights))
     elif not isinstance(numbers, np.ndarray):
-        return _read_entries(numbers, names)
+        return _read_entries(numbers, table.labels)
     matrix, wide = round_and_find_wide(numbers, names)
-    return matrix, Schema(table.shape[1], as_names(names), wide, columns)
+    return matrix, Schema.of(table.labels, wide, columns)
 
 
 def _learn_columns(
@@ -109,10 +104,8 @@ def _learn_columns(
         for feature, cells in enumerate(table.columns()):
             holder = describe_column(feature, names)
             categorical = None if chosen is None else bool(chosen[feature])
-            kind = infer_kind(cells, categorical, typed=table.labels is not None)
-            column = learn_column(cells, kind, response, holder)
-            if chosen is None and isinstance(cells, Coded) and not cells.categorical:
-                warn_of_figures_in_text(column, holder)
+            kind = infer_kind(cells, categorical)
+            column = learn_column(cells, kind, response, chosen is not None, holder)
             if column is not NUMBER:
                 columns[feature] = column
             yield column, cells

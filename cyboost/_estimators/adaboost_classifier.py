@@ -1,8 +1,8 @@
 """AdaBoost for classes: SAMME and SAMME.R."""
 
-from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,20 +12,23 @@ from sklearn.utils.validation import has_fit_parameter
 
 from cyboost._data.training_set import TrainingSet
 from cyboost._estimators.adaboost_members import default_member
-from cyboost._estimators.base import derived, threads_for
-from cyboost._estimators.base_adaboost import BOOSTING, BaseAdaBoost
+from cyboost._estimators.base import count_threads, derived, threads_for
+from cyboost._estimators.base_adaboost import BOOSTING, BaseAdaBoost, Problem
 from cyboost._estimators.parameters import NONE, Parameter, Seed, instances, numbers, options
 from cyboost._model.serving import LeafSum
-from cyboost._model.votes import TYPICAL_LEAD, Ballot
-from cyboost._training.algorithms import LiteralSamme, RealSamme, Samme, running_sums
+from cyboost._model.votes import Ballot
+from cyboost._training.algorithms import LiteralSamme, RealSamme, Samme, last_stage, running_sums
 from cyboost._training.boosting import Boosting, Round
-from cyboost._training.class_weights import weigh_classes
+from cyboost._training.class_weights import apply_factors, check_total, class_factors, class_totals
+from cyboost._training.early_stopping import HeldOutLoss, Score, accuracy
+from cyboost._training.hold_out import choose_held_out, split
 from cyboost._training.learners import foreign_outputs
-from cyboost._training.validation import subset
+from cyboost._training.vote_scale import Run, choose_scale
 from cyboost._types import Floats
 
-# Past this many rows times classes, evenly spaced rows set the scale of the probabilities.
-MOST_VOTES_FOR_SCALE = 1 << 22
+# A pilot fit holds out this fraction of the rows, if there are enough to learn from.
+PILOT_FRACTION = 0.4
+MIN_ROWS_FOR_PILOT = 45
 
 
 class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
@@ -63,8 +66,8 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
             options("SAMME", "SAMME.R"),
         ),
         "probability": Parameter(
-            "'scaled' is the softmax of the classes' summed votes, scaled down if the training "
-            "rows' typical lead is too sure. 'sklearn' gives scikit-learn's numbers, which stay "
+            "'scaled' is the softmax of the classes' summed votes, at the scale of least log "
+            "loss on new rows. 'sklearn' gives scikit-learn's numbers, which stay "
             "close to 1 / n_classes. It can be changed without refitting.",
             options("scaled", "sklearn"),
         ),
@@ -81,9 +84,9 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
             numbers("[0.0, 0.5]"),
         ),
     }
-    _private_state = (*BaseAdaBoost._private_state, "_real", "_sharpness")
+    _private_state = (*BaseAdaBoost._private_state, "_real", "_vote_scale")
     _real: bool  # fitted by SAMME.R
-    _sharpness: float  # the factor on the summed votes in 'scaled' probabilities
+    _vote_scale: float  # the factor on the summed votes in 'scaled' probabilities
     classes_: NDArray[Any]
     n_classes_: int
 
@@ -101,7 +104,8 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
         min_weight_fraction_leaf: float = 0.0,
         early_stopping: bool = False,
         validation_fraction: float = 0.1,
-        n_iter_no_change: int = 10,
+        scoring: str | Callable[..., float] | None = "loss",
+        n_iter_no_change: int | str = "auto",
         tol: float = 1e-7,
         warm_start: bool = False,
         verbose: int = 0,
@@ -119,6 +123,7 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
         self.min_weight_fraction_leaf = min_weight_fraction_leaf
         self.early_stopping = early_stopping
         self.validation_fraction = validation_fraction
+        self.scoring = scoring
         self.n_iter_no_change = n_iter_no_change
         self.tol = tol
         self.warm_start = warm_start
@@ -141,14 +146,28 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
     def _needs_shares(self) -> bool:
         return self.algorithm == "SAMME.R"
 
-    def _prepare(self, data: TrainingSet, template: Any) -> TrainingSet:
+    def _check_template(self, template: Any) -> None:
         name = type(template).__name__
         if not has_fit_parameter(template, "sample_weight"):
             raise ValueError(f"{name} doesn't support sample_weight, so it cannot be boosted.")
         if self._needs_shares() and not hasattr(template, "predict_proba"):
             raise ValueError(f"algorithm='SAMME.R' needs predict_proba, which {name} lacks.")
-        weights = weigh_classes(self.class_weight, data.target, data.weights, balance_weights=True)
-        return replace(data, weights=weights)
+
+    def _pose(
+        self, template: Any, on_engine: bool, data: TrainingSet, validation: TrainingSet | None
+    ) -> Problem:
+        if self.class_weight is None:
+            return Problem(template, on_engine, data, validation)
+        assert data.target.classes is not None
+        totals = class_totals(data.target, data.weights)
+        (factors,) = class_factors(self.class_weight, data.target.classes, totals)
+        factors = np.append(factors, 1)  # for code -1, a held-out label that training lacks
+
+        def weigh(rows: TrainingSet) -> TrainingSet:
+            weights = apply_factors([factors], rows.target, rows.weights)
+            return replace(rows, weights=check_total(weights, self.class_weight))
+
+        return Problem(template, on_engine, weigh(data), validation and weigh(validation))
 
     def _earlier_rounds(self, data: TrainingSet, template: Any, on_engine: bool) -> list[Round]:
         if self._real != self._needs_shares():
@@ -160,39 +179,69 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
         kind = RealSamme if self._needs_shares() else Samme if on_engine else LiteralSamme
         return kind(data.target.values[:, 0], data.target.n_classes[0], float(self.learning_rate))
 
-    def _finish(self, boosting: Boosting, data: TrainingSet) -> dict[str, Any]:
+    def _ballot_for(self, data: TrainingSet) -> Ballot:
+        assert data.target.n_classes is not None
+        return Ballot(data.target.n_classes[0], self._needs_shares())
+
+    def _built_in_score(self, validation: TrainingSet) -> tuple[Score, float]:
+        if self.scoring is None:
+            return accuracy(validation, self._ballot_for(validation)), 1.0
+        return HeldOutLoss(validation), 1.0
+
+    def _stage_answers(
+        self, boosting: Boosting, validation: TrainingSet, stage: Floats
+    ) -> tuple[dict[str, Callable[[], Any]], Callable[[], dict[str, Any]]]:
+        assert validation.target.classes is not None
+        ballot, (classes,) = self._ballot_for(validation), validation.target.classes
+        total_weight = boosting.member_weights.sum() or 1.0
+
+        @cache
+        def scale() -> float:
+            if self.probability == "sklearn":
+                return ballot.sklearn_scale(total_weight)
+            return HeldOutLoss(validation).minimise(stage).scale
+
+        answers = {
+            "predict": lambda: classes[ballot.winners(stage)],
+            "decision_function": lambda: ballot.decision(stage, total_weight),
+            "predict_proba": lambda: ballot.proba(stage, scale()),
+            "predict_log_proba": lambda: ballot.log_proba(stage, scale()),
+        }
+        return answers, lambda: self._own_state(validation, scale())
+
+    def _own_state(self, data: TrainingSet, vote_scale: float) -> dict[str, Any]:
         assert data.target.classes is not None
+        (classes,) = data.target.classes
+        return {
+            "classes_": classes,
+            "n_classes_": len(classes),
+            "_real": self._needs_shares(),
+            "_vote_scale": vote_scale,
+        }
+
+    def _finish(self, boosting: Boosting, problem: Problem, given: TrainingSet) -> dict[str, Any]:
+        data, ballot = problem.data, self._ballot_for(problem.data)
         if not boosting.member_weights.any():
             raise ValueError(
                 "The first member is worse than random, or no better, so there is nothing to "
                 "boost. Try a deeper estimator, and check that X is not constant."
             )
-        classes = data.target.classes[0]
-        ballot = Ballot(len(classes), self._needs_shares())
-        step = -(-data.X.shape[0] * len(classes) // MOST_VOTES_FOR_SCALE)
-        if step > 1:
-            weighty = (
-                np.arange(data.X.shape[0]) if data.weights is None else data.weights.nonzero()[0]
-            )
-            data = subset(data, weighty[::step])
-        if boosting.learner.is_foreign:
-            outputs = (boosting.learner.outputs(member, data.X) for member in boosting.members)
-            sums = _last(running_sums(ballot, outputs, boosting.member_weights))
-        else:
-            votes = ballot.node_votes(boosting.trees, boosting.member_weights)
-            leaf_sum = LeafSum(boosting.trees, votes, regroup=True)
-            sums = leaf_sum.predict(data.X, threads_for(data.X, self.n_jobs))
-        lead = float(np.average(ballot.leads(sums), weights=data.weights))
-        # The factor at which the sums are log odds in theory. A flawless member has no such weight.
-        natural = float(self.learning_rate) if ballot.real else 1.0
-        if boosting.errors[len(boosting.members) - 1] == 0:
-            natural = np.inf
-        return {
-            "classes_": classes,
-            "n_classes_": len(classes),
-            "_real": ballot.real,
-            "_sharpness": min(natural, TYPICAL_LEAD / lead) if lead else 1.0,
-        }
+        if ballot.n_classes == 1:
+            return self._own_state(data, 1.0)
+        run_pilot = partial(self._run_pilot, problem, given, len(boosting.members))
+        run, n_threads = Run(boosting, data, problem.validation), count_threads(self.n_jobs)
+        return self._own_state(data, choose_scale(run, ballot, n_threads, run_pilot))
+
+    def _run_pilot(self, problem: Problem, given: TrainingSet, n_rounds: int) -> Run | None:
+        """Boost again on part of the rows, with a seed of its own."""
+        held = choose_held_out(given, PILOT_FRACTION, seed=0)
+        if held.sum() < PILOT_FRACTION * MIN_ROWS_FOR_PILOT:
+            return None
+        try:
+            pilot = self._pose(problem.template, problem.on_engine, *split(given, held))
+            return Run(self._boost(pilot, n_rounds, random_state=0), pilot.data, pilot.validation)
+        except ValueError:  # a foreign member or `class_weight` may need more rows than are left
+            return None
 
     @derived
     def _ballot(self) -> Ballot:
@@ -207,7 +256,7 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
     def _sums(self, X: Any) -> Floats:
         """Each row's votes, summed over the members."""
         if self.__dict__.get("_trees") is None:
-            return _last(self._staged_sums(X))
+            return last_stage(self._staged_sums(X))
         rows = self._schema.encode(X, type(self).__name__)
         return self._leaf_sum.predict(rows, threads_for(rows, self.n_jobs))
 
@@ -221,11 +270,11 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
     def _staged_with_weight(self, X: Any) -> Iterator[tuple[Floats, float]]:
         return zip(self._staged_sums(X), np.cumsum(self.estimator_weights_), strict=False)
 
-    def _sharpness_at(self, total_weight: float | None = None) -> float:
+    def _scale_at(self, total_weight: float | None = None) -> float:
         if self.probability == "scaled":
-            return self._sharpness
+            return self._vote_scale
         self._check_parameters()  # it may have been set since the fit
-        return self._ballot.sklearn_sharpness(total_weight or self.estimator_weights_.sum())
+        return self._ballot.sklearn_scale(total_weight or self.estimator_weights_.sum())
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class with the most weight behind it, for each row."""
@@ -243,12 +292,12 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class, as the `probability` parameter defines it."""
         sums = self._sums(X)
-        return self._ballot.proba(sums, self._sharpness_at())
+        return self._ballot.proba(sums, self._scale_at())
 
     def predict_log_proba(self, X: Any) -> Floats:
         """The natural logarithm of `predict_proba`."""
         sums = self._sums(X)
-        return self._ballot.log_proba(sums, self._sharpness_at())
+        return self._ballot.log_proba(sums, self._scale_at())
 
     def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
         """Yield what `predict` would give after each round."""
@@ -263,8 +312,4 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
     def staged_predict_proba(self, X: Any) -> Iterator[Floats]:
         """Yield the probabilities after each round, on the scale of the finished model."""
         for sums, weight in self._staged_with_weight(X):
-            yield self._ballot.proba(sums, self._sharpness_at(weight))
-
-
-def _last(stages: Iterator[Floats]) -> Floats:
-    return deque(stages, maxlen=1)[0]
+            yield self._ballot.proba(sums, self._scale_at(weight))

@@ -4,10 +4,13 @@ from copy import deepcopy
 from importlib import import_module
 from typing import Any
 
-from sklearn.base import BaseEstimator, clone, is_classifier
-from sklearn.utils.validation import validate_data
+from narwhals.dependencies import is_pandas_series
+from sklearn.base import clone, is_classifier
+from sklearn.utils import check_array
 
+from cyboost._data.frames import Frame, as_frame
 from cyboost._data.schema import Schema
+from cyboost._data.tables import as_records
 from cyboost._data.targets import read_labels, read_numbers
 from cyboost._data.training_set import TrainingSet
 from cyboost._data.weights import read_weights
@@ -88,23 +91,25 @@ def engine_learner(
 
 def read_as_given(X: Any, y: Any, sample_weight: Any, *, classification: bool) -> TrainingSet:
     """A training set whose X is only made an array: a foreign estimator judges it for itself."""
-    seen = BaseEstimator()
-    X = validate_data(seen, X, **_AS_GIVEN)
+    frame = as_frame(X)
+    X = check_array(X, **_AS_GIVEN)
     read_target = read_labels if classification else read_numbers
     return TrainingSet(
         X=X,
         target=read_target(y, X.shape[0], multi_output=False),
         weights=read_weights(sample_weight, X.shape[0]),
-        schema=Schema.plain(X.shape[1], getattr(seen, "feature_names_in_", None)),
+        schema=Schema.plain(X.shape[1], None if frame is None else frame.labels),
     )
 
 
-def rows_for(template: Any, X: Any, schema: Schema, booster: Any) -> Any:
+def rows_for(template: Any, X: Any, schema: Schema, booster: Any, exactly: bool = False) -> Any:
     """Further rows, read as the training rows were for this kind of member."""
+    owner = type(booster).__name__
     if is_plain_tree(template):
-        return schema.encode(X, type(booster).__name__)
-    seen = type(type(booster).__name__, (BaseEstimator,), {})()  # errors give its name
-    seen.n_features_in_ = schema.n_features
-    if schema.names is not None:
-        seen.feature_names_in_ = schema.names
-    return validate_data(seen, X, reset=False, **_AS_GIVEN)
+        return schema.encode(X, owner)
+    if as_frame(X) is None and as_records(X) is None and not is_pandas_series(X):
+        X = check_array(X, **_AS_GIVEN)
+        schema.locate(None, X.shape[1], owner)
+        return X
+    table = schema.align(X, owner, exactly)
+    return check_array(table.native if isinstance(table, Frame) else table.rows(), **_AS_GIVEN)

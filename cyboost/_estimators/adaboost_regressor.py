@@ -1,6 +1,6 @@
 """AdaBoost.R2."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,6 +15,8 @@ from cyboost._estimators.parameters import Parameter, Seed, options
 from cyboost._kernels import median
 from cyboost._model.serving import LeafMedian
 from cyboost._training.algorithms import R2
+from cyboost._training.boosting import Boosting
+from cyboost._training.early_stopping import Score, squared_error
 from cyboost._training.learners import foreign_outputs
 from cyboost._types import Floats
 
@@ -61,7 +63,8 @@ class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
         n_jobs: int | None = None,
         early_stopping: bool = False,
         validation_fraction: float = 0.1,
-        n_iter_no_change: int = 10,
+        scoring: str | Callable[..., float] | None = "loss",
+        n_iter_no_change: int | str = "auto",
         tol: float = 1e-7,
         warm_start: bool = False,
         verbose: int = 0,
@@ -76,6 +79,7 @@ class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
         self.n_jobs = n_jobs
         self.early_stopping = early_stopping
         self.validation_fraction = validation_fraction
+        self.scoring = scoring
         self.n_iter_no_change = n_iter_no_change
         self.tol = tol
         self.warm_start = warm_start
@@ -90,6 +94,15 @@ class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
 
     def _choose_algorithm(self, data: TrainingSet, on_engine: bool) -> R2:
         return R2(data.target.values[:, 0], self.loss, float(self.learning_rate))
+
+    def _built_in_score(self, validation: TrainingSet) -> tuple[Score, float]:
+        score, variance = squared_error(validation)
+        return (score, variance) if self.scoring else (lambda stage: 1 + score(stage), 1.0)
+
+    def _stage_answers(
+        self, boosting: Boosting, validation: TrainingSet, stage: Floats
+    ) -> tuple[dict[str, Callable[[], Any]], Callable[[], dict[str, Any]]]:
+        return {"predict": stage.copy}, dict
 
     @derived
     def _leaf_median(self) -> LeafMedian:

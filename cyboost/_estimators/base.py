@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from cyboost._data.schema import Schema
 from cyboost._data.training_set import TrainingSet, read_training_set
 from cyboost._estimators.parameters import Parameter, check_parameters, document_parameters
+from cyboost._format.migrations import migrate
 from cyboost._format.state import FORMAT, STORED_NAMES, check_format, read_fitted, write_fitted
 from cyboost._types import Matrix
 
@@ -61,6 +62,14 @@ class derived(Generic[Value]):
 
     def __set__(self, estimator: Any, value: NoReturn) -> None:
         raise AttributeError(f"{self._name} follows from the fitted model and cannot be assigned.")
+
+
+def _frozen(state: dict[str, Any]) -> dict[str, Any]:
+    """Prediction works from copies of these arrays, which an edit in place would not reach."""
+    for array in state.get("estimator_weights_"), getattr(state.get("_schema"), "names", None):
+        if array is not None:
+            array.flags.writeable = False
+    return state
 
 
 class Estimator(BaseEstimator):
@@ -149,8 +158,23 @@ class Estimator(BaseEstimator):
             )
         stale = self._fitted_state()
         kept = {name: value for name, value in vars(self).items() if name not in stale}
-        self.__dict__ = {**kept, **state, "_derived": {}}
+        self.__dict__ = {**kept, **_frozen(state), "_derived": {}}
         return self
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """An assignment to a fitted attribute drops all that was derived from the old value."""
+        if name in STORED_NAMES and name in vars(self) and "_derived" in vars(self):
+            self._adopt(**{**self._fitted_state(), name: value})
+        else:
+            super().__setattr__(name, value)
+
+    def __copy__(self) -> Self:
+        """A model that shares this one's arrays, and keeps them when this one is fitted again."""
+        twin = object.__new__(type(self))
+        twin.__dict__ = dict(vars(self))
+        if self.__sklearn_is_fitted__():
+            twin.__dict__["_derived"] = {}
+        return twin
 
     def _member(self, **attributes: Any) -> Self:
         """A copy of this unfitted estimator with `attributes` set, which refuses to be refitted."""
@@ -179,8 +203,11 @@ class Estimator(BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_format(state.get("format"), f"This pickled {type(self).__name__}")
-        fitted = {} if state["fitted"] is None else {**read_fitted(state["fitted"]), "_derived": {}}
-        self.__dict__ = {**state["parameters"], **state["others"], **fitted}
+        parameters, fitted = migrate(
+            state["format"], type(self), state["parameters"], state["fitted"]
+        )
+        attributes = {} if fitted is None else {**_frozen(read_fitted(fitted)), "_derived": {}}
+        self.__dict__ = {**parameters, **state["others"], **attributes}
         if newer := [name for name in self._parameters if not hasattr(self, name)]:
             defaults = inspect.signature(type(self).__init__).parameters
             self.__dict__ |= {name: defaults[name].default for name in newer if name in defaults}

@@ -1,15 +1,18 @@
 """What the two AdaBoost estimators share."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from functools import partial
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import is_classifier
 from sklearn.utils import Tags, get_tags
 
+from cyboost._data.rows import take_rows_as_given
 from cyboost._data.schema import Schema
 from cyboost._data.targets import Classes
 from cyboost._data.training_set import TrainingSet
@@ -25,6 +28,7 @@ from cyboost._estimators.base import count_threads
 from cyboost._estimators.ensemble import Ensemble, Members
 from cyboost._estimators.parameters import (
     BOOLEAN,
+    CALLABLE,
     CATEGORICAL_FEATURES,
     N_JOBS,
     NONE,
@@ -32,20 +36,25 @@ from cyboost._estimators.parameters import (
     VERBOSE,
     Kind,
     Parameter,
+    Seed,
+    instances,
     integers,
     is_integer,
     numbers,
+    options,
 )
 from cyboost._estimators.progress import progress_bar
+from cyboost._estimators.staged_model import StagedModel
 from cyboost._model.importances import feature_importances
 from cyboost._model.trees import Trees
 from cyboost._threads import Workers
 from cyboost._training.algorithms import Algorithm
-from cyboost._training.boosting import Boosting, EarlyStopping, Round
-from cyboost._training.bootstrap import borrowed, draw_seeds
+from cyboost._training.boosting import Boosting, Round
+from cyboost._training.bootstrap import draw_seeds, generator_of
+from cyboost._training.early_stopping import EarlyStopping, Score
+from cyboost._training.hold_out import choose_held_out, read_validation, split
 from cyboost._training.learners import ForeignLearner
 from cyboost._training.row_weights import RowWeights
-from cyboost._training.validation import hold_out, read_validation, scorer
 from cyboost._types import Floats
 
 BOOSTING = {
@@ -75,10 +84,25 @@ BOOSTING = {
         "The share of rows that early stopping holds out, unless `fit` is given `X_val`.",
         numbers("(0.0, 1.0)"),
     ),
-    "n_iter_no_change": Parameter(
-        "How many rounds early stopping waits for a better score.", integers(1)
+    "scoring": Parameter(
+        "What early stopping watches. 'loss' is the log loss of a classifier, at the best scale "
+        "of its probabilities, and the squared error of a regressor. None is accuracy or R². It "
+        "may also be the name of a scikit-learn scorer, or a `scorer(estimator, X, y)`.",
+        instances("a str", str),
+        CALLABLE,
+        NONE,
     ),
-    "tol": Parameter("By how much a score must rise to count as better.", numbers("[0.0, inf)")),
+    "n_iter_no_change": Parameter(
+        "How many rounds early stopping waits for a better score. 'auto' is 50, or half of the "
+        "rounds up to the last gain if that is more.",
+        integers(1),
+        options("auto"),
+    ),
+    "tol": Parameter(
+        "By how much a score must rise to count as better. For a regressor's 'loss' it is a "
+        "fraction of the variance of the held-out targets.",
+        numbers("[0.0, inf)"),
+    ),
     "warm_start": Parameter(
         "Whether `fit` keeps the rounds already run, and adds more up to `n_estimators`.", BOOLEAN
     ),
@@ -90,6 +114,15 @@ BOOSTING = {
         BOOLEAN,
     ),
 }
+
+
+class Problem(NamedTuple):
+    """What one run of boosting works on."""
+
+    template: Any  # the unfitted member
+    on_engine: bool
+    data: TrainingSet  # with the first round's weights
+    validation: TrainingSet | None
 
 
 class BaseAdaBoost(Ensemble):
@@ -105,7 +138,8 @@ n_estimators_ : int
 stop_reason_ : str
     'n_estimators', 'early_stopping', 'perfect_fit', 'no_better_than_chance' or 'diverged'.
 validation_score_ : ndarray
-    With early stopping, `score` on the held-out rows after each round that was run."""
+    With early stopping, the `scoring` of the held-out rows after each round that was run. Higher
+    is better, so a loss is negated."""
     _private_state: ClassVar[tuple[str, ...]] = ("_schema", "_trees", "_foreign", "_seeds")
     _trees: Trees | None
     _foreign: list[Any] | None
@@ -124,12 +158,27 @@ validation_score_ : ndarray
         """Whether members vote with class shares, and not with one class."""
         return False
 
-    def _prepare(self, data: TrainingSet, template: Any) -> TrainingSet:
-        """Check that the template suits the algorithm, and give the rows their first weights."""
-        return data
+    def _check_template(self, template: Any) -> None:
+        """Refuse a member that does not suit the algorithm."""
 
-    def _finish(self, boosting: Boosting, data: TrainingSet) -> dict[str, Any]:
-        """The fitted state that is particular to the subclass. `data` is what boosting saw."""
+    def _pose(
+        self, template: Any, on_engine: bool, data: TrainingSet, validation: TrainingSet | None
+    ) -> Problem:
+        """The problem on these rows, which have only their `sample_weight` so far."""
+        return Problem(template, on_engine, data, validation)
+
+    def _built_in_score(self, validation: TrainingSet) -> tuple[Score, float]:
+        """The score for a `scoring` of "loss" or None, and its unit."""
+        raise NotImplementedError
+
+    def _stage_answers(
+        self, boosting: Boosting, validation: TrainingSet, stage: Floats
+    ) -> tuple[dict[str, Callable[[], Any]], Callable[[], dict[str, Any]]]:
+        """What each method gives for the held-out rows so far, and the subclass's state by then."""
+        raise NotImplementedError
+
+    def _finish(self, boosting: Boosting, problem: Problem, given: TrainingSet) -> dict[str, Any]:
+        """The fitted state that is particular to the subclass. `given` is what `fit` read."""
         return {}
 
     def fit(
@@ -142,7 +191,7 @@ validation_score_ : ndarray
         y_val: Any = None,
         sample_weight_val: ArrayLike | None = None,
     ) -> Self:
-        """Boost.
+        """Fit members one after another, each under weights that stress the errors so far.
 
         Parameters
         ----------
@@ -163,52 +212,70 @@ validation_score_ : ndarray
         template, on_engine = choose_template(self._member_to_boost(), self)
         resumes = self.warm_start and self.__sklearn_is_fitted__()
         data = self._read(X, y, sample_weight, template, self._schema if resumes else None)
-        data = self._prepare(data, template)
+        self._check_template(template)
         earlier = self._earlier_rounds(data, template, on_engine) if resumes else []
-        stopping = None
+        training, validation = data, None
         if X_val is not None or y_val is not None or sample_weight_val is not None:
             if X_val is None or y_val is None:
                 raise ValueError("X_val and y_val must be given together.")
             rows = rows_for(template, X_val, data.schema, self)
-            stopping = self._stop_on(read_validation(rows, y_val, sample_weight_val, data))
+            validation = read_validation(rows, y_val, sample_weight_val, data)
+            y_val = np.ravel(y_val)
         elif self.early_stopping:
-            data, held = hold_out(data, self.validation_fraction, self._hold_out_seed())
-            stopping = self._stop_on(held)
+            held = self._choose_validation_rows(data)
+            training, validation = split(data, held)
+            if not self._scoring_is_built_in():
+                X_val, y_val = take_rows_as_given(X, np.flatnonzero(held)), np.ravel(y)[held]
+        problem = self._pose(template, on_engine, training, validation)
+        stop = partial(self._early_stopping, problem, X_val, y_val)
+        boosting = self._boost(problem, self.n_estimators, self.random_state, earlier, stop)
+        self._warn_if_diverged(boosting)
+        state = self._state_after(boosting, problem)
+        return self._adopt(**state, **self._finish(boosting, problem, data))
 
+    def _boost(
+        self,
+        problem: Problem,
+        n_rounds: int,
+        random_state: Seed,
+        earlier: Sequence[Round] = (),
+        stop: Callable[[Boosting], EarlyStopping | None] = lambda _: None,
+    ) -> Boosting:
+        template, on_engine, data, _ = problem
         weights = RowWeights(data.weights, data.X.shape[0])
         with (
-            borrowed(self.random_state) as generator,
             Workers(count_threads(self.n_jobs)) as workers,
-            progress_bar(self.verbose, self.n_estimators, "round") as advance,
+            progress_bar(self.verbose, n_rounds, "round") as advance,
         ):
             if on_engine:
                 learner = engine_learner(template, data, weights, workers, self._needs_shares())
             else:
                 learner = ForeignLearner(data, template, self._needs_shares())
-            algorithm = self._choose_algorithm(data, on_engine)
-            boosting = Boosting(learner, algorithm, weights, self.n_estimators)
-            boosting.run(generator, advance, earlier, stopping)
-        self._warn_if_diverged(boosting)
-        return self._adopt(
-            _schema=data.schema,
-            _trees=boosting.trees if on_engine else None,
-            _foreign=None if on_engine else boosting.members,
-            _seeds=np.array(boosting.seeds, np.int64),
-            estimator_=template,
-            estimator_weights_=boosting.member_weights,
-            estimator_errors_=boosting.errors,
-            n_estimators_=len(boosting.members),
-            stop_reason_=boosting.stop_reason,
-            **({"validation_score_": np.array(boosting.scores)} if stopping else {}),
-            **self._finish(boosting, replace(data, X=learner.X)),
-        )
+            boosting = Boosting(learner, self._choose_algorithm(data, on_engine), weights, n_rounds)
+            boosting.run(generator_of(random_state), advance, earlier, stop(boosting))
+        return boosting
+
+    def _state_after(self, boosting: Boosting, problem: Problem) -> dict[str, Any]:
+        """The fitted state of the rounds so far, apart from the subclass's own."""
+        return {
+            "_schema": problem.data.schema,
+            "_trees": boosting.join_trees() if problem.on_engine else None,
+            "_foreign": None if problem.on_engine else list(boosting.members),
+            "_seeds": np.array(boosting.seeds, np.int64),
+            "estimator_": problem.template,
+            "estimator_weights_": boosting.member_weights.copy(),
+            "estimator_errors_": boosting.errors.copy(),
+            "n_estimators_": len(boosting.members),
+            "stop_reason_": boosting.stop_reason,
+            **({} if boosting.scores is None else {"validation_score_": boosting.scores}),
+        }
 
     def _read(
         self, X: Any, y: Any, sample_weight: Any, template: Any, schema: Schema | None
     ) -> TrainingSet:
         if not is_plain_tree(template):
             if schema is not None:
-                X = rows_for(template, X, schema, self)
+                X = rows_for(template, X, schema, self, exactly=True)
             data = read_as_given(X, y, sample_weight, classification=is_classifier(self))
             return replace(data, schema=schema or data.schema)
         categorical_features = self.categorical_features
@@ -229,13 +296,84 @@ validation_score_ : ndarray
         records = members, self._seeds.tolist(), self.estimator_weights_, self.estimator_errors_
         return [Round(*record) for record in zip(*records, strict=False)]
 
-    def _hold_out_seed(self) -> int:
-        if self.warm_start and not is_integer(self.random_state):
-            return 0  # each fit must hold out the same rows, or earlier members have seen them
-        return int(draw_seeds(self.random_state, 1)[0])
+    def _choose_validation_rows(self, data: TrainingSet) -> NDArray[np.bool_]:
+        seed = 0  # each warm fit must hold out the same rows, or earlier members have seen them
+        if is_integer(self.random_state) or not self.warm_start:
+            seed = int(draw_seeds(self.random_state, 1)[0])
+        held = choose_held_out(data, self.validation_fraction, seed)
+        if not held.any():
+            raise ValueError(
+                f"validation_fraction={self.validation_fraction} cannot be held out of "
+                f"{len(held)} sample(s) and leave some to train on. Lower it, pass X_val and "
+                "y_val, or turn early_stopping off."
+            )
+        return held
 
-    def _stop_on(self, validation: TrainingSet) -> EarlyStopping:
-        return EarlyStopping(validation.X, scorer(validation), self.n_iter_no_change, self.tol)
+    def _scoring_is_built_in(self) -> bool:
+        return self.scoring is None or self.scoring == "loss"
+
+    def _early_stopping(
+        self, problem: Problem, X_val: Any, y_val: Any, boosting: Boosting
+    ) -> EarlyStopping | None:
+        """X_val and y_val are the held-out rows as the user gave them, for a scorer."""
+        if (validation := problem.validation) is None:
+            return None
+        patience = None if self.n_iter_no_change == "auto" else self.n_iter_no_change
+        if self._scoring_is_built_in():
+            score, unit = self._built_in_score(validation)
+            return EarlyStopping(validation.X, score, patience, self.tol, unit)
+        from sklearn.metrics import get_scorer
+
+        scorer = get_scorer(self.scoring)
+        weights = {} if validation.weights is None else {"sample_weight": validation.weights}
+        classes = validation.target.classes[0] if validation.target.classes else None
+
+        def ask_scorer(stage: Floats) -> float:
+            answers, own_state = self._stage_answers(boosting, validation, stage)
+
+            def assemble() -> Any:
+                return copy(self)._adopt(**self._state_after(boosting, problem), **own_state())
+
+            model = StagedModel(self, classes, X_val, answers, assemble)
+            return float(scorer(model, X_val, y_val, **weights))
+
+        return EarlyStopping(validation.X, ask_scorer, patience, self.tol)
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if isinstance(self.scoring, str) and self.scoring != "loss":
+            from sklearn.metrics import get_scorer_names
+
+            if self.scoring not in get_scorer_names():
+                raise ValueError(
+                    f"The 'scoring' parameter of {type(self).__name__} must be 'loss' or one of "
+                    f"sklearn.metrics.get_scorer_names(). Got {self.scoring!r} instead."
+                )
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "n_estimators_":
+            raise AttributeError(
+                "n_estimators_ counts the members, and cannot be assigned. To leave some out, "
+                "assign estimator_weights_ with 0 for them."
+            )
+        if name == "estimator_weights_":
+            value = self._read_member_weights(value)
+        super().__setattr__(name, value)
+
+    def _read_member_weights(self, given: ArrayLike) -> Floats:
+        self._fitted_schema()
+        weights, n_members = np.array(given, np.float64), self.n_estimators_
+        if (
+            weights.shape != self.estimator_weights_.shape
+            or not (np.isfinite(weights) & (weights >= 0)).all()
+            or not weights[:n_members].any()
+            or weights[n_members:].any()
+        ):
+            raise ValueError(
+                f"estimator_weights_ must be {len(self.estimator_weights_)} finite numbers of 0 "
+                f"or more: not all 0 for the {n_members} members, and 0 after them."
+            )
+        return weights
 
     def _warn_if_diverged(self, boosting: Boosting) -> None:
         advice = f"learning_rate={self.learning_rate} is too high: try 1 or less."

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_matrix
 from sklearn.utils.validation import check_is_fitted
 
+from cyboost._data.checksum import checksum_rows
 from cyboost._data.schema import Schema
 from cyboost._data.targets import Classes, list_classes
 from cyboost._data.training_set import TrainingSet
@@ -39,11 +40,16 @@ from cyboost._model.trees import Trees, join_trees
 from cyboost._training.backends import count_processes, grow_on_backend
 from cyboost._training.bootstrap import Bootstrap, draw_seeds, sample_size
 from cyboost._training.forest import ForestPlan, grow_trees
+from cyboost._training.oob_score import score_out_of_bag
 from cyboost._training.replay import Replay
 from cyboost._types import Floats, Indices
 
 Metric: TypeAlias = Callable[[Any, Any], float]
 
+SAMPLES_UNKNOWN = (
+    "The rows that this forest's trees drew are not known: it was merged, converted, fitted by "
+    "cyboost.dask.fit, or fitted in parts on different rows."
+)
 FOREST = {
     "n_estimators": Parameter("The number of trees.", integers(1, 2**31 - 1)),
     "bootstrap": Parameter(
@@ -91,11 +97,12 @@ estimator_ : tree
 n_outputs_ : int
     The number of columns of y.
 oob_score_ : float
-    With `oob_score`, the score of the rows that have weight and an out-of-bag prediction.
+    With `oob_score`, the score of the rows with weight. It is NaN if some class has no row that
+    a tree left out.
 """
     _private_state = (*Averaging._private_state, "_seeds", "_bootstrap")
     _seeds: NDArray[np.int64]
-    _bootstrap: Bootstrap | None  # None if the trees were not all drawn from one training set
+    _bootstrap: Bootstrap | None  # None if no tree's rows are known
     estimator_: BaseTree
 
     def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
@@ -115,38 +122,67 @@ oob_score_ : float
         -------
         self
         """
-        self._check_parameters()
-        warm = self.warm_start and self.__sklearn_is_fitted__()
-        data = self._read(X, y, sample_weight, self._schema if warm else None)
-        template = self.estimator
-        plan = self._plan(template, data)
-        n_kept = self._count_kept_trees(data) if warm else 0
-        # The kept trees' seeds are drawn too, so that two fits add up to the same forest as one.
-        n_seeds = self.n_estimators if n_kept < self.n_estimators else 0
-        seeds = draw_seeds(self.random_state, n_seeds)[n_kept:]
-
-        parts = [self._trees] if warm else []
-        if len(seeds):
-            parts.append(self._grow(plan, seeds.tolist()))
-        trees = parts[0] if len(parts) == 1 else join_trees(parts)
-        seeds = np.concatenate([self._seeds, seeds]) if warm else seeds
-        same_rows = not warm or bool(self._bootstrap and self._bootstrap.draws_like(plan.bootstrap))
-        replay = Replay(trees, seeds, plan.bootstrap, data, threads_for(data.X, self.n_jobs))
+        self._check_parameters_for_fit()
+        data = self._read(X, y, sample_weight, self._earlier_schema())
+        plan = self._plan(self.estimator, data)
+        trees, seeds = self._add_trees(data, partial(self._grow, plan))
+        bootstrap = self._continue_bootstrap(replace(plan.bootstrap, checksum=checksum_rows(data)))
+        replay = Replay(trees, seeds, bootstrap, data, threads_for(data.X, self.n_jobs))
         by_products = self._score_out_of_bag(replay) | self._learn_quantiles(replay)
-        if by_products and not same_rows:
+        if by_products and bootstrap.first_tree:
             warnings.warn(
-                "The earlier trees drew from other rows, weights or max_samples, so it is not "
-                "known which rows they left out, and out-of-bag results may be too good.",
+                "The earlier trees drew from other rows, weights or max_samples, so out-of-bag "
+                f"results rest on the {len(replay.known_trees)} later trees alone.",
                 stacklevel=2,
             )
+        return self._become(trees, seeds, data.schema, data.target.classes, bootstrap, by_products)
+
+    def _check_parameters_for_fit(self) -> None:
+        self._check_parameters()
+
+    def _earlier_schema(self) -> Schema | None:
+        """The columns that a warm start must have, or None for a fresh start."""
+        return self._schema if self.warm_start and self.__sklearn_is_fitted__() else None
+
+    def _add_trees(
+        self, data: TrainingSet, grow: Callable[[list[int]], Trees]
+    ) -> tuple[Trees, NDArray[np.int64]]:
+        """All the trees and their seeds: any that a warm start keeps, and then those of `grow`."""
+        n_kept = 0 if self._earlier_schema() is None else self._count_kept_trees(data)
+        if n_kept == self.n_estimators:
+            return self._trees, self._seeds
+        # The kept trees' seeds are drawn too, so that two fits add up to the same forest as one.
+        seeds = draw_seeds(self.random_state, self.n_estimators)[n_kept:]
+        trees = grow(seeds.tolist())
+        if n_kept:
+            return join_trees([self._trees, trees]), np.concatenate([self._seeds, seeds])
+        return trees, seeds
+
+    def _continue_bootstrap(self, bootstrap: Bootstrap) -> Bootstrap:
+        """This fit's bootstrap, saying from which tree on it holds."""
+        if self._earlier_schema() is None:
+            return bootstrap
+        if self._bootstrap is not None and self._bootstrap.draws_like(bootstrap):
+            return self._bootstrap
+        return replace(bootstrap, first_tree=len(self._trees))
+
+    def _become(
+        self,
+        trees: Trees,
+        seeds: NDArray[np.int64],
+        schema: Schema,
+        classes: Classes | None,
+        bootstrap: Bootstrap | None = None,
+        others: dict[str, Any] | None = None,
+    ) -> Self:
+        """Be the forest of these trees, with the `others` as further fitted attributes."""
+        state = {
+            "estimator_": self.estimator,
+            **output_attributes(trees, classes),
+            **(others or {}),
+        }
         return self._adopt(
-            _schema=data.schema,
-            _trees=trees,
-            _seeds=seeds,
-            _bootstrap=plan.bootstrap if same_rows else None,
-            estimator_=template,
-            **output_attributes(trees, data.target.classes),
-            **by_products,
+            _schema=schema, _trees=trees, _seeds=seeds, _bootstrap=bootstrap, **state
         )
 
     def _check_parameters(self) -> None:
@@ -206,7 +242,7 @@ oob_score_ : float
         if self.n_estimators == n_kept:
             warnings.warn(
                 "Warm-start fitting without increasing n_estimators does not fit new trees.",
-                stacklevel=3,
+                stacklevel=4,
             )
         return n_kept
 
@@ -218,21 +254,15 @@ oob_score_ : float
         if not self.oob_score:
             return {}
         means = replay.out_of_bag_means()
-        scored = ~np.isnan(means[:, 0, 0])
-        if not scored.all():
-            warnings.warn(
-                f"Some inputs do not have OOB scores: every tree drew {np.sum(~scored)} of the "
-                f"{len(scored)} rows. Their out-of-bag predictions are NaN and oob_score_ leaves "
-                "them out. More trees or a lower max_samples would cover them.",
-                stacklevel=3,
-            )
-        scored &= replay.bootstrap.has_weight()
         attributes, predictions, metric = self._describe_out_of_bag(means)
-        pair = [replay.data.target.values[scored], predictions[scored]]
-        if means.shape[1] == 1:
-            pair = [column.ravel() for column in pair]
-        metric = self.oob_score if callable(self.oob_score) else metric
-        return {**attributes, "oob_score_": metric(*pair) if scored.any() else np.nan}
+        if not replay.known_trees:
+            return {**attributes, "oob_score_": np.nan}
+        score = score_out_of_bag(
+            self.oob_score if callable(self.oob_score) else metric,
+            *(replay.data.target, predictions, ~np.isnan(means[:, 0, 0])),
+            *(replay.bootstrap, len(replay.known_trees)),
+        )
+        return {**attributes, "oob_score_": score}
 
     def _describe_out_of_bag(self, means: Floats) -> tuple[dict[str, Any], NDArray[Any], Metric]:
         """The public attribute, the (rows, outputs) predictions, and the default metric."""
@@ -263,17 +293,10 @@ oob_score_ : float
     @property
     def estimators_samples_(self) -> list[Indices]:
         """For each tree, the rows that it drew. They are drawn again on each access."""
-        bootstrap = self._known_bootstrap()
-        return [bootstrap.rows(seed) for seed in self._seeds.tolist()]
-
-    def _known_bootstrap(self) -> Bootstrap:
         check_is_fitted(self)
-        if self._bootstrap is None:
-            raise AttributeError(
-                "The rows that this forest's trees drew are not known: it was merged, converted, "
-                "fitted by cyboost.dask.fit, or fitted in parts on different rows."
-            )
-        return self._bootstrap
+        if self._bootstrap is None or self._bootstrap.first_tree:
+            raise AttributeError(f"estimators_samples_ is not available. {SAMPLES_UNKNOWN}")
+        return [self._bootstrap.rows(seed) for seed in self._seeds.tolist()]
 
     def _list_members(self) -> Members:
         state = self.estimator_, self._trees, self._seeds, self._schema, self._classes
@@ -291,13 +314,11 @@ oob_score_ : float
         all_own = all(np.may_share_memory(part.nodes, self._trees.nodes) for part in parts)
         trees = join_trees(parts)
         seeds = [each.random_state if is_integer(each.random_state) else 0 for each in members]
-        self._adopt(
-            _schema=self._schema,
-            _trees=trees,
-            _seeds=np.array(seeds, np.int64),
-            _bootstrap=self._bootstrap if all_own else None,
-            estimator_=self.estimator_,
-            **output_attributes(trees, self._classes),
+        is_known = all_own and self._bootstrap is not None and not self._bootstrap.first_tree
+        self._become(
+            *(trees, np.array(seeds, np.int64), self._schema, self._classes),
+            self._bootstrap if is_known else None,
+            {"estimator_": self.estimator_},
         )
 
     def _find_difference(self, member: Any) -> str | None:
@@ -328,5 +349,6 @@ def _make_member(
 
 def _same_encoding(first: Schema, second: Schema) -> bool:
     return first.columns == second.columns and all(
-        np.array_equal(getattr(first, name), getattr(second, name)) for name in ("names", "wide")
+        np.array_equal(getattr(first, name), getattr(second, name))
+        for name in ("names", "labels", "wide")
     )

@@ -12,7 +12,7 @@ from cyboost._estimators.base_forest import FOREST, BaseForest, Metric
 from cyboost._estimators.parameters import Parameter, Seed, options
 from cyboost._estimators.tree import BaseTree, DecisionTreeClassifier, ExtraTreeClassifier
 from cyboost._estimators.tree_rules import CLASS_WEIGHT, CLASSIFICATION_GROWTH
-from cyboost._training.class_weights import weigh_classes
+from cyboost._training.class_weights import apply_factors, check_total, class_factors, class_totals
 from cyboost._training.forest import ForestPlan
 from cyboost._types import Floats
 
@@ -46,6 +46,15 @@ oob_decision_function_ : ndarray of shape (n_samples, n_classes[, n_outputs])
         """The mean of the trees' probabilities: (n_samples, n_classes), or a list by output."""
         return self._predict_proba(X, self.n_jobs)
 
+    def _check_parameters_for_fit(self) -> None:
+        super()._check_parameters_for_fit()
+        if self.warm_start and isinstance(self.class_weight, str):
+            warnings.warn(
+                f"With warm_start=True, class_weight={self.class_weight!r} balances the rows of "
+                "each fit apart. If they differ from fit to fit, give the weights as a dict.",
+                stacklevel=3,
+            )
+
     def _plan(self, template: BaseTree, data: TrainingSet) -> ForestPlan:
         n_classes = data.target.n_classes or ()
         if self.oob_score and len(n_classes) > 1 and max(n_classes) > 2:
@@ -53,16 +62,16 @@ oob_decision_function_ : ndarray of shape (n_samples, n_classes[, n_outputs])
                 "The type of target cannot be used to compute OOB estimates: y has several "
                 f"outputs, one with {max(n_classes)} classes. Set oob_score=False."
             )
-        if self.warm_start and isinstance(self.class_weight, str):
-            warnings.warn(
-                f"With warm_start=True, class_weight={self.class_weight!r} balances the rows of "
-                "each fit apart. If they differ from fit to fit, give the weights as a dict.",
-                stacklevel=3,
-            )
         if self.class_weight == "balanced_subsample" and self.bootstrap:
             return replace(super()._plan(template, data), balance_each_tree=True)
-        weights = weigh_classes(self.class_weight, data.target, data.weights, balance_weights=True)
-        return super()._plan(template, replace(data, weights=weights))
+        if self.class_weight is None:
+            return super()._plan(template, data)
+        assert data.target.classes is not None
+        totals = class_totals(data.target, data.weights)
+        factors = class_factors(self.class_weight, data.target.classes, totals)
+        weights = check_total(apply_factors(factors, data.target, data.weights), self.class_weight)
+        plan = super()._plan(template, replace(data, weights=weights))
+        return replace(plan, bootstrap=replace(plan.bootstrap, class_factors=factors))
 
     def _describe_out_of_bag(self, means: Floats) -> tuple[dict[str, Any], NDArray[Any], Metric]:
         from sklearn.metrics import accuracy_score

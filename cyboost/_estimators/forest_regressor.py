@@ -129,7 +129,7 @@ oob_prediction_ : ndarray of shape (n_samples[, n_outputs])
             self._kept_targets()
             raise ValueError(
                 "Intervals are calibrated on out-of-bag rows, and this forest had none. "
-                "Fit it with bootstrap=True."
+                "Fit it with bootstrap=True, and add trees when a warm start changes the rows."
             )
         if not _COVERAGE.accepts(coverage):
             raise ValueError(f"coverage must be {_COVERAGE.description}. Got {coverage!r}.")

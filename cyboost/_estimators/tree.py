@@ -88,7 +88,7 @@ class BaseTree(Averaging):
         return {
             "_schema": schema,
             "_trees": tree,
-            "max_features_": count_features(self.max_features, schema.n_features),
+            "max_features_": count_features(self, schema.n_features),
             **output_attributes(tree, classes),
         }
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import is_classifier
 
 from cyboost._data.names import describe_column
 from cyboost._data.targets import check_counts
@@ -57,8 +58,9 @@ _GROWTH = {
     ),
     "max_features": Parameter(
         "How many features are drawn as candidates at each node: a number, a share, or the square "
-        "root or logarithm of their count. None and 'auto' mean all. More are drawn for as long "
-        "as every candidate is constant.",
+        "root or logarithm of their count. None means all, and 'auto' is 'sqrt' in a "
+        "classifier and all in a regressor. More are drawn for as long as every candidate is "
+        "constant.",
         integers(1),
         fractions("(0.0, 1.0]"),
         options("sqrt", "log2", "auto"),
@@ -119,7 +121,7 @@ def resolve_rules(tree: Any, data: TrainingSet) -> Rules:
         min_samples_split=min(min_samples_split, _NO_LIMIT),
         min_samples_leaf=min_samples_leaf,
         min_weight_fraction_leaf=float(tree.min_weight_fraction_leaf),
-        max_features=min(count_features(tree.max_features, n_features), n_features),
+        max_features=min(count_features(tree, n_features), n_features),
         max_leaf_nodes=_limit(tree.max_leaf_nodes),
         min_impurity_decrease=float(tree.min_impurity_decrease),
         ccp_alpha=float(tree.ccp_alpha),
@@ -127,9 +129,12 @@ def resolve_rules(tree: Any, data: TrainingSet) -> Rules:
     )
 
 
-def count_features(max_features: Any, n_features: int) -> int:
-    """The number of candidates at a node that `max_features` asks for."""
-    if max_features is None or max_features == "auto":
+def count_features(tree: Any, n_features: int) -> int:
+    """The number of candidates at a node that the tree's `max_features` asks for."""
+    max_features = tree.max_features
+    if max_features == "auto":
+        max_features = "sqrt" if is_classifier(tree) else None
+    if max_features is None:
         return n_features
     if max_features == "sqrt":
         return math.isqrt(n_features)

@@ -4,13 +4,18 @@ from typing import Any
 
 import numpy as np
 from sklearn.utils import Bunch
+from sklearn.utils.validation import check_is_fitted
 
+from cyboost._data.checksum import checksum_rows
+from cyboost._data.targets import Target
 from cyboost._estimators.base import threads_for
-from cyboost._estimators.base_forest import BaseForest
+from cyboost._estimators.base_forest import SAMPLES_UNKNOWN, BaseForest
 from cyboost._estimators.parameters import Seed
 from cyboost._kernels.permute import added_losses
 from cyboost._threads import Workers
-from cyboost._training.bootstrap import draw_seeds
+from cyboost._training.bootstrap import Bootstrap, draw_seeds
+from cyboost._training.class_weights import apply_factors
+from cyboost._training.oob_score import find_unscored_class
 from cyboost._types import Floats
 
 
@@ -27,7 +32,8 @@ def oob_importances(forest: BaseForest, X: Any, y: Any, *, random_state: Seed = 
     forest : random forest or extra trees
         Fitted with `bootstrap=True`.
     X, y : array-like
-        The rows that it was fitted on, in the same order.
+        The rows that it was last fitted on, in the same order. Trees that an earlier warm fit
+        grew on other rows are not used.
     random_state : int, RandomState or None, default=0
         The source of the shuffles.
 
@@ -52,7 +58,10 @@ def oob_importances(forest: BaseForest, X: Any, y: Any, *, random_state: Seed = 
             f"oob_importances needs a cyboost forest, but got {type(forest).__name__}. For other "
             "models, use sklearn.inspection.permutation_importance on a test set."
         )
-    bootstrap = forest._known_bootstrap()
+    check_is_fitted(forest)
+    trees, seeds, bootstrap = forest._trees, forest._seeds.tolist(), forest._bootstrap
+    if bootstrap is None or bootstrap.first_tree == len(trees):
+        raise AttributeError(f"oob_importances is not available. {SAMPLES_UNKNOWN}")
     if bootstrap.n_draws is None:
         raise ValueError("oob_importances needs a forest that was fitted with bootstrap=True.")
     data = forest._read(X, y, None, forest._schema)
@@ -62,11 +71,16 @@ def oob_importances(forest: BaseForest, X: Any, y: Any, *, random_state: Seed = 
             f"but X has {len(data.target.values)}."
         )
     forest._check_same_outputs(data.target, "For oob_importances")
+    if bootstrap.checksum not in (None, checksum_rows(data)):
+        raise ValueError(
+            "oob_importances needs the rows that the forest was fitted on, in the same order, but "
+            "X or y differs from those."
+        )
 
-    trees, seeds = forest._trees, forest._seeds.tolist()
-    matrix = data.schema.held_out(data.X, data.target, bootstrap.weights)
+    known = range(bootstrap.first_tree, len(trees))
+    matrix = data.schema.held_out(data.X, data.target, _sample_weight(data.target, bootstrap))
     truth = data.target.values.astype(np.float64)
-    weights = np.ones(len(truth)) if bootstrap.weights is None else bootstrap.weights
+    weights = _restore_class_mix(data.target, bootstrap, seeds[known.start :])
     are_classes = data.target.classes is not None
     shuffle_seeds = draw_seeds(random_state, len(trees))
 
@@ -86,7 +100,7 @@ def oob_importances(forest: BaseForest, X: Any, y: Any, *, random_state: Seed = 
 
     with Workers(threads_for(matrix, forest.n_jobs)) as workers:
         checkpoint = workers.checkpoint
-        by_tree = [each for each in workers.map(measure, range(len(trees))) if each is not None]
+        by_tree = [each for each in workers.map(measure, known) if each is not None]
     if not by_tree:
         raise ValueError("No tree left out a row. Fit more trees, or lower max_samples.")
     importances = np.column_stack(by_tree)
@@ -95,3 +109,29 @@ def oob_importances(forest: BaseForest, X: Any, y: Any, *, random_state: Seed = 
         importances_mean=importances.mean(axis=1),
         importances_std=importances.std(axis=1),
     )
+
+
+def _sample_weight(target: Target, bootstrap: Bootstrap) -> Floats | None:
+    """The weights without `class_weight`, under which the fit ordered the categories."""
+    if bootstrap.weights is None or bootstrap.class_factors is None:
+        return bootstrap.weights
+    factors = apply_factors(bootstrap.class_factors, target, None)
+    return np.where(factors > 0, bootstrap.weights / np.where(factors > 0, factors, 1), 1.0)
+
+
+def _restore_class_mix(target: Target, bootstrap: Bootstrap, seeds: list[int]) -> Floats:
+    """The rows' weights, raised for classes that the trees left out less often than others."""
+    if bootstrap.weights is None:
+        return np.ones(bootstrap.n_rows)
+    if target.classes is None:
+        return bootstrap.weights
+    n_times_out = np.zeros(bootstrap.n_rows)
+    for seed in seeds:
+        n_times_out[bootstrap.undrawn_rows(seed)] += 1
+    if problem := find_unscored_class(target, n_times_out > 0, bootstrap, len(seeds)):
+        raise ValueError(f"oob_importances has nothing to go on. {problem}")
+    strata = np.unique(target.values, axis=0, return_inverse=True)[1].ravel()
+    weights = bootstrap.weights / bootstrap.weights.max()
+    wanted, left_out = np.bincount(strata, weights), np.bincount(strata, weights * n_times_out)
+    restored: Floats = weights * (wanted / np.where(left_out > 0, left_out, np.inf))[strata]
+    return restored

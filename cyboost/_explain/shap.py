@@ -7,13 +7,15 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils.validation import check_is_fitted
 
+from cyboost._data.frames import Frame
 from cyboost._data.names import numbered_names
-from cyboost._data.tables import as_records, record_rows
+from cyboost._data.schema import Schema
 from cyboost._estimators.adaboost_classifier import AdaBoostClassifier
 from cyboost._estimators.adaboost_regressor import AdaBoostRegressor
 from cyboost._estimators.averaging import Averaging
 from cyboost._estimators.base import count_threads
 from cyboost._model.shapley import shapley_values
+from cyboost._model.sparse_values import by_node
 from cyboost._types import Floats, Matrix
 
 if TYPE_CHECKING:
@@ -90,13 +92,14 @@ def shap_values(model: Any, X: Any, *, n_jobs: int | None = None) -> ShapValues:
         n_jobs = getattr(model, "n_jobs", None)
     elif not isinstance(n_jobs, int | np.integer) or n_jobs == 0:
         raise ValueError(f"n_jobs must be None or an integer other than 0, but is {n_jobs!r}.")
-    matrix = model._encode(X)
+    schema, owner = model._schema, type(model).__name__
+    table = schema.align(X, owner)
+    matrix = schema.encode_aligned(table, owner)
     explain = _explain_votes if isinstance(model, AdaBoostClassifier) else _explain_mean
     values, base = explain(model, matrix, count_threads(n_jobs))
-    schema = model._schema
     names = numbered_names(schema.n_features) if schema.names is None else schema.names
     base_values = np.repeat(base, matrix.shape[0], axis=0)
-    return ShapValues(values, base_values, _as_given(X, matrix, model), list(names))
+    return ShapValues(values, base_values, _as_given(table, matrix, schema), list(names))
 
 
 def _check_model(model: Any) -> None:
@@ -124,11 +127,10 @@ def _check_model(model: Any) -> None:
 
 def _explain_mean(model: Averaging, X: Matrix, n_threads: int) -> tuple[Floats, Floats]:
     trees, classes = model._trees, model._classes
-    leaf_values = trees.values.reshape(len(trees.nodes), -1)
+    values, base = shapley_values(trees, by_node(trees.stored_values), X, n_threads)
     if classes is not None and len(classes) > 1:  # outputs with fewer classes are padded
-        real = np.arange(trees.n_classes) < np.c_[[len(labels) for labels in classes]]
-        leaf_values = leaf_values[:, real.ravel()]
-    values, base = shapley_values(trees, leaf_values, X, n_threads)
+        real = (np.arange(trees.n_classes) < np.c_[[len(labels) for labels in classes]]).ravel()
+        values, base = values[:, :, real], base[real]
     values /= len(trees)
     base = base[None] / len(trees)
     is_scalar = classes is None and model.n_outputs_ == 1
@@ -146,10 +148,14 @@ def _explain_votes(model: AdaBoostClassifier, X: Matrix, n_threads: int) -> tupl
     return (values[:, :, 0] if base.ndim == 1 else values), base
 
 
-def _as_given(X: Any, matrix: Matrix, model: Any) -> Any:
+def _as_given(table: Any, matrix: Matrix, schema: Schema) -> Any:
     """X with its own labels and precision, where the matrix has codes and rounded numbers."""
     if issparse(matrix):
         return matrix.copy()
-    if (records := as_records(X)) is not None:
-        X = record_rows(records, list(model.feature_names_in_))
-    return np.array(X, dtype=object if model._schema.columns else None)
+    data = np.array(
+        table.native if isinstance(table, Frame) else table.array,
+        dtype=object if schema.columns else None,
+    )
+    if data.dtype.kind in "OUS" and not schema.columns:  # numbers that came as text or as objects
+        return np.array(schema.encode_table(table))
+    return data

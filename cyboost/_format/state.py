@@ -1,7 +1,7 @@
 """An estimator's fitted attributes under their stored names, as plain Python values and arrays.
 
 Every stored name is spelled out here, so that renaming an attribute leaves the format as it is.
-A change to what is stored takes a new FORMAT, and `read_fitted` must go on reading the old ones.
+A change to what is stored takes a new FORMAT, and a step in migrations.py.
 """
 
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ from cyboost._format.trees import read_trees, write_trees
 from cyboost._model.intervals import Calibration
 from cyboost._training.bootstrap import Bootstrap
 
-FORMAT = 1
+FORMAT = 2
 
 # The stored name of each attribute.
 STORED_NAMES = {
@@ -29,7 +29,7 @@ STORED_NAMES = {
     "_calibration": "calibration",
     "_forest_classes": "forest_classes",
     "_real": "real_votes",
-    "_sharpness": "sharpness",
+    "_vote_scale": "sharpness",
     "classes_": "classes",
     "estimator_": "member_template",
     "estimator_errors_": "member_errors",
@@ -48,23 +48,26 @@ _ATTRIBUTES = {stored: attribute for attribute, stored in STORED_NAMES.items()}
 
 
 class _Record(NamedTuple):
-    """A dataclass, with the stored names of its fields in their order."""
+    """A dataclass, stored as a dict of these fields."""
 
     kind: type
     names: tuple[str, ...]
 
     def write(self, value: Any) -> dict[str, Any]:
-        fields = (getattr(value, field) for field in value.__match_args__)
-        return dict(zip(self.names, fields, strict=True))
+        return {name: getattr(value, name) for name in self.names}
 
     def read(self, record: Mapping[str, Any]) -> Any:
-        return self.kind(*(record[name] for name in self.names))
+        return self.kind(**{name: record[name] for name in self.names})
 
 
-_COLUMN = _Record(Column, ("kind", "levels", "ranks", "shrinkage"))
+_COLUMN = _Record(Column, ("kind", "levels", "ranks", "shrinkage", "well_filled"))
 _RECORDS = {
-    "bootstrap": _Record(Bootstrap, ("n_rows", "n_draws", "weights")),
-    "calibration": _Record(Calibration, ("means", "scores", "floor", "halved_scores", "reach")),
+    "bootstrap": _Record(
+        Bootstrap, ("n_rows", "n_draws", "weights", "class_factors", "checksum", "first_tree")
+    ),
+    "calibration": _Record(
+        Calibration, ("means", "scores", "floor", "halved_scores", "reach", "point_masses")
+    ),
 }
 
 
@@ -74,7 +77,7 @@ def check_format(version: Any, holder: str) -> None:
             f"{holder} was written by a newer cyboost, in format {version}, and this one reads "
             f"formats up to {FORMAT}. Upgrade cyboost."
         )
-    if version != FORMAT:
+    if type(version) is not int or version < 1:
         raise ValueError(f"{holder} is damaged: there is no format {version!r:.40}.")
 
 
@@ -120,6 +123,7 @@ def _write_schema(schema: Schema) -> dict[str, Any]:
     return {
         "count": schema.n_features,
         "names": None if schema.names is None else schema.names.tolist(),
+        "labels": schema.labels,
         "wide": schema.wide,
         "columns": [{"index": j, **_COLUMN.write(rule)} for j, rule in schema.columns.items()],
     }
@@ -127,4 +131,6 @@ def _write_schema(schema: Schema) -> dict[str, Any]:
 
 def _read_schema(record: Mapping[str, Any]) -> Schema:
     columns = {column["index"]: _COLUMN.read(column) for column in record["columns"]}
-    return Schema(record["count"], as_names(record["names"]), record["wide"], columns)
+    return Schema(
+        record["count"], as_names(record["names"]), record["wide"], columns, record["labels"]
+    )

@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cyboost._format.expect import expect, expect_array, expect_integer, expect_within
+from cyboost._format.marked import Marker, Unmarker
 from cyboost._format.narrow import Widener, narrow
 from cyboost._kernels import pack
+from cyboost._model.sparse_values import SparseValues
 from cyboost._model.trees import NODE, TreeCollector, Trees, runs
 
 _MAX_SIZE = 2**31 - 1
@@ -57,27 +59,40 @@ def _runs(offsets: NDArray[np.int64], width: int) -> Iterator[tuple[int, int, di
 
 def write_trees(trees: Trees) -> dict[str, Any]:
     n_outputs, n_classes = trees.n_outputs, trees.n_classes
-    lengths = _entries_before(len(trees), trees.offsets, n_outputs * n_classes)
-    columns: dict[str, NDArray[Any]] = {
-        name: np.empty(lengths[name], layout.dtype) for name, layout in _COLUMNS.items()
+    width = n_outputs * n_classes
+    lengths = _entries_before(len(trees), trees.offsets, width)
+    is_sparse = isinstance(trees.stored_values, SparseValues)
+    marked = {name: Marker(width) for name in _COLUMNS if is_sparse and _COLUMNS[name].by_value}
+    whole: dict[str, NDArray[Any]] = {
+        name: np.empty(lengths[name], _COLUMNS[name].dtype) for name in _COLUMNS.keys() - marked
     }
-    for first, last, parts in _runs(trees.offsets, n_outputs * n_classes):
-        run = trees.slice(first, last)
-        out = pack.Columns({name: columns[name][part] for name, part in parts.items()})
-        pack.pack(run.nodes, np.ascontiguousarray(run.values), run.offsets, out)
-    record = {
+
+    def write_run(run: Trees, parts: dict[str, slice]) -> None:
+        out = {name: column[parts[name]] for name, column in whole.items()}
+        for name in marked:
+            out[name] = np.empty(parts[name].stop - parts[name].start, _COLUMNS[name].dtype)
+        pack.pack(run.nodes, np.ascontiguousarray(run.values), run.offsets, pack.Columns(out))
+        for name, marker in marked.items():
+            marker.append(out[name])
+
+    for first, last, parts in _runs(trees.offsets, width):
+        write_run(trees.slice(first, last), parts)
+    record: dict[str, Any] = {
         "sizes": np.diff(trees.offsets).astype(np.int32),
         "n_outputs": n_outputs,
         "n_classes": n_classes,
     }
     for name, layout in _COLUMNS.items():
-        column = columns.pop(name)
+        if name in marked:
+            record[name] = marked.pop(name).finish()
+            continue
+        column = whole.pop(name)
         record[name] = None if layout.is_correction and not column.any() else narrow(column)
     return record
 
 
 def read_trees(record: dict[str, Any], n_features: int) -> Trees:
-    """Nothing is allocated until the record has shown an entry for each node and leaf value."""
+    """Nothing is allocated until the record has shown an entry or a bit for each leaf value."""
     sizes = expect_array(record["sizes"], "trees.sizes", np.int32, None)
     expect_within(sizes, "trees.sizes", 1, _MAX_SIZE)
     expect(len(sizes) and (sizes % 2).all(), "trees.sizes are not those of binary trees")
@@ -85,14 +100,19 @@ def read_trees(record: dict[str, Any], n_features: int) -> Trees:
     n_outputs = expect_integer(record["n_outputs"], "trees.n_outputs", 1, _MAX_SIZE)
     n_classes = expect_integer(record["n_classes"], "trees.n_classes", 1, _MAX_SIZE)
     lengths = _entries_before(len(sizes), offsets, n_outputs * n_classes)
-    columns = {}
+    columns: dict[str, Widener | Unmarker] = {}
     for name, layout in _COLUMNS.items():
         column = record[name]
         if column is None and layout.is_correction:
             column = np.broadcast_to(np.uint8(0), lengths[name])
-        columns[name] = Widener(column, f"trees.{name}", layout.dtype, lengths[name])
+        description = column, f"trees.{name}", layout.dtype, lengths[name]
+        if layout.by_value and isinstance(column, dict) and "marks" in column:
+            columns[name] = Unmarker(*description, n_outputs * n_classes)
+        else:
+            columns[name] = Widener(*description)
 
-    collector = TreeCollector(len(sizes), int(offsets[-1]))
+    is_sparse = isinstance(columns["leaf_value"], Unmarker)
+    collector = TreeCollector(len(sizes), int(offsets[-1]), is_sparse)
     for first, last, parts in _runs(offsets, n_outputs * n_classes):
         starts = offsets[first : last + 1] - offsets[first]
         nodes, values = np.empty(starts[-1], NODE), np.empty((starts[-1], n_outputs, n_classes))

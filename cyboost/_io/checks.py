@@ -52,6 +52,9 @@ def _check_schema(schema: Schema) -> None:
     if schema.names is not None:
         expect_array(schema.names, "features.names", object, n_features)
         expect(all(isinstance(name, str) for name in schema.names), "a feature's name is not text")
+    if schema.labels is not None:
+        are_texts = isinstance(schema.labels, list) and {*map(type, schema.labels)} == {str}
+        expect(are_texts and len(schema.labels) == n_features, "the columns' labels are wrong")
     for feature, column in schema.columns.items():
         expect_integer(feature, "a column's index", 0, n_features - 1)
         expect(column.kind in get_args(Kind), "a column is of an unknown kind")
@@ -63,6 +66,7 @@ def _check_schema(schema: Schema) -> None:
         expect(all(isinstance(level, str | int | float) for level in levels), "a level is unknown")
         for rank in ranks:
             expect_integer(rank, "a level's rank", 0, MAX_LEVELS)
+        expect(isinstance(column.well_filled, bool), "a column's well_filled is not a boolean")
         if column.shrinkage is not None:
             expect_float(column.shrinkage + 0.0, "a column's shrinkage", 0, math.inf)
 
@@ -96,7 +100,7 @@ def _check_boosting(model: Any) -> None:
     if is_classifier(model):
         expect(isinstance(model._real, bool), "real_votes is not a boolean")
         expect(weights.any(), "no member has any weight")
-        expect_float(model._sharpness, "sharpness", 0, math.inf)
+        expect_float(model._vote_scale, "sharpness", 0, math.inf)
 
 
 def _check_forest(model: Any) -> None:
@@ -112,6 +116,12 @@ def _check_forest(model: Any) -> None:
             weights = expect_array(bootstrap.weights, "bootstrap.weights", np.float64, n_rows)
             expect_within(weights, "bootstrap.weights", 0, _LARGEST)
             expect(weights.any(), "no row has any weight")
+        expect_integer(bootstrap.first_tree, "bootstrap.first_tree", 0, len(model._trees))
+        if bootstrap.checksum is not None:
+            expect_integer(bootstrap.checksum, "bootstrap.checksum", 0, 2**32 - 1)
+        if bootstrap.class_factors is not None:
+            for factors, labels in zip(bootstrap.class_factors, model._classes, strict=True):
+                expect_array(factors, "bootstrap.class_factors", np.float64, len(labels))
     if (calibration := vars(model).get("_calibration")) is not None:
         expect(model._leaf_targets is not None, "calibration comes without leaf_targets")
         _check_calibration(calibration)
@@ -123,5 +133,7 @@ def _check_calibration(calibration: Any) -> None:
     expect_array(calibration.scores, "calibration.scores", np.float64, len(means))
     halved = expect_array(calibration.halved_scores, "calibration.halved_scores", np.float64, None)
     expect(len(halved), "calibration.halved_scores is empty")
+    masses = expect_array(calibration.point_masses, "calibration.point_masses", np.float64, None)
+    expect((masses[:-1] < masses[1:]).all(), "calibration.point_masses do not ascend")
     expect_float(calibration.floor, "calibration.floor", 0, math.inf)
     expect_float(calibration.reach, "calibration.reach", 0, 1)

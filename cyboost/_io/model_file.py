@@ -1,22 +1,22 @@
 """Saving and loading models."""
 
 import json
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 from cyboost._estimators.parameters import check_parameters
+from cyboost._format.migrations import migrate
 from cyboost._format.state import read_fitted, write_fitted
-from cyboost._io.catalogue import name_of, refuse_foreign_members
+from cyboost._io.catalogue import ESTIMATORS, name_of, refuse_foreign_members
 from cyboost._io.checks import check_fitted
-from cyboost._io.container import read_file, write_file
+from cyboost._io.container import pack, unpack
 from cyboost._io.document import Tensors, from_document, make_estimator, to_document
+from cyboost._io.files import File, read_bytes, write_bytes
 
 # What reading a document raises when a part of it is absent, or not of its proper type.
 _MALFORMED = (ArithmeticError, AttributeError, LookupError, OSError, RecursionError, TypeError)
 
 
-def save(model: Any, path: str | PathLike[str]) -> None:
+def save(model: Any, path: File) -> None:
     """Write a model to a file that holds no code and that later releases will read.
 
     The file has the parameters and all that `fit` learned, bit for bit. It replaces an earlier
@@ -26,8 +26,8 @@ def save(model: Any, path: str | PathLike[str]) -> None:
     ----------
     model : cyboost estimator
         Fitted or not.
-    path : str or path
-        Where to write. Any suffix will do.
+    path : str, path or binary file object
+        Where to write. Any suffix will do. A file object is written to and left open.
 
     Raises
     ------
@@ -55,18 +55,19 @@ def save(model: Any, path: str | PathLike[str]) -> None:
         except (ValueError, *_MALFORMED) as error:
             raise ValueError(f"Cannot save this {name}, which was altered: {error}.") from error
         fitted = to_document(write_fitted(vars(model)), "fitted", tensors)
-    write_file(Path(path), {"estimator": name, "parameters": parameters, "fitted": fitted}, tensors)
+    document = {"estimator": name, "parameters": parameters, "fitted": fitted}
+    write_bytes(path, pack(document, tensors))
 
 
-def load(path: str | PathLike[str]) -> Any:
+def load(path: File) -> Any:
     """Read a model that `save` wrote, in this release or an earlier one.
 
     No code in the file is run, and every index and shape in it is checked.
 
     Parameters
     ----------
-    path : str or path
-        The file.
+    path : str, path or binary file object
+        The file. A file object is read from its position to its end.
 
     Returns
     -------
@@ -85,16 +86,20 @@ def load(path: str | PathLike[str]) -> Any:
     ...     cyboost.load(pathlib.Path(folder, "model"))
     AdaBoostRegressor(loss='square')
     """
-    text, tensors = read_file(Path(path))
+    content, name = read_bytes(path)
+    version, text, tensors = unpack(content, name)
+    del content
     try:
         document = from_document(json.loads(text), tensors)
-        model = make_estimator(document["estimator"], document["parameters"])
-        if document["fitted"] is not None:
-            check_fitted(model._adopt(**read_fitted(document["fitted"])))
+        kind = ESTIMATORS[document["estimator"]]
+        parameters, fitted = migrate(version, kind, document["parameters"], document["fitted"])
+        model = make_estimator(kind.__name__, parameters)
+        if fitted is not None:
+            check_fitted(model._adopt(**read_fitted(fitted)))
     except ValueError as error:
-        raise ValueError(f"{path} is damaged: {str(error).rstrip('.')}.") from error
+        raise ValueError(f"{name} is damaged: {str(error).rstrip('.')}.") from error
     except _MALFORMED as error:
         raise ValueError(
-            f"{path} is damaged: a part is absent or malformed ({error!r})."
+            f"{name} is damaged: a part is absent or malformed ({error!r})."
         ) from error
     return model

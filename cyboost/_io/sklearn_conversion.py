@@ -132,7 +132,7 @@ def _read_boosting(model: Any, twin: BaseAdaBoost) -> dict[str, Any]:
     if is_classifier(model):
         # Our own scale of probabilities is set on the training rows, which are gone.
         ballot = Ballot(model.n_classes_, real=False)
-        state |= {"_real": False, "_sharpness": float(ballot.sklearn_sharpness(weights.sum()))}
+        state |= {"_real": False, "_vote_scale": float(ballot.sklearn_scale(weights.sum()))}
     return state
 
 
@@ -231,7 +231,7 @@ def _unfitted_twin(model: Any) -> Any:
         return sklearn.tree.DecisionTreeClassifier(max_depth=1)
     twin = _with_parameters_of(model, _sklearn_class(type(model).__name__))
     if getattr(twin, "max_features", None) == "auto":
-        twin.max_features = 1.0
+        twin.max_features = "sqrt" if is_classifier(twin) else 1.0
     if isinstance(model, BaseAdaBoost) and model.estimator is not None:
         twin.estimator = _unfitted_twin(model.estimator)
     return twin

@@ -4,6 +4,10 @@ The targets in a row's leaves have a mean and a spread. A training row's score i
 error in units of that spread, and an interval puts two quantiles of the scores back into the units
 of a new row. The quantiles come from rows with a similar mean, so that coverage also holds among
 the highest and the lowest predictions, where errors are lopsided.
+
+A value that many targets share, such as 0, is a point mass. The scores of its rows may differ only
+by the noise of their out-of-bag means, which a new row lacks, so an end that falls among them would
+take in all such new rows or none. An end that nearly reaches a point mass is moved out to it.
 """
 
 import math
@@ -22,6 +26,7 @@ MAX_BANDS = 10
 MIN_ROWS_PER_TAIL = 25  # in a band; with fewer, its quantiles are mostly noise
 # Where the target takes one exact value, rounding must not leave it just outside.
 ROUNDING = 2.0**-44
+SNAP_DISTANCE = 1 / 32  # to a point mass, in spreads
 
 
 class Units:
@@ -61,6 +66,7 @@ class Calibration:
     # would be. Halving those trees shows by how much, and `reach` says how far to extrapolate.
     halved_scores: Floats
     reach: float
+    point_masses: Floats  # ascending, in the target's own units
 
     def bands(self, coverage: float) -> Floats:
         """Rows for each band's middle mean, and its lower and upper quantile of the scores."""
@@ -92,6 +98,8 @@ class Intervals:
         self._calibration = calibration
         self._bands = lru_cache(16)(calibration.bands)
         self._range = targets.values[[0, -1]]
+        self._point_masses = np.concatenate([[-np.inf], calibration.point_masses, [np.inf]])
+        self._snap_distance = min(SNAP_DISTANCE, np.abs(calibration.scores).max())
 
     def predict(self, X: Matrix, coverage: float, n_threads: int) -> Floats:
         n_scores = len(self._calibration.scores)
@@ -104,9 +112,24 @@ class Intervals:
         means, spreads = mean_and_spread(self._moments.predict(X, n_threads))
         spreads += self._calibration.floor
         middles, lower, upper = self._bands(coverage)
-        bounds = np.empty((len(means), 2))
-        for column, (scores, outwards) in enumerate([(lower, -ROUNDING), (upper, ROUNDING)]):
-            standard = means + spreads * np.interp(means, middles, scores)
-            bound = self._units.restore(standard + outwards * np.abs(means))
-            bounds[:, column] = bound + outwards * np.abs(bound)
+        bounds = np.column_stack(
+            [
+                self._end(means, spreads, np.interp(means, middles, scores), outwards)
+                for scores, outwards in [(lower, -1), (upper, 1)]
+            ]
+        )
         return bounds.clip(*self._range, out=bounds)
+
+    def _end(self, means: Floats, spreads: Floats, scores: Floats, outwards: int) -> Floats:
+        """The lower ends if `outwards` is -1, and the upper if it is 1, in the target's units."""
+        standard = means + spreads * scores + outwards * ROUNDING * np.abs(means)
+        end = self._units.restore(standard)
+        end += outwards * ROUNDING * np.abs(end)
+        masses = self._point_masses
+        if len(masses) > 2:
+            limit = self._units.restore(standard + outwards * self._snap_distance * spreads)
+            if outwards < 0:
+                np.minimum(end, masses.take(masses.searchsorted(limit), mode="clip"), out=end)
+            else:
+                np.maximum(end, masses.take(masses.searchsorted(limit, "right") - 1), out=end)
+        return end

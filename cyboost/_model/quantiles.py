@@ -1,17 +1,15 @@
 """The training targets in each leaf of a forest, and the quantiles that they give a new row."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cyboost._kernels import quantile
-from cyboost._model.serving import LeafFinder, by_row
-from cyboost._threads import Workers, lone_checkpoint
+from cyboost._model.serving import LeafFinder
+from cyboost._threads import lone_checkpoint
 from cyboost._types import Floats, Indices, Matrix
-
-# A block's leaves take 8 bytes each. Within that, more rows keep a tree longer in the cache.
-LEAVES_PER_BLOCK = 1 << 21
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,20 +32,11 @@ class LeafTargets:
     def quantiles(self, finder: LeafFinder, X: Matrix, levels: Floats, n_threads: int) -> Floats:
         """Shape (rows, levels): the least target at which each row's distribution reaches each."""
         ascending, positions = np.unique(levels, return_inverse=True)
-        X, trees = by_row(X), finder.trees
-        engine, n_rows = finder.engine_for(X), X.shape[0]
-        out = np.empty((n_rows, len(ascending)))
-        step = max(min(LEAVES_PER_BLOCK // len(trees), -(-n_rows // n_threads)), 1)
-        entries = self.starts, self.ranks, self.shares, self.values
+        out = np.empty((X.shape[0], len(ascending)))
+        entries = finder.trees.offsets, self.starts, self.ranks, self.shares, self.values
 
-        def fill(start: int) -> None:
-            block = out[start : start + step]
-            leaves = np.empty((len(trees), len(block)), np.intp)
-            engine.find_codes(X, leaves, workers.checkpoint, start)
-            quantile.find_quantiles(
-                leaves, trees.offsets, *entries, ascending, block, workers.checkpoint
-            )
+        def fill(rows: slice, leaves: NDArray[np.intp], checkpoint: Callable[[], None]) -> None:
+            quantile.find_quantiles(leaves, *entries, ascending, out[rows], checkpoint)
 
-        with Workers(n_threads) as workers:
-            list(workers.map(fill, range(0, n_rows, step)))
+        finder.for_each_block(X, n_threads, fill)
         return out.take(positions, axis=1)

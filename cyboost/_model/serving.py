@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from cyboost._data.sparse import set_index_dtypes
 from cyboost._kernels import layout, median, predict
 from cyboost._model.majority import counting_pays, sum_until_decided
 from cyboost._model.paths import each_tree, leaves_of, useful_threads
+from cyboost._model.sparse_sum import SparseTable, table_is_too_large
 from cyboost._model.sparse_values import NodeValues
 from cyboost._model.stump_tables import are_stumps, as_tables
 from cyboost._model.trees import NO_CHILD, Trees, runs
@@ -19,6 +20,8 @@ from cyboost._threads import Workers, lone_checkpoint
 from cyboost._types import Floats, Matrix
 
 NARROW_BITS = 31
+# A block's leaves take 8 bytes each. Within that, more rows keep a tree longer in the cache.
+LEAVES_PER_BLOCK = 1 << 21
 # With more rows and features than this, a lone tree reads too few cells to repay making keys.
 DIRECT_WALK_SIZE = 100
 
@@ -97,6 +100,26 @@ class LeafFinder(_Server):
             workers.share(fill, X.shape[0])
         return leaves
 
+    def for_each_block(
+        self,
+        X: Matrix,
+        n_threads: int,
+        use: Callable[[slice, NDArray[np.intp], Callable[[], None]], None],
+    ) -> None:
+        """Call `use(rows, their leaves, checkpoint)` on blocks of rows, in bounded memory."""
+        X = by_row(X)
+        engine, n_rows, n_trees = self.engine_for(X), X.shape[0], len(self.trees)
+        step = max(min(LEAVES_PER_BLOCK // n_trees, -(-n_rows // n_threads)), 1)
+
+        def visit(start: int) -> None:
+            stop = min(start + step, n_rows)
+            leaves = np.empty((n_trees, stop - start), np.intp)
+            engine.find_codes(X, leaves, workers.checkpoint, start)
+            use(slice(start, stop), leaves, workers.checkpoint)
+
+        with Workers(n_threads) as workers:
+            list(workers.map(visit, range(0, n_rows, step)))
+
 
 class _Predictor(_Server):
     def __init__(self, trees: Trees, leaf_values: NodeValues) -> None:
@@ -139,6 +162,13 @@ class LeafSum(_Predictor):
             trees, values = as_tables(trees, values[:])
         return _build_engine(trees, *_tabulate(trees, values), None, X)
 
+    @cached_property
+    def _sparse_server(self) -> tuple[LeafFinder, SparseTable] | None:
+        """What serves in place of an engine, if that would need too large a table."""
+        if not table_is_too_large(self.trees, self._leaf_values):
+            return None
+        return LeafFinder(self.trees), SparseTable(self.trees, self._leaf_values)
+
     def predict(self, X: Matrix, n_threads: int = 1, until_decided: bool = False) -> Floats:
         """The sums (rows, width), in a new array.
 
@@ -147,6 +177,10 @@ class LeafSum(_Predictor):
         """
         if self._n_trees == 1 and min(X.shape) > DIRECT_WALK_SIZE and not isinstance(X, csr_array):
             return next(self.staged(X))
+        if self._sparse_server is not None:
+            (finder, table), out = self._sparse_server, np.empty((X.shape[0], self._width))
+            finder.for_each_block(X, n_threads, partial(table.add_up, out))
+            return out
         if until_decided and counting_pays(X, self._n_trees):
             return self._run(X, n_threads, partial(sum_until_decided, self._n_trees))
         return self._run(X, n_threads)

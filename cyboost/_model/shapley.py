@@ -7,6 +7,7 @@ from scipy.special import roots_legendre
 
 from cyboost._kernels import shap
 from cyboost._model.paths import STEPS_PER_THREAD, depths_of, each_tree
+from cyboost._model.sparse_values import NodeValues
 from cyboost._model.trees import Trees
 from cyboost._threads import Workers
 from cyboost._types import Floats, Matrix
@@ -20,7 +21,7 @@ def _quadrature(n_points: int) -> tuple[Floats, Floats]:
 
 
 def shapley_values(
-    trees: Trees, leaf_values: Floats, X: Matrix, n_threads: int = 1
+    trees: Trees, leaf_values: NodeValues, X: Matrix, n_threads: int = 1
 ) -> tuple[Floats, Floats]:
     """Split the sum of `leaf_values` (nodes, width) into contributions and an expected value.
 
@@ -29,18 +30,17 @@ def shapley_values(
     n_rows, n_features = X.shape
     contributions = np.zeros((n_rows, n_features, leaf_values.shape[1]))
     expected = np.zeros(leaf_values.shape[1])
-    members = []
-    for root, nodes in zip(trees.offsets, each_tree(trees), strict=False):
-        values = np.ascontiguousarray(leaf_values[root : root + len(nodes)])
-        shap.add_expectation(nodes, values, expected)
-        if depth := int(depths_of(nodes).max()):
-            rule = _quadrature((min(depth, n_features) + 1) // 2)
-            members.append((nodes, values, depth, *rule))
+    depths = [int(depths_of(nodes).max()) for nodes in each_tree(trees)]
 
     def explain(start: int, stop: int) -> None:
-        for member in members:
-            explainer = shap.Explainer(*member, max(stop - start, 1))
-            explainer.add_to(contributions, X, start, stop, workers.checkpoint)
+        for root, nodes, depth in zip(trees.offsets, each_tree(trees), depths, strict=False):
+            values = np.ascontiguousarray(leaf_values[root : root + len(nodes)])
+            if start == 0:
+                shap.add_expectation(nodes, values, expected)
+            if depth:
+                rule = _quadrature((min(depth, n_features) + 1) // 2)
+                explainer = shap.Explainer(nodes, values, depth, *rule, max(stop - start, 1))
+                explainer.add_to(contributions, X, start, stop, workers.checkpoint)
             workers.checkpoint()
 
     with Workers(min(n_threads, 1 + n_rows * len(trees.nodes) // STEPS_PER_THREAD)) as workers:

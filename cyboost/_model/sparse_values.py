@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
@@ -51,13 +52,24 @@ class SparseValues:
 
     def __getitem__(self, nodes: slice) -> Floats:
         start, stop, _ = nodes.indices(len(self))
-        values = np.zeros((stop - start, *self.shape[1:]))
-        first, last = bisect_left(self.offsets, start), bisect_left(self.offsets, stop)
-        assert (self.offsets[first], self.offsets[last]) == (start, stop)
-        for tree in range(first, last):
-            own = values[self.offsets[tree] - start :].ravel()
-            squeeze.move(*self.trees[tree], own, to_short=False)
+        part = self.of_trees(bisect_left(self.offsets, start), bisect_left(self.offsets, stop))
+        assert len(part) == stop - start
+        values = np.zeros(part.shape)
+        for tree, root in zip(part.trees, part.offsets, strict=False):
+            squeeze.move(*tree, values[root:].ravel(), to_short=False)
         return values
+
+    def of_trees(self, first: int, last: int) -> "SparseValues":
+        offsets = [offset - self.offsets[first] for offset in self.offsets[first : last + 1]]
+        return SparseValues(self.trees[first:last], offsets, (offsets[-1], *self.shape[1:]))
+
+    def map_trees(self, change: Callable[[int, Floats], Floats]) -> "SparseValues":
+        """The values `change(tree, its values)`, made a tree at a time."""
+        trees = []
+        for tree in range(len(self.trees)):
+            values = change(tree, self.of_trees(tree, tree + 1)[:])
+            trees.append(Squeezed.of(values))
+        return SparseValues(trees, self.offsets, (len(self), *values.shape[1:]))
 
 
 NodeValues: TypeAlias = Floats | SparseValues

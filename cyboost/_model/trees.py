@@ -61,10 +61,14 @@ class Trees:
         return self.stored_values.shape[2]
 
     def slice(self, start: int, stop: int) -> "Trees":
-        """Trees start to stop, sharing their nodes with these."""
+        """Trees start to stop, sharing their nodes and values with these."""
         first, last = self.offsets[start], self.offsets[stop]
         offsets = self.offsets[start : stop + 1] - first
-        return Trees(self.nodes[first:last], self.stored_values[first:last], offsets)
+        values = self.stored_values
+        values = (
+            values[first:last] if isinstance(values, np.ndarray) else values.of_trees(start, stop)
+        )
+        return Trees(self.nodes[first:last], values, offsets)
 
     def only(self, index: int) -> "Trees":
         return self.slice(index, index + 1)
@@ -79,12 +83,13 @@ def runs(offsets: NDArray[np.int64], width: int) -> Iterator[tuple[int, int]]:
 class TreeCollector:
     """Appends trees to arrays sized from the trees so far, so a model is never held twice."""
 
-    def __init__(self, n_expected: int, n_nodes: int | None = None) -> None:
+    def __init__(self, n_expected: int, n_nodes: int | None = None, sparse: bool = False) -> None:
+        """The values are stored without zeros if `sparse`, or if the first tree's suggest it."""
         self._n_expected = n_expected
         self._n_nodes = n_nodes  # of all the trees, if that is known
         self._nodes = np.empty(0, NODE)
         self._values = np.empty((0, 0, 0))  # with no rows, if they are squeezed instead
-        self._squeezed: list[Squeezed] | None = None
+        self._squeezed: list[Squeezed] | None = [] if sparse else None
         self._offsets = [0]
 
     def __len__(self) -> int:
@@ -110,6 +115,8 @@ class TreeCollector:
         self._nodes[start:stop].view(np.uint8)[:] = trees.nodes.view(np.uint8)
         if self._squeezed is None:
             self._values[start:stop] = trees.values
+        elif isinstance(trees.stored_values, SparseValues):
+            self._squeezed += trees.stored_values.trees
         else:
             self._squeezed += (Squeezed.of(trees.only(at).values) for at in range(len(trees)))
 
@@ -129,7 +136,9 @@ class TreeCollector:
 
 def join_trees(parts: Sequence[Trees]) -> Trees:
     """The trees of all the parts, in order."""
-    collector = TreeCollector(sum(map(len, parts)))
+    n_nodes = sum(len(part.nodes) for part in parts)
+    sparse = any(isinstance(part.stored_values, SparseValues) for part in parts)
+    collector = TreeCollector(sum(map(len, parts)), n_nodes, sparse)
     for part in parts:
         collector.extend(part)
     return collector.finish()

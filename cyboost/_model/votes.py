@@ -6,11 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from cyboost._model.sparse_values import NodeValues, SparseValues
 from cyboost._model.trees import Trees
 from cyboost._types import Floats
-
-# Probabilities are scaled so that the typical training row leads by no more than this, in log odds.
-TYPICAL_LEAD = 5.0
 
 
 @dataclass(frozen=True)
@@ -33,20 +31,17 @@ class Ballot:
         votes = self.by_class(shares)
         return votes[:, 1:] - votes[:, :1] if self.n_classes == 2 else votes
 
-    def node_votes(self, trees: Trees, tree_weights: Floats) -> Floats:
+    def node_votes(self, trees: Trees, tree_weights: Floats) -> NodeValues:
         """Each node's vote, times its tree's weight."""
+        if isinstance(trees.stored_values, SparseValues) and not self.real:
+            return trees.stored_values.map_trees(
+                lambda tree, shares: self.votes(shares[:, 0]) * tree_weights[tree]
+            )
         weights = np.repeat(tree_weights[: len(trees)], np.diff(trees.offsets))
         return self.votes(trees.values[:, 0]) * weights[:, None]
 
     def winners(self, sums: Floats) -> NDArray[np.intp]:
         return (sums[:, 0] > 0).astype(np.intp) if self.n_classes == 2 else sums.argmax(1)
-
-    def leads(self, sums: Floats) -> Floats:
-        """How far each row's first class is ahead of its second."""
-        if self.n_classes <= 2:
-            return np.abs(sums[:, 0])
-        top = np.partition(sums, -2, axis=1)
-        return top[:, -1] - top[:, -2]
 
     def decision(self, sums: Floats, total_weight: float) -> Floats:
         """scikit-learn's decision function, which is linear in the sums."""
@@ -57,14 +52,14 @@ class Ballot:
         shares = sums / total_weight
         return (n - 1) * shares if self.real else (n * shares - 1) / (n - 1)
 
-    def sklearn_sharpness(self, total_weight: float) -> float:
+    def sklearn_scale(self, total_weight: float) -> float:
         """The factor at which `log_proba` gives scikit-learn's probabilities."""
         n = self.n_classes
         return (1 if self.real else n / max(n - 1, 1) ** 2) / total_weight
 
-    def log_proba(self, sums: Floats, sharpness: float) -> Floats:
-        """The logarithm of softmax(sharpness * sums)."""
-        scores = sums * sharpness
+    def log_proba(self, sums: Floats, scale: float) -> Floats:
+        """The logarithm of softmax(scale * sums)."""
+        scores = sums * scale
         if self.n_classes == 2:
             both: Floats = -np.logaddexp(0, scores * np.array([1.0, -1.0]))
             return both
@@ -72,8 +67,8 @@ class Ballot:
         scores -= np.log(np.exp(scores).sum(1, keepdims=True))
         return scores
 
-    def proba(self, sums: Floats, sharpness: float) -> Floats:
+    def proba(self, sums: Floats, scale: float) -> Floats:
         if self.n_classes != 2:
-            return np.exp(self.log_proba(sums, sharpness))
-        proba: Floats = expit(sums * np.array([-sharpness, sharpness]))
+            return np.exp(self.log_proba(sums, scale))
+        proba: Floats = expit(sums * np.array([-scale, scale]))
         return proba

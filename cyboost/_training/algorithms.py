@@ -2,8 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import numpy as np
 
@@ -25,6 +25,10 @@ def running_sums(
     for member, (leaves, table) in enumerate(outputs):
         sums = sums + (member_weights[member] * ballot.votes(table))[leaves]
         yield sums
+
+
+def last_stage(stages: Iterator[Floats]) -> Floats:
+    return deque(stages, maxlen=1)[0]
 
 
 class Algorithm(ABC):
@@ -49,8 +53,8 @@ class Algorithm(ABC):
         """Move the weights. Return the logarithm of the factor by which the loss has changed."""
 
     @abstractmethod
-    def staged(self, outputs: Iterable[Outputs], member_weights: Floats) -> Iterator[Any]:
-        """The predicted numbers or class codes after each member, reading both lazily."""
+    def staged(self, outputs: Iterable[Outputs], member_weights: Floats) -> Iterator[Floats]:
+        """The predicted numbers or summed votes after each member, reading both lazily."""
 
 
 class Samme(Algorithm):
@@ -84,8 +88,8 @@ class Samme(Algorithm):
         )
         return math.log(weights.total / before) + lowered - exponent * self.chance
 
-    def staged(self, outputs: Iterable[Outputs], member_weights: Floats) -> Iterator[Any]:
-        return map(self._ballot.winners, running_sums(self._ballot, outputs, member_weights))
+    def staged(self, outputs: Iterable[Outputs], member_weights: Floats) -> Iterator[Floats]:
+        return running_sums(self._ballot, outputs, member_weights)
 
 
 class LiteralSamme(Samme):

@@ -3,15 +3,14 @@
 import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cyboost._kernels import twister
 from cyboost._model.trees import Trees, join_trees
 from cyboost._training.algorithms import Algorithm
+from cyboost._training.bootstrap import Generator
+from cyboost._training.early_stopping import EarlyStopping
 from cyboost._training.learners import Learner
 from cyboost._training.row_weights import RowWeights
 from cyboost._types import Floats
@@ -25,16 +24,6 @@ class Round(NamedTuple):
     seeds: list[int]
     weight: float
     error: float
-
-
-@dataclass(frozen=True)
-class EarlyStopping:
-    """Rows that training does not see, and how long to wait for their `score` to rise."""
-
-    X: Any
-    score: Callable[[Floats], float]  # of predicted numbers or class codes
-    patience: int
-    tol: float
 
 
 class Boosting:
@@ -51,13 +40,14 @@ class Boosting:
         self.seeds: list[list[int]] = []
         self.member_weights = np.zeros(n_rounds)
         self.errors = np.ones(n_rounds)
-        self.scores: list[float] = []
+        self.scores: Floats | None = None  # of the held-out rows, after each round that was run
+        self._joined: Trees | None = None
         self.stop_reason = "n_estimators"
         self.divergence = 0.0  # the logarithm of the training loss over that of no model
 
     def run(
         self,
-        generator: twister.Twister,
+        generator: Generator,
         advance: Callable[[int], object],
         earlier: Sequence[Round],
         stopping: EarlyStopping | None,
@@ -70,14 +60,23 @@ class Boosting:
         else:
             self._stop_early(members, stopping, len(earlier))
 
-    @cached_property
-    def trees(self) -> Trees:
-        """The members end to end, if the engine grew them."""
-        return join_trees(self.members)
+    def join_trees(self) -> Trees:
+        """The members so far, end to end, if the engine grew them."""
+        if self._joined is None or len(self._joined) != len(self.members):
+            self._joined = join_trees(self.members)
+        return self._joined
+
+    def count_splits(self) -> float:
+        """Of all the members together. Members that are not trees may be as flexible as any."""
+        if not self.learner.is_foreign:
+            return (len(self.join_trees().nodes) - len(self.members)) // 2
+        trees = (getattr(member, "tree_", None) for member in self.members)
+        n_nodes: float = sum(getattr(tree, "node_count", math.inf) for tree in trees)
+        return (n_nodes - len(self.members)) / 2
 
     def _rounds(
         self,
-        generator: twister.Twister,
+        generator: Generator,
         advance: Callable[[int], object],
         earlier: Sequence[Round],
     ) -> Iterator[Any]:
@@ -124,15 +123,8 @@ class Boosting:
 
     def _stop_early(self, members: Iterator[Any], stopping: EarlyStopping, n_earlier: int) -> None:
         outputs = (self.learner.outputs(member, stopping.X) for member in members)
-        to_beat, last_gain = -math.inf, 0
-        for at, prediction in enumerate(self._algorithm.staged(outputs, self.member_weights)):
-            self.scores.append(stopping.score(prediction))
-            if self.scores[at] > to_beat:
-                to_beat, last_gain = self.scores[at] + stopping.tol, at
-            if at - last_gain >= stopping.patience and at + 1 >= n_earlier:
-                self.stop_reason = "early_stopping"
-                break
-        n_kept = int(np.argmax(self.scores)) + 1
+        stages = self._algorithm.staged(outputs, self.member_weights)
+        self.scores, n_kept = stopping.watch(stages, n_earlier)
         if n_kept < len(self.members):
             self.stop_reason = "early_stopping"
         del self.members[n_kept:], self.seeds[n_kept:]

@@ -1,9 +1,8 @@
 """The rows that each tree of a forest draws. They follow from its seed, so none is ever stored."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import repeat
+from typing import Protocol
 
 import numpy as np
 from numpy.random import RandomState
@@ -19,22 +18,31 @@ MAX_DRAWS = 2**31 - 1
 _DRAWS_PER_BLOCK = 1 << 22
 
 
-@contextmanager
-def borrowed(random_state: int | RandomState | None) -> Iterator[twister.Twister]:
-    """A quick generator with the numbers of `random_state`, which afterwards goes on from it."""
-    if isinstance(random_state, int):
-        yield twister.Twister(random_state)
-        return
-    lender = check_random_state(random_state)
-    state = lender.get_state(legacy=False)
-    if state["bit_generator"] != "MT19937":
-        yield twister.Twister(lender.randint(SEED_LIMIT))
-        return
-    generator = twister.Twister(0)
-    generator.set_state(state["state"]["key"], state["state"]["pos"])
-    yield generator
-    state["state"]["key"], state["state"]["pos"] = generator.get_state()
-    lender.set_state(state)
+class Generator(Protocol):
+    """A source of the numbers that a RandomState gives."""
+
+    def integer(self, limit: int) -> int: ...
+
+    def uniforms(self, n: int) -> Floats: ...
+
+
+class _SharedGenerator:
+    """Draws from the RandomState itself, which other threads and members may draw from too."""
+
+    def __init__(self, source: RandomState) -> None:
+        self._source = source
+
+    def integer(self, limit: int) -> int:
+        return int(self._source.randint(limit))
+
+    def uniforms(self, n: int) -> Floats:
+        return self._source.random_sample(n)
+
+
+def generator_of(random_state: int | RandomState | None) -> Generator:
+    if isinstance(random_state, int | np.integer):
+        return twister.Twister(int(random_state))
+    return _SharedGenerator(check_random_state(random_state))
 
 
 def draw_seeds(random_state: int | RandomState | None, n_seeds: int) -> NDArray[np.int64]:
@@ -78,9 +86,14 @@ class Bootstrap:
     n_rows: int
     n_draws: int | None
     weights: Floats | None
+    # Each output's factors from `class_weight`, if they are part of `weights`.
+    class_factors: list[Floats] | None = None
+    checksum: int | None = None  # of the rows, if it is known
+    first_tree: int = 0  # a warm start's earlier trees may have drawn from other rows
 
     def draws_like(self, other: "Bootstrap") -> bool:
-        if (self.n_rows, self.n_draws) != (other.n_rows, other.n_draws):
+        sizes = ((each.n_rows, each.n_draws, each.checksum) for each in (self, other))
+        if len(set(sizes)) > 1:
             return False
         if self.weights is None or other.weights is None:
             return self.weights is other.weights

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cyboost._data.targets import Target
+from cyboost._data.targets import Classes, Target
 from cyboost._types import Floats
 
 
@@ -20,44 +20,56 @@ def weigh_classes(
     """
     if class_weight is None:
         return weights
+    assert target.classes is not None
+    totals = class_totals(target, weights if balance_weights else None)
+    factors = class_factors(class_weight, target.classes, totals)
+    return check_total(apply_factors(factors, target, weights), class_weight)
+
+
+def class_totals(target: Target, weights: Floats | None) -> list[Floats]:
+    """For each output, the weight of each class."""
+    assert target.n_classes is not None
+    outputs = zip(target.values.T, target.n_classes, strict=True)
+    return [np.bincount(codes, weights, n_classes).astype(float) for codes, n_classes in outputs]
+
+
+def class_factors(class_weight: Any, classes: Classes, totals: list[Floats]) -> list[Floats]:
+    """For each output, the factor of each class. A text asks to even out the `totals`."""
     if isinstance(class_weight, str):
-        factors = balancing_factors(target, weights if balance_weights else None)
-    else:
-        factors = _given_factors(class_weight, target)
+        return [_balance(each) for each in totals]
+    tables = class_weight if isinstance(class_weight, list) else [class_weight]
+    if len(tables) != len(classes) or not all(isinstance(each, dict) for each in tables):
+        raise ValueError(
+            "The number of elements in class_weight should match number of outputs. y has "
+            f"{len(classes)}, so give a list of as many dicts, not {class_weight!r}."
+        )
+    return list(map(_look_up, tables, classes))
+
+
+def apply_factors(factors: list[Floats], target: Target, weights: Floats | None) -> Floats:
+    """`weights` times the factors of each row's classes."""
+    product = np.ones(len(target.values))
     with np.errstate(over="ignore"):
-        product = factors if weights is None else weights * factors
-        total = product.sum()
+        for of_class, codes in zip(factors, target.values.T, strict=True):
+            product *= of_class[codes]
+        return product if weights is None else weights * product
+
+
+def check_total(weights: Floats, class_weight: Any) -> Floats:
+    with np.errstate(over="ignore"):
+        total = weights.sum()
     if not 0 < total < np.inf:
         raise ValueError(
             f"With class_weight={class_weight!r} the rows' weights sum to {total}. "
             "The sum must be positive and finite."
         )
-    return product
+    return weights
 
 
-def balancing_factors(target: Target, weights: Floats | None) -> Floats:
-    """For each row, the factor that gives every class that has weight the same total."""
-    factors = np.ones(len(target.values))
-    for codes in target.values.T:
-        totals = np.bincount(codes, weights)
-        present = totals > 0
-        of_class = np.zeros(len(totals))
-        of_class[present] = totals.sum() / (present.sum() * totals[present])
-        factors *= of_class[codes]
-    return factors
-
-
-def _given_factors(class_weight: Any, target: Target) -> Floats:
-    assert target.classes is not None
-    tables = class_weight if isinstance(class_weight, list) else [class_weight]
-    if len(tables) != len(target.classes) or not all(isinstance(each, dict) for each in tables):
-        raise ValueError(
-            "The number of elements in class_weight should match number of outputs. y has "
-            f"{len(target.classes)}, so give a list of as many dicts, not {class_weight!r}."
-        )
-    factors = np.ones(len(target.values))
-    for table, labels, codes in zip(tables, target.classes, target.values.T, strict=True):
-        factors *= _look_up(table, labels)[codes]
+def _balance(totals: Floats) -> Floats:
+    """The factors that give every class that has weight the same total."""
+    present, factors = totals > 0, np.zeros(len(totals))
+    factors[present] = totals.sum() / (present.sum() * totals[present])
     return factors
 
 

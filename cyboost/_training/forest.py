@@ -9,7 +9,7 @@ from cyboost._model.sklearn_trees import trees_from_sklearn
 from cyboost._model.trees import TreeCollector, Trees
 from cyboost._threads import Workers
 from cyboost._training.bootstrap import Bootstrap, stream_seed
-from cyboost._training.class_weights import balancing_factors
+from cyboost._training.class_weights import weigh_classes
 from cyboost._training.grower import Grower, Rules
 from cyboost._types import Floats, Matrix
 
@@ -46,8 +46,7 @@ def grow_trees(
         def grow_from(seed: int) -> Trees:
             weights = plan.bootstrap.tree_weights(seed)
             if plan.balance_each_tree:
-                assert weights is not None
-                weights = weights * balancing_factors(plan.target, weights)
+                weights = weigh_classes("balanced", plan.target, weights, balance_weights=True)
             return grow(weights, seed)
 
         for tree in workers.map(grow_from, seeds):

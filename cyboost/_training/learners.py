@@ -10,11 +10,11 @@ from sklearn.base import clone
 
 from cyboost._data.sparse import with_narrow_offsets
 from cyboost._data.training_set import TrainingSet
-from cyboost._kernels import resample, twister
+from cyboost._kernels import resample
 from cyboost._model.paths import leaves_of
 from cyboost._model.trees import Trees
 from cyboost._threads import Workers
-from cyboost._training.bootstrap import SEED_LIMIT, stream_seed
+from cyboost._training.bootstrap import SEED_LIMIT, Generator, stream_seed
 from cyboost._training.grower import Grower, Rules
 from cyboost._training.row_weights import RowWeights
 from cyboost._training.stumps import Stumps
@@ -39,7 +39,7 @@ class Learner(ABC):
     def __init__(self, X: Any) -> None:
         self.X = X
 
-    def draw_seeds(self, generator: twister.Twister) -> list[int]:
+    def draw_seeds(self, generator: Generator) -> list[int]:
         return [generator.integer(SEED_LIMIT) for _ in range(self.n_seeds)]
 
     @abstractmethod

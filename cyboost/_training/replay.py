@@ -26,6 +26,11 @@ class Replay:
     data: TrainingSet
     n_threads: int
 
+    @property
+    def known_trees(self) -> range:
+        """Those that drew from these rows. No other is known to have left a row out."""
+        return range(self.bootstrap.first_tree, len(self.trees))
+
     @cached_property
     def held_out(self) -> Matrix:
         """X with each row's categories ordered without its own target."""
@@ -58,6 +63,6 @@ class Replay:
     def out_of_bag_means(self) -> Floats:
         """Shape (rows, outputs, classes), with NaN for a row that every tree drew."""
         values, scale = make_summable(self.trees.stored_values, len(self.trees))
-        sums, counts = self.out_of_bag_sums(values, range(len(self.trees)))
+        sums, counts = self.out_of_bag_sums(values, self.known_trees)
         sums /= np.where(counts, scale * counts, np.nan)[:, None, None]
         return sums

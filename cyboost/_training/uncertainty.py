@@ -11,6 +11,7 @@ from cyboost._types import Floats, Indices
 
 # Trees can agree by chance, so one of these multiples of the typical spread is added to each.
 FLOORS = 2.0 ** np.arange(-5, 2)
+MIN_POINT_MASS = 0.02  # the fraction of the rows that must share a target
 
 
 def collect_targets(replay: Replay) -> LeafTargets:
@@ -42,7 +43,7 @@ def calibrate(replay: Replay, targets: LeafTargets) -> Calibration | None:
     y = units.standardise(replay.data.target.values[counted, 0])
     halves = np.stack(
         [
-            replay.out_of_bag_sums(units.leaf_moments, range(first, n_trees, 2))[0][counted]
+            replay.out_of_bag_sums(units.leaf_moments, replay.known_trees[first::2])[0][counted]
             for first in (0, 1)
         ]
     )
@@ -54,12 +55,14 @@ def calibrate(replay: Replay, targets: LeafTargets) -> Calibration | None:
     # The error that comes of having few trees goes as one over their number.
     ahead, behind = whole.sparseness - 1 / n_trees, halved.sparseness - whole.sparseness
     order = np.argsort(whole.means, kind="stable")
+    values, counts = np.unique(replay.data.target.values[counted, 0], return_counts=True)
     return Calibration(
         means=whole.means[order],
         scores=whole.scores(floor)[order],
         floor=floor,
         halved_scores=halved.scores(floor),
         reach=float(ahead / behind) if 0 <= ahead < behind else 1.0,
+        point_masses=values[counts >= max(MIN_POINT_MASS * len(y), 2)],
     )
 
 

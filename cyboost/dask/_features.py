@@ -1,18 +1,19 @@
 """What X's columns hold over all partitions: kinds, levels and precision."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cyboost._data.cells import Cells, Coded, Level, as_coded, as_level
+from cyboost._data.cells import Cells, Coded, as_coded
 from cyboost._data.columns import Column, Kind
 from cyboost._data.dense import Mask, round_and_find_wide
 from cyboost._data.frames import Frame
-from cyboost._data.inference import infer_kind, read_categorical_features
+from cyboost._data.inference import infer_kind, is_blank, read_categorical_features, total_by_level
+from cyboost._data.levels import Level, as_level
 from cyboost._data.limits import MAX_LEVELS, check_limit
 from cyboost._data.names import describe_column, read_names
 from cyboost._data.schema import encode_columns
@@ -23,9 +24,10 @@ from cyboost._types import Floats
 
 @dataclass(frozen=True)
 class Category:
-    """The levels of a column, with the weight of each."""
+    """The levels of a column, with the weight and the number of rows of each."""
 
     weights: Counter[Any]
+    n_rows: Counter[Any]  # that have weight
     declared: list[Level] | None  # by an ordered dtype
     guessed: bool  # neither its dtype nor the user called it a category
 
@@ -33,19 +35,17 @@ class Category:
     def of(cls, cells: Cells, weights: Floats, chosen: bool) -> "Category":
         coded = as_coded(cells)
         levels = [as_level(value) for value in coded.values]
-        totals: Counter[Any] = Counter()
-        by_code = np.bincount(coded.codes + 1, weights, len(levels) + 1)[1:]
-        for level, weight in zip(levels, by_code.tolist(), strict=True):
-            totals[level] += weight
-        del totals[None]
-        return cls(
-            totals, list(totals) if coded.ordered else None, not (chosen or coded.categorical)
+        totals, n_rows = (
+            total_by_level(levels, coded.count_rows(w)) for w in (weights, weights > 0)
         )
+        declared = list(totals) if coded.ordered else None
+        return cls(totals, n_rows, declared, not (chosen or coded.categorical))
 
     @classmethod
     def merge(cls, parts: Sequence["Category"], holder: str) -> "Category":
         parts = [part for part in parts if part.weights] or parts
         totals: Counter[Any] = Counter()
+        n_rows: Counter[Any] = Counter()
         for part in parts:
             if part.declared != parts[0].declared:
                 raise ValueError(
@@ -53,42 +53,54 @@ class Category:
                     f"{part.declared} in another. Give it one CategoricalDtype with all its levels."
                 )
             totals.update(part.weights)
+            n_rows.update(part.n_rows)
         check_limit(len(totals), MAX_LEVELS, holder, "levels")
-        return cls(totals, parts[0].declared, parts[0].guessed)
+        return cls(totals, n_rows, parts[0].declared, parts[0].guessed)
 
 
 @dataclass(frozen=True)
 class Features:
     """The columns of some partitions."""
 
-    names: list[str] | None
+    labels: list[Any] | None
     kinds: list[Kind]
     blank: Mask  # a column without any value has no say in its kind
     wide: Mask  # within a partition
     extremes: Floats  # rows with each partition's least and greatest values
     categories: dict[int, Category]
     n_stored: int | None = None  # the values of a sparse X
+    guessed: set[int] = field(default_factory=set)  # the kind rests on their text or objects
+    # Those whose partitions suggest different kinds, so that they must be read again as categories.
+    mixed: set[int] = field(default_factory=set)
+
+    @property
+    def names(self) -> list[str] | None:
+        return read_names(self.labels)
 
     @classmethod
-    def of(cls, X: Any, weights: Floats, categorical_features: Any) -> "Features":
-        table = as_table(X, None)
+    def of(
+        cls, X: Any, weights: Floats, categorical_features: Any, mixed: Collection[int]
+    ) -> "Features":
+        table = as_table(X)
         n_features = table.shape[1]
         kinds: list[Kind] = ["number"] * n_features
         if not isinstance(table, Grid | Frame):
             return cls._of_sparse(table, categorical_features, kinds)
         names = read_names(table.labels)
         chosen = read_categorical_features(categorical_features, n_features, names)
-        categories = {}
+        categories, guessed = {}, set()
 
         def classify(feature: int, cells: Cells) -> tuple[Column, Cells]:
             categorical = None if chosen is None else bool(chosen[feature])
-            kinds[feature] = infer_kind(cells, categorical, typed=table.labels is not None)
+            kinds[feature] = infer_kind(cells, feature in mixed or categorical)
+            if chosen is None and isinstance(cells, Coded) and not cells.categorical:
+                guessed.add(feature)
             if kinds[feature] != "category":
                 return Column(kinds[feature]), cells
             categories[feature] = Category.of(cells, weights, chosen is not None)
             return Column("category"), Coded(np.full(len(weights), -1), [])
 
-        numbers = table.numbers() if chosen is None or not chosen.any() else None
+        numbers = table.numbers() if not mixed and (chosen is None or not chosen.any()) else None
         if numbers is None:
             columns = (classify(*each) for each in enumerate(table.columns()))
             numbers = encode_columns(columns, table.shape, names)
@@ -96,8 +108,8 @@ class Features:
         extremes = np.array([np.fmin.reduce(numbers), np.fmax.reduce(numbers)], np.float64)
         blank = np.isnan(extremes[0])
         for feature, category in categories.items():
-            blank[feature] = not category.weights
-        return cls(names, kinds, blank, wide, extremes, categories)
+            blank[feature] = all(map(is_blank, category.weights))
+        return cls(table.labels, kinds, blank, wide, extremes, categories, None, guessed)
 
     @classmethod
     def _of_sparse(cls, X: Any, categorical_features: Any, kinds: list[Kind]) -> "Features":
@@ -122,7 +134,9 @@ class Features:
                     f"X has {first._layout} in one partition and {part._layout} in another. "
                     "Give all partitions the same columns, in the same order."
                 )
-        kinds = [_agree_on_kind(parts, feature) for feature in range(len(first.kinds))]
+        agreed = [_agree_on_kind(parts, feature) for feature in range(len(first.kinds))]
+        kinds = [kind or "number" for kind in agreed]
+        mixed = {feature for feature, kind in enumerate(agreed) if kind is None}
         categories = {
             feature: Category.merge(
                 [part.categories[feature] for part in parts if feature in part.categories],
@@ -132,13 +146,15 @@ class Features:
             if kind == "category"
         }
         return cls(
-            first.names,
+            first.labels,
             kinds,
             np.all([part.blank for part in parts], axis=0),
             np.any([part.wide for part in parts], axis=0),
             np.concatenate([part.extremes for part in parts]),
             categories,
             None if first.n_stored is None else sum(part.n_stored or 0 for part in parts),
+            set.union(*(part.guessed for part in parts)),
+            mixed,
         )
 
     def find_wide(self) -> NDArray[np.bool_]:
@@ -150,15 +166,23 @@ class Features:
     @property
     def _layout(self) -> str:
         storage = "dense" if self.n_stored is None else "sparse"
-        return f"{len(self.kinds)} {storage} columns" + (f" {self.names}" if self.names else "")
+        return f"{len(self.kinds)} {storage} columns" + (f" {self.labels}" if self.labels else "")
 
 
-def _agree_on_kind(parts: Sequence[Features], feature: int) -> Kind:
-    kinds = {part.kinds[feature] for part in parts if not part.blank[feature]}
+def _agree_on_kind(parts: Sequence[Features], feature: int) -> Kind | None:
+    """None if the column is mixed."""
+    filled = [part for part in parts if not part.blank[feature]]
+    kinds = {part.kinds[feature] for part in filled or parts}
+    if not filled and len(kinds) > 1:
+        return "category" if "category" in kinds else parts[0].kinds[feature]
+    if any(feature in part.mixed for part in parts):
+        return None
     if len(kinds) > 1:
+        if all(feature in part.guessed for part in filled):
+            return None
         one, other, *_ = sorted(kinds)
         raise ValueError(
             f"{describe_column(feature, parts[0].names)} is a {one} in one partition and a {other} "
             "in another. Give it one dtype when reading it, or list it in categorical_features."
         )
-    return kinds.pop() if kinds else parts[0].kinds[feature]
+    return kinds.pop()

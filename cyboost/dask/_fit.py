@@ -3,20 +3,18 @@
 from typing import Any, TypeVar
 
 import dask
-import numpy as np
 from distributed import Client, get_client, wait
 from sklearn.base import is_classifier
 
-from cyboost._estimators.averaging import output_attributes
 from cyboost._estimators.base_adaboost import BaseAdaBoost
 from cyboost._estimators.base_forest import BaseForest
 from cyboost._estimators.parameters import is_integer
 from cyboost._estimators.progress import progress_bar
 from cyboost._estimators.tree_rules import resolve_rules
 from cyboost._model.trees import TreeCollector, Trees
-from cyboost._training.bootstrap import draw_seeds, sample_size
+from cyboost._training.bootstrap import sample_size
 from cyboost.dask._memory import Capacity, Footprint, plan_passes
-from cyboost.dask._partitions import check_columns, split_rows
+from cyboost.dask._partitions import align_columns, as_row_blocks, split_rows
 from cyboost.dask._sampling import Recipe, plan_draws, plan_trees
 from cyboost.dask._survey import Population, survey
 
@@ -69,48 +67,36 @@ def fit(forest: Forest, X: Any, y: Any, sample_weight: Any = None) -> Forest:
     [0, 1]
     """
     _check_forest(forest)
-    warm = forest.warm_start and forest.__sklearn_is_fitted__()
+    schema = forest._earlier_schema()
     class_weight = getattr(forest, "class_weight", None)
     balance_each_tree = class_weight == "balanced_subsample" and forest.bootstrap
-    partitions = split_rows(X, y, sample_weight)
-    if warm:
-        check_columns(forest, X)
+    if schema is not None:
+        X = align_columns(forest, as_row_blocks(X), exactly=True)
     population = survey(
-        partitions,
+        split_rows(X, y, sample_weight),
         classification=is_classifier(forest),
         weighted=sample_weight is not None,
         class_weight=None if balance_each_tree else class_weight,
         categorical_features=forest.categorical_features,
-        schema=forest._schema if warm else None,
+        schema=schema,
     )
-    outline, template = population.outline(), forest.estimator
-    rules = resolve_rules(template, outline)
+    outline = population.outline()
+    rules = resolve_rules(forest.estimator, outline)
     n_draws = _sample_size(forest.max_samples, population) if forest.bootstrap else None
     recipe = Recipe(population.reader, rules, balance_each_tree, n_draws, type(forest).__name__)
 
-    n_kept = forest._count_kept_trees(outline) if warm else 0
-    seeds = draw_seeds(forest.random_state, forest.n_estimators)[n_kept:]
-    collector = TreeCollector(forest.n_estimators)
-    if warm:
-        collector.extend(forest._trees)
-    if len(seeds):
-        client = _current_client()
-        footprint = Footprint(population, rules)
-        passes = plan_passes(seeds.tolist(), n_draws, footprint, Capacity.of(client))
+    def grow(seeds: list[int]) -> Trees:
+        client, collector = _current_client(), TreeCollector(len(seeds))
+        passes = plan_passes(seeds, n_draws, Footprint(population, rules), Capacity.of(client))
         with progress_bar(forest.verbose, len(seeds), "tree") as report:
             for batches in passes:
                 for batch in _run_pass(client, population, recipe, batches):
                     collector.extend(batch)
                     report(len(batch))
-    trees = collector.finish()
-    return forest._adopt(
-        _schema=outline.schema,
-        _trees=trees,
-        _seeds=np.concatenate([forest._seeds, seeds]) if warm else seeds,
-        _bootstrap=None,
-        estimator_=template,
-        **output_attributes(trees, outline.target.classes),
-    )
+        return collector.finish()
+
+    trees, seeds = forest._add_trees(outline, grow)
+    return forest._become(trees, seeds, outline.schema, outline.target.classes)
 
 
 def _check_forest(forest: Any) -> None:
@@ -126,7 +112,7 @@ def _check_forest(forest: Any) -> None:
             f"forest must be one of cyboost's random forests or extra trees, but is a "
             f"{type(forest).__module__.partition('.')[0]} {name}."
         )
-    forest._check_parameters()
+    forest._check_parameters_for_fit()
     for parameter, (required, reason) in _REQUIRED.items():
         if (value := getattr(forest, parameter, required)) != required:
             raise ValueError(f"cyboost.dask.fit cannot honour {parameter}={value!r}: {reason}.")

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from cyboost._data.categories import Response
 from cyboost._data.targets import Target, read_labels
-from cyboost._training.class_weights import balancing_factors, weigh_classes
+from cyboost._training.class_weights import class_totals
 from cyboost._types import Floats
 
 Labels = NDArray[Any]
@@ -25,8 +25,7 @@ class ClassTotals:
     @classmethod
     def of(cls, target: Target, weights: Floats) -> "ClassTotals":
         assert target.classes is not None
-        totals = [np.bincount(codes, weights).astype(float) for codes in target.values.T]
-        return cls(target.classes, totals)
+        return cls(target.classes, class_totals(target, weights))
 
     @classmethod
     def merge(cls, parts: Sequence["ClassTotals"]) -> "ClassTotals":
@@ -47,20 +46,6 @@ class ClassTotals:
         outputs = zip(self.labels, target.classes, target.values.T, strict=True)
         codes = [np.searchsorted(agreed, own)[codes] for agreed, own, codes in outputs]
         return Target(np.stack(codes, axis=1, dtype=np.int32), self.labels)
-
-    def factors(self, class_weight: Any) -> list[Floats]:
-        """For each output, what `class_weight` makes of a row of each class."""
-        one_row_each = [Target(np.arange(len(each))[:, None], [each]) for each in self.labels]
-        if isinstance(class_weight, str):
-            return list(map(balancing_factors, one_row_each, self.weights))
-        tables = class_weight if isinstance(class_weight, list) else [class_weight]
-        if len(tables) != len(self.labels):
-            raise ValueError(
-                f"y has {len(self.labels)} outputs, so class_weight must be a list of as many "
-                f"dicts, not {class_weight!r}."
-            )
-        pairs = zip(tables, one_row_each, strict=True)
-        return [np.asarray(weigh_classes([table], target, None)) for table, target in pairs]
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,6 @@ import numpy as np
 from dask.delayed import Delayed
 from sklearn.utils.validation import check_is_fitted
 
-from cyboost._data.names import check_count, check_names
 from cyboost._data.targets import Target, read_labels, read_numbers
 from cyboost._data.vectors import as_array, as_floats
 from cyboost._data.weights import read_weights
@@ -35,14 +34,12 @@ def as_row_blocks(X: Any) -> Any:
     return _whole_rows(X)
 
 
-def check_columns(model: Any, X: Any) -> None:
-    """Find now, and not on a worker, that X has other columns than the model's."""
+def align_columns(model: Any, X: Any, exactly: bool = False) -> Any:
+    """X with the model's columns. One that is absent is found now, and not on a worker."""
     check_is_fitted(model)
-    owner = type(model).__name__
-    fitted = getattr(model, "feature_names_in_", None)
     labels = None if isinstance(X, da.Array) else X.columns.tolist()
-    check_names(None if fitted is None else list(fitted), labels, owner)
-    check_count(model.n_features_in_, X.shape[1], owner)
+    positions = model._schema.locate(labels, X.shape[1], type(model).__name__, exactly)
+    return X if positions is None else X.iloc[:, positions]
 
 
 def constant(value: Any) -> Delayed:

@@ -15,7 +15,7 @@ import pandas as pd
 from dask.delayed import Delayed
 from numpy.typing import NDArray
 
-from cyboost.dask._partitions import as_row_blocks, check_columns, constant
+from cyboost.dask._partitions import align_columns, as_row_blocks, constant
 
 
 def predict(model: Any, X: Any) -> Any:
@@ -42,8 +42,7 @@ def predict(model: Any, X: Any) -> Any:
     >>> cyboost.dask.predict(stump, da.arange(4, chunks=2)[:, None]).compute().tolist()
     [5, 5, 7, 7]
     """
-    X = as_row_blocks(X)
-    check_columns(model, X)
+    X = align_columns(model, as_row_blocks(X))
     n_outputs = getattr(model, "n_outputs_", 1)
     classes = getattr(model, "classes_", np.empty(0))
     labels = [classes] if n_outputs == 1 or not len(classes) else classes
@@ -78,8 +77,7 @@ def predict_proba(model: Any, X: Any) -> Any:
     """
     if not hasattr(model, "predict_proba"):
         raise TypeError(f"{type(model).__name__} gives no probabilities. Use cyboost.dask.predict.")
-    X = as_row_blocks(X)
-    check_columns(model, X)
+    X = align_columns(model, as_row_blocks(X))
     shares = partial(_map_rows, constant(copy(model)), X, "predict_proba")
     if getattr(model, "n_outputs_", 1) == 1:
         return shares(np.empty((0, len(model.classes_))), model.classes_)

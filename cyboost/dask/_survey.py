@@ -15,12 +15,13 @@ from dask.delayed import Delayed
 from cyboost._data.categories import LevelSums, group_levels, rank_levels
 from cyboost._data.columns import Column
 from cyboost._data.frames import Frame
-from cyboost._data.inference import natural_order, warn_of_figures_in_text
+from cyboost._data.inference import is_well_filled, list_levels
 from cyboost._data.names import describe_column
-from cyboost._data.schema import Schema, as_names
+from cyboost._data.schema import Schema
 from cyboost._data.tables import Grid, as_table
 from cyboost._data.targets import Target
 from cyboost._data.training_set import TrainingSet
+from cyboost._training.class_weights import apply_factors, class_factors
 from cyboost._types import Floats
 from cyboost.dask._features import Features
 from cyboost.dask._outcomes import ClassTotals, Outcomes
@@ -49,9 +50,7 @@ class Reader:
         """`sample_weight` times `class_weight`."""
         if self.class_factors is None:
             return weights
-        pairs = zip(self.class_factors, target.values.T, strict=True)
-        factors: Floats = np.prod([of_class[codes] for of_class, codes in pairs], axis=0)
-        return factors if weights is None else weights * factors
+        return apply_factors(self.class_factors, target, weights)
 
 
 @dataclass(frozen=True)
@@ -123,17 +122,24 @@ def survey(
     """
     if schema is not None:
         categorical_features = [j for j, each in schema.columns.items() if each.kind == "category"]
-    options = constant((classification, categorical_features))
-    totals, outcomes, features = _reduce(partitions, _describe, options, _merge_findings)
-    if outcomes is None or features is None:
-        raise ValueError("X has 0 sample(s) while a minimum of 1 is required.")
+
+    def describe(mixed: set[int]) -> tuple[_Totals, Outcomes, Features]:
+        options = constant((classification, categorical_features, mixed))
+        totals, outcomes, features = _reduce(partitions, _describe, options, _merge_findings)
+        if outcomes is None or features is None:
+            raise ValueError("X has 0 sample(s) while a minimum of 1 is required.")
+        return totals, outcomes, features
+
+    totals, outcomes, features = describe(set())
+    if features.mixed:
+        totals, outcomes, features = describe(features.mixed)
     totals.check_weights("sample_weight")
     partitions = [each for each, length in zip(partitions, totals.lengths, strict=True) if length]
 
     factors = None
     if class_weight is not None:
         assert isinstance(outcomes.summary, ClassTotals)
-        factors = outcomes.summary.factors(class_weight)
+        factors = class_factors(class_weight, outcomes.summary.labels, outcomes.summary.weights)
     unordered: list[int] = []
     if schema is None:
         schema, unordered = _draft_schema(features, outcomes)
@@ -170,15 +176,15 @@ def _reduce(
     return summary
 
 
-def _describe(index: int, partition: Partition, options: tuple[bool, Any]) -> _Findings:
-    classification, categorical_features = options
+def _describe(index: int, partition: Partition, options: tuple[bool, Any, set[int]]) -> _Findings:
+    classification, categorical_features, mixed = options
     X, _, _ = partition
     if not X.shape[0]:
         return _Totals.of(0, None), None, None
     with naming_partition(index):
         target, weights = read_outcome(partition, classification)
         weights = np.ones(X.shape[0]) if weights is None else weights
-        features = Features.of(X, weights, categorical_features)
+        features = Features.of(X, weights, categorical_features, mixed)
     return _Totals.of(X.shape[0], weights), Outcomes.of(target, weights), features
 
 
@@ -197,20 +203,23 @@ def _draft_schema(features: Features, outcomes: Outcomes) -> tuple[Schema, list[
     n_dimensions = sum(outcomes.outline().n_classes or [outcomes.n_outputs])
     unordered = []
     for feature, category in features.categories.items():
+        well_filled = is_well_filled(category.n_rows)
         if (levels := category.declared) is not None:
-            columns[feature] = Column("category", levels, list(range(len(levels))))
+            columns[feature] = Column(
+                "category", levels, list(range(len(levels))), None, well_filled
+            )
             continue
-        least = _LIGHTEST_LEVEL * outcomes.heaviest
-        weighty = (level for level, weight in category.weights.items() if weight > least)
-        levels = sorted(weighty, key=natural_order)
+        holder, least = (
+            describe_column(feature, features.names),
+            _LIGHTEST_LEVEL * outcomes.heaviest,
+        )
+        levels = list_levels(category.n_rows, False, category.guessed, holder)
+        levels = [level for level in levels if category.weights[level] > least]
         groups = group_levels(np.array([category.weights[each] for each in levels]), n_dimensions)
-        columns[feature] = Column("category", levels, groups.tolist())
+        columns[feature] = Column("category", levels, groups.tolist(), None, well_filled)
         if len(levels) > 2:  # two split alike in either order
             unordered.append(feature)
-        if category.guessed:
-            warn_of_figures_in_text(columns[feature], describe_column(feature, features.names))
-    names, wide = as_names(features.names), features.find_wide()
-    return Schema(len(wide), names, wide, columns), unordered
+    return Schema.of(features.labels, features.find_wide(), columns), unordered
 
 
 def _add_up(_: int, partition: Partition, options: tuple[Reader, list[int]]) -> _Sums:
@@ -219,7 +228,7 @@ def _add_up(_: int, partition: Partition, options: tuple[Reader, list[int]]) -> 
     sums = {}
     if unordered:
         response = reader.outcomes.response(target, weights)
-        table = as_table(partition[0], None)
+        table = as_table(partition[0])
         assert isinstance(table, Grid | Frame)
         for feature, cells in enumerate(table.columns()):
             if feature in unordered:

@@ -104,10 +104,9 @@ def test_wrong_columns_are_named():
     X = pd.DataFrame({"a": [1.0], "b": [2.0]})
     schema = read(X).schema
     for other, message in [
-        (X[["b", "a"]], "b is where a was"),
         (X[["a"]], "missing:\n- b"),
-        (X[["a", "a"]], r"several columns named \['a'\]"),
-        ({"a": 1, "b": 2, "c": 3}, "unseen at fit time:\n- c"),
+        (X[["a", "a", "b"]], r"several columns named \['a'\]"),
+        ({"a": 1, "c": 3}, "unseen at fit time:\n- c\n.*missing:\n- b"),
         (X.assign(b=np.inf), "'b' of X contains infinity"),
     ]:
         with pytest.raises(ValueError, match=message):
@@ -123,12 +122,6 @@ def test_levels_match_however_a_csv_reader_typed_them():
     assert list(model.predict(pd.read_csv(io.StringIO("cabin\n2\n1\n")))) == ["two", "one"]
 
 
-def test_numbers_read_as_text_are_pointed_out():
-    with pytest.warns(UserWarning, match=r"'power' of X is text .*'\?'"):
-        read(pd.DataFrame({"power": [*map(str, range(40)), "?"]}))
-
-
-@pytest.mark.filterwarnings("ignore:Column 'a' of X is text")
 @pytest.mark.parametrize(
     "X",
     [

@@ -105,6 +105,7 @@ def test_early_stopping_keeps_the_best_prefix(model, X, y):
     train, val = (X[::2], y[::2]), {"X_val": X[1::2], "y_val": y[1::2]}
     weights = np.arange(len(X[1::2])) % 3
     stopped = clone(model).set_params(n_estimators=200, early_stopping=True, n_iter_no_change=5)
+    stopped.set_params(scoring=None)
     stopped.fit(*train, **val, sample_weight_val=weights)
     plain = clone(model).set_params(n_estimators=len(stopped.validation_score_)).fit(*train)
     scores = list(plain.staged_score(*val.values(), weights))
@@ -121,7 +122,7 @@ def test_early_stopping_holds_out_rows_of_a_frame():
     model.set_params(random_state=0).fit(frame, np.where(Y_WAVY > 14, "high", "low"))
     assert model.estimators_[0].tree_.n_node_samples[0] == 450
     assert model.n_estimators_ < 500
-    assert model.validation_score_.max() > 0.6
+    assert -model.validation_score_.max() < np.log(2)
 
 
 def test_validation_rows_are_checked():

@@ -54,7 +54,7 @@ def test_rows_that_are_never_out_of_bag_or_weigh_nothing_are_not_scored():
 
 
 def test_no_row_out_of_bag():
-    with pytest.warns(UserWarning, match="do not have OOB scores"):
+    with pytest.warns(UserWarning, match="oob_score_ is NaN"):
         forest = RandomForestClassifier(2, oob_score=True).fit([[0]], [1])
     assert np.isnan(forest.oob_score_)
     assert np.isnan(forest.oob_decision_function_).all()
@@ -128,16 +128,15 @@ def test_what_warm_start_refuses(n_estimators, X_new, y_new, message):
     assert len(forest) == 2
 
 
-def test_warm_start_on_other_rows_does_not_claim_to_know_the_samples():
-    forest = RandomForestRegressor(30, warm_start=True, oob_score=True, random_state=0).fit(X, y)
-    with pytest.warns(UserWarning, match="other rows"):
-        forest.set_params(n_estimators=31).fit(X[:200], y[:200])
-    with pytest.raises(AttributeError, match="not known"):
-        _ = forest.estimators_samples_
-
-
-def test_max_features_auto_means_all():
-    assert DecisionTreeRegressor(max_features="auto").fit(X, y).max_features_ == X.shape[1]
+def test_max_features_auto_is_the_square_root_in_a_classifier_and_all_in_a_regressor():
+    wide = np.random.default_rng(0).random((len(y), 16))
+    assert DecisionTreeRegressor(max_features="auto").fit(wide, y).max_features_ == 16
+    auto, root = (
+        RandomForestClassifier(2, max_features=each, random_state=0).fit(wide, labels)
+        for each in ("auto", "sqrt")
+    )
+    assert auto[0].max_features_ == 4
+    assert_array_equal(auto.apply(wide), root.apply(wide))
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from real_data import load
 from twins import make_data
 
 from cyboost import ExtraTreesRegressor, RandomForestRegressor
-from cyboost._model import quantiles
+from cyboost._model import serving
 
 LEVELS = [0.9, 0, 0.05, 1 / 3, 0.5, 0.5, 1]
 
@@ -30,7 +30,7 @@ def oracle(forest, X, y, weights, X_new):
 @pytest.mark.parametrize("layout", ["dense", "nan", "sparse"])
 @pytest.mark.parametrize(("n_rows", "min_samples_leaf"), [(40, 1), (300, 7), (2500, 100)])
 def test_quantiles_equal_the_oracle(kind, layout, n_rows, min_samples_leaf, monkeypatch):
-    monkeypatch.setattr(quantiles, "LEAVES_PER_BLOCK", 100)
+    monkeypatch.setattr(serving, "LEAVES_PER_BLOCK", 100)
     rng = np.random.default_rng(n_rows)
     X, y = make_data(layout, n_rows=n_rows)
     y = y + rng.random(n_rows) * (y % 3 > 0)  # distinct targets, and repeated ones
@@ -107,10 +107,38 @@ def test_targets_without_noise_are_covered_tightly(steps):
     assert np.diff(forest.predict_interval(X)).max() < 1e-9
 
 
+@pytest.mark.parametrize("coverage", [0.2, 0.5, 0.9])
+@pytest.mark.parametrize("limits", [{"max_depth": 2}, {"min_samples_leaf": 20}, {}])
+@pytest.mark.parametrize("kind", ["zero on one side", "zero at random", "common in the middle"])
+def test_intervals_cover_when_many_targets_are_one_value(kind, limits, coverage):
+    rng = np.random.default_rng(1)
+    X = rng.random((8000, 4))
+    amounts = np.exp(rng.normal(size=8000) + 2 * X[:, 0] + X[:, 1])
+    y = {
+        "zero on one side": (X[:, 0] > 0.5) * amounts,
+        "zero at random": (rng.random(8000) > 0.6) * amounts,
+        "common in the middle": 7.3 + (X[:, 0] > 0.6) * rng.normal(size=8000),
+    }[kind]
+    forest = RandomForestRegressor(50, quantiles=True, random_state=1, **limits)
+    forest.fit(X[:2000], y[:2000])
+    assert covered(forest, X[2000:], y[2000:], coverage).mean() > coverage - 0.03
+
+
+@pytest.mark.parametrize("later", [slice(1999, None, -1), slice(2000, 4000)])
+def test_intervals_cover_after_a_warm_start_on_other_rows(later):
+    X, y = uneven_noise(7000)
+    forest = RandomForestRegressor(50, quantiles=True, warm_start=True, random_state=0)
+    forest.fit(X[:2000], y[:2000]).set_params(n_estimators=100)
+    with pytest.warns(UserWarning, match="50 later trees alone"):
+        forest.fit(X[later], y[later])
+    assert covered(forest, X[4000:], y[4000:]).mean() == pytest.approx(0.9, abs=0.025)
+
+
 def test_many_useless_categories_do_not_narrow_the_intervals():
     X, y = uneven_noise(6000)
     X = pd.DataFrame(X).add_prefix("x")
-    X["id"] = np.random.default_rng(1).integers(0, 500, len(y)).astype(str)
+    X["id"] = np.random.default_rng(1).integers(0, 500, len(y))
+    X["id"] = X["id"].astype("category")
     forest = RandomForestRegressor(50, quantiles=True, random_state=0).fit(X[:2000], y[:2000])
     assert covered(forest, X[2000:], y[2000:]).mean() == pytest.approx(0.9, abs=0.03)
 

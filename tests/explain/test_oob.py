@@ -21,6 +21,10 @@ def test_equals_the_obvious_way(layout, outputs, classes):
 
     dense = X.toarray() if layout == "sparse" else X
     seeds = np.random.RandomState(7).randint(2**31 - 1, size=3)
+    if classes:  # over the trees, each class is left out in proportion to its weight
+        n_out = sum(~np.isin(np.arange(len(y)), drawn) for drawn in forest.estimators_samples_)
+        alike = (y.reshape(len(y), 1, -1) == y.reshape(len(y), -1)).all(axis=2)
+        weights = weights * (alike @ weights) / (alike @ (weights * n_out))
     expected = np.empty((X.shape[1], 3))
     for index, (tree, drawn) in enumerate(zip(forest, forest.estimators_samples_, strict=True)):
         rows = np.setdiff1d(np.flatnonzero(weights), drawn)
@@ -43,7 +47,7 @@ def test_noise_with_many_values_earns_nothing():
     pd = pytest.importorskip("pandas")
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"switch": rng.integers(0, 2, 2000), "noise": rng.random(2000)})
-    X["id"] = rng.integers(0, 300, 2000).astype(str)
+    X["id"] = pd.Categorical(rng.integers(0, 300, 2000))
     y = X["switch"] + rng.normal(size=2000)
     forest = RandomForestRegressor(30, random_state=0).fit(X, y)
     assert forest.feature_importances_.argmax() != 0
@@ -56,6 +60,8 @@ def test_what_is_refused():
     forest = RandomForestClassifier(2).fit(X, y)
     with pytest.raises(ValueError, match="300 rows"):
         oob_importances(forest, X[:99], y[:99])
+    with pytest.raises(ValueError, match="in the same order"):
+        oob_importances(forest, X[::-1], y[::-1])
     with pytest.raises(ValueError, match="classes"):
         oob_importances(forest, X, y + 1)
     with pytest.raises(ValueError, match="bootstrap=True"):

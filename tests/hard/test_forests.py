@@ -6,7 +6,7 @@ import pytest
 from every_estimator import CLASSIFIERS, ESTIMATORS, answers, each, each_layout, fitted, toy
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import is_classifier
-from sklearn.metrics import accuracy_score, r2_score
+from sklearn.metrics import r2_score, recall_score
 
 FORESTS = {name: model for name, model in ESTIMATORS.items() if hasattr(model, "oob_score")}
 WARM = {name: model for name, model in CLASSIFIERS.items() if hasattr(model, "warm_start")}
@@ -33,7 +33,9 @@ def test_only_rows_with_weight_and_a_prediction_are_scored(model, layout, native
     assert np.isnan(out_of_bag(found)[~seen]).all()
     scored = seen & (weights > 0)
     if is_classifier(model):
-        assert found.oob_score_ == accuracy_score(y[scored], out_of_bag(found)[scored].argmax(1))
+        recalls = recall_score(y[scored], out_of_bag(found)[scored].argmax(1), average=None)
+        mix = np.bincount(y[weights > 0])
+        assert found.oob_score_ == pytest.approx(np.average(recalls, weights=mix))
     else:
         assert found.oob_score_ == pytest.approx(r2_score(y[scored], out_of_bag(found)[scored]))
 

@@ -23,7 +23,7 @@ def take_apart(model, path):
     return tensors.pop("document").tobytes(), dict(sorted(tensors.items()))
 
 
-def put_together(text, tensors, path, version=1):
+def put_together(text, tensors, path, version=2):
     """Write a file with a good checksum, following the manual and not the package."""
     tensors, crc = {**tensors, "document": np.frombuffer(text, np.uint8)}, 0
     for name, tensor in sorted(tensors.items()):
@@ -65,8 +65,8 @@ def test_a_changed_byte_is_noticed(path):
 
 
 def test_a_newer_file_says_so(path):
-    put_together(*take_apart(fitted("real")[0], path), path, version=2)
-    with pytest.raises(ValueError, match="newer cyboost, in format 2"):
+    put_together(*take_apart(fitted("real")[0], path), path, version=3)
+    with pytest.raises(ValueError, match="newer cyboost, in format 3"):
         cb.load(path)
 
 

@@ -94,7 +94,7 @@ def test_onnxruntime_predicts_the_same(case):
 def test_the_median_at_exactly_half_the_weight():
     X, y = make_rows("nan")
     model = make("AdaBoostRegressor", n_estimators=6).fit(X, y)
-    model.estimator_weights_[:] = 0.25
+    model.estimator_weights_ = np.full(6, 0.25)
     assert_array_equal(run(cb.to_onnx(model), X)[0], model.predict(X))
 
 
@@ -135,9 +135,9 @@ def test_labels_keep_their_values(labels):
 @pytest.mark.parametrize(
     ("levels", "others"),
     [
-        (["a", "B", "é"], ["b", None]),
+        (["a", "B", "é"], ["c", None]),
         ([3, 1, 2**24 + 1], [2**24, 1.5, None]),
-        ([0.1, 0.0, -7.0], [0.1 + 1e-12, -0.0, None]),
+        ([0.1, 0.0, -7.0], [0.1 + 1e-7, -0.0, None]),
         ([True, False], [None]),
         ([2**60, 2**60 + 1, 5], [2**60 + 2]),
         (["a", 1, 2.5], ["b", None]),
@@ -176,7 +176,7 @@ def test_what_is_refused():
         cb.to_onnx(cb.DecisionStump())
     with pytest.raises(ValueError, match="foreign"):
         cb.to_onnx(make("AdaBoostRegressor", native=False).fit(*make_rows("plain")))
-    X = pd.DataFrame({"code": pd.Series([7, "7"], dtype=object)})
+    X = pd.DataFrame({"code": pd.Categorical([7, "7"])})
     with pytest.raises(ValueError, match=r"'code'.*spelled alike"):
         cb.to_onnx(cb.DecisionTreeRegressor().fit(X, [0, 1]))
 

@@ -270,7 +270,7 @@ def test_a_pickle_is_versioned():
     model = fitted("quantiles")[0]
     state, twin = model.__getstate__(), object.__new__(type(model))
     with pytest.raises(ValueError, match="newer cyboost"):
-        twin.__setstate__({**state, "format": 2})
+        twin.__setstate__({**state, "format": 3})
     del state["parameters"]["verbose"]  # as if it had been added since
     twin.__setstate__(state)
     assert_identical(twin, model)

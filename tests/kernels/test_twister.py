@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 from seeds import seeds
 
 from cyboost._kernels import twister
-from cyboost._training.bootstrap import borrowed
+from cyboost._training.bootstrap import generator_of
 
 
 @pytest.mark.parametrize("seed", [*seeds(5), 2**32 - 1])
@@ -21,17 +21,10 @@ def test_any_series_of_calls_gives_numpys_numbers(seed):
         assert ours.integer(size) == numpys.randint(size)
 
 
-def test_a_borrowed_random_state_moves_on_as_if_it_had_been_used():
-    lent, used = np.random.RandomState(0), np.random.RandomState(0)
-    assert lent.normal() == used.normal()
-    with borrowed(lent) as generator:
-        assert_array_equal(generator.uniforms(1000), used.random_sample(1000))
-    assert_array_equal(lent.normal(size=3), used.normal(size=3))
-
-
-def test_another_bit_generator_gives_a_seed():
-    def first_draw(seed):
-        with borrowed(np.random.RandomState(np.random.PCG64(seed))) as generator:
-            return generator.uniforms(1)
-
-    assert first_draw(0) == first_draw(0) != first_draw(1)
+@pytest.mark.parametrize("kind", [np.random.MT19937, np.random.PCG64])
+def test_a_given_random_state_is_drawn_from_directly(kind):
+    given, twin = np.random.RandomState(kind(0)), np.random.RandomState(kind(0))
+    generator = generator_of(given)
+    assert generator.integer(100) == twin.randint(100)
+    assert given.random_sample() == twin.random_sample()
+    assert_array_equal(generator.uniforms(5), twin.random_sample(5))

@@ -9,19 +9,18 @@ from numpy.typing import NDArray
 from onnx import numpy_helper
 
 from cyboost._io.onnx.graph import Graph
-from cyboost._model.trees import NO_CHILD, Trees
+from cyboost._model.sparse_values import NodeValues
+from cyboost._model.trees import NO_CHILD, Trees, runs
 from cyboost._types import Floats
 
 _MAX_LEAVES = 2**24  # float32 must count them; their nodes also come near protobuf's 2 GB
 _VALUES_AT_ONCE = 1024  # for each row, so that memory does not grow with trees times classes
 
 
-def sum_leaves(graph: Graph, X: str, is_wide: bool, trees: Trees, node_values: Floats) -> str:
+def sum_leaves(graph: Graph, X: str, is_wide: bool, trees: Trees, node_values: NodeValues) -> str:
     """The (rows, width) sums over the trees of `node_values` at each row's leaf."""
-    values = np.ascontiguousarray(node_values[trees.nodes["left"] == NO_CHILD])
-    rows = values.view(f"V{values[0].nbytes}").ravel()
-    _, firsts, codes = np.unique(rows, return_index=True, return_inverse=True)
-    found, table = _find_codes(graph, X, is_wide, trees, codes), graph.constant(values[firsts])
+    codes, values = _distinct_leaves(trees, node_values)
+    found, table = _find_codes(graph, X, is_wide, trees, codes), graph.constant(values)
     step = max(_VALUES_AT_ONCE // values.shape[1], 1)
     total = ""
     for start in range(0, len(trees), step):
@@ -29,6 +28,21 @@ def sum_leaves(graph: Graph, X: str, is_wide: bool, trees: Trees, node_values: F
         part = graph.add("ReduceSum", leaves, [1], keepdims=0)
         total = graph.add("Add", total, part) if total else part
     return total
+
+
+def _distinct_leaves(trees: Trees, node_values: NodeValues) -> tuple[NDArray[np.intp], Floats]:
+    """Each leaf's row in a table of the distinct ones, which is gathered a few trees at a time."""
+    width = node_values.shape[1]
+    codes, tables, n_rows = [], [], 0
+    for first, last in runs(trees.offsets, width):
+        run = slice(trees.offsets[first], trees.offsets[last])
+        values = np.ascontiguousarray(node_values[run][trees.nodes["left"][run] == NO_CHILD])
+        table, own_codes = np.unique(values.view(f"V{8 * width}").ravel(), return_inverse=True)
+        codes.append(n_rows + own_codes)
+        tables.append(table)
+        n_rows += len(table)
+    table, merged = np.unique(np.concatenate(tables), return_inverse=True)
+    return merged[np.concatenate(codes)], table.view(np.float64).reshape(-1, width)
 
 
 def median_of_leaves(graph: Graph, X: str, is_wide: bool, trees: Trees, weights: Floats) -> str:

@@ -12,6 +12,7 @@ from cyboost._io.catalogue import name_of, refuse_foreign_members
 from cyboost._io.onnx.graph import Graph
 from cyboost._io.onnx.leaves import median_of_leaves, sum_leaves
 from cyboost._model.means import make_summable
+from cyboost._model.sparse_values import by_node
 
 
 class Output(NamedTuple):
@@ -34,15 +35,15 @@ def add_outputs(graph: Graph, model: Any, X: str) -> dict[str, Output]:
     n_outputs, n_classes = trees.n_outputs, trees.n_classes
     outputs = () if n_outputs == 1 else (n_outputs,)
     if not isinstance(model, BaseAdaBoost):
-        values, scale = make_summable(trees.values, len(trees))
-        sums = sum_leaves(graph, X, is_wide, trees, values.reshape(len(values), -1))
+        values, scale = make_summable(trees.stored_values, len(trees))
+        sums = sum_leaves(graph, X, is_wide, trees, by_node(values))
         scores = result = graph.add("Div", sums, scale * len(trees))
     elif is_classifier(model):
         votes = model._ballot.node_votes(trees, model.estimator_weights_)
         scores = sum_leaves(graph, X, is_wide, trees, votes)
         if n_classes == 2:  # the one sum is the second class's lead
             scores = graph.add("Mul", scores, [0.0, 1.0])
-        result = graph.add("Softmax", graph.add("Mul", scores, model._sharpness_at()), axis=1)
+        result = graph.add("Softmax", graph.add("Mul", scores, model._scale_at()), axis=1)
     else:
         result = median_of_leaves(graph, X, is_wide, trees, model.estimator_weights_)
     if not is_classifier(model):

@@ -1,6 +1,5 @@
-"""The rows on which early stopping is judged."""
+"""Rows that boosting does not see: for early stopping, and for the scale of its probabilities."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -11,24 +10,27 @@ from cyboost._data.rows import take_rows
 from cyboost._data.targets import Target, read_labels, read_numbers
 from cyboost._data.training_set import TrainingSet
 from cyboost._data.weights import read_weights
-from cyboost._types import Floats
 
 
-def hold_out(data: TrainingSet, fraction: float, seed: int) -> tuple[TrainingSet, TrainingSet]:
-    """Split off a random share of the rows with weight, the same share of each class."""
+def choose_held_out(data: TrainingSet, fraction: float, seed: int) -> NDArray[np.bool_]:
+    """Mark a random fraction of the rows with weight: the same of each class, but never all."""
     y = data.target.values[:, 0]
     rows = np.arange(len(y)) if data.weights is None else np.flatnonzero(data.weights)
     rows = np.random.default_rng(seed).permutation(rows)
+    firsts = np.zeros(1, np.intp)
     if data.target.classes is not None:
-        rows = rows[np.argsort(y[rows], kind="stable")]
+        rows = rows[np.argsort(y[rows].astype(np.uint16), kind="stable")]  # a radix sort
+        firsts = np.flatnonzero(np.diff(y[rows], prepend=-1))
     n_held = int(np.ceil(fraction * len(rows)))
-    if n_held >= len(rows):
-        raise ValueError(
-            f"validation_fraction={fraction} holds out all {len(rows)} sample(s) that have weight. "
-            "Lower it, pass X_val and y_val, or turn early_stopping off."
-        )
     held = np.zeros(len(y), bool)
-    held[rows[(2 * np.arange(n_held) + 1) * len(rows) // (2 * n_held)]] = True
+    if n_held < len(rows):
+        held[rows[(2 * np.arange(n_held) + 1) * len(rows) // (2 * n_held)]] = True
+        held[rows[firsts[np.logical_and.reduceat(held[rows], firsts)]]] = False
+    return held
+
+
+def split(data: TrainingSet, held: NDArray[np.bool_]) -> tuple[TrainingSet, TrainingSet]:
+    """The other rows and the `held` ones. `data` has the weights under which it was encoded."""
     # A held-out row's own target must not decide where its category lies.
     unseen = replace(data, X=data.schema.held_out(data.X, data.target, data.weights))
     return subset(data, np.flatnonzero(~held)), subset(unseen, np.flatnonzero(held))
@@ -58,16 +60,3 @@ def read_validation(X: Any, y: Any, weights: Any, training: TrainingSet) -> Trai
             raise ValueError(f"y_val has none of the labels of y, which are {list(known)}.")
         target = Target(codes[target.values], classes)
     return TrainingSet(X, target, weights, training.schema)
-
-
-def scorer(rows: TrainingSet) -> Callable[[Floats], float]:
-    """Accuracy of class codes, or R², without checking y again on every round."""
-    y, weights = rows.target.values[:, 0], rows.weights
-    if rows.target.classes is not None:
-        return lambda predicted: float(np.average(predicted == y, weights=weights))
-    deviations = y - np.average(y, weights=weights)
-    unit = np.abs(deviations).max() or 1.0
-    variance = np.average((deviations / unit) ** 2, weights=weights) or 1.0
-    return lambda predicted: float(
-        1 - np.average(((predicted - y) / unit) ** 2, weights=weights) / variance
-    )

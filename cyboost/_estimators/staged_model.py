@@ -1,0 +1,46 @@
+"""What a scorer is given in place of a model that is still being boosted."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any
+
+from sklearn.utils import Tags
+
+
+class StagedModel:
+    """The model of the rounds so far.
+
+    For the held-out rows `X` it gives the `answers` that boosting already has, by the name of the
+    method, so that a score costs the same in every round. For all else it `assemble`s the model.
+    """
+
+    def __init__(
+        self,
+        booster: Any,
+        classes: Any,
+        X: Any,
+        answers: Mapping[str, Callable[[], Any]],
+        assemble: Callable[[], Any],
+    ) -> None:
+        self._booster, self._X, self._answers, self._assemble = booster, X, answers, assemble
+        if classes is not None:
+            self.classes_ = classes
+
+    @cached_property
+    def _model(self) -> Any:
+        return self._assemble()
+
+    def __sklearn_tags__(self) -> Tags:
+        return self._booster.__sklearn_tags__()
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") and name != "_estimator_type":
+            raise AttributeError(name)
+        if name not in self._answers:
+            return getattr(self._model, name)
+
+        def method(X: Any) -> Any:
+            return self._answers[name]() if X is self._X else getattr(self._model, name)(X)
+
+        method.__name__ = name  # scorers go by it
+        return method

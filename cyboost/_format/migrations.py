@@ -1,0 +1,50 @@
+"""Bringing the stored form of an older format up to date. Nothing else knows the older ones."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+Record: TypeAlias = dict[str, Any]
+
+
+def migrate(
+    version: int, kind: type, parameters: Record, fitted: Record | None
+) -> tuple[Record, Record | None]:
+    """The parameters and fitted record of an estimator of class `kind`, in the present format."""
+    for step in _STEPS[version - 1 :]:
+        parameters, fitted = step(kind, dict(parameters), fitted and dict(fitted))
+    return parameters, fitted
+
+
+def _from_1_to_2(
+    kind: type, parameters: Record, fitted: Record | None
+) -> tuple[Record, Record | None]:
+    _keep_every_feature(kind, parameters)
+    for member in parameters.get("estimator"), (fitted or {}).get("member_template"):
+        if hasattr(member, "splitter"):
+            _keep_every_feature(type(member), vars(member))
+    if "early_stopping" in parameters:
+        parameters["scoring"] = None  # it watched accuracy or R²
+    if fitted is None:
+        return parameters, None
+    features = fitted["features"]
+    columns = [{**column, "well_filled": False} for column in features["columns"]]
+    fitted["features"] = {**features, "labels": None, "columns": columns}
+    if fitted.get("bootstrap") is not None:
+        unknown = {"class_factors": None, "checksum": None, "first_tree": 0}
+        fitted["bootstrap"] = {**fitted["bootstrap"], **unknown}
+    if fitted.get("calibration") is not None:
+        fitted["calibration"] = {**fitted["calibration"], "point_masses": np.empty(0)}
+    return parameters, fitted
+
+
+def _keep_every_feature(kind: type, parameters: Record) -> None:
+    """In format 1, max_features="auto" meant every feature in a classifier too."""
+    if issubclass(kind, ClassifierMixin) and parameters.get("max_features") == "auto":
+        parameters["max_features"] = None
+
+
+# Step i takes format i + 1 to the next.
+_STEPS: list[Callable[[type, Record, Record | None], tuple[Record, Record | None]]] = [_from_1_to_2]
