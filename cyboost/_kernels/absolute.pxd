@@ -190,6 +190,7 @@ cdef inline int search_medians(Engine* e) except -1 nogil:
         n_missing += e.search.column[i] == MISSING
     items = sort_items(e.search.items, e.search.spare_items, n)
     beat(&e.pulse, n * ROW_COST)
+    e.screen.bench.work.rows_scanned += n
     e.search.trial.has_missing = n_missing > 0
     scan_medians(e, items, False)
     if n_missing:

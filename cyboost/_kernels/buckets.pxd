@@ -138,8 +138,11 @@ cdef inline void bound_group(Engine* e, Py_ssize_t group) noexcept nogil:
     sweep.tops = sweep.hints = all_floats(0)
     if not by_column and has_few_cuts(e, &plan):
         bound_each_cut(e, &plan, &sweep)
+        screen.bench.work.groups_by_threshold += 1
     else:
         bound_by_histogram(e, &plan, &sweep)
+    screen.bench.work.groups_by_column += by_column
+    screen.bench.work.bins_bounded += plan.n_buckets * min(n_lanes, <Py_ssize_t>LANES)
     store_ints(screen.lowest + slot, extent.lowest)
     store_ints(screen.highest + slot, extent.highest)
     store_ints(screen.shifts + slot, plan.shifts)
@@ -162,6 +165,7 @@ cdef inline int bound_groups(Engine* e, Py_ssize_t n_groups) except -1 nogil:
     cdef Bench bench
     if e.crew == NULL or n_groups == 1 or e.sample.size * e.screen.n_slots < FEWEST_SHARED:
         return share_out(NULL, bound_at_bench, e, n_groups, BY_NEED, &e.pulse)
+    e.screen.bench.work.parallel_nodes += 1
     for i in range(e.crew.n_hands - 1):
         bench = e.helpers[i].screen.bench
         e.helpers[i] = e[0]
@@ -206,6 +210,7 @@ cdef inline int search_buckets(Engine* e) except -1 nogil:
     cdef float hint = 0, level
     cdef int attempt
     screen.bucket_bits, screen.bench.tiled_slot = bucket_bits(e), -1
+    screen.bench.work.large_nodes += 1
     bound_groups(e, n_groups)
     for group in range(n_groups):
         hint = max(screen.hints[group], hint)

@@ -2,6 +2,7 @@
 
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
+from cyboost._kernels.counters cimport WorkCounters
 from cyboost._kernels.crew cimport Crew
 from cyboost._kernels.criterion cimport Channels, Criterion
 from cyboost._kernels.draw cimport Draw
@@ -28,6 +29,7 @@ cdef struct Rules:
     Criterion criterion
     bint random_cuts
     bint screened  # false sorts and scans every feature
+    bint exhaustive  # and evaluates every split
     int64_t max_depth
     int64_t max_leaf_nodes  # 0 grows depth first
     double min_samples_split
@@ -136,6 +138,7 @@ cdef struct Bench:  # where one thread screens a group
     int32_t* class_sums  # a vector a channel, all zero between uses
     uint8_t* with_cuts
     float* spare_bounds
+    WorkCounters work
 
 
 cdef struct Screen:  # rough sums in 32 bits, from which gains are bounded, LANES features at a time

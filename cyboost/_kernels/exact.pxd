@@ -152,6 +152,7 @@ cdef inline void judge(Engine* e, const Side* left, int32_t cut, bint missing_le
     if e.rules.monotonic != NULL:
         trial.left_value = s.centres[0] + left.sums[0] / left.weight / s.y_scale
         trial.right_value = s.centres[0] + right_sums[0] / right_weight / s.y_scale
+    e.screen.bench.work.splits_evaluated += 1
     proxy = side_proxy(e.rules.criterion, &s.channels, left.sums, left.weight)
     proxy += side_proxy(e.rules.criterion, &s.channels, right_sums, right_weight)
     if offer(e, proxy):
@@ -220,6 +221,7 @@ cdef inline void scan(Engine* e, Py_ssize_t n) noexcept nogil:
     cdef const uint64_t* items = sort_items(e.search.items, e.search.spare_items, n)
     cdef Side* left = &e.search.left
     cdef Py_ssize_t i
+    e.screen.bench.work.rows_scanned += n
     if is_plain(e):
         if e.sample.single:
             scan_one_sum(e, items, n)
@@ -348,6 +350,7 @@ cdef inline void search_keys(Engine* e, int32_t first, int32_t last) noexcept no
         clear(e, &search.left)
     else:
         sum_up_to(e, first)
+        e.screen.bench.work.rows_summed += e.sample.size
         consider_cut(e, first)
     if last > first:
         scan(e, collect(e, first, last))

@@ -158,6 +158,7 @@ cdef class TreeGrower:
         e.rules.min_impurity_decrease = rules.min_impurity_decrease
         e.draw.n_features = e.data.X.n_features
         e.draw.max_features = min(rules.max_features, e.data.X.n_features)
+        e.rules.exhaustive = not screened
         e.rules.screened = (
             screened
             and e.data.X.starts == NULL
@@ -184,9 +185,18 @@ cdef class TreeGrower:
                 self.grow_depth_first(root)
             if not self.e.rules.random_cuts:
                 self.place_thresholds()
+        self.e.screen.bench.work.nodes += self.n_nodes
         if keep:
             return self.copy_nodes(self.n_nodes)
         return self.node_array[:self.n_nodes], self.value_array[:self.n_nodes]
+
+    def work_done(self):
+        """Return the WorkCounters, summed over all trees so far."""
+        cdef dict total = self.e.screen.bench.work
+        for i in range(0 if self.e.helpers == NULL else self.e.crew.n_hands - 1):
+            for name, count in (<dict>self.e.helpers[i].screen.bench.work).items():
+                total[name] += count
+        return total
 
     cdef tuple copy_nodes(self, Py_ssize_t capacity):
         nodes = np.empty(capacity, self.node_dtype)

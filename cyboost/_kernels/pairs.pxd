@@ -156,6 +156,8 @@ cdef inline void search_pairs(Engine* e) noexcept nogil:
         bound_sheet(e, n_sheets, turns, tags, weight, &leader)
         n_sheets += 1
         slot += LANES
+    screen.bench.work.small_nodes += 1
+    screen.bench.work.bins_bounded += n * e.draw.n_varying
     while True:
         top = largest_of_floats(leader.gain)
         if not top >= screen_bar(e):

@@ -92,3 +92,5 @@ cdef inline void start_search(Engine* e) noexcept nogil:
     e.search.noise = (
         (64 + 4 * s.channels.size) * DBL_EPSILON * (size + fabs(e.search.unsplit_proxy))
     )
+    if e.rules.exhaustive:
+        e.search.noise = INFINITY

@@ -63,11 +63,13 @@ cdef inline int find_split(Engine* e) except -1 nogil:
     start_search(e)
     if e.data.X.starts != NULL:
         note_places(e)
+        e.screen.bench.work.sparse_nodes += 1
     if e.rules.random_cuts:
         return search_random(e)
     if e.data.X.starts != NULL:
         return search_sparse(e)
     if e.data.keys.packed == NULL:
+        e.screen.bench.work.unranked_nodes += 1
         return search_unranked(e)
     return search_dense(e)
 
@@ -102,6 +104,7 @@ cdef inline int search_dense(Engine* e) except -1 nogil:
     cdef int32_t visit, feature
     if start_probe(e) and draw.n_inherited:  # without constants, the branches are easy to guess
         draw_known(&draw, e.probe.surely_varies, drawn)
+        e.screen.bench.work.branchless_draws += 1
     feature = next_feature(&draw)
     while feature >= 0:
         drawn[draw.n_varying] = feature
@@ -203,6 +206,8 @@ cdef inline int screen_cuts(Engine* e) except -1 nogil:
     cdef float* tops = e.screen.tops
     cdef Py_ssize_t visit = 0, first, turn
     start_screen(e)
+    e.screen.bench.work.random_nodes += 1
+    e.screen.bench.work.bins_bounded += e.draw.n_varying
     while visit < e.draw.n_varying:
         bound_cuts(e, visit)
         beat(&e.pulse, LANES * e.sample.size)

@@ -132,3 +132,8 @@ class Grower:
         weights = np.ones(self._n_rows) if weights is None else np.ascontiguousarray(weights, float)
         tree = Trees.single(*self._per_thread.kernel.grow(weights, stream_seed, repeats, keep))
         return prune(tree, self._ccp_alpha, self._checkpoint) if self._ccp_alpha else tree
+
+    def work_done(self) -> dict[str, int]:
+        """Counts of the work that went into this thread's trees, and of the paths that it took."""
+        counts: dict[str, int] = self._per_thread.kernel.work_done()
+        return counts

@@ -1,9 +1,17 @@
-"""The tree grower against brute force, against itself without screens, and against scikit-learn."""
+"""The tree grower against brute force, its own exhaustive search, and scikit-learn."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 import numpy as np
 import pytest
+from growing import (
+    CLASSIFICATION,
+    CRITERIA,
+    assert_same_bits,
+    grow,
+    grow_and_count,
+    make_rules,
+)
 from numpy.testing import assert_allclose, assert_array_equal
 from seeds import seeds
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -20,19 +28,8 @@ from split_oracle import (
     to_sparse,
 )
 
-from cyboost._data.targets import Target
 from cyboost._threads import Workers
 from cyboost._training import grower
-from cyboost._training.grower import Grower, Rules
-
-CLASSIFICATION = ["gini", "entropy"]
-CRITERIA = [*CLASSIFICATION, "squared_error", "poisson", "absolute_error"]
-
-
-def make_rules(criterion, n_features, **changes):
-    return replace(
-        Rules(criterion, "best", None, 2, 1, 0.0, n_features, None, 0.0, 0.0, None), **changes
-    )
 
 
 def random_target(rng, X, criterion):
@@ -60,22 +57,6 @@ def random_options(rng, n_features, y):
     if y.ndim == 1 and (y.dtype.kind == "f" or y.max() < 2):
         options["monotonic_cst"] = rng.integers(-1, 2, n_features).astype(np.int8)
     return {name: value for name, value in options.items() if rng.random() < 0.2}
-
-
-def grow(X, y, weights, rules, seed=1, screened=True, repeats=False, n_trees=np.inf, n_threads=1):
-    values = np.ascontiguousarray(y.reshape(len(y), -1))
-    if rules.criterion in CLASSIFICATION:
-        target = Target(values.astype(np.int32), [np.arange(top + 1) for top in values.max(0)])
-    else:
-        target = Target(values.astype(float), None)
-    with Workers(n_threads) as workers:
-        engine = Grower(X, target, rules, workers, n_trees, screened, one_at_a_time=True)
-        return engine.grow(weights, seed, repeats)
-
-
-def assert_same_bits(tree, other):
-    assert_array_equal(tree.nodes, other.nodes)
-    assert_array_equal(tree.values, other.values)
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
@@ -117,22 +98,32 @@ def test_no_search_changes_a_bit(criterion, splitter, n_rows, seed):
     y, weights = random_outputs(rng, X, criterion), random_weights(rng, n_rows)
     options = random_options(rng, X.shape[1], y)
     rules = make_rules(criterion, X.shape[1], splitter=splitter, **options)
-    sorted_and_scanned = grow(X, y, weights, rules, screened=False)
-    assert_same_bits(grow(X, y, weights, rules), sorted_and_scanned)
-    assert_same_bits(grow(X, y, weights, rules, n_trees=0), sorted_and_scanned)
-    assert_same_bits(grow(X.astype(float), y, weights, rules, n_trees=0), sorted_and_scanned)
-    assert_same_bits(grow(to_sparse(X), y, weights, rules), sorted_and_scanned)
-    assert_same_bits(grow(X.astype(float), y, weights, rules), sorted_and_scanned)
+    expected, all_work = grow_and_count(X, y, weights, rules, exhaustive=True)
+    assert all_work["bins_bounded"] == 0
+    has_choice = expected.nodes["left"][0] >= 0 and expected.nodes["n_samples"][0] > 2
+    is_best = splitter == "best"
+    for matrix, n_trees, path in [
+        (X, np.inf, "bins_bounded"),
+        (X.astype(float), np.inf, "bins_bounded" if is_best else "splits_evaluated"),
+        (X, 0, "unranked_nodes" if is_best else "random_nodes"),
+        (X.astype(float), 0, "unranked_nodes" if is_best else "splits_evaluated"),
+        (to_sparse(X), np.inf, "sparse_nodes"),
+    ]:
+        tree, work = grow_and_count(matrix, y, weights, rules, n_trees=n_trees)
+        assert_same_bits(tree, expected)
+        assert work[path] > 0 or not has_choice
 
 
 @pytest.mark.parametrize("criterion", CRITERIA[:4])
 @pytest.mark.parametrize("seed", seeds(6))
-def test_a_crew_changes_no_bit(criterion, seed):
+def test_threads_change_no_bit(criterion, seed):
     rng = np.random.default_rng(seed)
     X = random_features(rng, 4000, rng.integers(26, 50), missing=seed % 2)
     y, weights = random_outputs(rng, X, criterion), random_weights(rng, len(X))
     rules = make_rules(criterion, X.shape[1], max_depth=4)
-    assert_same_bits(grow(X, y, weights, rules, n_threads=3), grow(X, y, weights, rules))
+    tree, work = grow_and_count(X, y, weights, rules, n_threads=3)
+    assert work["parallel_nodes"] > 0
+    assert_same_bits(tree, grow(X, y, weights, rules))
 
 
 @pytest.mark.parametrize("criterion", CRITERIA[:4])
@@ -143,7 +134,7 @@ def test_columns_of_few_values(criterion, n_values, seed):
     X = rng.integers(n_values, size=(600, rng.integers(1, 20))).astype(np.float32)
     y, weights = random_outputs(rng, X, criterion), random_weights(rng, len(X))
     rules = make_rules(criterion, X.shape[1], **random_options(rng, X.shape[1], y))
-    assert_same_bits(grow(X, y, weights, rules), grow(X, y, weights, rules, screened=False))
+    assert_same_bits(grow(X, y, weights, rules), grow(X, y, weights, rules, exhaustive=True))
 
 
 @pytest.mark.parametrize("seed", seeds(30))
@@ -151,19 +142,24 @@ def test_poisson_under_weights_that_fall_off_the_grid(seed):
     rng = np.random.default_rng(seed)
     X, y = rng.random((2500, 3), np.float32), 1e9 + rng.integers(3, size=2500)
     weights, rules = np.exp(rng.normal(0, 100, 2500)), make_rules("poisson", 3, max_depth=6)
-    assert_same_bits(grow(X, y, weights, rules), grow(X, y, weights, rules, screened=False))
+    assert_same_bits(grow(X, y, weights, rules), grow(X, y, weights, rules, exhaustive=True))
 
 
-@pytest.mark.parametrize("n_rows", [5, 64, 700, 9000])
+@pytest.mark.parametrize("n_rows", [17, 64, 700, 9000])
 @pytest.mark.parametrize("seed", seeds(8))
 def test_tight_rows_change_no_bit(n_rows, seed, monkeypatch):
     rng = np.random.default_rng([seed, n_rows])
-    X = random_features(rng, n_rows, rng.integers(17, 90), missing=seed % 2)
+    X = random_features(rng, n_rows, rng.integers(150, 250), missing=seed % 2)
     y, weights = random_outputs(rng, X, "gini"), random_weights(rng, n_rows)
     rules = make_rules("gini", int(rng.integers(1, X.shape[1] // 3)))
-    loose = grow(X, y, weights, rules)
-    monkeypatch.setattr(grower, "MIN_CELLS_FOR_TIGHT_ROWS", 0)
-    assert_same_bits(grow(X, y, weights, rules), loose)
+    trees, offsets_in_word = [], []
+    for min_cells in np.inf, 0:
+        monkeypatch.setattr(grower, "MIN_CELLS_FOR_TIGHT_ROWS", min_cells)
+        trees.append(grow(X, y, weights, rules))
+        offsets_in_word.append(grower.make_keys(X, rules, Workers(1))[1].reshape(5, -1)[0] % 4)
+    assert not offsets_in_word[0].any()
+    assert offsets_in_word[1].any()
+    assert_same_bits(*trees)
 
 
 @pytest.mark.parametrize("power", [10, 19, 22, 25, 28, 31])

@@ -1,0 +1,75 @@
+"""Ceilings on the work of growing a tree, so that lost pruning fails a test without a clock."""
+
+import numpy as np
+import pytest
+from growing import grow_and_count, make_rules
+from split_oracle import to_sparse
+
+COUNTS = ["nodes", "bins_bounded", "rows_summed", "rows_scanned", "splits_evaluated"]
+# The counts with AVX2. Narrower vectors group the features differently, which moves them a little.
+RECORDED = {
+    "regression": (10_157, 964_816, 114_798, 10_995, 6_669),
+    "shallow": (15, 32_112, 16_749, 827, 93),
+    "noise": (15, 34_112, 223_935, 1_625, 61),
+    "large leaves": (159, 283_520, 46_286, 3_609, 453),
+    "two outputs": (10_157, 966_944, 124_089, 12_217, 6_835),
+    "poisson": (10_157, 986_344, 637_333, 84_418, 72_086),
+    "two classes": (1_359, 166_636, 72_311, 3_403, 1_473),
+    "many classes": (4_015, 148_312, 217_056, 14_921, 4_511),
+    "entropy": (2_609, 551_416, 1_120_604, 102_102, 67_140),
+    "missing values": (10_157, 941_253, 129_091, 10_687, 7_496),
+    "few values": (10_157, 184_477, 64_240, 3_570, 5_078),
+    "random thresholds": (10_157, 53_792, 74_028, 0, 5_107),
+    "sparse": (279, 0, 0, 65_762, 1_042),
+}
+SLACK = 1.05
+
+
+def problem(name):
+    """8,000 rows of 16 columns, from a stream of numbers that NumPy will never change."""
+    rng = np.random.RandomState(0)
+    X = rng.random_sample((8000, 16)).astype(np.float32)
+    noise = rng.random_sample(8000)
+    y = 10 * X[:, 0] * X[:, 1] + 20 * (X[:, 2] - 0.5) ** 2 + 5 * X[:, 3] + 3 * noise
+    weights = np.bincount(rng.randint(8000, size=8000), minlength=8000).astype(float)
+    X, y, criterion, options = {
+        "regression": (X, y, "squared_error", {}),
+        "shallow": (X, y, "squared_error", {"max_depth": 3}),
+        "noise": (X, noise, "squared_error", {"max_depth": 3}),
+        "large leaves": (X, y, "squared_error", {"min_samples_leaf": 50}),
+        "two outputs": (X, np.c_[y, noise], "squared_error", {}),
+        "poisson": (X, y, "poisson", {}),
+        "two classes": (X, y > 7, "gini", {"max_features": 4}),
+        "many classes": (X, y // 2, "gini", {"max_features": 4}),
+        "entropy": (X, y // 2, "entropy", {}),
+        "missing values": (np.where(X[::-1] < 0.1, np.nan, X), y, "squared_error", {}),
+        "few values": (np.floor(3 * X), y, "squared_error", {}),
+        "random thresholds": (X, y, "squared_error", {"splitter": "random"}),
+        "sparse": (to_sparse(X * (X > 0.9)), y, "squared_error", {"max_depth": 8}),
+    }[name]
+    return X, y, weights, make_rules(criterion, 16, **options)
+
+
+@pytest.mark.parametrize("name", RECORDED)
+def test_work_stays_under_its_ceiling(name):
+    work = grow_and_count(*problem(name))[1]
+    recorded = dict(zip(COUNTS, RECORDED[name], strict=True))
+    assert work["nodes"] == recorded["nodes"]
+    assert {count: work[count] for count in COUNTS if work[count] > SLACK * recorded[count]} == {}
+
+
+@pytest.mark.parametrize("name", ["regression", "many classes", "missing values"])
+def test_threads_change_no_count(name):
+    X, y, weights, rules = problem(name)
+    rules = make_rules(rules.criterion, 16)
+    alone, shared = (grow_and_count(X, y, weights, rules, n_threads=n)[1] for n in (1, 7))
+    assert shared["parallel_nodes"] > 0
+    assert shared | {"parallel_nodes": 0} == alone
+
+
+def test_the_exhaustive_search_evaluates_every_split():
+    X, y = np.random.RandomState(0).permutation(2000).reshape(500, 4), np.arange(500) % 3
+    rules = make_rules("gini", 4, max_depth=1)
+    work = grow_and_count(X.astype(np.float32), y, None, rules, exhaustive=True)[1]
+    assert work["bins_bounded"] == 0
+    assert work["splits_evaluated"] == 4 * 499
