@@ -39,7 +39,7 @@ test: $(VENV)/testable
 lint: $(VENV)/testable $(VENV)/with-lint
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
-	$(VENV)/bin/cython-lint cyboost/_kernels/*.pyx cyboost/_kernels/*.pxd
+	$(VENV)/bin/cython-lint $$(find cyboost/_kernels -name '*.pyx' -o -name '*.pxd')
 	$(VENV)/bin/mypy
 
 $(VENV)-bench/installed: pyproject.toml

@@ -15,7 +15,7 @@ from itertools import pairwise
 from queue import SimpleQueue
 from typing import Generic, Self, TypeVar
 
-from cyboost._kernels import helper
+from cyboost._kernels.common import spin_worker
 from cyboost._types import Board
 
 # A helper that has found no work for a while looks again after this many seconds.
@@ -61,7 +61,7 @@ class Workers:
     def __exit__(self, *_: object) -> None:
         self._abandoned = True
         for board in self._boards:
-            helper.dismiss(board)
+            spin_worker.dismiss(board)
         self._jobs.put(None)
         for _thread in range(self._n_started):
             self._exits.get()
@@ -97,11 +97,11 @@ class Workers:
         return [task(*first), *(other.wait() for other in others)]
 
     def crew(self, most_hands: int) -> Board | None:
-        """Helpers, if any, for this thread's kernels to lead: see _kernels/crew.pxd."""
+        """Helpers, if any, for this thread's kernels to lead: see spin_pool.pxd."""
         n_hands = min(self.n_threads, most_hands)
         if n_hands < 2:
             return None
-        board = helper.new_board(n_hands)
+        board = spin_worker.new_pool(n_hands)
         self._boards.append(board)
         for hand in range(1, n_hands):
             self._n_helpers += 1
@@ -121,7 +121,7 @@ class Workers:
 
     def _serve(self, board: Board, hand: int) -> None:
         n_chores = 0
-        while (n_chores := helper.serve(board, hand, n_chores)) >= 0 and not self._abandoned:
+        while (n_chores := spin_worker.serve(board, hand, n_chores)) >= 0 and not self._abandoned:
             time.sleep(NAP)
 
     def _work(self) -> None:

@@ -71,10 +71,11 @@ def test_public_names_exist_and_others_do_not():
 
 def test_type_information_is_installed():
     assert resources.files("cyboost").joinpath("py.typed").is_file()
-    installed = {entry.name for entry in resources.files("cyboost._kernels").iterdir()}
-    stubs = {f"{kernel.stem}.pyi" for kernel in CHECKOUT.glob("cyboost/_kernels/*.pyx")}
-    assert stubs
-    assert stubs <= installed
+    kernels = list(CHECKOUT.glob("cyboost/_kernels/*/*.pyx"))
+    assert kernels
+    for kernel in kernels:
+        folder = resources.files(f"cyboost._kernels.{kernel.parent.name}")
+        assert f"{kernel.stem}.pyi" in {entry.name for entry in folder.iterdir()}
 
 
 def test_nothing_but_the_package_is_installed():

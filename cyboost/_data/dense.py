@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cyboost._data.names import Names, describe_column
-from cyboost._kernels import scan
+from cyboost._kernels.data import float32_cast
 from cyboost._types import Floats
 
 Mask: TypeAlias = NDArray[np.bool_]
@@ -26,22 +26,22 @@ def round_and_find_wide(X: NDArray[Any], names: Names) -> tuple[NDArray[Any], Ma
     inexact = np.zeros_like(wide)
     for rows, features in _blocks(X):
         block = _as_doubles(X[rows, features])
-        if scan.round_columns(block, rounded[rows, features], inexact[features]):
+        if float32_cast.round_columns(block, rounded[rows, features], inexact[features]):
             _refuse_infinity(block, rows, features, names)
             wide[features] |= np.isinf(rounded[rows, features]).any(axis=0)
     decimal = inexact.copy()
     for rows, features in _blocks(X):
         if decimal[features].any():
             block = _as_doubles(X[rows, features])
-            scan.confirm_decimals(block, rounded[rows, features], decimal[features])
+            float32_cast.confirm_decimals(block, rounded[rows, features], decimal[features])
     suspect, width = inexact & ~decimal & ~wide, max(_BLOCK_CELLS // len(X), 1)
     for first in range(0, len(wide), width):
         features = slice(first, first + width)
         if suspect[features].any():
             columns = _as_doubles(X[:, features])
-            scan.confirm_suspects(columns, rounded[:, features], suspect[features])
+            float32_cast.confirm_suspects(columns, rounded[:, features], suspect[features])
     for feature in np.flatnonzero(suspect).tolist():
-        wide[feature] = scan.is_wide(np.sort(_as_doubles(X[:, feature])))
+        wide[feature] = float32_cast.is_wide(np.sort(_as_doubles(X[:, feature])))
     if wide.any():
         del rounded
         return round_dense(X, wide, names, "F"), wide
@@ -54,7 +54,7 @@ def round_dense(
     """The matrix for columns whose wideness is known. `order` applies only if X is copied."""
     dtype = np.float64 if wide.any() else np.float32
     usable = X.dtype == dtype == np.float32 and X.flags.aligned
-    if usable and X.flags.forc and not scan.has_infinity(X.ravel("K")):
+    if usable and X.flags.forc and not float32_cast.has_infinity(X.ravel("K")):
         return X
     matrix = X if usable else np.empty_like(X, dtype, order)
     with np.errstate(over="ignore", under="ignore"):

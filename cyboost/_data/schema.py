@@ -18,7 +18,7 @@ from cyboost._data.names import Names, check_count, check_names, describe_column
 from cyboost._data.sparse import compress, round_sparse
 from cyboost._data.tables import Grid, Table, as_records, as_table, record_rows
 from cyboost._data.targets import Target
-from cyboost._kernels import scan
+from cyboost._kernels.data import float32_cast
 from cyboost._types import Floats, Matrix
 
 _FEW_ROWS = 32  # up to here, Python reads a frame's values sooner than it can fetch its columns
@@ -44,7 +44,7 @@ class Schema:
     def encode(self, X: Any, owner: str) -> Matrix:
         """X for prediction: dense with any strides, or CSR. `owner` names the estimator."""
         if type(X) is np.ndarray and self._takes_bare_floats:
-            matrix = scan.small_as_float32(X, self.n_features)
+            matrix = float32_cast.small_as_float32(X, self.n_features)
             if matrix is not None:
                 return matrix
         elif (records := as_records(X)) is not None:
@@ -110,7 +110,7 @@ class Schema:
         return np.array(numbers).reshape(len(rows), -1)
 
     def _round(self, numbers: NDArray[Any]) -> Matrix:
-        matrix = None if self._any_wide else scan.small_as_float32(numbers, self.n_features)
+        matrix = None if self._any_wide else float32_cast.small_as_float32(numbers, self.n_features)
         return round_dense(numbers, self.wide, self.names, "K") if matrix is None else matrix
 
     @cached_property

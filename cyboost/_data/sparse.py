@@ -9,7 +9,7 @@ from scipy.sparse import coo_array, csc_array, csc_matrix, csr_array, csr_matrix
 from cyboost._data.dense import Mask, clip_to_float32, fits_float32, infinity_error
 from cyboost._data.limits import MAX_SPARSE_ROWS, check_limit
 from cyboost._data.names import Names
-from cyboost._kernels import scan
+from cyboost._kernels.data import float32_cast
 
 _COMPRESSED = {"csr": csr_array, "csc": csc_array}
 
@@ -43,12 +43,12 @@ def find_wide(X: csc_array) -> Mask:
     if (_as_float32(data) == data).all():
         return wide
     starts = X.indptr.astype(np.int64)
-    scan.flag_sparse_suspects(data, starts, X.shape[0], wide)
+    float32_cast.flag_sparse_suspects(data, starts, X.shape[0], wide)
     for feature in np.flatnonzero(wide):
         values = data[starts[feature] : starts[feature + 1]]
         if len(values) < X.shape[0]:
             values = np.append(values, 0)
-        wide[feature] = scan.is_wide(np.sort(values))
+        wide[feature] = float32_cast.is_wide(np.sort(values))
     return wide
 
 

@@ -12,7 +12,7 @@ from cyboost._estimators.adaboost_members import default_member
 from cyboost._estimators.base import derived, threads_for
 from cyboost._estimators.base_adaboost import BOOSTING, BaseAdaBoost
 from cyboost._estimators.parameters import Parameter, Seed, options
-from cyboost._kernels import median
+from cyboost._kernels.predict import weighted_median
 from cyboost._model.serving import LeafMedian
 from cyboost._training.algorithms import R2
 from cyboost._training.learners import foreign_outputs
@@ -107,7 +107,9 @@ class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
             return self._leaf_median.predict(rows, threads_for(rows, self.n_jobs))
         medians = np.empty(rows.shape[0])
         predictions = np.array(list(self._foreign_predictions(rows)))
-        median.weighted_median(predictions, self.estimator_weights_[: self.n_estimators_], medians)
+        weighted_median.weighted_median(
+            predictions, self.estimator_weights_[: self.n_estimators_], medians
+        )
         return medians
 
     def staged_predict(self, X: Any) -> Iterator[Floats]:
@@ -117,4 +119,4 @@ class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
             yield from self._leaf_median.staged(rows)
         else:
             weights = self.estimator_weights_[: self.n_estimators_]
-            yield from median.staged_medians(self._foreign_predictions(rows), weights)
+            yield from weighted_median.staged_medians(self._foreign_predictions(rows), weights)

@@ -8,7 +8,7 @@ from sklearn.utils import Bunch
 from cyboost._estimators.base import threads_for
 from cyboost._estimators.base_forest import BaseForest
 from cyboost._estimators.parameters import Seed
-from cyboost._kernels.permute import added_losses
+from cyboost._kernels.inspect.permutation_importance import added_losses
 from cyboost._threads import Workers
 from cyboost._training.bootstrap import draw_seeds
 from cyboost._types import Floats

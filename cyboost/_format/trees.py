@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from cyboost._format.expect import expect, expect_array, expect_integer, expect_within
 from cyboost._format.narrow import Widener, narrow
-from cyboost._kernels import pack
+from cyboost._kernels.storage import tree_codec
 from cyboost._model.trees import NODE, TreeCollector, Trees, runs
 
 _MAX_SIZE = 2**31 - 1
@@ -63,8 +63,8 @@ def write_trees(trees: Trees) -> dict[str, Any]:
     }
     for first, last, parts in _runs(trees.offsets, n_outputs * n_classes):
         run = trees.slice(first, last)
-        out = pack.Columns({name: columns[name][part] for name, part in parts.items()})
-        pack.pack(run.nodes, np.ascontiguousarray(run.values), run.offsets, out)
+        out = tree_codec.Columns({name: columns[name][part] for name, part in parts.items()})
+        tree_codec.pack(run.nodes, np.ascontiguousarray(run.values), run.offsets, out)
     record = {
         "sizes": np.diff(trees.offsets).astype(np.int32),
         "n_outputs": n_outputs,
@@ -97,6 +97,6 @@ def read_trees(record: dict[str, Any], n_features: int) -> Trees:
         starts = offsets[first : last + 1] - offsets[first]
         nodes, values = np.empty(starts[-1], NODE), np.empty((starts[-1], n_outputs, n_classes))
         stored = {name: columns[name].widen(part.start, part.stop) for name, part in parts.items()}
-        pack.unpack(pack.Columns(stored), starts, n_features, nodes, values)
+        tree_codec.unpack(tree_codec.Columns(stored), starts, n_features, nodes, values)
         collector.extend(Trees(nodes, values, starts))
     return collector.finish()

@@ -1,11 +1,16 @@
-"""The compiled loops. Hot kernels are built once per instruction set and chosen here."""
+"""The compiled loops, in a folder for each stage. docs/architecture.md has the map.
+
+The hot kernels are built once for each instruction set, and one of the builds is chosen here.
+"""
 
 import os
+import sys
+from collections.abc import Callable
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from types import ModuleType
 
-if find_spec(f"{__name__}.cpu") is None:
+if find_spec(f"{__name__}.common.cpu") is None:
     raise ImportError(
         f"cyboost was imported from its source folder, {os.path.dirname(__path__[0])}, which "
         "holds no compiled kernels. If cyboost is installed, start Python in another folder or "
@@ -13,19 +18,23 @@ if find_spec(f"{__name__}.cpu") is None:
         "for a .venv that rebuilds as you edit."
     )
 
-from cyboost._kernels.cpu import has_avx2
+from cyboost._kernels.common.cpu import has_avx2
 
 _usable = ["baseline", "avx2"] if has_avx2() else ["baseline"]
 SIMD = os.environ.get("CYBOOST_SIMD") or _usable[-1]
 if SIMD not in _usable:
     raise ImportError(f"CYBOOST_SIMD is {SIMD!r}, but this machine runs only {_usable}.")
 
-if not TYPE_CHECKING:  # type checkers find each kernel's stub under its plain name
 
-    def __getattr__(kernel):
-        """Load a twice-built kernel on `from cyboost._kernels import kernel`."""
-        module = f"{__name__}.{kernel}_{SIMD}"
-        if find_spec(module) is None:
-            raise AttributeError(f"module {__name__!r} has no attribute {kernel!r}")
-        globals()[kernel] = import_module(module)
-        return globals()[kernel]
+def simd_loader(package: str) -> Callable[[str], ModuleType]:
+    """Return a `__getattr__` by which `from package import kernel` gives the chosen build."""
+
+    def load(kernel: str) -> ModuleType:
+        build = f"{package}.{kernel}_{SIMD}"
+        if find_spec(build) is None:
+            raise AttributeError(f"module {package!r} has no attribute {kernel!r}")
+        module = import_module(build)
+        setattr(sys.modules[package], kernel, module)
+        return module
+
+    return load

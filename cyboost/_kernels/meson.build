@@ -15,38 +15,46 @@ if host_machine.cpu_family() == 'x86_64'
   instruction_sets += {'avx2': ['-mavx2', '-mprfchw']}
 endif
 
-plain_kernels = [
-  'cpu', 'helper', 'importance', 'layout', 'pack', 'permute', 'prune', 'quantile', 'rank',
-  'squeeze',
-]
-vector_kernels = [
-  'grow', 'median', 'predict', 'resample', 'reweight', 'scan', 'shap', 'stump', 'twister', 'walk',
-]
-
-modules = {}
-foreach kernel : plain_kernels
-  modules += {kernel: [kernel, []]}
-endforeach
-foreach kernel : vector_kernels
-  foreach name, flags : instruction_sets
-    modules += {f'@kernel@_@name@': [kernel, flags]}
-  endforeach
-endforeach
-
-foreach module, recipe : modules
-  py.extension_module(
-    module,
-    recipe[0] + '.pyx',
-    cython_args: cython_args + ['--module-name', f'cyboost._kernels.@module@'],
-    c_args: c_args + recipe[1],
-    dependencies: libm,
-    limited_api: '3.11',
-    subdir: 'cyboost/_kernels',
-    install: true,
-  )
-endforeach
+# By folder. The second list of each is built once for each instruction set.
+kernels = {
+  'adaboost': [[], ['reweight', 'stump_search']],
+  'common': [['cpu', 'spin_worker'], []],
+  'data': [['rank_encode'], ['float32_cast']],
+  'inspect': [['impurity_importance', 'permutation_importance'], ['tree_shap']],
+  'predict': [['flatten', 'leaf_quantiles'], ['apply_tree', 'predictor', 'weighted_median']],
+  'random': [[], ['mt19937', 'weighted_resample']],
+  'storage': [['bitmask_compress', 'tree_codec'], []],
+  'tree': [['pruning'], ['builder']],
+}
 
 py.install_sources('__init__.py', subdir: 'cyboost/_kernels')
-foreach kernel : plain_kernels + vector_kernels
-  py.install_sources(kernel + '.pyi', subdir: 'cyboost/_kernels')
+foreach folder, lists : kernels
+  destination = 'cyboost/_kernels' / folder
+  py.install_sources(folder / '__init__.py', subdir: destination)
+
+  modules = {}
+  foreach kernel : lists[0] + lists[1]
+    py.install_sources(folder / kernel + '.pyi', subdir: destination)
+    if kernel in lists[0]
+      modules += {kernel: [kernel, []]}
+    else
+      foreach name, flags : instruction_sets
+        modules += {f'@kernel@_@name@': [kernel, flags]}
+      endforeach
+    endif
+  endforeach
+
+  foreach module, recipe : modules
+    py.extension_module(
+      module,
+      folder / recipe[0] + '.pyx',
+      cython_args: cython_args + ['--module-name', f'cyboost._kernels.@folder@.@module@'],
+      c_args: c_args + recipe[1],
+      include_directories: 'common',
+      dependencies: libm,
+      limited_api: '3.11',
+      subdir: destination,
+      install: true,
+    )
+  endforeach
 endforeach

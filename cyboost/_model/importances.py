@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cyboost._kernels import importance
+from cyboost._kernels.inspect import impurity_importance
 from cyboost._model.trees import NO_CHILD, Trees, runs
 from cyboost._types import Floats, Nodes
 
@@ -10,7 +10,7 @@ from cyboost._types import Floats, Nodes
 def impurity_decreases(nodes: Nodes, n_features: int) -> Floats:
     """One tree's decrease by feature, per unit of weight."""
     decreases = np.zeros(n_features)
-    importance.add_decreases(nodes, decreases)
+    impurity_importance.add_decreases(nodes, decreases)
     return decreases
 
 
@@ -29,7 +29,9 @@ def feature_importances(
     for first, last in runs(trees.offsets, trees.n_outputs * trees.n_classes):
         run = trees.slice(first, last)
         values = np.ascontiguousarray(run.values).reshape(len(run.nodes), -1)
-        importance.add_shares(run.nodes, values, run.offsets, weights[first:last], scratch, shares)
+        impurity_importance.add_shares(
+            run.nodes, values, run.offsets, weights[first:last], scratch, shares
+        )
     if not shares.any():
         features = trees.nodes["feature"][trees.nodes["left"] != NO_CHILD]
         shares += np.bincount(features, minlength=n_features)

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from cyboost._data.rows import take_rows
-from cyboost._kernels import predict
+from cyboost._kernels.predict import predictor
 from cyboost._types import Floats, Matrix
 
 COUNTS = 0.6, 0.72, 0.86, 1  # the votes are counted after these shares of the trees
@@ -24,7 +24,7 @@ def counting_pays(X: Matrix, n_trees: int) -> bool:
 
 def sum_until_decided(
     n_trees: int,
-    engine: predict.Engine,
+    engine: predictor.Engine,
     X: Matrix,
     out: Floats,
     checkpoint: Callable[[], None],
@@ -38,7 +38,7 @@ def sum_until_decided(
         engine.run(X, out, checkpoint, first, last, 0, counts[0])
         rows, sums, room = np.arange(first, last), out[first:last], np.empty(last - first, np.intp)
         for done, goal in pairwise(counts):
-            kept = room[: predict.list_undecided(sums, n_trees * (1 + ROUNDING) - done, room)]
+            kept = room[: predictor.list_undecided(sums, n_trees * (1 + ROUNDING) - done, room)]
             rows, sums = rows.take(kept), sums.take(kept, axis=0)
             engine.run(take_rows(X, rows), sums, checkpoint, 0, len(rows), done, goal - done)
             out[rows] = sums

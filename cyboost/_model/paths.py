@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
-from cyboost._kernels import walk
+from cyboost._kernels.predict import apply_tree
 from cyboost._model.trees import Trees
 from cyboost._types import Board, Indices, Matrix, Nodes
 
@@ -29,14 +29,14 @@ def each_tree(trees: Trees) -> Iterator[Nodes]:
 def leaves_of(nodes: Nodes, X: Matrix, board: Board | None = None) -> Indices:
     """The leaf of one tree that each row reaches."""
     leaves = np.empty(X.shape[0], np.int32)
-    walk.find_leaves(nodes, X, leaves, None, board)
+    apply_tree.find_leaves(nodes, X, leaves, None, board)
     return leaves
 
 
 def depths_of(nodes: Nodes) -> Indices:
     """The depth of each node of one tree."""
     ancestry = np.empty((len(nodes), 2), np.int32)
-    walk.trace_ancestry(nodes, ancestry)
+    apply_tree.trace_ancestry(nodes, ancestry)
     return ancestry[:, 1]
 
 
@@ -47,11 +47,11 @@ def decision_path(trees: Trees, leaves: NDArray[np.intp]) -> csr_matrix:
     starts = np.zeros(n_rows + 1, np.int64)
     for root, nodes, found in zip(trees.offsets, each_tree(trees), leaves, strict=False):
         own = ancestry[root : root + len(nodes)]
-        walk.trace_ancestry(nodes, own)
+        apply_tree.trace_ancestry(nodes, own)
         starts[1:] += own[:, 1].take(found) + 1
     np.cumsum(starts, out=starts)
     # SciPy's own index type, or it would convert the result in one step that Ctrl-C cannot stop.
     index_type = np.int32 if max(starts[-1], n_nodes) < 2**31 else np.int64
     visited, ones = np.empty(starts[-1], index_type), np.empty(starts[-1], np.intp)
-    walk.list_paths(ancestry, trees.offsets, leaves, starts, visited, ones)
+    apply_tree.list_paths(ancestry, trees.offsets, leaves, starts, visited, ones)
     return csr_matrix((ones, visited, starts), shape=(n_rows, n_nodes))

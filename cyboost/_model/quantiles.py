@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from cyboost._kernels import quantile
+from cyboost._kernels.predict import leaf_quantiles
 from cyboost._model.serving import LeafFinder, by_row
 from cyboost._threads import Workers, lone_checkpoint
 from cyboost._types import Floats, Indices, Matrix
@@ -26,7 +26,7 @@ class LeafTargets:
     def moments(self, values: Floats) -> Floats:
         """For each node, the sums of share, share * value and share * value², given by rank."""
         moments = np.empty((len(self.starts) - 1, 3))
-        quantile.find_moments(
+        leaf_quantiles.find_moments(
             self.starts, self.ranks, self.shares, values, moments, lone_checkpoint
         )
         return moments
@@ -44,7 +44,7 @@ class LeafTargets:
             block = out[start : start + step]
             leaves = np.empty((len(trees), len(block)), np.intp)
             engine.find_codes(X, leaves, workers.checkpoint, start)
-            quantile.find_quantiles(
+            leaf_quantiles.find_quantiles(
                 leaves, trees.offsets, *entries, ascending, block, workers.checkpoint
             )
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csc_array, csr_array
 
 from cyboost._data.sparse import set_index_dtypes
-from cyboost._kernels import layout, median, predict
+from cyboost._kernels.predict import flatten, predictor, weighted_median
 from cyboost._model.majority import counting_pays, sum_until_decided
 from cyboost._model.paths import each_tree, leaves_of, useful_threads
 from cyboost._model.sparse_values import NodeValues
@@ -25,10 +25,10 @@ DIRECT_WALK_SIZE = 100
 
 def _build_engine(
     trees: Trees, codes: NDArray[np.int64], table: Floats, weights: Floats | None, X: Matrix
-) -> predict.Engine:
+) -> predictor.Engine:
     """Lay the trees out for matrices like X: in 8 bytes a node if all fits, otherwise in 16."""
     used = np.zeros(X.shape[1] + 1, np.uint8)
-    layout.mark_features(trees.nodes, used)
+    flatten.mark_features(trees.nodes, used)
     features = np.flatnonzero(used[1:]).astype(np.int32)
     slots = np.zeros(X.shape[1], np.int32)
     slots[features] = np.arange(1, len(features) + 1)
@@ -38,18 +38,18 @@ def _build_engine(
     is_narrow = X.dtype == np.float32 and max(link_bits, code_bits) <= NARROW_BITS
     nodes = np.empty((len(trees.nodes), 2), np.int32 if is_narrow else np.int64)
     roots = np.ascontiguousarray(trees.offsets)
-    crowns, crown_starts = layout.lay_out(trees.nodes, roots, codes, slots, slot_bits, nodes)
-    return predict.Engine(
+    crowns, crown_starts = flatten.lay_out(trees.nodes, roots, codes, slots, slot_bits, nodes)
+    return predictor.Engine(
         nodes, roots, crowns, crown_starts, features, slots, slot_bits, table, weights
     )
 
 
 def _tabulate(trees: Trees, values: NodeValues) -> tuple[NDArray[np.int64], Floats]:
     """The code of each leaf, and the table of values that the codes refer to."""
-    codes, tables, n_rows = [], [layout.start_table(values.shape[1])], 0
+    codes, tables, n_rows = [], [flatten.start_table(values.shape[1])], 0
     for first, last in runs(trees.offsets, values.shape[1]):
         run = slice(trees.offsets[first], trees.offsets[last])
-        own_codes, rows = layout.tabulate(trees.nodes[run], values[run], n_rows)
+        own_codes, rows = flatten.tabulate(trees.nodes[run], values[run], n_rows)
         codes.append(own_codes)
         tables.append(rows if 2 * len(rows) > len(own_codes) else rows.copy())  # frees the rest
         n_rows += len(rows)
@@ -66,12 +66,12 @@ class _Server(ABC):
 
     def __init__(self, trees: Trees) -> None:
         self.trees = trees
-        self._engines: dict[object, predict.Engine] = {}
+        self._engines: dict[object, predictor.Engine] = {}
 
     @abstractmethod
-    def _build(self, X: Matrix) -> predict.Engine: ...
+    def _build(self, X: Matrix) -> predictor.Engine: ...
 
-    def engine_for(self, X: Matrix) -> predict.Engine:
+    def engine_for(self, X: Matrix) -> predictor.Engine:
         engine = self._engines.get(X.dtype)
         if engine is None:
             engine = self._engines[X.dtype] = self._build(X)
@@ -81,7 +81,7 @@ class _Server(ABC):
 class LeafFinder(_Server):
     """Each row's leaf in each tree, counted from that tree's root."""
 
-    def _build(self, X: Matrix) -> predict.Engine:
+    def _build(self, X: Matrix) -> predictor.Engine:
         codes = [np.flatnonzero(nodes["left"] == NO_CHILD) for nodes in each_tree(self.trees)]
         return _build_engine(self.trees, np.concatenate(codes), np.empty((0, 1)), None, X)
 
@@ -105,7 +105,7 @@ class _Predictor(_Server):
         self._width = leaf_values.shape[1]
 
     def _run(
-        self, X: Matrix, n_threads: int, run: Callable[..., None] = predict.Engine.run
+        self, X: Matrix, n_threads: int, run: Callable[..., None] = predictor.Engine.run
     ) -> Floats:
         X = by_row(X)
         engine, n_rows = self.engine_for(X), X.shape[0]
@@ -133,7 +133,7 @@ class LeafSum(_Predictor):
         self._regroup = regroup
         self._n_trees = len(trees)
 
-    def _build(self, X: Matrix) -> predict.Engine:
+    def _build(self, X: Matrix) -> predictor.Engine:
         trees, values = self.trees, self._leaf_values
         if self._regroup and are_stumps(trees):
             trees, values = as_tables(trees, values[:])
@@ -167,7 +167,7 @@ class LeafMedian(_Predictor):
         super().__init__(trees, trees.values[:, 0])
         self._weights = np.array(tree_weights[: len(trees)], np.float64)
 
-    def _build(self, X: Matrix) -> predict.Engine:
+    def _build(self, X: Matrix) -> predictor.Engine:
         is_leaf = self.trees.nodes["left"] == NO_CHILD
         table, ranks = np.unique(self.trees.values[is_leaf, 0, 0], return_inverse=True)
         return _build_engine(self.trees, ranks.astype(np.int64), table[:, None], self._weights, X)
@@ -178,4 +178,4 @@ class LeafMedian(_Predictor):
     def staged(self, X: Matrix) -> Iterator[Floats]:
         """Yield the median after each tree."""
         outputs = (output.ravel() for output in self._tree_outputs(X))
-        return median.staged_medians(outputs, self._weights)
+        return weighted_median.staged_medians(outputs, self._weights)

@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import roots_legendre
 
-from cyboost._kernels import shap
+from cyboost._kernels.inspect import tree_shap
 from cyboost._model.paths import STEPS_PER_THREAD, depths_of, each_tree
 from cyboost._model.trees import Trees
 from cyboost._threads import Workers
@@ -32,14 +32,14 @@ def shapley_values(
     members = []
     for root, nodes in zip(trees.offsets, each_tree(trees), strict=False):
         values = np.ascontiguousarray(leaf_values[root : root + len(nodes)])
-        shap.add_expectation(nodes, values, expected)
+        tree_shap.add_expectation(nodes, values, expected)
         if depth := int(depths_of(nodes).max()):
             rule = _quadrature((min(depth, n_features) + 1) // 2)
             members.append((nodes, values, depth, *rule))
 
     def explain(start: int, stop: int) -> None:
         for member in members:
-            explainer = shap.Explainer(*member, max(stop - start, 1))
+            explainer = tree_shap.Explainer(*member, max(stop - start, 1))
             explainer.add_to(contributions, X, start, stop, workers.checkpoint)
             workers.checkpoint()
 

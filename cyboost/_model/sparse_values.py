@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from cyboost._kernels import squeeze
+from cyboost._kernels.storage import bitmask_compress
 from cyboost._types import Floats
 
 # Trees with fewer values would spend on bookkeeping what they save.
@@ -28,7 +28,7 @@ class Squeezed(NamedTuple):
         bits = np.packbits(is_kept, bitorder="little")
         words = np.concatenate([bits, np.zeros(-len(bits) % 4, np.uint8)]).view("<u4")
         tree = cls(words.astype(np.uint32, copy=False), np.empty(np.count_nonzero(is_kept)))
-        squeeze.move(tree.marks, flat, tree.kept, to_short=True)
+        bitmask_compress.move(tree.marks, flat, tree.kept, to_short=True)
         return tree
 
 
@@ -56,7 +56,7 @@ class SparseValues:
         assert (self.offsets[first], self.offsets[last]) == (start, stop)
         for tree in range(first, last):
             own = values[self.offsets[tree] - start :].ravel()
-            squeeze.move(*self.trees[tree], own, to_short=False)
+            bitmask_compress.move(*self.trees[tree], own, to_short=False)
         return values
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cyboost._kernels import layout
+from cyboost._kernels.predict import flatten
 from cyboost._model.trees import NODE, Trees
 from cyboost._types import Floats
 
@@ -26,5 +26,5 @@ def as_tables(trees: Trees, leaf_values: Floats) -> tuple[Trees, Floats]:
     values = np.zeros((len(nodes), leaf_values.shape[1]))
     values[: offsets[1]] = constant
     lefts, rights = (leaf_values.take(roots + stumps[side], axis=0) for side in ("left", "right"))
-    layout.merge_stumps(stumps, lefts, rights, groups, nodes, values)
+    flatten.merge_stumps(stumps, lefts, rights, groups, nodes, values)
     return Trees(nodes, values[:, None], offsets), values

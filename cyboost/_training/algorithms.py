@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from cyboost._kernels import median, reweight
+from cyboost._kernels.adaboost import reweight
+from cyboost._kernels.predict import weighted_median
 from cyboost._model.votes import Ballot
 from cyboost._training.learners import Outputs
 from cyboost._training.row_weights import RowWeights
@@ -160,4 +161,4 @@ class R2(Algorithm):
 
     def staged(self, outputs: Iterable[Outputs], member_weights: Floats) -> Iterator[Floats]:
         predictions = (table[leaves, 0] for leaves, table in outputs)
-        return median.staged_medians(predictions, member_weights)
+        return weighted_median.staged_medians(predictions, member_weights)

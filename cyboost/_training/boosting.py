@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cyboost._kernels import twister
+from cyboost._kernels.random import mt19937
 from cyboost._model.trees import Trees, join_trees
 from cyboost._training.algorithms import Algorithm
 from cyboost._training.learners import Learner
@@ -57,7 +57,7 @@ class Boosting:
 
     def run(
         self,
-        generator: twister.Twister,
+        generator: mt19937.Twister,
         advance: Callable[[int], object],
         earlier: Sequence[Round],
         stopping: EarlyStopping | None,
@@ -77,7 +77,7 @@ class Boosting:
 
     def _rounds(
         self,
-        generator: twister.Twister,
+        generator: mt19937.Twister,
         advance: Callable[[int], object],
         earlier: Sequence[Round],
     ) -> Iterator[Any]:

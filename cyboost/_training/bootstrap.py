@@ -10,7 +10,7 @@ from numpy.random import RandomState
 from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
-from cyboost._kernels import resample, twister
+from cyboost._kernels.random import mt19937, weighted_resample
 from cyboost._types import Floats, Indices
 
 SEED_LIMIT = 2**31 - 1
@@ -20,17 +20,17 @@ _DRAWS_PER_BLOCK = 1 << 22
 
 
 @contextmanager
-def borrowed(random_state: int | RandomState | None) -> Iterator[twister.Twister]:
+def borrowed(random_state: int | RandomState | None) -> Iterator[mt19937.Twister]:
     """A quick generator with the numbers of `random_state`, which afterwards goes on from it."""
     if isinstance(random_state, int):
-        yield twister.Twister(random_state)
+        yield mt19937.Twister(random_state)
         return
     lender = check_random_state(random_state)
     state = lender.get_state(legacy=False)
     if state["bit_generator"] != "MT19937":
-        yield twister.Twister(lender.randint(SEED_LIMIT))
+        yield mt19937.Twister(lender.randint(SEED_LIMIT))
         return
-    generator = twister.Twister(0)
+    generator = mt19937.Twister(0)
     generator.set_state(state["state"]["key"], state["state"]["pos"])
     yield generator
     state["state"]["key"], state["state"]["pos"] = generator.get_state()
@@ -43,13 +43,13 @@ def draw_seeds(random_state: int | RandomState | None, n_seeds: int) -> NDArray[
         return np.asarray(
             check_random_state(random_state).randint(SEED_LIMIT, size=n_seeds), np.int64
         )
-    generator = twister.Twister(random_state)
+    generator = mt19937.Twister(random_state)
     return np.fromiter(map(generator.integer, repeat(SEED_LIMIT, n_seeds)), np.int64, n_seeds)
 
 
 def stream_seed(tree_seed: int) -> int:
     """The seed of the features' draw in a tree whose `random_state` is `tree_seed`."""
-    return twister.Twister(tree_seed).integer(SEED_LIMIT)
+    return mt19937.Twister(tree_seed).integer(SEED_LIMIT)
 
 
 def sample_size(max_samples: float | None, n_rows: int, weights: Floats | None) -> int:
@@ -93,13 +93,13 @@ class Bootstrap:
         """The weight of each row in the tree of this seed: how often it was drawn."""
         if self.n_draws is None:
             return self.weights
-        generator, counts = twister.Twister(seed), np.zeros(self.n_rows)
+        generator, counts = mt19937.Twister(seed), np.zeros(self.n_rows)
         for start in range(0, self.n_draws, _DRAWS_PER_BLOCK):
             size = min(_DRAWS_PER_BLOCK, self.n_draws - start)
             if self.weights is None:
                 generator.count_integers(size, counts)
             else:
-                resample.count_draws(self.weights, generator.uniforms(size), counts)
+                weighted_resample.count_draws(self.weights, generator.uniforms(size), counts)
         return counts
 
     def rows(self, seed: int) -> Indices:
@@ -109,7 +109,9 @@ class Bootstrap:
         if self.weights is None:
             return RandomState(seed).randint(0, self.n_rows, self.n_draws).astype(np.int32)
         rows = np.empty(self.n_draws, np.intp)
-        resample.find_draws(self.weights, twister.Twister(seed).uniforms(self.n_draws), rows)
+        weighted_resample.find_draws(
+            self.weights, mt19937.Twister(seed).uniforms(self.n_draws), rows
+        )
         return rows.astype(np.int32)
 
     def undrawn_rows(self, seed: int) -> Indices:

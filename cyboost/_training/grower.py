@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cyboost._data.targets import Target
-from cyboost._kernels import grow, rank
+from cyboost._kernels.data import rank_encode
+from cyboost._kernels.tree import builder
 from cyboost._model.trees import NODE, Trees
 from cyboost._threads import Workers
 from cyboost._training.pruning import prune
@@ -41,8 +42,8 @@ class Rules:
 
 def rank_dense(X: Matrix, workers: Workers) -> tuple[Indices, Indices]:
     """Each value's rank in its column, with shape (features, rows), and the columns' ranges."""
-    ranks, fields = np.empty(X.shape[::-1], np.int32), rank.new_fields(X.shape[1])
-    workers.share(partial(rank.rank_dense, X, ranks, fields, workers.checkpoint), X.shape[1])
+    ranks, fields = np.empty(X.shape[::-1], np.int32), rank_encode.new_fields(X.shape[1])
+    workers.share(partial(rank_encode.rank_dense, X, ranks, fields, workers.checkpoint), X.shape[1])
     return ranks, fields
 
 
@@ -55,11 +56,13 @@ def make_keys(X: Matrix, rules: Rules, workers: Workers) -> tuple[Indices, Indic
         ranks, fields = rank_dense(X, workers)
         # Tight rows take less fetching, but can be read only one feature at a time.
         tight = X.size >= MIN_CELLS_FOR_TIGHT_ROWS and X.shape[1] > 3 * rules.max_features
-        packed = rank.lay_out(fields, len(X), tight)
-        workers.share(partial(rank.pack, ranks, fields, packed, workers.checkpoint), len(X))
+        packed = rank_encode.lay_out(fields, len(X), tight)
+        workers.share(partial(rank_encode.pack, ranks, fields, packed, workers.checkpoint), len(X))
         return packed, fields.ravel()
     keys, zero_keys = np.empty(X.nnz, np.int32), np.empty(X.shape[1], np.int32)
-    workers.share(partial(rank.rank_sparse, X, keys, zero_keys, workers.checkpoint), X.shape[1])
+    workers.share(
+        partial(rank_encode.rank_sparse, X, keys, zero_keys, workers.checkpoint), X.shape[1]
+    )
     return keys, zero_keys
 
 
@@ -111,7 +114,7 @@ class Grower:
             monotonic = rules.monotonic_cst * np.int8(-1 if n_classes else 1)
         self.board = workers.crew(_useful_hands(X, rules)) if one_at_a_time else None
         self._make_kernel = partial(
-            grow.TreeGrower,
+            builder.TreeGrower,
             *(X, keys, columns, target.values, y_ranks, n_classes, rules, monotonic),
             *(NODE, workers.checkpoint, screened, self.board),
         )

@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 from cyboost._data.sparse import with_narrow_offsets
 from cyboost._data.training_set import TrainingSet
-from cyboost._kernels import resample, twister
+from cyboost._kernels.random import mt19937, weighted_resample
 from cyboost._model.paths import leaves_of
 from cyboost._model.trees import Trees
 from cyboost._threads import Workers
@@ -39,7 +39,7 @@ class Learner(ABC):
     def __init__(self, X: Any) -> None:
         self.X = X
 
-    def draw_seeds(self, generator: twister.Twister) -> list[int]:
+    def draw_seeds(self, generator: mt19937.Twister) -> list[int]:
         return [generator.integer(SEED_LIMIT) for _ in range(self.n_seeds)]
 
     @abstractmethod
@@ -71,7 +71,7 @@ class TreeLearner(Learner):
         seed = stream_seed(seeds[0])
         if uniforms is not None:
             self._counts.fill(0)
-            resample.count_draws(weights.values, uniforms, self._counts)
+            weighted_resample.count_draws(weights.values, uniforms, self._counts)
             return self._grower.grow(self._counts, seed, repeats=True)
         shares = weights.values / weights.total
         if self._class_factors is not None:
@@ -143,7 +143,7 @@ class ForeignLearner(Learner):
             member.fit(self.X, self._y, sample_weight=weights.values.copy())
         else:
             rows = np.empty(len(uniforms), np.intp)
-            resample.find_draws(weights.values, uniforms, rows)
+            weighted_resample.find_draws(weights.values, uniforms, rows)
             member.fit(self.X[rows], self._y[rows])
         return member
 

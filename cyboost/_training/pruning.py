@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cyboost._kernels.prune import copy_uncut, cut_weakest_links
+from cyboost._kernels.tree.pruning import copy_uncut, cut_weakest_links
 from cyboost._model.trees import Trees
 from cyboost._threads import lone_checkpoint
 from cyboost._types import Floats

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cyboost._data.training_set import TrainingSet
-from cyboost._kernels import walk
+from cyboost._kernels.predict import apply_tree
 from cyboost._model.means import make_summable
 from cyboost._model.sparse_values import NodeValues
 from cyboost._model.trees import Trees
@@ -35,7 +35,7 @@ class Replay:
         """The leaf of one tree that each of `rows` reaches."""
         start, stop = self.trees.offsets[tree : tree + 2]
         leaves = np.empty(len(rows), np.int32)
-        walk.find_leaves(self.trees.nodes[start:stop], X, leaves, rows)
+        apply_tree.find_leaves(self.trees.nodes[start:stop], X, leaves, rows)
         return leaves
 
     def out_of_bag_sums(self, node_values: NodeValues, trees: range) -> tuple[Floats, Floats]:

@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 
-from cyboost._kernels import reweight
+from cyboost._kernels.adaboost import reweight
 from cyboost._types import Board, Floats
 
 # The total may drift this many powers of two from 1. Not normalising leaves most weights the

@@ -4,7 +4,7 @@ import numpy as np
 
 from cyboost._data.rows import take_rows
 from cyboost._data.targets import Target
-from cyboost._kernels import stump
+from cyboost._kernels.adaboost import stump_search
 from cyboost._model.trees import NODE, Trees
 from cyboost._threads import Workers
 from cyboost._training.row_weights import RowWeights
@@ -39,7 +39,9 @@ class Stumps:
         self._rows = slice(None) if weights.values.all() else np.flatnonzero(weights.values)
         if not isinstance(self._rows, slice):
             X, labels = take_rows(X, self._rows), labels[self._rows]
-        self._search = stump.StumpSearch(X, labels, n_classes, gini, NODE, workers.checkpoint)
+        self._search = stump_search.StumpSearch(
+            X, labels, n_classes, gini, NODE, workers.checkpoint
+        )
         workers.share(self._search.line_up, X.shape[1])
         n_groups = self._search.group()
         workers.share(self._search.encode, n_groups)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cyboost._kernels import quantile
+from cyboost._kernels.predict import leaf_quantiles
 from cyboost._model.intervals import Calibration, Units, mean_and_spread
 from cyboost._model.quantiles import LeafTargets
 from cyboost._threads import Workers
@@ -25,7 +25,7 @@ def collect_targets(replay: Replay) -> LeafTargets:
         weights = np.ones(len(y)) if weights is None else weights
         rows = np.flatnonzero(weights > 0)
         leaves = replay.leaves(tree, replay.data.X, rows.astype(np.int32))
-        return quantile.group_by_leaf(leaves, ranks[rows], weights[rows], n_nodes[tree])
+        return leaf_quantiles.group_by_leaf(leaves, ranks[rows], weights[rows], n_nodes[tree])
 
     with Workers(replay.n_threads) as workers:
         sizes, leaf_ranks, shares = zip(*workers.map(group, range(len(n_nodes))), strict=True)

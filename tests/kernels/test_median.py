@@ -3,7 +3,7 @@ import pytest
 from made_trees import slow_median
 from numpy.testing import assert_array_equal
 
-from cyboost._kernels import median
+from cyboost._kernels.predict import weighted_median
 
 
 @pytest.mark.parametrize("n_members", [1, 2, 3, 10, 50, 201])
@@ -20,12 +20,12 @@ def test_medians_equal_a_sort(n_members, weighing, values):
     if weighing == "some zero":
         weights = weights.round() / 3
     out = np.empty(60)
-    median.weighted_median(predictions, weights, out)
+    weighted_median.weighted_median(predictions, weights, out)
     assert_array_equal(out, slow_median(predictions.T, weights))
     stages = [slow_median(predictions[:n].T, weights[:n]) for n in range(1, n_members + 1)]
-    assert_array_equal(list(median.staged_medians(predictions, weights)), stages)
+    assert_array_equal(list(weighted_median.staged_medians(predictions, weights)), stages)
 
 
 def test_stages_take_no_room_for_members_that_never_come():
     predictions, weights = [np.zeros(100_000)] * 3, np.zeros(10**8)
-    assert_array_equal(list(median.staged_medians(predictions, weights)), predictions)
+    assert_array_equal(list(weighted_median.staged_medians(predictions, weights)), predictions)

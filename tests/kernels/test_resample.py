@@ -6,13 +6,13 @@ from numpy.testing import assert_array_equal
 from seeds import seeds
 from split_oracle import random_weights
 
-from cyboost._kernels import resample
+from cyboost._kernels.random import weighted_resample
 
 
 def draw(weights, uniforms):
     rows, counts = np.empty(len(uniforms), np.intp), np.zeros(len(weights))
-    resample.find_draws(weights, uniforms, rows)
-    resample.count_draws(weights, uniforms, counts)
+    weighted_resample.find_draws(weights, uniforms, rows)
+    weighted_resample.count_draws(weights, uniforms, counts)
     assert_array_equal(counts, np.bincount(rows, minlength=len(weights)))
     return rows
 

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from split_oracle import random_weights
 
-from cyboost._kernels import reweight
+from cyboost._kernels.adaboost import reweight
 from cyboost._threads import Workers
 
 pytestmark = pytest.mark.parametrize("n_rows", [1, 63, 64, 65, 1000, 8192, 33_000])

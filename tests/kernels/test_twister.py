@@ -5,13 +5,13 @@ import pytest
 from numpy.testing import assert_array_equal
 from seeds import seeds
 
-from cyboost._kernels import twister
+from cyboost._kernels.random import mt19937
 from cyboost._training.bootstrap import borrowed
 
 
 @pytest.mark.parametrize("seed", [*seeds(5), 2**32 - 1])
 def test_any_series_of_calls_gives_numpys_numbers(seed):
-    ours, numpys = twister.Twister(seed), np.random.RandomState(seed)
+    ours, numpys = mt19937.Twister(seed), np.random.RandomState(seed)
     for size in [2, 3, 311, 312, 313, 624, 1025, 5000]:
         assert ours.integer(2**31 - 1) == numpys.randint(2**31 - 1)
         assert_array_equal(ours.uniforms(size), numpys.random_sample(size))

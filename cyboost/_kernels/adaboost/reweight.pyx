@@ -1,0 +1,307 @@
+"""The passes over all rows that end a boosting round: score the member, then move the weights.
+
+A member's output is a table with one line a leaf, and each row's leaf. Weights keep any total.
+A sum has the same bits at any vector width and for any pool: it runs in BLOCK interleaved parts
+within each span of rows, and the spans are added in order.
+"""
+
+from libc.float cimport DBL_EPSILON, DBL_MIN
+from libc.math cimport fabs
+from libc.stdint cimport int32_t, uint64_t
+from libc.string cimport memcpy, memset
+
+from cyboost._kernels.common.arena cimport address_of
+from cyboost._kernels.common.interrupt cimport InterruptCheck, new_interrupt_check
+from cyboost._kernels.common.spin_pool cimport (
+    SPAN,
+    SpinPool,
+    as_pool,
+    count_spans,
+    parallel_for_spans,
+)
+
+cdef enum:
+    BLOCK = 64
+
+cdef enum Loss:
+    LINEAR
+    SQUARE
+    EXPONENTIAL
+
+LOSSES = {"linear": LINEAR, "square": SQUARE, "exponential": EXPONENTIAL}
+
+
+cdef struct Parts:  # what a pass gathers, by place in a block
+    double total[BLOCK]  # of the weights
+    double error[BLOCK]
+    double largest[BLOCK]
+    Py_ssize_t count
+
+
+cdef struct Sums:
+    double total
+    double error
+    double largest
+    Py_ssize_t count
+
+
+cdef struct Pass:  # each kind reads some of the fields
+    void (*step)(const Pass* p, Py_ssize_t start, Py_ssize_t size, Parts* parts) noexcept nogil
+    Py_ssize_t n_rows
+    Sums* by_span
+    double* weights
+    const int32_t* labels
+    const double* y
+    const int32_t* leaves
+    const int32_t* votes  # by leaf
+    Py_ssize_t n_leaves
+    const double* table  # by leaf, or by leaf and class
+    Py_ssize_t n_classes
+    int32_t* mistakes
+    double* losses
+    Loss loss
+    double floor
+    double factor
+    double right_factor
+
+
+cdef Py_ssize_t pass_span(void* context, Py_ssize_t span, Py_ssize_t thread) noexcept nogil:
+    cdef const Pass* p = <Pass*>context
+    cdef Py_ssize_t j, start = span * SPAN, stop = min(start + SPAN, p.n_rows)
+    cdef Sums sums = Sums(0, 0, 0, 0)
+    cdef Parts parts
+    memset(&parts, 0, sizeof(Parts))
+    while start < stop:
+        p.step(p, start, min(stop - start, <Py_ssize_t>BLOCK), &parts)
+        start += BLOCK
+    for j in range(BLOCK):
+        add_sums(&sums, Sums(parts.total[j], parts.error[j], parts.largest[j], 0))
+    sums.count = parts.count
+    p.by_span[span] = sums
+    return SPAN
+
+
+cdef inline void add_sums(Sums* sums, Sums more) noexcept nogil:
+    sums.total += more.total
+    sums.error += more.error
+    sums.largest = max(sums.largest, more.largest)
+    sums.count += more.count
+
+
+cdef Sums run(Pass* p, pool_state, const double[::1] weights) except *:
+    cdef SpinPool* pool = as_pool(pool_state)
+    cdef InterruptCheck interrupt = new_interrupt_check(None)
+    cdef Sums sums = Sums(0, 0, 0, 0)
+    cdef Py_ssize_t span, n_spans = count_spans(weights.shape[0])
+    room = bytearray(n_spans * sizeof(Sums))
+    p.weights, p.n_rows, p.by_span = <double*>&weights[0], weights.shape[0], <Sums*>address_of(room)
+    with nogil:
+        parallel_for_spans(pool, pass_span, p, p.n_rows, &interrupt)
+    for span in range(n_spans):
+        add_sums(&sums, p.by_span[span])
+    return sums
+
+
+cdef inline double decay(double x) noexcept nogil:
+    """exp(-x) for x >= 0. Unlike libm's it vectorises, and is the same on every machine."""
+    cdef double magic = 6755399441055744.0  # 1.5 * 2**52: adding it rounds to a whole number
+    cdef double shifted, halvings, r, r2, r4, power
+    cdef uint64_t pattern
+    x = min(x, 700.0)
+    shifted = x * 1.4426950408889634 + magic
+    halvings = shifted - magic
+    r = (halvings * 0.6931471803691238 - x) + halvings * 1.9082149292705877e-10  # ln 2 in two parts
+    memcpy(&pattern, &shifted, 8)
+    pattern = (1023 - pattern) << 52
+    memcpy(&power, &pattern, 8)
+    r2 = r * r
+    r4 = r2 * r2
+    return power * (1 + (r + r2 * (1 / 2.0 + r * (1 / 6.0)) + r4 * (
+        (1 / 24.0 + r * (1 / 120.0)) + r2 * (1 / 720.0 + r * (1 / 5040.0)) + r4 * (
+            (1 / 40320.0 + r * (1 / 362880.0)) + r2 * (1 / 3628800.0 + r * (1 / 39916800.0))
+            + r4 * (1 / 479001600.0)
+        )
+    )))
+
+
+cdef inline double scaled(double weight, double factor) noexcept nogil:
+    """Underflow must not turn a row into one of weight zero, which never comes back."""
+    return max(weight * factor, DBL_MIN if weight > 0 else 0)
+
+
+def raise_to_floor(pool_state, double[::1] weights not None, double total, double factor):
+    """Raise positive weights to machine epsilon of their total, and multiply all by a factor."""
+    cdef Pass p
+    p.step, p.floor, p.factor = raise_block, total * DBL_EPSILON, factor
+    run(&p, pool_state, weights)
+
+
+cdef void raise_block(const Pass* p, Py_ssize_t start, Py_ssize_t size, Parts* _) noexcept nogil:
+    cdef double* weights = p.weights + start
+    cdef double floor = p.floor, factor = p.factor
+    cdef Py_ssize_t j
+    for j in range(size):
+        weights[j] = max(weights[j], floor if weights[j] > 0 else 0) * factor
+
+
+def weigh_mistakes(
+    pool_state,
+    const double[::1] weights not None,
+    const int32_t[::1] labels not None,
+    const int32_t[::1] leaves not None,
+    const int32_t[::1] votes not None,
+    int32_t[::1] mistakes not None,
+):
+    """Mark the rows whose leaf votes wrongly. Return their weight, all weight and their number."""
+    cdef Pass p
+    p.step, p.labels, p.leaves, p.mistakes = mark_block, &labels[0], &leaves[0], &mistakes[0]
+    p.votes, p.n_leaves = &votes[0], votes.shape[0]
+    cdef Sums sums = run(&p, pool_state, weights)
+    return sums.error, sums.total, sums.count
+
+
+cdef void mark_block(const Pass* p, Py_ssize_t start, Py_ssize_t size, Parts* parts) noexcept nogil:
+    cdef const double* weights = p.weights + start
+    cdef const int32_t* labels = p.labels + start
+    cdef int32_t* mistakes = p.mistakes + start
+    cdef int32_t voted[BLOCK]
+    cdef int32_t count = 0, wrong
+    cdef Py_ssize_t j
+    look_up(p.votes, p.n_leaves, p.leaves + start, size, voted)
+    for j in range(size):
+        mistakes[j] = wrong = voted[j] != labels[j]
+        parts.error[j] += weights[j] * wrong
+        parts.total[j] += weights[j]
+        count += wrong
+    parts.count += count
+
+
+cdef inline void look_up(
+    const int32_t* table, Py_ssize_t size, const int32_t* at, Py_ssize_t n, int32_t* found
+) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef int32_t first = table[0], second = table[size // 2], third = table[size - 1]
+    if size == 3:  # as in a stump; this vectorises
+        for j in range(n):
+            found[j] = first if at[j] == 0 else second if at[j] == 1 else third
+    else:
+        for j in range(n):
+            found[j] = table[at[j]]
+
+
+def scale_by_mistake(
+    pool_state,
+    double[::1] weights not None,
+    int32_t[::1] mistakes not None,
+    double wrong,
+    double right,
+):
+    """Multiply each weight by one of the two factors. Return the new total."""
+    cdef Pass p
+    p.step, p.mistakes, p.factor, p.right_factor = by_mistake, &mistakes[0], wrong, right
+    return run(&p, pool_state, weights).total
+
+
+cdef void by_mistake(const Pass* p, Py_ssize_t start, Py_ssize_t size, Parts* parts) noexcept nogil:
+    cdef double* weights = p.weights + start
+    cdef const int32_t* mistakes = p.mistakes + start
+    cdef double wrong = p.factor, right = p.right_factor
+    cdef Py_ssize_t j
+    for j in range(size):
+        weights[j] = scaled(weights[j], wrong if <double>mistakes[j] > 0 else right)
+        parts.total[j] += weights[j]
+
+
+def scale_by_leaf(
+    pool_state,
+    double[::1] weights not None,
+    const int32_t[::1] labels not None,
+    const int32_t[::1] leaves not None,
+    const double[:, ::1] factors not None,
+):
+    """Multiply each weight by the factor for its leaf and class. Return the new total."""
+    cdef Pass p
+    p.step, p.labels, p.leaves = by_leaf, &labels[0], &leaves[0]
+    p.table, p.n_classes = &factors[0, 0], factors.shape[1]
+    return run(&p, pool_state, weights).total
+
+
+cdef void by_leaf(const Pass* p, Py_ssize_t start, Py_ssize_t size, Parts* parts) noexcept nogil:
+    cdef double* weights = p.weights + start
+    cdef double found[BLOCK]
+    cdef Py_ssize_t j
+    for j in range(size):
+        found[j] = p.table[p.leaves[start + j] * p.n_classes + p.labels[start + j]]
+    for j in range(size):
+        weights[j] = scaled(weights[j], found[j])
+        parts.total[j] += weights[j]
+
+
+def weigh_losses(
+    pool_state,
+    const double[::1] weights not None,
+    const double[::1] y not None,
+    const int32_t[::1] leaves not None,
+    const double[::1] predictions not None,
+    str loss,
+    double[::1] losses not None,
+):
+    """Write each row's AdaBoost.R2 loss, in [0, 1]. Return their weighted sum, and the weight."""
+    cdef Pass p
+    p.step, p.y, p.leaves, p.table = find_gaps, &y[0], &leaves[0], &predictions[0]
+    p.losses, p.loss = &losses[0], LOSSES[loss]
+    p.factor = max(run(&p, pool_state, weights).largest, DBL_MIN)
+    p.step = weigh_gaps
+    cdef Sums sums = run(&p, pool_state, weights)
+    return sums.error, sums.total
+
+
+cdef void find_gaps(const Pass* p, Py_ssize_t start, Py_ssize_t size, Parts* parts) noexcept nogil:
+    cdef const double* weights = p.weights + start
+    cdef const double* y = p.y + start
+    cdef double* losses = p.losses + start
+    cdef double found[BLOCK]
+    cdef double gap
+    cdef Py_ssize_t j
+    for j in range(size):
+        found[j] = p.table[p.leaves[start + j]]
+    for j in range(size):
+        gap = fabs(found[j] / 2 - y[j] / 2)
+        losses[j] = gap = gap if weights[j] > 0 else 0
+        parts.largest[j] = max(gap, parts.largest[j])
+
+
+cdef void weigh_gaps(const Pass* p, Py_ssize_t start, Py_ssize_t size, Parts* parts) noexcept nogil:
+    cdef const double* weights = p.weights + start
+    cdef double* losses = p.losses + start
+    cdef double share, largest = p.factor
+    cdef Loss loss = p.loss
+    cdef Py_ssize_t j
+    for j in range(size):
+        share = losses[j] / largest
+        if loss == SQUARE:
+            share *= share
+        elif loss == EXPONENTIAL:
+            share = 1 - decay(share)
+        losses[j] = share
+        parts.error[j] += weights[j] * share
+        parts.total[j] += weights[j]
+
+
+def scale_by_loss(
+    pool_state, double[::1] weights not None, double[::1] losses not None, double rate
+):
+    """Multiply each weight by exp(-rate * (1 - loss)). Return the new total."""
+    cdef Pass p
+    p.step, p.losses, p.factor = by_loss, &losses[0], rate
+    return run(&p, pool_state, weights).total
+
+
+cdef void by_loss(const Pass* p, Py_ssize_t start, Py_ssize_t size, Parts* parts) noexcept nogil:
+    cdef double* weights = p.weights + start
+    cdef const double* losses = p.losses + start
+    cdef double rate = p.factor
+    cdef Py_ssize_t j
+    for j in range(size):
+        weights[j] = scaled(weights[j], decay(rate * (1 - losses[j])))
+        parts.total[j] += weights[j]

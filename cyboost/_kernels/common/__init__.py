@@ -1,0 +1,1 @@
+"""What every stage uses: vectors, threads, memory, sorting, and views of X and of a node."""

@@ -1,0 +1,83 @@
+# Sorting one column of X. Only the order of a feature's values matters to a split search.
+
+from libc.stdint cimport int32_t, uint32_t, uint64_t
+from libc.string cimport memcpy
+
+from cyboost._kernels.common.matrix cimport Matrix, stored
+from cyboost._kernels.common.radix_sort cimport (
+    MISSING,
+    index_of,
+    key_of,
+    make_item,
+    sort_around_mode,
+)
+
+
+cdef struct Column:
+    Py_ssize_t first  # where its entries lie in X.data
+    Py_ssize_t step
+    Py_ssize_t size  # stored entries: all rows, if X is dense
+
+
+cdef inline Column find_column(const Matrix* X, Py_ssize_t feature) noexcept nogil:
+    if X.starts == NULL:
+        return Column(feature * X.feature_step, X.row_step, X.n_rows)
+    return Column(X.starts[feature], 1, X.starts[feature + 1] - X.starts[feature])
+
+
+cdef inline double entry(const Matrix* X, const Column* column, Py_ssize_t i) noexcept nogil:
+    return stored(X, column.first + i * column.step)
+
+
+cdef inline uint64_t double_key(double value) noexcept nogil:
+    """Bits that sort as the values do, with one zero and NaN last."""
+    cdef uint64_t bits
+    value += 0.0
+    memcpy(&bits, &value, 8)
+    bits ^= -(bits >> 63) | (<uint64_t>1 << 63)
+    return bits if value == value else <uint64_t>MISSING
+
+
+cdef inline uint32_t float_key(float value) noexcept nogil:
+    cdef uint32_t bits
+    value += <float>0
+    memcpy(&bits, &value, 4)
+    bits ^= -(bits >> 31) | (<uint32_t>1 << 31)
+    return bits if value == value else <uint32_t>MISSING
+
+
+cdef inline uint64_t* sort_column(
+    const Matrix* X, const Column* column, uint64_t* items, uint64_t* spare
+) noexcept nogil:
+    """The entries in order, keyed by rank among the distinct values, or MISSING."""
+    cdef Py_ssize_t i, n = column.size
+    cdef const float* values = <const float*>X.data + column.first
+    cdef uint64_t* ordered
+    cdef uint64_t key, previous = 0
+    cdef int32_t rank = -1, index
+    if X.is_double:  # a stable sort by the low half of the key, then by the high half
+        for i in range(n):
+            items[i] = make_item(double_key(entry(X, column, i)), i)
+        ordered = sort_around_mode(items, spare, n)
+        for i in range(n):
+            index = index_of(ordered[i])
+            items[i] = make_item(double_key(entry(X, column, index)) >> 32, index)
+    else:
+        for i in range(n):
+            items[i] = make_item(float_key(values[i * column.step]), i)
+    ordered = sort_around_mode(items, spare, n)
+    for i in range(n):
+        if key_of(ordered[i]) == MISSING:
+            break
+        index = index_of(ordered[i])
+        key = double_key(entry(X, column, index)) if X.is_double else ordered[i] >> 32
+        rank += key != previous
+        previous = key
+        ordered[i] = make_item(rank, index)
+    return ordered
+
+
+cdef inline double midpoint(double below, double above) noexcept nogil:
+    """A threshold that sends `below` left and `above` right, even if they are adjacent doubles."""
+    cdef double middle = below / 2 + above / 2
+    return middle if below <= middle < above else below

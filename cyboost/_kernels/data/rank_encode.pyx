@@ -1,0 +1,167 @@
+"""Replace every value of X by its rank in its column, once per fit. See packed_ranks.pxd."""
+
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.string cimport memset
+
+from cyboost._kernels.common.interrupt cimport InterruptCheck, check_interrupt, new_interrupt_check
+from cyboost._kernels.common.matrix cimport Matrix, view_matrix
+from cyboost._kernels.common.radix_sort cimport MISSING, index_of, key_of
+from cyboost._kernels.common.simd cimport bit_length
+from cyboost._kernels.data.argsort_column cimport Column, entry, find_column, sort_column
+from cyboost._kernels.data.packed_ranks cimport (
+    BIAS,
+    BLOCK_BITS,
+    BYTE,
+    FIELD_ROWS,
+    HIGHEST,
+    MASK,
+    PADDING,
+    SHIFT,
+)
+
+import numpy as np
+
+cdef enum:
+    BLOCK = 2048  # rows packed at a time
+
+
+cdef inline bint is_constant(const Matrix* X, const Column* column) noexcept nogil:
+    cdef double first = entry(X, column, 0)
+    cdef Py_ssize_t i
+    for i in range(column.size):
+        if entry(X, column, i) != first:
+            return False
+    return True
+
+
+def rank_dense(
+    X,
+    int32_t[:, ::1] ranks not None,
+    int32_t[:, ::1] fields not None,
+    checkpoint,
+    Py_ssize_t start,
+    Py_ssize_t stop,
+):
+    """Fill `ranks`, of shape (features, rows), and note the range of each feature in `fields`."""
+    cdef Matrix matrix = view_matrix(X)
+    cdef Py_ssize_t n = matrix.n_rows, feature, i
+    cdef uint64_t[:, ::1] items = np.empty((2, n), np.uint64)
+    cdef InterruptCheck interrupt = new_interrupt_check(checkpoint)
+    cdef Column column
+    cdef uint64_t* ordered
+    cdef int32_t highest
+    with nogil:
+        for feature in range(start, stop):
+            column = find_column(&matrix, feature)
+            if is_constant(&matrix, &column):  # its range stays 0 to 0
+                memset(&ranks[feature, 0], 0, n * sizeof(int32_t))
+                check_interrupt(&interrupt, n)
+                continue
+            ordered, highest = sort_column(&matrix, &column, &items[0, 0], &items[1, 0]), MISSING
+            for i in range(n):
+                ranks[feature, index_of(ordered[i])] = key_of(ordered[i])
+                highest = max(key_of(ordered[i]), highest)
+            fields[<int>HIGHEST, feature] = highest
+            fields[<int>BIAS, feature] = key_of(ordered[n - 1]) == MISSING
+            check_interrupt(&interrupt, 4 * n)
+
+
+def new_fields(Py_ssize_t n_features):
+    return np.zeros((FIELD_ROWS, n_features + PADDING), np.int32)
+
+
+def lay_out(int32_t[:, ::1] fields not None, Py_ssize_t n_rows, bint may_be_tight):
+    """Give each feature its place in a packed row. Return room for all the rows."""
+    cdef Py_ssize_t row_size = place_fields(fields, False)
+    if may_be_tight and row_size > PADDING:  # a shorter row is read as one vector
+        row_size = place_fields(fields, True)
+    return np.zeros(n_rows * row_size + PADDING, np.int32)
+
+
+cdef Py_ssize_t place_fields(int32_t[:, ::1] fields, bint tight) noexcept:
+    """Return the size of a row in words. The fields of the padding lie in the last one."""
+    cdef Py_ssize_t feature, at = 0, byte = 0, block = BLOCK_BITS if tight else 32
+    cdef int width, shift = 0
+    for feature in range(fields.shape[1]):
+        width = bit_length(fields[<int>HIGHEST, feature] + fields[<int>BIAS, feature])
+        if tight and at % 8 + width > 32:
+            at += 8 - at % 8
+        if at % block + width > block:
+            at += block - at % block
+        if width:
+            byte = at // 8 if tight else at // 32 * 4
+            shift = at - 8 * byte
+        else:
+            byte, shift = max(at - 1, 0) // 32 * 4, 0
+        fields[<int>BYTE, feature], fields[<int>SHIFT, feature] = byte, shift
+        fields[<int>MASK, feature] = (<int64_t>1 << width) - 1
+        at += width
+    return byte // 4 + 1
+
+
+def pack(
+    const int32_t[:, ::1] ranks not None,
+    const int32_t[:, ::1] fields not None,
+    int32_t[::1] packed not None,
+    checkpoint,
+    Py_ssize_t start,
+    Py_ssize_t stop,
+):
+    """Pack rows start to stop."""
+    cdef uint64_t pending[BLOCK]  # each row's present word, and what straddles into the next
+    cdef Py_ssize_t feature, i, size, word, byte, n_features = ranks.shape[0]
+    cdef Py_ssize_t row_size = fields[<int>BYTE, n_features] // 4 + 1
+    cdef InterruptCheck interrupt = new_interrupt_check(checkpoint)
+    cdef int32_t bias, shift
+    with nogil:
+        while start < stop:
+            size, word = min(stop - start, <Py_ssize_t>BLOCK), 0
+            memset(pending, 0, size * sizeof(uint64_t))
+            for feature in range(n_features + 1):
+                if feature < n_features and not fields[<int>MASK, feature]:
+                    continue
+                byte = fields[<int>BYTE, feature] if feature < n_features else 4 * row_size
+                while word < byte // 4:
+                    for i in range(size):
+                        packed[(start + i) * row_size + word] = <int32_t>pending[i]
+                        pending[i] >>= 32
+                    word += 1
+                if feature == n_features:
+                    break
+                bias, shift = fields[<int>BIAS, feature], fields[<int>SHIFT, feature] + byte % 4 * 8
+                for i in range(size):
+                    pending[i] |= <uint64_t><uint32_t>(ranks[feature, start + i] + bias) << shift
+                check_interrupt(&interrupt, size)
+            start += size
+
+
+def rank_sparse(
+    X,
+    int32_t[::1] keys not None,
+    int32_t[::1] zero_keys not None,
+    checkpoint,
+    Py_ssize_t start,
+    Py_ssize_t stop,
+):
+    """Give each stored entry of a CSC matrix a key, leaving one in each column for zero."""
+    cdef Matrix matrix = view_matrix(X)
+    cdef uint64_t[:, ::1] items = np.empty((2, matrix.n_rows), np.uint64)
+    cdef InterruptCheck interrupt = new_interrupt_check(checkpoint)
+    cdef Py_ssize_t feature, i
+    cdef Column column
+    cdef uint64_t* ordered
+    cdef int32_t key, index, zero_key
+    cdef double value
+    with nogil:
+        for feature in range(start, stop):
+            column = find_column(&matrix, feature)
+            ordered = sort_column(&matrix, &column, &items[0, 0], &items[1, 0])
+            zero_key = 0
+            for i in range(column.size):
+                key, index = key_of(ordered[i]), index_of(ordered[i])
+                value = entry(&matrix, &column, index)
+                if value < 0:
+                    zero_key = key + 1
+                keys[column.first + index] = key + (value > 0) if key != MISSING else key
+            zero_keys[feature] = zero_key
+            check_interrupt(&interrupt, 4 * column.size + 4)

@@ -1,0 +1,1 @@
+"""The criteria, and the upper bounds on their gain that trees and stumps share."""

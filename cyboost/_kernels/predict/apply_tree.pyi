@@ -1,0 +1,21 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from cyboost._types import Board, Indices, Matrix, Nodes
+
+def find_leaves(
+    nodes: Nodes,
+    X: Matrix,
+    out: Indices,
+    rows: Indices | None = None,
+    pool_state: Board | None = None,
+) -> None: ...
+def trace_ancestry(nodes: Nodes, out: Indices) -> None: ...
+def list_paths(
+    ancestry: Indices,
+    roots: NDArray[np.int64],
+    leaves: NDArray[np.intp],
+    starts: NDArray[np.int64],
+    out: NDArray[np.int32 | np.int64],
+    ones: NDArray[np.intp],
+) -> None: ...

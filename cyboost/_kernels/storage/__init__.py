@@ -1,0 +1,1 @@
+"""Compact encodings of fitted trees."""

@@ -1,0 +1,260 @@
+"""Turns trees into the columns that are stored, and checks every index on the way back.
+
+Most of a split follows from its children: its rows and weight are their sums, its value is their
+mean, and its impurity is given by the law of total variance. Their places are nearly as easy to
+guess. Each such number is stored as a correction to its guess, counted in representable floats,
+so it comes back bit for bit whether the guess is exact, rounded or plain wrong.
+
+The guesses are part of the file format: not one operation in them may change.
+"""
+
+import numpy as np
+
+from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.string cimport memcpy
+
+from cyboost._kernels.common.node cimport NO_CHILD, NO_FEATURE, Node
+
+
+cdef int64_t MAX_COUNT = (<int64_t>1) << 60
+
+cdef enum:
+    # A threshold is cut after the bits that a float32 has. Of the 29 that follow, a midpoint of two
+    # float32 seldom uses more than 8, so its tail is stored with those rotated to the low end.
+    TAIL_BITS = 29
+    TAIL_MASK = (1 << 29) - 1
+    USUAL_TAIL_BITS = 8
+
+
+cdef class Columns:
+    """The stored columns of some whole trees, at full width. _format.trees lists them."""
+
+    cdef int64_t[::1] test, leaf_count, left, right, count, weight, impurity, value, tail
+    cdef double[::1] leaf_weight, leaf_impurity, leaf_value, threshold
+
+    def __init__(self, dict columns):
+        self.test = columns["test"]
+        self.threshold, self.tail = columns["threshold"], columns["threshold_tail"]
+        self.leaf_count, self.count = columns["leaf_count"], columns["count"]
+        self.leaf_weight, self.weight = columns["leaf_weight"], columns["weight"]
+        self.leaf_impurity, self.impurity = columns["leaf_impurity"], columns["impurity"]
+        self.leaf_value, self.value = columns["leaf_value"], columns["value"]
+        self.left, self.right = columns["left"], columns["right"]
+
+
+cdef struct Blend:  # a split's children, and their shares of its weight
+    const Node* left
+    const Node* right
+    const double* left_values
+    const double* right_values
+    double left_share
+    double right_share
+
+
+cdef inline Blend blend_of(
+    const Node* tree, const double* values, Py_ssize_t width, const Node* split
+) noexcept nogil:
+    cdef const Node* left = tree + split.left
+    cdef const Node* right = tree + split.right
+    cdef double inverse = 1 / (left.weight + right.weight)
+    return Blend(
+        left,
+        right,
+        values + split.left * width,
+        values + split.right * width,
+        left.weight * inverse,
+        right.weight * inverse,
+    )
+
+
+cdef inline double guess_value(const Blend* b, Py_ssize_t k) noexcept nogil:
+    return b.left_share * b.left_values[k] + b.right_share * b.right_values[k]
+
+
+cdef inline double guess_impurity(const Blend* b, Py_ssize_t width, int n_outputs) noexcept nogil:
+    """Right, but for rounding, for squared error and for Gini impurity."""
+    cdef double gap, spread = 0
+    cdef Py_ssize_t k
+    for k in range(width):
+        gap = b.left_values[k] - b.right_values[k]
+        spread += gap * gap
+    return (
+        b.left_share * b.left.impurity
+        + b.right_share * b.right.impurity
+        + b.left_share * b.right_share * spread / n_outputs
+    )
+
+
+cdef inline int64_t guess_right(int64_t parent, int64_t left, const int32_t* sizes) noexcept nogil:
+    """Depth first, the right child follows the left one's subtree; best first, the left one."""
+    return left + (sizes[left] if left == parent + 1 else 1)
+
+
+cdef inline uint64_t bits_of(double value) noexcept nogil:
+    cdef uint64_t bits
+    memcpy(&bits, &value, sizeof(bits))
+    return bits
+
+
+cdef inline double from_bits(uint64_t bits) noexcept nogil:
+    cdef double value
+    memcpy(&value, &bits, sizeof(bits))
+    return value
+
+
+cdef inline uint64_t bits_of_guess(double guess) noexcept nogil:
+    """The bits of a computed NaN differ between processors."""
+    return bits_of(guess) if guess == guess else 0
+
+
+cdef inline int64_t correction(double actual, double guess) noexcept nogil:
+    return <int64_t>(bits_of(actual) - bits_of_guess(guess))
+
+
+cdef inline double corrected(double guess, int64_t steps) noexcept nogil:
+    return from_bits(bits_of_guess(guess) + <uint64_t>steps)
+
+
+cdef inline uint64_t rotate_tail(uint64_t bits, int places) noexcept nogil:
+    bits &= TAIL_MASK
+    return (bits << places | bits >> (TAIL_BITS - places)) & TAIL_MASK
+
+
+def pack(
+    const Node[::1] nodes not None,
+    const double[:, :, ::1] values not None,
+    const int64_t[::1] offsets not None,
+    Columns out not None,
+):
+    """Fill the columns from the trees."""
+    cdef Py_ssize_t n_trees = offsets.shape[0] - 1, width = values.shape[1] * values.shape[2]
+    cdef Py_ssize_t leaf = out.leaf_count.shape[0], split = out.threshold.shape[0], t, at, k
+    cdef int32_t[::1] sizes = np.empty(np.diff(offsets).max(), np.int32)
+    cdef const Node* tree
+    cdef const Node* node
+    cdef const double* own
+    cdef Blend b
+    with nogil:
+        for t in reversed(range(n_trees)):
+            tree = &nodes[offsets[t]]
+            for at in reversed(range(offsets[t + 1] - offsets[t])):
+                node, own = tree + at, &values[offsets[t] + at, 0, 0]
+                if node.left == NO_CHILD:
+                    leaf -= 1
+                    sizes[at], out.test[offsets[t] + at] = 1, 0
+                    out.leaf_count[leaf], out.leaf_weight[leaf] = node.n_samples, node.weight
+                    out.leaf_impurity[leaf] = node.impurity
+                    for k in range(width):
+                        out.leaf_value[leaf * width + k] = own[k]
+                    continue
+                split -= 1
+                sizes[at] = 1 + sizes[node.left] + sizes[node.right]
+                out.test[offsets[t] + at] = 1 + 2 * <int64_t>node.feature + (node.missing_left != 0)
+                out.threshold[split] = from_bits(bits_of(node.threshold) >> TAIL_BITS << TAIL_BITS)
+                out.tail[split] = rotate_tail(bits_of(node.threshold), USUAL_TAIL_BITS)
+                out.left[split] = node.left - (at + 1)
+                out.right[split] = node.right - guess_right(at, node.left, &sizes[0])
+                b = blend_of(tree, &values[offsets[t], 0, 0], width, node)
+                out.count[split] = node.n_samples - (b.left.n_samples + b.right.n_samples)
+                out.weight[split] = correction(node.weight, b.left.weight + b.right.weight)
+                out.impurity[split] = correction(
+                    node.impurity, guess_impurity(&b, width, values.shape[1])
+                )
+                for k in range(width):
+                    out.value[split * width + k] = correction(own[k], guess_value(&b, k))
+
+
+def unpack(
+    Columns stored not None,
+    const int64_t[::1] offsets not None,
+    int64_t n_features,
+    Node[::1] nodes not None,
+    double[:, :, ::1] values not None,
+):
+    """Fill nodes and values from columns of the right lengths, or raise ValueError.
+
+    What comes out is a tree in which every node but the root has one parent, which precedes it.
+    """
+    cdef Py_ssize_t n_trees = offsets.shape[0] - 1, width = values.shape[1] * values.shape[2]
+    cdef Py_ssize_t leaf = stored.leaf_count.shape[0], split = stored.threshold.shape[0]
+    cdef Py_ssize_t t, size, at, k
+    cdef int32_t[::1] sizes = np.empty(np.diff(offsets).max(), np.int32)
+    cdef int64_t test
+    cdef Node* tree
+    cdef Node* node
+    cdef double* own
+    cdef Blend b
+    with nogil:
+        for t in reversed(range(n_trees)):
+            tree, size = &nodes[offsets[t]], offsets[t + 1] - offsets[t]
+            for at in reversed(range(size)):
+                node, own = tree + at, &values[offsets[t] + at, 0, 0]
+                test = stored.test[offsets[t] + at]
+                if test == 0:
+                    leaf -= 1
+                    require(leaf >= 0, "more leaves than its size allows")
+                    sizes[at] = 1
+                    node.left = node.right = NO_CHILD
+                    node.feature, node.missing_left, node.threshold = NO_FEATURE, 0, NO_FEATURE
+                    node.n_samples = add_count(0, stored.leaf_count[leaf])
+                    node.weight = stored.leaf_weight[leaf]
+                    node.impurity = stored.leaf_impurity[leaf]
+                    for k in range(width):
+                        own[k] = stored.leaf_value[leaf * width + k]
+                    continue
+                split -= 1
+                require(split >= 0, "more splits than its size allows")
+                require(0 < test <= 2 * n_features, "a split on a feature that does not exist")
+                node.feature, node.missing_left = (test - 1) >> 1, (test - 1) & 1
+                node.threshold = from_bits(
+                    bits_of(stored.threshold[split])
+                    | rotate_tail(stored.tail[split], TAIL_BITS - USUAL_TAIL_BITS)
+                )
+                require(node.threshold == node.threshold, "a threshold that is NaN")
+                node.left = find_child(at + 1, stored.left[split], at, size)
+                node.right = find_child(
+                    guess_right(at, node.left, &sizes[0]), stored.right[split], at, size
+                )
+                sizes[at] = 1 + claim(&sizes[node.left])
+                sizes[at] += claim(&sizes[node.right])
+                b = blend_of(tree, &values[offsets[t], 0, 0], width, node)
+                node.n_samples = add_count(
+                    b.left.n_samples + b.right.n_samples, stored.count[split]
+                )
+                node.weight = corrected(b.left.weight + b.right.weight, stored.weight[split])
+                node.impurity = corrected(
+                    guess_impurity(&b, width, values.shape[1]), stored.impurity[split]
+                )
+                for k in range(width):
+                    own[k] = corrected(guess_value(&b, k), stored.value[split * width + k])
+            require(sizes[0] == size, "a node without a parent")
+
+
+cdef inline int32_t find_child(
+    int64_t guess, int64_t shift, int64_t parent, int64_t size
+) except -1 nogil:
+    require(parent - guess < shift < size - guess, "a child that is not among its later nodes")
+    return guess + shift
+
+
+cdef inline int32_t claim(int32_t* size) except -1 nogil:
+    """The size of a child's subtree, which only one parent may take."""
+    cdef int32_t taken = size[0]
+    require(taken > 0, "a node with two parents")
+    size[0] = 0
+    return taken
+
+
+cdef inline int64_t add_count(int64_t known, int64_t more) except -1 nogil:
+    require(-known <= more <= MAX_COUNT - known, "an impossible number of rows")
+    return known + more
+
+
+cdef inline int require(bint holds, const char* fault) except -1 nogil:
+    if not holds:
+        refuse(fault)
+    return 0
+
+
+cdef int refuse(const char* fault) except -1 with gil:
+    raise ValueError(f"a tree has {fault.decode('ascii')}")

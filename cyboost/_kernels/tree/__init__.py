@@ -1,0 +1,5 @@
+"""Growing and pruning one tree."""
+
+from cyboost._kernels import simd_loader
+
+__getattr__ = simd_loader(__name__)

@@ -1,0 +1,1 @@
+"""Branch and bound: upper bounds that spare the exact search most of its work."""

@@ -1,0 +1,1 @@
+"""The exact search, which evaluates splits and chooses the best."""

@@ -1,0 +1,1 @@
+"""The statistics of a node: its sums, value and impurity."""
