@@ -1,3 +1,4 @@
+import importlib
 import os
 import sys
 from pathlib import Path
@@ -12,6 +13,9 @@ sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != CHECKOUT]
 os.environ["PYTHONSAFEPATH"] = "1"
 
 os.environ["MPLBACKEND"] = "agg"
+
+# An editable install rebuilds on import. Do it once, before the workers would race to.
+importlib.import_module("cyboost")
 
 
 def pytest_runtest_setup(item):

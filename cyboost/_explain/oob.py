@@ -11,7 +11,7 @@ from cyboost._data.targets import Target
 from cyboost._estimators.base import threads_for
 from cyboost._estimators.base_forest import SAMPLES_UNKNOWN, BaseForest
 from cyboost._estimators.parameters import Seed
-from cyboost._kernels.permute import added_losses
+from cyboost._kernels.inspect.permutation_importance import added_losses
 from cyboost._threads import Workers
 from cyboost._training.bootstrap import Bootstrap, draw_seeds
 from cyboost._training.class_weights import apply_factors

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from cyboost._format.expect import expect, expect_array, expect_integer, expect_within
 from cyboost._format.marked import Marker, Unmarker
 from cyboost._format.narrow import Widener, narrow
-from cyboost._kernels import pack
+from cyboost._kernels.storage import tree_codec
 from cyboost._model.sparse_values import SparseValues
 from cyboost._model.trees import NODE, TreeCollector, Trees, runs
 
@@ -71,7 +71,9 @@ def write_trees(trees: Trees) -> dict[str, Any]:
         out = {name: column[parts[name]] for name, column in whole.items()}
         for name in marked:
             out[name] = np.empty(parts[name].stop - parts[name].start, _COLUMNS[name].dtype)
-        pack.pack(run.nodes, np.ascontiguousarray(run.values), run.offsets, pack.Columns(out))
+        tree_codec.pack(
+            run.nodes, np.ascontiguousarray(run.values), run.offsets, tree_codec.Columns(out)
+        )
         for name, marker in marked.items():
             marker.append(out[name])
 
@@ -117,6 +119,6 @@ def read_trees(record: dict[str, Any], n_features: int) -> Trees:
         starts = offsets[first : last + 1] - offsets[first]
         nodes, values = np.empty(starts[-1], NODE), np.empty((starts[-1], n_outputs, n_classes))
         stored = {name: columns[name].widen(part.start, part.stop) for name, part in parts.items()}
-        pack.unpack(pack.Columns(stored), starts, n_features, nodes, values)
+        tree_codec.unpack(tree_codec.Columns(stored), starts, n_features, nodes, values)
         collector.extend(Trees(nodes, values, starts))
     return collector.finish()

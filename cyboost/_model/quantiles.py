@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from cyboost._kernels import quantile
+from cyboost._kernels.predict import leaf_quantiles
 from cyboost._model.serving import LeafFinder
 from cyboost._threads import lone_checkpoint
 from cyboost._types import Floats, Indices, Matrix
@@ -24,7 +24,7 @@ class LeafTargets:
     def moments(self, values: Floats) -> Floats:
         """For each node, the sums of share, share * value and share * value², given by rank."""
         moments = np.empty((len(self.starts) - 1, 3))
-        quantile.find_moments(
+        leaf_quantiles.find_moments(
             self.starts, self.ranks, self.shares, values, moments, lone_checkpoint
         )
         return moments
@@ -36,7 +36,7 @@ class LeafTargets:
         entries = finder.trees.offsets, self.starts, self.ranks, self.shares, self.values
 
         def fill(rows: slice, leaves: NDArray[np.intp], checkpoint: Callable[[], None]) -> None:
-            quantile.find_quantiles(leaves, *entries, ascending, out[rows], checkpoint)
+            leaf_quantiles.find_quantiles(leaves, *entries, ascending, out[rows], checkpoint)
 
         finder.for_each_block(X, n_threads, fill)
         return out.take(positions, axis=1)

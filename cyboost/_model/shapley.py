@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import roots_legendre
 
-from cyboost._kernels import shap
+from cyboost._kernels.inspect import tree_shap
 from cyboost._model.paths import STEPS_PER_THREAD, depths_of, each_tree
 from cyboost._model.sparse_values import NodeValues
 from cyboost._model.trees import Trees
@@ -36,10 +36,10 @@ def shapley_values(
         for root, nodes, depth in zip(trees.offsets, each_tree(trees), depths, strict=False):
             values = np.ascontiguousarray(leaf_values[root : root + len(nodes)])
             if start == 0:
-                shap.add_expectation(nodes, values, expected)
+                tree_shap.add_expectation(nodes, values, expected)
             if depth:
                 rule = _quadrature((min(depth, n_features) + 1) // 2)
-                explainer = shap.Explainer(nodes, values, depth, *rule, max(stop - start, 1))
+                explainer = tree_shap.Explainer(nodes, values, depth, *rule, max(stop - start, 1))
                 explainer.add_to(contributions, X, start, stop, workers.checkpoint)
             workers.checkpoint()
 

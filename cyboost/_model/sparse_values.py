@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from cyboost._kernels import squeeze
+from cyboost._kernels.storage import bitmask_compress
 from cyboost._types import Floats
 
 # Trees with fewer values would spend on bookkeeping what they save.
@@ -29,7 +29,7 @@ class Squeezed(NamedTuple):
         bits = np.packbits(is_kept, bitorder="little")
         words = np.concatenate([bits, np.zeros(-len(bits) % 4, np.uint8)]).view("<u4")
         tree = cls(words.astype(np.uint32, copy=False), np.empty(np.count_nonzero(is_kept)))
-        squeeze.move(tree.marks, flat, tree.kept, to_short=True)
+        bitmask_compress.move(tree.marks, flat, tree.kept, to_short=True)
         return tree
 
 
@@ -56,7 +56,7 @@ class SparseValues:
         assert len(part) == stop - start
         values = np.zeros(part.shape)
         for tree, root in zip(part.trees, part.offsets, strict=False):
-            squeeze.move(*tree, values[root:].ravel(), to_short=False)
+            bitmask_compress.move(*tree, values[root:].ravel(), to_short=False)
         return values
 
     def of_trees(self, first: int, last: int) -> "SparseValues":
