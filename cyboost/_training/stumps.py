@@ -10,10 +10,11 @@ from cyboost._threads import Workers
 from cyboost._training.row_weights import RowWeights
 from cyboost._types import Matrix
 
-# A thread takes a part of the rows if that gives it this many, and more updates than cells.
+# A thread takes a shard of the rows if that gives it this many, and this many additions to its
+# histograms for each cell that must then be merged.
 ROWS_PER_THREAD = 16_000
-UPDATES_PER_CELL = 16
-# Otherwise it takes columns, and must fetch each round's changes from another processor's cache.
+ADDITIONS_PER_CELL = 16
+# Otherwise it takes columns, and must fetch each round's deltas from another processor's cache.
 # To repay that it needs this many columns, and this many cells in all.
 COLUMNS_PER_THREAD = 24
 CELLS_PER_THREAD = 100_000
@@ -42,18 +43,22 @@ class Stumps:
         self._search = stump_search.StumpSearch(
             X, labels, n_classes, gini, NODE, workers.checkpoint
         )
-        workers.share(self._search.line_up, X.shape[1])
-        n_groups = self._search.group()
-        workers.share(self._search.encode, n_groups)
-        n_rows, n_updates = X.shape[0], self._search.n_updates
-        repaid = n_updates // (UPDATES_PER_CELL * self._search.n_kept_cells + 1)
+        workers.share(self._search.sort_columns, X.shape[1])
+        n_groups = self._search.group_columns()
+        workers.share(self._search.encode_groups, n_groups)
+        n_rows, n_additions = X.shape[0], self._search.n_additions
+        repaid = n_additions // (ADDITIONS_PER_CELL * self._search.n_kept_cells + 1)
         by_rows = min(n_rows // ROWS_PER_THREAD, repaid, workers.n_threads)
-        by_columns = n_updates // max(COLUMNS_PER_THREAD * n_rows, CELLS_PER_THREAD)
+        by_columns = n_additions // max(COLUMNS_PER_THREAD * n_rows, CELLS_PER_THREAD)
         by_columns = min(by_columns, n_groups, workers.n_threads)
         self.board = workers.crew(max(by_rows, by_columns))
-        self._search.enlist(self.board, by_rows >= by_columns)
+        self._search.start(self.board, by_rows >= by_columns)
 
     def find(self, weights: RowWeights, *, seed: int = 0, one_hot: bool, unit: float = 1) -> Trees:
-        """The best stump. Its root reports a weight of `unit`."""
+        """Return the best stump, whose root reports a weight of `unit`."""
         values = weights.values[self._rows]
         return Trees.single(*self._search.find(values, weights.total, seed, unit, one_hot))
+
+    def work(self) -> dict[str, int]:
+        """Count the work of all calls so far, and the paths that it took."""
+        return self._search.work()

@@ -42,7 +42,10 @@ def test_many_groups_of_every_kind_of_column(gini, n_classes, seed):
     flags = rng.random((n_rows, 21)) < rng.uniform(0.05, 0.95, 21)
     X = np.hstack([random_features(rng, n_rows, n_mixed, missing=seed % 2), flags])
     signal = random_signal(rng, X) + rng.choice([0, 2]) * flags[:, rng.integers(21)]
-    check_rounds(rng, X, to_classes(signal, n_classes), gini, seed)
+    y = to_classes(signal, n_classes)
+    dense, sparse, by_groups, by_rows = check_rounds(rng, X, y, gini, seed, all_rows=True)
+    assert min(dense["byte_groups"], dense["bit_groups"], sparse["sparse_groups"]) > 0
+    assert (by_groups["threads"], by_groups["shards"], by_rows["shards"]) == (3, 1, 3)
 
 
 @pytest.mark.parametrize("gini", [True, False])
@@ -57,16 +60,18 @@ def test_a_column_that_fills_a_byte_beside_missing_values(gini, n_values):
 def search_together(by_rows, *arguments, gini):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(stumps, "ROWS_PER_THREAD", 1 if by_rows else 10**9)
-        patch.setattr(stumps, "UPDATES_PER_CELL", 0)
+        patch.setattr(stumps, "ADDITIONS_PER_CELL", 0)
         patch.setattr(stumps, "COLUMNS_PER_THREAD", 0)
         patch.setattr(stumps, "CELLS_PER_THREAD", 1)
         return stumps.Stumps(*arguments, gini=gini)
 
 
-def check_rounds(rng, X, y, gini, seed):
+def check_rounds(rng, X, y, gini, seed, all_rows=False):
+    """Return the work of each search: dense, sparse, on threads by groups, and by rows."""
     n_rows = len(y)
     target = Target(y[:, None].astype(np.int32), [np.arange(y.max() + 1)])
-    weights = RowWeights(random_weights(rng, n_rows), n_rows)
+    values = random_weights(rng, n_rows)
+    weights = RowWeights(np.where(values > 0, values, values.max() * all_rows), n_rows)
     with Workers(1) as alone, Workers(3) as together:
         searches = [
             stumps.Stumps(X, target, weights, alone, gini=gini),
@@ -82,6 +87,7 @@ def check_rounds(rng, X, y, gini, seed):
             assert_is_best(stump, X, y, weights.values, gini)
             weights.values[rng.random(n_rows) < 0.4] *= rng.choice([0.01, 1.3, 50])
             weights.total = weights.values.sum()
+        return [search.work() for search in searches]
 
 
 def assert_is_best(stump, X, y, weights, gini):

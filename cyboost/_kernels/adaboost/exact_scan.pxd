@@ -1,14 +1,39 @@
-# The last word on a stump, by least Gini impurity or least error, from sums that are exact.
+# Stage 4 of a round: choose the stump, from sums that are exact.
 #
-# Only the bins whose ceiling (bin_bounds.pxd) reaches the best score so far are looked into.
+# Only the bins whose upper bound reaches the gain of the best split so far are scanned. In those, a
+# cheap test passes over most rows, and the rest are scored. Whatever is passed over scores less
+# than the winner, and ties follow a fixed order, so the order of the search does not matter.
+#
+# The search starts from an estimate of the best gain, as if a split had reached it. If none does,
+# it looks again, from the best gain that it did find.
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
-from cyboost._kernels.adaboost.histograms cimport Group
-from cyboost._kernels.adaboost.presorted_column cimport Lineup, fills_left, row_of, start_of
+from cyboost._kernels.adaboost.feature_groups cimport FeatureGroup
+from cyboost._kernels.adaboost.histograms cimport read_histogram
+from cyboost._kernels.adaboost.presorted_column cimport (
+    PREFETCH_ENTRIES,
+    SortedColumn,
+    bin_start,
+    is_last_of_value,
+    last_edge_splits,
+    row_of,
+)
+from cyboost._kernels.adaboost.stump_bounds cimport StumpBounds, estimate_best_bound, in_bound_units
+from cyboost._kernels.adaboost.stump_objective cimport (
+    StumpObjective,
+    correct_weight,
+    gain_to_match,
+    score_split,
+    sum_classes,
+)
+from cyboost._kernels.adaboost.weight_deltas cimport IntegerWeights
+from cyboost._kernels.common.arena cimport allocate, new_doubles, new_longs
+from cyboost._kernels.common.interrupt cimport InterruptCheck
 from cyboost._kernels.common.simd cimport (
+    DOUBLE_LANES,
     LANES,
     floats,
     greater_equal,
@@ -18,16 +43,18 @@ from cyboost._kernels.common.simd cimport (
     splat_floats,
     trailing_zeros,
 )
-from cyboost._kernels.gain.criterion cimport GINI, Channels, side_proxy
+from cyboost._kernels.common.spin_pool cimport DYNAMIC, THREAD_PADDING, SpinPool, parallel_for
 from cyboost._kernels.gain.multiclass_bound cimport (
     RunningGain,
     may_reach,
     move_left,
     start_running_gain,
 )
+from cyboost._kernels.gain.split_rules cimport SearchOrder, wins_tie
 
 cdef enum:
-    LOOK_AHEAD = 48  # rows
+    MIN_GROUPS_PER_SCANNER = 8
+    MAX_RUNNING_ROWS = 1 << 16  # added to a RunningGain, whose rounding errors grow with them
 
 
 cdef struct TwoClasses:
@@ -38,129 +65,44 @@ cdef struct ManyClasses:
     char unused
 
 
-ctypedef fused Classes:  # the search is compiled for each, so that with two its loops unroll
+ctypedef fused ClassCount:  # the scan is compiled for each, so that with two its loops unroll
     TwoClasses
     ManyClasses
 
 
-cdef struct Round:  # what all features share
-    bint gini
-    Channels classes
-    const int32_t* labels
-    int64_t* weights  # by row, in fixed point, so that sums are exact in any order
-    int64_t* totals  # by class
-    double* shares
-    double total
-    double purity  # the sum of the squared shares
-    double unsplit_proxy
-    double bar_unit
-    int32_t* turns  # by feature: its place in the order that settles ties
+cdef struct StumpSplit:
+    double score
+    int32_t feature  # -1 for no split
+    SearchOrder order  # its position is the number of the column's entries that go left
 
 
-cdef struct Stump:
-    double score  # higher is better
-    int32_t feature
-    int32_t turn
-    bint missing_left
-    int32_t end  # the entries before this one go left
-
-
-cdef struct Contest:  # one thread's search
-    const Round* round
-    Stump best
-    Stump trial
-    double bar  # a cut that falls short of it can neither check_interrupt nor tie with the best
-    double floor  # cuts below it are passed over for now
-    int64_t* best_left
+cdef struct Scanner:  # one thread's search
+    const StumpObjective* objective
+    const IntegerWeights* weights
+    StumpSplit best
+    int64_t* best_left  # its weight on the left, by class
+    double min_gain  # a split that gains less can neither beat nor tie with the best
+    double trial_gain  # in this pass, splits that gain less are passed over too
+    StumpSplit candidate
     int64_t* left
-    int64_t* before  # by class and lane
-    double* left_sums
-    double* right_sums
+    int64_t* before_bin  # [class][lane]
+    double* side_sums  # for score_split
+    double* running_left  # by class, followed by a vector of zeros
+    int64_t rows_scanned
+    int64_t splits_evaluated
+    char padding[THREAD_PADDING]
 
 
-cdef struct Pair:
-    int64_t correct
-    Py_ssize_t left
-    Py_ssize_t right
+cdef struct ExactScan:
+    const StumpBounds* bounds
+    const int32_t* feature_order  # by feature: its place in the order that settles ties
+    float trial_bound  # in this pass, bins with a lower bound are passed over
+    Scanner* scanners  # by thread
+    Py_ssize_t n_threads
+    int64_t n_passes
 
 
-cdef inline Py_ssize_t count_classes(const Round* round, const Classes* kind) noexcept nogil:
-    return 2 if Classes is TwoClasses else round.classes.size
-
-
-cdef inline Pair best_pair(const Round* round, const int64_t* left) noexcept nogil:
-    """The two different classes that get most weight right; the lowest such, left one first."""
-    cdef Py_ssize_t k, first = 0, second = 1, other
-    cdef const int64_t* totals = round.totals
-    cdef Pair pair = Pair(-1, 0, 1)
-    for k in range(1, round.classes.size):
-        if totals[k] - left[k] > totals[first] - left[first]:
-            first, second = k, first
-        elif totals[k] - left[k] > totals[second] - left[second]:
-            second = k
-    for k in range(round.classes.size):
-        other = second if k == first else first
-        if left[k] + totals[other] - left[other] > pair.correct:
-            pair = Pair(left[k] + totals[other] - left[other], k, other)
-    return pair
-
-
-cdef inline int64_t most_correct(
-    const Round* round, const int64_t* left, const Classes* kind
-) noexcept nogil:
-    if count_classes(round, kind) > 2:
-        return best_pair(round, left).correct
-    return max(left[0] + round.totals[1] - left[1], left[1] + round.totals[0] - left[0])
-
-
-cdef inline int64_t sum_weights(const int64_t* sums, Py_ssize_t n_classes) noexcept nogil:
-    cdef int64_t weight = sums[0] + sums[1]
-    cdef Py_ssize_t k
-    for k in range(2, n_classes):
-        weight += sums[k]
-    return weight
-
-
-cdef inline void consider(
-    Contest* c, const Lineup* lineup, int32_t end, const Classes* kind
-) noexcept nogil:
-    """Make the cut after `left` the best stump, if it is."""
-    cdef const Round* round = c.round
-    cdef Stump* trial = &c.trial
-    cdef Py_ssize_t k, n_classes = round.classes.size
-    cdef double left = 0, right = 0
-    if end == lineup.n_present and fills_left(lineup, trial.missing_left):
-        return
-    if round.gini:
-        for k in range(n_classes):
-            c.left_sums[k], c.right_sums[k] = c.left[k], round.totals[k] - c.left[k]
-            left += c.left_sums[k]
-            right += c.right_sums[k]
-        trial.score = side_proxy(GINI, &round.classes, c.left_sums, left)
-        trial.score += side_proxy(GINI, &round.classes, c.right_sums, right)
-    else:
-        trial.score = most_correct(round, c.left, kind)
-    trial.end = end
-    if not beats(trial, &c.best):
-        return
-    c.best, c.bar = trial[0], trial.score
-    memcpy(c.best_left, c.left, n_classes * sizeof(int64_t))
-    if round.gini:  # the gain, less a margin for rounding, over the total weight
-        c.bar = (trial.score - round.unsplit_proxy) / round.total * (1 - 1e-6) - 1e-13
-        c.bar = c.bar if c.bar > 0 else -INFINITY
-
-
-cdef inline bint beats(const Stump* a, const Stump* b) noexcept nogil:
-    if a.score != b.score:
-        return a.score > b.score
-    if a.turn != b.turn:
-        return a.turn < b.turn
-    if a.missing_left != b.missing_left:
-        return b.missing_left
-    return a.end < b.end
-
-
-cdef struct Walk:  # along a column's entries
+cdef struct EntryCursor:  # in a column's entries; those before `at` are on the left
     const int32_t* entries
     const int32_t* labels
     const int64_t* weights
@@ -168,147 +110,246 @@ cdef struct Walk:  # along a column's entries
     Py_ssize_t end
 
 
-cdef inline int32_t next_row(Walk* walk) noexcept nogil:
-    cdef int32_t later = row_of(walk.entries[walk.at + LOOK_AHEAD])
-    prefetch(walk.labels + later)
-    prefetch(walk.weights + later)
-    walk.at += 1
-    return row_of(walk.entries[walk.at - 1])
+cdef inline int init_exact_scan(
+    ExactScan* scan,
+    list arena,
+    const StumpBounds* bounds,
+    const int32_t* feature_order,
+    Py_ssize_t n_threads,
+) except -1:
+    cdef Py_ssize_t i, n_classes = bounds.objective.classes.size
+    cdef Scanner* scanner
+    scan.bounds, scan.feature_order, scan.n_threads = bounds, feature_order, n_threads
+    scan.scanners = <Scanner*>allocate(arena, n_threads, sizeof(Scanner))
+    for i in range(n_threads):
+        scanner = scan.scanners + i
+        scanner.objective, scanner.weights = bounds.objective, bounds.histograms.weights
+        scanner.best_left, scanner.left = new_longs(arena, n_classes), new_longs(arena, n_classes)
+        scanner.before_bin = new_longs(arena, n_classes * LANES)
+        scanner.side_sums = new_doubles(arena, 2 * n_classes)
+        scanner.running_left = new_doubles(arena, n_classes + DOUBLE_LANES)
+    return 0
 
 
-cdef inline bint ends_value(const Walk* walk) noexcept nogil:
-    return walk.entries[walk.at - 1] >= 0
+cdef inline const Scanner* find_best_split(
+    ExactScan* scan, SpinPool* pool, InterruptCheck* interrupt
+) except NULL nogil:
+    """Return the scanner whose `best` is the best split of all."""
+    cdef const Scanner* winner = scan.scanners
+    cdef Scanner* scanner
+    cdef Py_ssize_t i, n_groups = scan.bounds.histograms.groups.size
+    cdef float reached
+    # A scan reads weights from all over. If only the leader has them, that is slow for the others.
+    if winner.weights.n_shards == 1 and n_groups <= MIN_GROUPS_PER_SCANNER * scan.n_threads:
+        pool = NULL
+    for i in range(scan.n_threads):
+        scanner = scan.scanners + i
+        scanner.best.feature, scanner.best.score, scanner.min_gain = -1, -INFINITY, -INFINITY
+    scan.trial_bound = estimate_best_bound(scan.bounds)
+    while True:
+        parallel_for(pool, scan_group_task, scan, n_groups, DYNAMIC, interrupt)
+        scan.n_passes += 1
+        for i in range(scan.n_threads):
+            if is_better(&scan.scanners[i].best, &winner.best):
+                winner = scan.scanners + i
+        reached = in_bound_units(scan.bounds, winner.min_gain)
+        if reached >= scan.trial_bound:
+            return winner
+        scan.trial_bound = reached
 
 
-cdef inline bint skip_errors(Contest* c, Walk* walk, const Classes* kind) noexcept nogil:
-    """A row adds at most its weight to what a stump gets right."""
-    cdef int64_t* left = c.left
-    cdef int64_t correct = most_correct(c.round, left, kind)
-    cdef double bar = max(c.bar, c.floor)
-    cdef int32_t row
-    while walk.at < walk.end:
-        row = next_row(walk)
-        left[walk.labels[row]] += walk.weights[row]
-        correct += walk.weights[row]
-        if correct >= bar and ends_value(walk):
-            return True
-    return False
+cdef inline bint is_better(const StumpSplit* a, const StumpSplit* b) noexcept nogil:
+    return a.score > b.score if a.score != b.score else wins_tie(a.order, b.order)
 
 
-cdef inline bint skip_two_classes(Contest* c, Walk* walk) noexcept nogil:
-    cdef int64_t weight = c.left[0] + c.left[1], second = c.left[1]
-    cdef double bar = max(c.bar, c.floor) / 2, total = c.round.total
-    cdef double share = c.round.shares[1], excess
-    cdef int32_t row
-    while walk.at < walk.end:
-        row = next_row(walk)
-        weight += walk.weights[row]
-        second += walk.weights[row] * walk.labels[row]
-        excess = second - weight * share
-        if excess * excess >= bar * weight * (total - weight) and ends_value(walk):
-            c.left[0], c.left[1] = weight - second, second
-            return True
-    return False
+cdef inline float min_bound(const ExactScan* scan, const Scanner* scanner) noexcept nogil:
+    """The least upper bound of a bin that is worth scanning."""
+    return max(scan.trial_bound, in_bound_units(scan.bounds, scanner.min_gain))
 
 
-cdef inline bint skip_many_classes(Contest* c, Walk* walk) noexcept nogil:
-    cdef const double* shares = c.round.shares
-    cdef int64_t* left = c.left
-    cdef Py_ssize_t k, n_classes = c.round.classes.size
-    cdef double bar = max(c.bar, c.floor), total = c.round.total
-    cdef double weight = sum_weights(left, n_classes)
-    cdef int32_t row
-    for k in range(n_classes):
-        c.left_sums[k] = left[k]
-    cdef RunningGain running = start_running_gain(c.left_sums, shares, NULL, n_classes)
-    while walk.at < walk.end:
-        row = next_row(walk)
-        k = walk.labels[row]
-        move_left(&running, left[k], walk.weights[row], shares[k], 1)
-        left[k] += walk.weights[row]
-        weight += walk.weights[row]
-        if may_reach(&running, weight, total, bar) and ends_value(walk):
-            return True
-    return False
-
-
-cdef inline void walk_bin(
-    Contest* c, const Lineup* lineup, Py_ssize_t bin, const Classes* kind
+cdef inline Py_ssize_t scan_group_task(
+    void* context, Py_ssize_t item, Py_ssize_t thread
 ) noexcept nogil:
-    """Each `skip` moves rows left up to the next cut that may reach the bar, if there is one."""
-    cdef Walk walk = Walk(
-        lineup.entries,
-        c.round.labels,
-        c.round.weights,
-        start_of(lineup, bin),
-        lineup.bins[bin].end,
-    )
-    cdef bint found = True
-    while found and walk.at < walk.end:
-        if not c.round.gini:
-            found = skip_errors(c, &walk, kind)
-        elif Classes is TwoClasses:
-            found = skip_two_classes(c, &walk)
-        else:
-            found = skip_many_classes(c, &walk)
-        if found:
-            consider(c, lineup, walk.at, kind)
+    cdef const ExactScan* scan = <ExactScan*>context
+    cdef Scanner* scanner = scan.scanners + thread
+    if scan.bounds.by_group[item].max_bound < min_bound(scan, scanner):
+        return 1
+    cdef const int64_t* cells = read_histogram(scan.bounds.histograms, item, thread)
+    # The margin undoes the rounding of in_bound_units to float32.
+    scanner.trial_gain = scan.trial_bound / scan.bounds.scale * (1 - 1e-6)
+    if scanner.objective.classes.size == 2:
+        return scan_group(scan, scanner, item, cells, <TwoClasses*>NULL)
+    return scan_group(scan, scanner, item, cells, <ManyClasses*>NULL)
 
 
-cdef inline float ceiling_bar(const Contest* c) noexcept nogil:
-    """The bar in the units of the ceilings, less a margin for float32."""
-    return c.bar * c.round.bar_unit
+cdef inline Py_ssize_t count_classes(const Scanner* scanner, const ClassCount* kind) noexcept nogil:
+    return 2 if ClassCount is TwoClasses else scanner.objective.classes.size
 
 
-cdef inline Py_ssize_t search_bin(
-    Contest* c, const Lineup* lineup, Py_ssize_t bin, const int64_t* cells, const Classes* kind
+cdef inline Py_ssize_t scan_group(
+    const ExactScan* scan,
+    Scanner* scanner,
+    Py_ssize_t index,
+    const int64_t* cells,
+    const ClassCount* kind,
 ) noexcept nogil:
-    """`left` holds the rows before the bin, and `cells` its own. Return the work done."""
-    cdef Py_ssize_t k, n_classes = count_classes(c.round, kind)
-    if lineup.bins[bin].holds_cuts:
-        walk_bin(c, lineup, bin, kind)
-        return n_classes + lineup.bins[bin].end - start_of(lineup, bin)
-    for k in range(n_classes):
-        c.left[k] += cells[k * LANES]
-    consider(c, lineup, lineup.bins[bin].end, kind)
-    return n_classes
-
-
-cdef inline Py_ssize_t search_group(
-    Contest* c, const Group* group, const int64_t* cells, float level, const Classes* kind
-) noexcept nogil:
-    """Search the bins whose ceiling reaches the level and the bar. Return the work done."""
-    cdef Py_ssize_t bin, lane, k, n_classes = count_classes(c.round, kind), work = 0
+    """Scan the bins of one group whose bound is high enough. Return the work done."""
+    cdef const FeatureGroup* group = scan.bounds.histograms.groups.items + index
+    cdef const float* bounds = scan.bounds.by_group[index].by_bin
+    cdef Py_ssize_t bin, lane, k, n_classes = count_classes(scanner, kind), work = 0
     cdef Py_ssize_t size = n_classes * LANES, n_summed
-    cdef int64_t* before = c.before
-    cdef const Lineup* lineup
-    cdef floats bounds
-    cdef unsigned int hits
-    cdef int way
-    c.floor = level / c.round.bar_unit * (1 - 1e-6)
-    for way in range(1 + group.any_missing):
-        c.trial.missing_left, n_summed = way, 0
+    cdef int64_t* before = scanner.before_bin
+    cdef const SortedColumn* column
+    cdef floats needed = splat_floats(min_bound(scan, scanner))
+    cdef unsigned int lanes, in_use = (1 << group.n_lanes) - 1
+    cdef int missing_left
+    for missing_left in range(1 + group.any_missing):
+        scanner.candidate.order.missing_left, n_summed = missing_left, 0
         memset(before, 0, size * sizeof(int64_t))
-        memcpy(before, cells + group.n_bins * size, way * size * sizeof(int64_t))
+        memcpy(before, cells + group.n_bins * size, missing_left * size * sizeof(int64_t))
         for bin in range(group.n_bins):
-            level = max(level, ceiling_bar(c))
-            bounds = load_floats(group.bounds + bin * LANES)
-            hits = mask_to_bits(greater_equal(bounds, splat_floats(level)))
-            hits &= (1 << group.n_lanes) - 1
-            while hits and n_summed < bin:
+            lanes = mask_to_bits(greater_equal(load_floats(bounds + bin * LANES), needed)) & in_use
+            if not lanes:
+                continue
+            while n_summed < bin:
                 for k in range(size):
                     before[k] += cells[n_summed * size + k]
                 n_summed += 1
-            while hits:
-                lane = trailing_zeros(hits)
-                hits &= hits - 1
-                lineup = group.lineups[lane]
-                if bin >= lineup.n_bins or (way and not lineup.n_missing):
+            while lanes:
+                lane = trailing_zeros(lanes)
+                lanes &= lanes - 1
+                column = group.columns[lane]
+                if bin >= column.n_bins or (missing_left and not column.n_missing):
                     continue
                 for k in range(n_classes):
-                    c.left[k] = before[k * LANES + lane]
-                c.trial.feature = group.features[lane]
-                c.trial.turn = c.round.turns[c.trial.feature]
-                work += search_bin(c, lineup, bin, cells + bin * size + lane, kind)
+                    scanner.left[k] = before[k * LANES + lane]
+                scanner.candidate.feature = group.features[lane]
+                scanner.candidate.order.feature_order = scan.feature_order[group.features[lane]]
+                work += scan_bin(scanner, column, bin, cells + bin * size + lane, kind)
+            needed = splat_floats(min_bound(scan, scanner))
         work += n_summed * n_classes
     return work
+
+
+cdef inline Py_ssize_t scan_bin(
+    Scanner* scanner,
+    const SortedColumn* column,
+    Py_ssize_t bin,
+    const int64_t* cells,
+    const ClassCount* kind,
+) noexcept nogil:
+    """Try the thresholds of one bin, given the rows before it in `left`. Return the work done."""
+    cdef Py_ssize_t k, n_classes = count_classes(scanner, kind)
+    cdef Py_ssize_t start = bin_start(column, bin), end = column.bins[bin].end
+    if not column.bins[bin].multi_valued:
+        for k in range(n_classes):
+            scanner.left[k] += cells[k * LANES]
+        evaluate_stump(scanner, column, end, kind)
+        return n_classes
+    cdef const IntegerWeights* weights = scanner.weights
+    cdef EntryCursor cursor = EntryCursor(
+        column.entries, weights.labels, weights.by_row, start, end
+    )
+    cdef bint found
+    while cursor.at < cursor.end:
+        if not scanner.objective.gini:
+            found = seek_least_error(scanner, &cursor, kind)
+        elif ClassCount is TwoClasses:
+            found = seek_binary_gini(scanner, &cursor)
+        else:
+            found = seek_multiclass_gini(scanner, &cursor)
+        if found:
+            evaluate_stump(scanner, column, cursor.at, kind)
+    scanner.rows_scanned += end - start
+    return n_classes + end - start
+
+
+cdef inline void evaluate_stump(
+    Scanner* scanner, const SortedColumn* column, int32_t end, const ClassCount* kind
+) noexcept nogil:
+    """Score the split after the first `end` entries, and keep it if it is the best so far."""
+    cdef StumpSplit* candidate = &scanner.candidate
+    cdef Py_ssize_t n_classes = count_classes(scanner, kind)
+    if end == column.n_present and not last_edge_splits(column, candidate.order.missing_left):
+        return
+    candidate.score = score_split(scanner.objective, scanner.left, n_classes, scanner.side_sums)
+    candidate.order.position = end
+    scanner.splits_evaluated += 1
+    if is_better(candidate, &scanner.best):
+        scanner.best = candidate[0]
+        scanner.min_gain = gain_to_match(scanner.objective, candidate.score)
+        memcpy(scanner.best_left, scanner.left, n_classes * sizeof(int64_t))
+
+
+# Each `seek` moves rows to the left until it comes to a threshold that may gain enough, and says
+# whether it did. It may give up early, but always moves at least one row.
+
+
+cdef inline int32_t next_row(EntryCursor* cursor) noexcept nogil:
+    cdef int32_t later = row_of(cursor.entries[cursor.at + PREFETCH_ENTRIES])
+    prefetch(cursor.labels + later)
+    prefetch(cursor.weights + later)
+    cursor.at += 1
+    return row_of(cursor.entries[cursor.at - 1])
+
+
+cdef inline bint at_threshold(const EntryCursor* cursor) noexcept nogil:
+    return is_last_of_value(cursor.entries[cursor.at - 1])
+
+
+cdef inline bint seek_least_error(
+    Scanner* scanner, EntryCursor* cursor, const ClassCount* kind
+) noexcept nogil:
+    """Seek by the bound that a row adds at most its weight to what a stump gets right."""
+    cdef int64_t* left = scanner.left
+    cdef int64_t correct = correct_weight(scanner.objective, left, count_classes(scanner, kind))
+    cdef double needed = max(scanner.min_gain, scanner.trial_gain)
+    cdef int32_t row
+    while cursor.at < cursor.end:
+        row = next_row(cursor)
+        left[cursor.labels[row]] += cursor.weights[row]
+        correct += cursor.weights[row]
+        if correct >= needed and at_threshold(cursor):
+            return True
+    return False
+
+
+cdef inline bint seek_binary_gini(Scanner* scanner, EntryCursor* cursor) noexcept nogil:
+    """Seek by gain = 2 (L_1 - p_1 W_left)**2 / (W_left W_right), without the division."""
+    cdef int64_t weight = scanner.left[0] + scanner.left[1], second_class = scanner.left[1]
+    cdef double needed = max(scanner.min_gain, scanner.trial_gain) / 2
+    cdef double total = scanner.objective.total, probability = scanner.objective.probabilities[1]
+    cdef double centred
+    cdef int32_t row
+    while cursor.at < cursor.end:
+        row = next_row(cursor)
+        weight += cursor.weights[row]
+        second_class += cursor.weights[row] * cursor.labels[row]
+        centred = second_class - weight * probability
+        if centred * centred >= needed * weight * (total - weight) and at_threshold(cursor):
+            scanner.left[0], scanner.left[1] = weight - second_class, second_class
+            return True
+    return False  # at the end of the bin, so `left` is not needed again
+
+
+cdef inline bint seek_multiclass_gini(Scanner* scanner, EntryCursor* cursor) noexcept nogil:
+    """Seek by a gain that is updated in constant time for each row."""
+    cdef const double* probabilities = scanner.objective.probabilities
+    cdef int64_t* left = scanner.left
+    cdef Py_ssize_t k, n_classes = scanner.objective.classes.size
+    cdef Py_ssize_t stop = min(cursor.end, cursor.at + MAX_RUNNING_ROWS)
+    cdef double needed = max(scanner.min_gain, scanner.trial_gain), total = scanner.objective.total
+    cdef double weight = sum_classes(left, n_classes)
+    cdef int32_t row
+    for k in range(n_classes):
+        scanner.running_left[k] = left[k]
+    cdef RunningGain gain = start_running_gain(scanner.running_left, probabilities, NULL, n_classes)
+    while cursor.at < stop:
+        row = next_row(cursor)
+        k = cursor.labels[row]
+        move_left(&gain, left[k], cursor.weights[row], probabilities[k], 1)
+        left[k] += cursor.weights[row]
+        weight += cursor.weights[row]
+        if may_reach(&gain, weight, total, needed) and at_threshold(cursor):
+            return True
+    return False

@@ -1,145 +1,199 @@
-# A column lined up for the stump search: its rows in order of value, cut into bins.
+# A column as the stump search keeps it: its rows in order of value, divided into at most 256 bins.
+#
+# Bins lose no threshold. They only say which thresholds share an upper bound, and the rows inside
+# a bin can still be scanned one by one. Equal values are never divided between bins.
+#
+# The mode, which is a sparse column's zeros or a value that nearly all of a dense column has, is a
+# single entry alone in its bin. So a column costs what its other rows do.
 
 from libc.math cimport sqrt
 from libc.stdint cimport INT32_MAX, INT32_MIN, int32_t, uint64_t
 
+from cyboost._kernels.common.arena cimport allocate, new_ints
 from cyboost._kernels.common.matrix cimport Matrix
 from cyboost._kernels.common.radix_sort cimport MISSING, index_of, key_of
 from cyboost._kernels.data.argsort_column cimport Column, entry, find_column, sort_column
 
 cdef enum:
-    BYTE_VALUES = 256  # a bin's number is a byte
-    SPARE_BINS = 4  # for the missing values, the bulk, and what the bulk cuts in two
-    BULK_RATIO = 6  # a value is the bulk if no more than one row in this many has another
-    CACHED_CELLS = 1 << 16
-    NO_BULK = -1
+    MAX_COLUMN_BINS = 256  # a bin's number is a byte
+    SPARE_BINS = 4  # for the missing values, the mode, and the bin that the mode divides
+    MODE_RATIO = 6  # a dense column has a mode if at most one row in this many has another value
+    NO_MODE = -1
+    CACHED_CELLS = 1 << 16  # histograms of this many cells in all stay in the cache
+    PREFETCH_ENTRIES = 48  # this many may be read past a column's end, and name real rows
 
 
 cdef struct Bin:
-    int32_t end  # in the entries
-    bint holds_cuts  # it has more than one value
+    int32_t end  # in the column's entries
+    bint multi_valued  # so there are thresholds inside it
 
 
-cdef struct Lineup:
-    # Row numbers, with the sign bit set where the next has the same value. The bulk (a sparse
-    # column's zeros, or nearly all of a dense one) is a single entry, alone in its bin.
-    int32_t* entries
-    Bin* bins  # one more, after the last, has the missing values
+cdef struct SortedColumn:
+    int32_t* entries  # rows, with the sign bit set where the next one has the same value
+    Bin* bins  # bins[n_bins] has the missing values, whose entries come last
+    int32_t max_bins  # with that one
     int32_t n_bins
-    int32_t n_values
+    int32_t n_values  # distinct ones, not counting NaN
     int32_t n_present  # entries that are not missing
     int32_t n_missing
-    int32_t bulk_entry
-    int32_t bulk_size
+    int32_t mode_entry
+    int32_t mode_size  # the rows for which that entry stands
 
 
-cdef inline int32_t row_of(int32_t flagged) noexcept nogil:
-    return flagged & INT32_MAX
+cdef inline int32_t row_of(int32_t flagged_entry) noexcept nogil:
+    return flagged_entry & INT32_MAX
 
 
-cdef inline int32_t start_of(const Lineup* lineup, Py_ssize_t bin) noexcept nogil:
-    return lineup.bins[bin - 1].end if bin else 0
+cdef inline bint is_last_of_value(int32_t flagged_entry) noexcept nogil:
+    return flagged_entry >= 0
 
 
-cdef inline bint varies(const Lineup* lineup) noexcept nogil:
-    return lineup.n_values + (lineup.n_missing > 0) > 1
+cdef inline int32_t bin_start(const SortedColumn* column, Py_ssize_t bin) noexcept nogil:
+    return column.bins[bin - 1].end if bin else 0
 
 
-cdef inline bint fills_left(const Lineup* lineup, bint missing_left) noexcept nogil:
-    """Whether a cut after the last value leaves nothing on the right."""
-    return missing_left or not lineup.n_missing
+cdef inline bint is_splittable(const SortedColumn* column) noexcept nogil:
+    return column.n_values + (column.n_missing > 0) > 1
 
 
-cdef inline Py_ssize_t bin_room(
+cdef inline bint last_edge_splits(const SortedColumn* column, bint missing_left) noexcept nogil:
+    """Whether a threshold above all values leaves rows on the right: the missing ones."""
+    return column.n_missing and not missing_left
+
+
+cdef inline Py_ssize_t count_left_rows(
+    const SortedColumn* column, int32_t end, bint missing_left
+) noexcept nogil:
+    """The rows that go left if the entries before `end` do."""
+    cdef Py_ssize_t n_rows = end + missing_left * column.n_missing
+    return n_rows + column.mode_size - 1 if 0 <= column.mode_entry < end else n_rows
+
+
+cdef inline int32_t choose_max_bins(
     Py_ssize_t n_stored, Py_ssize_t n_features, Py_ssize_t n_classes
 ) noexcept nogil:
-    """More bins mean shorter walks, but longer sweeps, above all once they outgrow the cache."""
+    """Between sqrt(n) and 3 sqrt(n): more bins leave fewer rows to scan, but take longer to bound.
+
+    They take much longer once the histograms outgrow the cache.
+    """
     cdef double cached = <double>CACHED_CELLS / n_features / n_classes
-    cdef Py_ssize_t room = <Py_ssize_t>min(max(cached, sqrt(n_stored)), 3 * sqrt(n_stored))
-    return min(min(room, n_stored // n_classes) + SPARE_BINS + 1, <Py_ssize_t>BYTE_VALUES)
+    cdef Py_ssize_t n_bins = <Py_ssize_t>min(max(cached, sqrt(n_stored)), 3 * sqrt(n_stored))
+    return min(min(n_bins, n_stored // n_classes) + SPARE_BINS + 1, <Py_ssize_t>MAX_COLUMN_BINS)
 
 
-cdef inline void line_up(
-    Lineup* lineup, const Matrix* X, Py_ssize_t feature, uint64_t* items, uint64_t* spare
+cdef inline SortedColumn* new_sorted_columns(
+    list arena, const Matrix* X, Py_ssize_t n_classes
+) except NULL:
+    """Allocate a column for each feature, for `presort_column` to fill."""
+    cdef SortedColumn* columns = <SortedColumn*>allocate(arena, X.n_features, sizeof(SortedColumn))
+    cdef Py_ssize_t feature, size, n_entries = 0, n_bins = 0
+    for feature in range(X.n_features):
+        size = find_column(X, feature).size
+        columns[feature].max_bins = choose_max_bins(size, X.n_features, n_classes)
+        n_entries += size + 1
+        n_bins += columns[feature].max_bins + 1
+    cdef int32_t* entries = new_ints(arena, n_entries + PREFETCH_ENTRIES)
+    cdef Bin* bins = <Bin*>allocate(arena, n_bins, sizeof(Bin))
+    for feature in range(X.n_features):
+        columns[feature].entries, columns[feature].bins = entries, bins
+        entries += find_column(X, feature).size + 1
+        bins += columns[feature].max_bins + 1
+    return columns
+
+
+cdef inline void presort_column(
+    SortedColumn* column, const Matrix* X, Py_ssize_t feature, uint64_t* items, uint64_t* spare
+) noexcept nogil:
+    """Sort and bin one feature. `items` and `spare` are scratch, each with an item for each row."""
+    sort_entries(column, X, feature, items, spare)
+    divide_into_bins(column)
+
+
+cdef inline void sort_entries(
+    SortedColumn* column, const Matrix* X, Py_ssize_t feature, uint64_t* items, uint64_t* spare
 ) noexcept nogil:
     """Fill in everything but the bins."""
-    cdef Column column = find_column(X, feature)
-    cdef const uint64_t* ordered = sort_column(X, &column, items, spare)
+    cdef Column source = find_column(X, feature)
+    cdef const uint64_t* ordered = sort_column(X, &source, items, spare)
     cdef const int32_t* rows = NULL
-    cdef Py_ssize_t i, first = 0, last = 0, n = column.size, n_present = n
-    cdef int32_t* entries = lineup.entries
-    cdef int32_t bulk_row = 0
+    cdef Py_ssize_t i, n = source.size, n_present = n
+    cdef Py_ssize_t first = 0, last = 0  # the mode's entry takes the place of ordered[first:last]
+    cdef int32_t* entries = column.entries
+    cdef int32_t mode_row = 0
     cdef bint tied
     while n_present and key_of(ordered[n_present - 1]) == MISSING:
         n_present -= 1
-    if X.starts == NULL:  # the bulk is ordered[first:last]; if there is one, it covers the middle
+    if X.starts == NULL:  # if there is a mode, it is the median
         first = last = min(n // 2, n_present)
         while last < n_present and key_of(ordered[last]) == key_of(ordered[n // 2]):
             last += 1
         while 0 < first < last and key_of(ordered[first - 1]) == key_of(ordered[first]):
             first -= 1
-        if BULK_RATIO * (n - (last - first)) > n:
+        if MODE_RATIO * (n - (last - first)) > n:
             last = first
-        bulk_row, lineup.bulk_size = index_of(ordered[n // 2]), last - first
+        mode_row, column.mode_size = index_of(ordered[n // 2]), last - first
     else:
-        rows = X.indices + column.first
-        while first < n_present and entry(X, &column, index_of(ordered[first])) < 0:
+        rows = X.indices + source.first
+        while first < n_present and entry(X, &source, index_of(ordered[first])) < 0:
             first += 1
-        while bulk_row < n and rows[bulk_row] == bulk_row:
-            bulk_row += 1
-        last, lineup.bulk_size = first, X.n_rows - n
-    lineup.bulk_entry = first if lineup.bulk_size else NO_BULK
-    lineup.n_values = lineup.bulk_size > 0
-    if lineup.bulk_size:
-        entries[first] = bulk_row
+        while mode_row < n and rows[mode_row] == mode_row:
+            mode_row += 1
+        last, column.mode_size = first, X.n_rows - n
+    column.mode_entry = first if column.mode_size else NO_MODE
+    column.n_values = column.mode_size > 0
+    if column.mode_size:
+        entries[first] = mode_row
     for i in range(n):
         if i == last:
-            entries += (lineup.bulk_size > 0) - (last - first)
+            entries += (column.mode_size > 0) - (last - first)
         if not first <= i < last:
             tied = i + 1 < n and key_of(ordered[i + 1]) == key_of(ordered[i])
             entries[i] = index_of(ordered[i]) if rows == NULL else rows[index_of(ordered[i])]
             entries[i] |= INT32_MIN if tied else 0
-            lineup.n_values += not tied and i < n_present
-    lineup.n_missing = n - n_present
-    lineup.n_present = n_present + (lineup.bulk_size > 0) - (last - first)
+            column.n_values += not tied and i < n_present
+    column.n_missing = n - n_present
+    column.n_present = n_present + (column.mode_size > 0) - (last - first)
 
 
-cdef inline void close_bin(Lineup* lineup, int32_t end, int32_t n_values) noexcept nogil:
-    lineup.bins[lineup.n_bins] = Bin(end, n_values > 1)
-    lineup.n_bins += 1
+cdef inline void append_bin(SortedColumn* column, int32_t end, int32_t n_values) noexcept nogil:
+    column.bins[column.n_bins] = Bin(end, n_values > 1)
+    column.n_bins += 1
 
 
-cdef inline double boundary(Py_ssize_t k, Py_ssize_t n_parts, Py_ssize_t n) noexcept nogil:
-    """Buckets narrow towards both ends, where a few rows weigh more in a split's gain."""
-    cdef double x = <double>k / n_parts
-    return n * x * x * (3 - 2 * x) if k < n_parts else n + 1
+cdef inline double ideal_edge(Py_ssize_t k, Py_ssize_t n_bins, Py_ssize_t n) noexcept nogil:
+    """Where the kth bin of n entries would end without ties.
+
+    Bins narrow towards both ends of the column, where a few rows count for more in a gain.
+    """
+    cdef double x = <double>k / n_bins
+    return n * x * x * (3 - 2 * x) if k < n_bins else n + 1
 
 
-cdef inline void cut_bins(Lineup* lineup, Py_ssize_t room) noexcept nogil:
-    """One bin a value if there is room; otherwise a bin ends at each boundary passed.
+cdef inline void divide_into_bins(SortedColumn* column) noexcept nogil:
+    """Give each value a bin if there are enough; otherwise end a bin at each ideal edge passed.
 
     The last number is left for missing values, which another column of the group may have.
     """
-    cdef Py_ssize_t n = lineup.n_present, passed = 0, before
-    cdef Py_ssize_t n_parts = room - SPARE_BINS
-    cdef bint roomy = lineup.n_values < room, alone
-    cdef double upcoming = boundary(1, n_parts, n)
+    cdef Py_ssize_t n = column.n_present, n_passed = 0, n_passed_before
+    cdef Py_ssize_t n_ideal = column.max_bins - SPARE_BINS
+    cdef bint bin_per_value = column.n_values < column.max_bins, alone
+    cdef double next_edge = ideal_edge(1, n_ideal, n)
     cdef int32_t end, start = 0, n_values = 0
-    lineup.n_bins = 0
+    column.n_bins = 0
     for end in range(1, n + 1):
-        if lineup.entries[end - 1] < 0:
+        if not is_last_of_value(column.entries[end - 1]):
             continue
-        before = passed
-        while upcoming <= end:
-            passed += 1
-            upcoming = boundary(passed + 1, n_parts, n)
-        alone = roomy or start == lineup.bulk_entry or passed - before > 1
+        n_passed_before = n_passed
+        while next_edge <= end:
+            n_passed += 1
+            next_edge = ideal_edge(n_passed + 1, n_ideal, n)
+        alone = bin_per_value or start == column.mode_entry or n_passed - n_passed_before > 1
         if alone and n_values:
-            close_bin(lineup, start, n_values)
+            append_bin(column, start, n_values)
             n_values = 0
         n_values += 1
-        if alone or passed > before or end == n:
-            close_bin(lineup, end, n_values)
+        if alone or n_passed > n_passed_before or end == n:
+            append_bin(column, end, n_values)
             n_values = 0
         start = end
-    lineup.bins[lineup.n_bins] = Bin(n + lineup.n_missing, False)
+    column.bins[column.n_bins] = Bin(n + column.n_missing, False)

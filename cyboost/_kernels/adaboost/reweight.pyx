@@ -1,8 +1,8 @@
-"""The passes over all rows that end a boosting round: score the member, then move the weights.
+"""The passes over all rows that end a boosting round: the weighted error, then the new weights.
 
-A member's output is a table with one line a leaf, and each row's leaf. Weights keep any total.
-A sum has the same bits at any vector width and for any pool: it runs in BLOCK interleaved parts
-within each span of rows, and the spans are added in order.
+A base estimator's output is a table with one line a leaf, and each row's leaf. Weights keep any
+total. A sum has the same bits at any vector width and on any number of threads: it runs in
+BLOCK_ROWS interleaved parts within each span of rows, and the spans are added in order.
 """
 
 from libc.float cimport DBL_EPSILON, DBL_MIN
@@ -21,7 +21,7 @@ from cyboost._kernels.common.spin_pool cimport (
 )
 
 cdef enum:
-    BLOCK = 64
+    BLOCK_ROWS = 64
 
 cdef enum Loss:
     LINEAR
@@ -31,24 +31,24 @@ cdef enum Loss:
 LOSSES = {"linear": LINEAR, "square": SQUARE, "exponential": EXPONENTIAL}
 
 
-cdef struct Parts:  # what a pass gathers, by place in a block
-    double total[BLOCK]  # of the weights
-    double error[BLOCK]
-    double largest[BLOCK]
+cdef struct PartialSums:  # what a pass gathers, by place in a block
+    double total[BLOCK_ROWS]  # of the weights
+    double error[BLOCK_ROWS]
+    double largest[BLOCK_ROWS]
     Py_ssize_t count
 
 
-cdef struct Sums:
+cdef struct PassSums:
     double total
     double error
     double largest
     Py_ssize_t count
 
 
-cdef struct Pass:  # each kind reads some of the fields
-    void (*step)(const Pass* p, Py_ssize_t start, Py_ssize_t size, Parts* parts) noexcept nogil
+cdef struct RowPass:  # `step` does one block, and reads only the fields that it needs
+    void (*step)(const RowPass*, Py_ssize_t start, Py_ssize_t size, PartialSums*) noexcept nogil
     Py_ssize_t n_rows
-    Sums* by_span
+    PassSums* by_span
     double* weights
     const int32_t* labels
     const double* y
@@ -66,35 +66,38 @@ cdef struct Pass:  # each kind reads some of the fields
 
 
 cdef Py_ssize_t pass_span(void* context, Py_ssize_t span, Py_ssize_t thread) noexcept nogil:
-    cdef const Pass* p = <Pass*>context
+    """The task that takes one span of rows through the pass."""
+    cdef const RowPass* p = <RowPass*>context
     cdef Py_ssize_t j, start = span * SPAN, stop = min(start + SPAN, p.n_rows)
-    cdef Sums sums = Sums(0, 0, 0, 0)
-    cdef Parts parts
-    memset(&parts, 0, sizeof(Parts))
+    cdef PassSums sums = PassSums(0, 0, 0, 0)
+    cdef PartialSums partial
+    memset(&partial, 0, sizeof(PartialSums))
     while start < stop:
-        p.step(p, start, min(stop - start, <Py_ssize_t>BLOCK), &parts)
-        start += BLOCK
-    for j in range(BLOCK):
-        add_sums(&sums, Sums(parts.total[j], parts.error[j], parts.largest[j], 0))
-    sums.count = parts.count
+        p.step(p, start, min(stop - start, <Py_ssize_t>BLOCK_ROWS), &partial)
+        start += BLOCK_ROWS
+    for j in range(BLOCK_ROWS):
+        add_sums(&sums, PassSums(partial.total[j], partial.error[j], partial.largest[j], 0))
+    sums.count = partial.count
     p.by_span[span] = sums
     return SPAN
 
 
-cdef inline void add_sums(Sums* sums, Sums more) noexcept nogil:
+cdef inline void add_sums(PassSums* sums, PassSums more) noexcept nogil:
     sums.total += more.total
     sums.error += more.error
     sums.largest = max(sums.largest, more.largest)
     sums.count += more.count
 
 
-cdef Sums run(Pass* p, pool_state, const double[::1] weights) except *:
+cdef PassSums run_pass(RowPass* p, pool_state, const double[::1] weights) except *:
+    """Take all rows through the pass, and return what it has summed."""
     cdef SpinPool* pool = as_pool(pool_state)
     cdef InterruptCheck interrupt = new_interrupt_check(None)
-    cdef Sums sums = Sums(0, 0, 0, 0)
+    cdef PassSums sums = PassSums(0, 0, 0, 0)
     cdef Py_ssize_t span, n_spans = count_spans(weights.shape[0])
-    room = bytearray(n_spans * sizeof(Sums))
-    p.weights, p.n_rows, p.by_span = <double*>&weights[0], weights.shape[0], <Sums*>address_of(room)
+    span_sums = bytearray(n_spans * sizeof(PassSums))
+    p.weights, p.n_rows = <double*>&weights[0], weights.shape[0]
+    p.by_span = <PassSums*>address_of(span_sums)
     with nogil:
         parallel_for_spans(pool, pass_span, p, p.n_rows, &interrupt)
     for span in range(n_spans):
@@ -102,7 +105,7 @@ cdef Sums run(Pass* p, pool_state, const double[::1] weights) except *:
     return sums
 
 
-cdef inline double decay(double x) noexcept nogil:
+cdef inline double exp_negative(double x) noexcept nogil:
     """exp(-x) for x >= 0. Unlike libm's it vectorises, and is the same on every machine."""
     cdef double magic = 6755399441055744.0  # 1.5 * 2**52: adding it rounds to a whole number
     cdef double shifted, halvings, r, r2, r4, power
@@ -125,18 +128,20 @@ cdef inline double decay(double x) noexcept nogil:
 
 
 cdef inline double scaled(double weight, double factor) noexcept nogil:
-    """Underflow must not turn a row into one of weight zero, which never comes back."""
+    """weight * factor, kept from underflowing to zero, from which a row would never come back."""
     return max(weight * factor, DBL_MIN if weight > 0 else 0)
 
 
 def raise_to_floor(pool_state, double[::1] weights not None, double total, double factor):
     """Raise positive weights to machine epsilon of their total, and multiply all by a factor."""
-    cdef Pass p
+    cdef RowPass p
     p.step, p.floor, p.factor = raise_block, total * DBL_EPSILON, factor
-    run(&p, pool_state, weights)
+    run_pass(&p, pool_state, weights)
 
 
-cdef void raise_block(const Pass* p, Py_ssize_t start, Py_ssize_t size, Parts* _) noexcept nogil:
+cdef void raise_block(
+    const RowPass* p, Py_ssize_t start, Py_ssize_t size, PartialSums* _
+) noexcept nogil:
     cdef double* weights = p.weights + start
     cdef double floor = p.floor, factor = p.factor
     cdef Py_ssize_t j
@@ -153,32 +158,35 @@ def weigh_mistakes(
     int32_t[::1] mistakes not None,
 ):
     """Mark the rows whose leaf votes wrongly. Return their weight, all weight and their number."""
-    cdef Pass p
+    cdef RowPass p
     p.step, p.labels, p.leaves, p.mistakes = mark_block, &labels[0], &leaves[0], &mistakes[0]
     p.votes, p.n_leaves = &votes[0], votes.shape[0]
-    cdef Sums sums = run(&p, pool_state, weights)
+    cdef PassSums sums = run_pass(&p, pool_state, weights)
     return sums.error, sums.total, sums.count
 
 
-cdef void mark_block(const Pass* p, Py_ssize_t start, Py_ssize_t size, Parts* parts) noexcept nogil:
+cdef void mark_block(
+    const RowPass* p, Py_ssize_t start, Py_ssize_t size, PartialSums* partial
+) noexcept nogil:
     cdef const double* weights = p.weights + start
     cdef const int32_t* labels = p.labels + start
     cdef int32_t* mistakes = p.mistakes + start
-    cdef int32_t voted[BLOCK]
+    cdef int32_t voted[BLOCK_ROWS]
     cdef int32_t count = 0, wrong
     cdef Py_ssize_t j
     look_up(p.votes, p.n_leaves, p.leaves + start, size, voted)
     for j in range(size):
         mistakes[j] = wrong = voted[j] != labels[j]
-        parts.error[j] += weights[j] * wrong
-        parts.total[j] += weights[j]
+        partial.error[j] += weights[j] * wrong
+        partial.total[j] += weights[j]
         count += wrong
-    parts.count += count
+    partial.count += count
 
 
 cdef inline void look_up(
     const int32_t* table, Py_ssize_t size, const int32_t* at, Py_ssize_t n, int32_t* found
 ) noexcept nogil:
+    """Set found[j] to table[at[j]]."""
     cdef Py_ssize_t j
     cdef int32_t first = table[0], second = table[size // 2], third = table[size - 1]
     if size == 3:  # as in a stump; this vectorises
@@ -197,19 +205,21 @@ def scale_by_mistake(
     double right,
 ):
     """Multiply each weight by one of the two factors. Return the new total."""
-    cdef Pass p
-    p.step, p.mistakes, p.factor, p.right_factor = by_mistake, &mistakes[0], wrong, right
-    return run(&p, pool_state, weights).total
+    cdef RowPass p
+    p.step, p.mistakes, p.factor, p.right_factor = scale_mistake_block, &mistakes[0], wrong, right
+    return run_pass(&p, pool_state, weights).total
 
 
-cdef void by_mistake(const Pass* p, Py_ssize_t start, Py_ssize_t size, Parts* parts) noexcept nogil:
+cdef void scale_mistake_block(
+    const RowPass* p, Py_ssize_t start, Py_ssize_t size, PartialSums* partial
+) noexcept nogil:
     cdef double* weights = p.weights + start
     cdef const int32_t* mistakes = p.mistakes + start
     cdef double wrong = p.factor, right = p.right_factor
     cdef Py_ssize_t j
     for j in range(size):
         weights[j] = scaled(weights[j], wrong if <double>mistakes[j] > 0 else right)
-        parts.total[j] += weights[j]
+        partial.total[j] += weights[j]
 
 
 def scale_by_leaf(
@@ -220,21 +230,23 @@ def scale_by_leaf(
     const double[:, ::1] factors not None,
 ):
     """Multiply each weight by the factor for its leaf and class. Return the new total."""
-    cdef Pass p
-    p.step, p.labels, p.leaves = by_leaf, &labels[0], &leaves[0]
+    cdef RowPass p
+    p.step, p.labels, p.leaves = scale_leaf_block, &labels[0], &leaves[0]
     p.table, p.n_classes = &factors[0, 0], factors.shape[1]
-    return run(&p, pool_state, weights).total
+    return run_pass(&p, pool_state, weights).total
 
 
-cdef void by_leaf(const Pass* p, Py_ssize_t start, Py_ssize_t size, Parts* parts) noexcept nogil:
+cdef void scale_leaf_block(
+    const RowPass* p, Py_ssize_t start, Py_ssize_t size, PartialSums* partial
+) noexcept nogil:
     cdef double* weights = p.weights + start
-    cdef double found[BLOCK]
+    cdef double found[BLOCK_ROWS]
     cdef Py_ssize_t j
     for j in range(size):
         found[j] = p.table[p.leaves[start + j] * p.n_classes + p.labels[start + j]]
     for j in range(size):
         weights[j] = scaled(weights[j], found[j])
-        parts.total[j] += weights[j]
+        partial.total[j] += weights[j]
 
 
 def weigh_losses(
@@ -247,61 +259,69 @@ def weigh_losses(
     double[::1] losses not None,
 ):
     """Write each row's AdaBoost.R2 loss, in [0, 1]. Return their weighted sum, and the weight."""
-    cdef Pass p
-    p.step, p.y, p.leaves, p.table = find_gaps, &y[0], &leaves[0], &predictions[0]
+    cdef RowPass p
+    p.step, p.y, p.leaves, p.table = measure_errors, &y[0], &leaves[0], &predictions[0]
     p.losses, p.loss = &losses[0], LOSSES[loss]
-    p.factor = max(run(&p, pool_state, weights).largest, DBL_MIN)
-    p.step = weigh_gaps
-    cdef Sums sums = run(&p, pool_state, weights)
+    p.factor = max(run_pass(&p, pool_state, weights).largest, DBL_MIN)
+    p.step = weigh_errors
+    cdef PassSums sums = run_pass(&p, pool_state, weights)
     return sums.error, sums.total
 
 
-cdef void find_gaps(const Pass* p, Py_ssize_t start, Py_ssize_t size, Parts* parts) noexcept nogil:
+cdef void measure_errors(
+    const RowPass* p, Py_ssize_t start, Py_ssize_t size, PartialSums* partial
+) noexcept nogil:
+    """Write half of each absolute error, which cannot overflow, and find the largest."""
     cdef const double* weights = p.weights + start
     cdef const double* y = p.y + start
     cdef double* losses = p.losses + start
-    cdef double found[BLOCK]
-    cdef double gap
+    cdef double found[BLOCK_ROWS]
+    cdef double error
     cdef Py_ssize_t j
     for j in range(size):
         found[j] = p.table[p.leaves[start + j]]
     for j in range(size):
-        gap = fabs(found[j] / 2 - y[j] / 2)
-        losses[j] = gap = gap if weights[j] > 0 else 0
-        parts.largest[j] = max(gap, parts.largest[j])
+        error = fabs(found[j] / 2 - y[j] / 2)
+        losses[j] = error = error if weights[j] > 0 else 0
+        partial.largest[j] = max(error, partial.largest[j])
 
 
-cdef void weigh_gaps(const Pass* p, Py_ssize_t start, Py_ssize_t size, Parts* parts) noexcept nogil:
+cdef void weigh_errors(
+    const RowPass* p, Py_ssize_t start, Py_ssize_t size, PartialSums* partial
+) noexcept nogil:
+    """Turn those errors into losses, and sum them by weight."""
     cdef const double* weights = p.weights + start
     cdef double* losses = p.losses + start
-    cdef double share, largest = p.factor
+    cdef double relative, largest = p.factor
     cdef Loss loss = p.loss
     cdef Py_ssize_t j
     for j in range(size):
-        share = losses[j] / largest
+        relative = losses[j] / largest
         if loss == SQUARE:
-            share *= share
+            relative *= relative
         elif loss == EXPONENTIAL:
-            share = 1 - decay(share)
-        losses[j] = share
-        parts.error[j] += weights[j] * share
-        parts.total[j] += weights[j]
+            relative = 1 - exp_negative(relative)
+        losses[j] = relative
+        partial.error[j] += weights[j] * relative
+        partial.total[j] += weights[j]
 
 
 def scale_by_loss(
     pool_state, double[::1] weights not None, double[::1] losses not None, double rate
 ):
     """Multiply each weight by exp(-rate * (1 - loss)). Return the new total."""
-    cdef Pass p
-    p.step, p.losses, p.factor = by_loss, &losses[0], rate
-    return run(&p, pool_state, weights).total
+    cdef RowPass p
+    p.step, p.losses, p.factor = scale_loss_block, &losses[0], rate
+    return run_pass(&p, pool_state, weights).total
 
 
-cdef void by_loss(const Pass* p, Py_ssize_t start, Py_ssize_t size, Parts* parts) noexcept nogil:
+cdef void scale_loss_block(
+    const RowPass* p, Py_ssize_t start, Py_ssize_t size, PartialSums* partial
+) noexcept nogil:
     cdef double* weights = p.weights + start
     cdef const double* losses = p.losses + start
     cdef double rate = p.factor
     cdef Py_ssize_t j
     for j in range(size):
-        weights[j] = scaled(weights[j], decay(rate * (1 - losses[j])))
-        parts.total[j] += weights[j]
+        weights[j] = scaled(weights[j], exp_negative(rate * (1 - losses[j])))
+        partial.total[j] += weights[j]

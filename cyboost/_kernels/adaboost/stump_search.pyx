@@ -1,60 +1,69 @@
-"""The weighted stump search, made to be run round after round on the same rows.
+"""The weighted stump search: the best single split, found again each round under new weights.
 
-Columns are sorted and cut into bins once (presorted_column.pxd). This module owns the memory and
-builds the stump; search_round.pxd has the search, whose result is exact.
+It returns what scoring every threshold of every feature would, but by branch and bound. Columns are
+sorted and binned once (presorted_column.pxd, feature_groups.pxd). A round then has four stages,
+each of which writes its own struct and reads those before it:
+
+1. weight_deltas.pxd converts the weights to integers, and lists those that have changed.
+2. histograms.pxd adds the changes to each bin's weight by class.
+3. stump_bounds.pxd puts an upper bound on the gain in each bin.
+4. exact_scan.pxd scans the few bins that may hold the best split, and chooses it.
+
+stump_objective.pxd defines score and gain, and docs/algorithm.md has the proof.
 """
 
+cimport cython
 from libc.math cimport INFINITY, nextafter
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from cyboost._kernels.adaboost.exact_scan cimport (
-    LOOK_AHEAD,
-    Contest,
-    Pair,
-    Stump,
-    best_pair,
-    sum_weights,
+    ExactScan,
+    Scanner,
+    StumpSplit,
+    find_best_split,
+    init_exact_scan,
+)
+from cyboost._kernels.adaboost.feature_groups cimport (
+    BIT_CODES,
+    BYTE_CODES,
+    SPARSE_ROWS,
+    FeatureGroups,
+    encode_lane,
+    init_groups,
 )
 from cyboost._kernels.adaboost.histograms cimport (
-    AFRESH,
-    NONE,
-    PATTERNS,
-    Group,
-    Upkeep,
-    add_lane,
-    code_size,
+    Histograms,
+    count_additions,
     count_cells,
-    count_updates,
-    encode_lane,
-    patterns_pay,
-    upkeep_for,
+    init_histograms,
+    update_histograms,
 )
 from cyboost._kernels.adaboost.presorted_column cimport (
-    Bin,
-    Lineup,
-    bin_room,
-    cut_bins,
-    line_up,
+    SortedColumn,
+    count_left_rows,
+    is_splittable,
+    new_sorted_columns,
+    presort_column,
     row_of,
-    varies,
 )
-from cyboost._kernels.adaboost.search_round cimport Job, ThreadScratch, play_round
-from cyboost._kernels.adaboost.weight_deltas cimport BANKS, Change, Ledger, Part, open_ledger
-from cyboost._kernels.common.arena cimport (
-    address_of,
-    allocate,
-    new_doubles,
-    new_floats,
-    new_ints,
-    new_longs,
+from cyboost._kernels.adaboost.stump_bounds cimport StumpBounds, init_bounds, update_bounds
+from cyboost._kernels.adaboost.stump_objective cimport (
+    ClassPair,
+    StumpObjective,
+    best_class_pair,
+    init_objective,
+    sum_classes,
+    update_objective,
 )
+from cyboost._kernels.adaboost.weight_deltas cimport IntegerWeights, init_weights, update_weights
+from cyboost._kernels.common.arena cimport address_of, new_doubles, new_ints, new_longs
 from cyboost._kernels.common.interrupt cimport InterruptCheck, check_interrupt, new_interrupt_check
 from cyboost._kernels.common.matrix cimport Matrix, cell, view_matrix
 from cyboost._kernels.common.node cimport NO_CHILD, NO_FEATURE, Node
-from cyboost._kernels.common.simd cimport LANES
-from cyboost._kernels.common.spin_pool cimport as_pool
+from cyboost._kernels.common.spin_pool cimport SpinPool, as_pool
 from cyboost._kernels.data.argsort_column cimport find_column, midpoint
 from cyboost._kernels.gain.criterion cimport GINI, class_impurity
+from cyboost._kernels.gain.split_rules cimport default_missing_left
 from cyboost._kernels.random.feature_sampler cimport (
     FeatureSampler,
     next_feature,
@@ -65,22 +74,44 @@ from cyboost._kernels.random.feature_sampler cimport (
 
 import numpy as np
 
+cdef enum:
+    HEAVIEST_CLASS = -1
 
+
+@cython.final
 cdef class StumpSearch:
-    """Call `line_up`, `group`, `encode` and `enlist` once, and then `find` each round.
+    """Finds stumps of least Gini impurity, or of least error, on one set of rows.
 
-    `line_up` and `encode` may run on several threads at once. Every weight must be positive, and
-    their total far from overflow and underflow.
+    Call `sort_columns`, `group_columns`, `encode_groups` and `start` in that order, and then `find`
+    once a round. The first and third take a range, so that threads can divide them.
     """
 
     cdef list arena
     cdef object node_dtype, checkpoint
     cdef Matrix X
-    cdef Job job
-    cdef FeatureSampler draw
-    cdef Lineup* lineups
+    cdef const int32_t* labels
     cdef Py_ssize_t n_classes
-    cdef readonly Py_ssize_t n_updates  # of cells in a round that changes every weight
+    cdef Py_ssize_t n_summed_classes  # at least two, which the stages rely on
+    cdef bint gini
+    cdef SpinPool* pool
+
+    cdef SortedColumn* columns
+    cdef FeatureGroups groups
+    cdef IntegerWeights weights
+    cdef StumpObjective objective
+    cdef Histograms histograms
+    cdef StumpBounds bounds
+    cdef ExactScan scan
+
+    cdef FeatureSampler sampler
+    cdef int32_t* feature_order
+    cdef int64_t* right_weights  # by class
+    cdef double* leaf_probabilities
+    cdef int64_t weights_changed, bins_bounded
+
+    # What a round costs, from which the caller decides how to use threads.
+    cdef readonly Py_ssize_t n_additions  # to histograms, if every weight changes
+    cdef readonly Py_ssize_t n_kept_cells  # which each shard of the rows has a copy of
 
     def __init__(
         self,
@@ -91,248 +122,199 @@ cdef class StumpSearch:
         node_dtype,
         checkpoint,
     ):
-        cdef Py_ssize_t k, n_channels = max(n_classes, 2)
-        cdef Job* job = &self.job
+        cdef Py_ssize_t feature
         self.arena = [X, labels]
-        self.X, self.node_dtype, self.checkpoint = view_matrix(X), node_dtype, checkpoint
-        self.n_classes, job.round.gini, job.round.labels = n_classes, gini, &labels[0]
-        job.round.classes.size, job.round.classes.n_outputs = n_channels, 1
-        job.round.classes.ends = new_ints(self.arena, 1)
-        job.round.classes.ends[0] = n_channels
-        job.round.weights = new_longs(self.arena, self.X.n_rows)
-        job.round.totals = new_longs(self.arena, n_channels)
-        job.round.shares = new_doubles(self.arena, n_channels)
-        job.rough_totals = new_ints(self.arena, n_channels)
-        job.rough_shares = new_floats(self.arena, n_channels)
-        job.coefficients = new_floats(self.arena, n_channels)
-        for k in range(n_channels):
-            job.coefficients[k] = 1
-        self.allocate_lineups()
+        self.X, self.labels, self.gini = view_matrix(X), &labels[0], gini
+        self.n_classes, self.n_summed_classes = n_classes, max(n_classes, 2)
+        self.node_dtype, self.checkpoint = node_dtype, checkpoint
+        self.columns = new_sorted_columns(self.arena, &self.X, self.n_summed_classes)
+        self.right_weights = new_longs(self.arena, self.n_summed_classes)
+        self.leaf_probabilities = new_doubles(self.arena, self.n_summed_classes)
+        self.sampler.features = new_ints(self.arena, self.X.n_features)
+        self.sampler.n_features = self.sampler.max_features = self.X.n_features
+        self.feature_order = new_ints(self.arena, self.X.n_features)
+        for feature in range(self.X.n_features):
+            self.feature_order[feature] = feature
 
-    cdef inline Py_ssize_t room_for(self, Py_ssize_t n_stored) noexcept nogil:
-        return bin_room(n_stored, self.X.n_features, self.job.round.classes.size)
-
-    cdef void allocate_lineups(self) except *:
-        cdef Py_ssize_t feature, size, n_entries = 0, n_bins = 0, n = self.X.n_features
-        cdef int32_t* entries
-        cdef Bin* bins
-        for feature in range(n):
-            size = find_column(&self.X, feature).size
-            n_entries += size + 1
-            n_bins += self.room_for(size) + 1
-        entries = new_ints(self.arena, n_entries + LOOK_AHEAD)
-        bins = <Bin*>allocate(self.arena, n_bins, sizeof(Bin))
-        self.lineups = <Lineup*>allocate(self.arena, n, sizeof(Lineup))
-        for feature in range(n):
-            size = find_column(&self.X, feature).size
-            self.lineups[feature].entries, self.lineups[feature].bins = entries, bins
-            entries += size + 1
-            bins += self.room_for(size) + 1
-        self.job.round.turns = new_ints(self.arena, n)
-        self.draw.features = new_ints(self.arena, n)
-        self.draw.n_features = self.draw.max_features = n
-
-    def line_up(self, Py_ssize_t start, Py_ssize_t stop):
+    def sort_columns(self, Py_ssize_t start, Py_ssize_t stop):
+        """Sort and bin a range of the features."""
         cdef uint64_t[:, ::1] items = np.empty((2, self.X.n_rows), np.uint64)
         cdef InterruptCheck interrupt = new_interrupt_check(self.checkpoint)
-        cdef Py_ssize_t feature, size
+        cdef Py_ssize_t feature
         with nogil:
             for feature in range(start, stop):
-                size = find_column(&self.X, feature).size
-                line_up(self.lineups + feature, &self.X, feature, &items[0, 0], &items[1, 0])
-                cut_bins(self.lineups + feature, self.room_for(size))
-                check_interrupt(&interrupt, 4 * size + 4)
+                presort_column(self.columns + feature, &self.X, feature, &items[0, 0], &items[1, 0])
+                check_interrupt(&interrupt, 4 * find_column(&self.X, feature).size + 4)
 
-    def group(self):
-        """Put the columns that vary in groups of one upkeep. Return the number of groups."""
-        cdef Job* job = &self.job
-        cdef Py_ssize_t feature, n_features = self.X.n_features
-        cdef bint patterns = patterns_pay(self.X.n_rows, job.round.classes.size)
-        cdef Group* group
-        cdef int upkeep
-        job.groups = <Group*>allocate(self.arena, n_features // LANES + NONE, sizeof(Group))
-        for upkeep in range(NONE):
-            group = NULL
-            for feature in range(n_features):
-                job.round.turns[feature] = feature
-                if upkeep_for(self.lineups + feature, patterns) != upkeep:
-                    continue
-                if group == NULL or group.n_lanes == LANES:
-                    group = job.groups + job.n_groups
-                    group.upkeep = <Upkeep>upkeep
-                    job.n_groups += 1
-                add_lane(group, self.lineups + feature, feature)
-        self.allocate_groups()
-        return job.n_groups
+    def group_columns(self):
+        """Put the columns that can be split in groups, and return the number of groups."""
+        cdef Py_ssize_t i, n_classes = self.n_summed_classes
+        init_groups(
+            &self.groups, self.arena, self.columns, self.X.n_features, self.X.n_rows, n_classes
+        )
+        for i in range(self.groups.size):
+            self.n_additions += count_additions(self.groups.items + i)
+        for i in range(self.groups.n_coded):
+            self.n_kept_cells += count_cells(self.groups.items + i, n_classes)
+        return self.groups.size
 
-    cdef void allocate_groups(self) except *:
-        cdef Py_ssize_t i, n_bins = 0, n_codes = 0
-        cdef Py_ssize_t n_classes = self.job.round.classes.size
-        cdef Group* group
-        for i in range(self.job.n_groups):
-            group = self.job.groups + i
-            n_bins += group.n_bins
-            n_codes += code_size(group) * self.X.n_rows
-            if group.upkeep != AFRESH:
-                group.first_cell = self.job.part_size
-                self.job.part_size += count_cells(group, n_classes)
-                self.job.n_kept += 1
-            self.n_updates += count_updates(group)
-            self.job.most_bins = max(self.job.most_bins, group.n_bins + 1)
-        cdef uint8_t* multi_valued = <uint8_t*>allocate(self.arena, n_bins, 1)
-        cdef float* bounds = new_floats(self.arena, n_bins * LANES)
-        cdef uint8_t* codes = <uint8_t*>allocate(self.arena, n_codes, 1)
-        for i in range(self.job.n_groups):
-            group = self.job.groups + i
-            group.multi_valued, group.bounds, group.codes = multi_valued, bounds, codes
-            multi_valued += group.n_bins
-            bounds += group.n_bins * LANES
-            codes += code_size(group) * self.X.n_rows
-
-    @property
-    def n_kept_cells(self):
-        return self.job.part_size
-
-    def encode(self, Py_ssize_t start, Py_ssize_t stop):
+    def encode_groups(self, Py_ssize_t start, Py_ssize_t stop):
+        """Note each row's bins in a range of the groups."""
         cdef InterruptCheck interrupt = new_interrupt_check(self.checkpoint)
         cdef Py_ssize_t i, lane
         with nogil:
             for i in range(start, stop):
-                for lane in range(self.job.groups[i].n_lanes):
-                    encode_lane(self.job.groups + i, lane)
-                    check_interrupt(&interrupt, self.job.groups[i].lineups[lane].n_present)
+                for lane in range(self.groups.items[i].n_lanes):
+                    encode_lane(self.groups.items + i, lane)
+                    check_interrupt(&interrupt, self.groups.items[i].columns[lane].n_present)
 
-    def enlist(self, pool_state, bint by_rows):
-        """Give each thread of the pool scratch memory and, if `by_rows`, a part of the rows."""
-        cdef Py_ssize_t i, n_classes = self.job.round.classes.size
-        cdef Py_ssize_t n_cells = self.job.most_bins * n_classes * LANES
-        cdef bint patterns = patterns_pay(self.X.n_rows, n_classes)
-        cdef ThreadScratch* thread
-        self.arena.append(pool_state)
-        self.job.pool = as_pool(pool_state)
-        self.job.n_threads = 1 if self.job.pool == NULL else self.job.pool.n_threads
-        self.job.threads = <ThreadScratch*>allocate(
-            self.arena, self.job.n_threads, sizeof(ThreadScratch)
+    def start(self, pool_state, bint shard_rows):
+        """Allocate the stages for a pool, whose threads divide the rows or else the groups."""
+        cdef list arena = self.arena
+        arena.append(pool_state)
+        self.pool = as_pool(pool_state)
+        cdef Py_ssize_t n_threads = 1 if self.pool == NULL else self.pool.n_threads
+        cdef Py_ssize_t n_shards = n_threads if shard_rows else 1
+        init_weights(
+            &self.weights, arena, self.labels, self.X.n_rows, self.n_summed_classes, n_shards
         )
-        self.allocate_parts(self.job.n_threads if by_rows else 1)
-        for i in range(self.job.n_threads):
-            thread = self.job.threads + i
-            thread.cells = new_longs(self.arena, n_cells)
-            thread.patterns = new_longs(self.arena, patterns * n_classes * PATTERNS)
-            thread.rough_cells = new_ints(self.arena, n_cells)
-            thread.lefts = new_ints(self.arena, n_classes * LANES)
-            thread.contest.round = &self.job.round
-            thread.contest.best_left = new_longs(self.arena, n_classes)
-            thread.contest.left = new_longs(self.arena, n_classes)
-            thread.contest.before = new_longs(self.arena, n_classes * LANES)
-            thread.contest.left_sums = new_doubles(self.arena, n_classes)
-            thread.contest.right_sums = new_doubles(self.arena, n_classes)
-
-    cdef void allocate_parts(self, Py_ssize_t n_parts) except *:
-        cdef Ledger* ledger = &self.job.ledger
-        cdef Py_ssize_t i, n = self.X.n_rows, n_banks = BANKS * self.job.round.classes.size
-        cdef Change* changes = <Change*>allocate(self.arena, n, sizeof(Change))
-        cdef Part* part
-        self.job.cells = new_longs(self.arena, n_parts * self.job.part_size)
-        ledger.labels, ledger.units = self.job.round.labels, self.job.round.weights
-        ledger.seen, ledger.n_parts = new_doubles(self.arena, n), n_parts
-        ledger.parts = <Part*>allocate(self.arena, n_parts, sizeof(Part))
-        for i in range(n_parts):
-            part = ledger.parts + i
-            part.start, part.stop = n * i // n_parts, n * (i + 1) // n_parts
-            part.changes = changes + part.start
-            part.banked_totals = <uint64_t*>new_longs(self.arena, n_banks)
+        init_objective(&self.objective, arena, &self.weights, self.gini)
+        init_histograms(&self.histograms, arena, &self.groups, &self.weights, n_threads)
+        init_bounds(&self.bounds, arena, &self.histograms, &self.objective, n_threads)
+        init_exact_scan(&self.scan, arena, &self.bounds, self.feature_order, n_threads)
 
     def find(
         self,
         const double[::1] weights not None,
         double total,
         uint32_t seed,
-        double unit,
+        double root_weight,
         bint one_hot,
     ):
-        """The best stump's nodes and values, with weights that sum to `unit`.
+        """Return the nodes and values of the best stump, with weights scaled to `root_weight`.
 
-        Gini's ties are settled by the order that the seed draws. With `one_hot`, a leaf's value
-        marks the class that it predicts instead of giving shares.
+        Every weight must be positive, and their `total` far from overflow and underflow. Ties in
+        Gini impurity go to the feature that the seed draws first, and in error to the lowest. With
+        `one_hot`, a leaf's value marks the class that it predicts instead of giving probabilities.
         """
         cdef InterruptCheck interrupt = new_interrupt_check(self.checkpoint)
-        cdef Contest* winner
+        cdef const Scanner* winner
         with nogil:
-            open_ledger(&self.job.ledger, &weights[0], total)
-            if self.job.round.gini:
-                self.draw_turns(seed)
-            winner = play_round(&self.job, &interrupt)
-        return self.make_stump(winner, unit, one_hot)
+            if self.gini:
+                self.draw_feature_order(seed)
+            self.weights_changed += update_weights(
+                &self.weights, &weights[0], total, self.pool, &interrupt
+            )
+            update_histograms(&self.histograms, self.pool, &interrupt)
+            update_objective(&self.objective)
+            self.bins_bounded += update_bounds(&self.bounds, self.pool, &interrupt)
+            winner = find_best_split(&self.scan, self.pool, &interrupt)
+        return self.make_stump(&winner.best, winner.best_left, root_weight, one_hot)
 
-    cdef void draw_turns(self, uint32_t seed) noexcept nogil:
-        reset_sampler(&self.draw, seed)
-        start_node_draw(&self.draw, 0)
-        cdef int32_t feature = next_feature(&self.draw)
+    def work(self):
+        """Return counts of the work of all rounds so far, and of the paths that it took.
+
+        The bounds change no result, so only these counts can show that they still prune.
+        """
+        cdef Py_ssize_t i
+        encodings = [self.groups.items[i].encoding for i in range(self.groups.size)]
+        rows_scanned = splits_evaluated = 0
+        for i in range(self.scan.n_threads):
+            rows_scanned += self.scan.scanners[i].rows_scanned
+            splits_evaluated += self.scan.scanners[i].splits_evaluated
+        return {
+            "weights_changed": self.weights_changed,
+            "bins_bounded": self.bins_bounded,
+            "rows_scanned": rows_scanned,
+            "splits_evaluated": splits_evaluated,
+            "passes": self.scan.n_passes,
+            "byte_groups": encodings.count(BYTE_CODES),
+            "bit_groups": encodings.count(BIT_CODES),
+            "sparse_groups": encodings.count(SPARSE_ROWS),
+            "shards": self.weights.n_shards,
+            "threads": self.scan.n_threads,
+        }
+
+    cdef void draw_feature_order(self, uint32_t seed) noexcept nogil:
+        """Number the features in the order in which the root of scikit-learn's tree visits them."""
+        reset_sampler(&self.sampler, seed)
+        start_node_draw(&self.sampler, 0)
+        cdef int32_t feature = next_feature(&self.sampler)
         while feature >= 0:
-            self.job.round.turns[feature] = self.draw.n_visited
-            record_feature(&self.draw, varies(self.lineups + feature))
-            feature = next_feature(&self.draw)
+            self.feature_order[feature] = self.sampler.n_visited
+            record_feature(&self.sampler, is_splittable(self.columns + feature))
+            feature = next_feature(&self.sampler)
 
-    cdef tuple make_stump(self, Contest* winner, double unit, bint one_hot):
+    cdef tuple make_stump(
+        self, const StumpSplit* split, const int64_t* left, double root_weight, bint one_hot
+    ):
+        """Return nodes and values: a lone leaf if there is one class, or nothing to split."""
+        cdef const int64_t* totals = self.weights.by_class
+        cdef int64_t* right = self.right_weights
         cdef Py_ssize_t k, n_present = 0, n_classes = self.n_classes
-        cdef int64_t* right = winner.left  # which the contest no longer needs
-        cdef Pair pair
+        cdef ClassPair pair
         for k in range(n_classes):
-            n_present += self.job.round.totals[k] > 0
-            right[k] = self.job.round.totals[k] - winner.best_left[k]
-        cdef bint splits = n_present > 1 and winner.best.feature >= 0
+            n_present += totals[k] > 0
+            right[k] = totals[k] - left[k]
+        cdef bint splits = n_present > 1 and split.feature >= 0
         node_array = np.empty(3 if splits else 1, self.node_dtype)
         value_array = np.empty((3 if splits else 1, 1, n_classes))
         cdef Node* nodes = <Node*>address_of(node_array)
         cdef double* values = <double*>address_of(value_array)
-        self.make_leaf(nodes, values, self.job.round.totals, unit, -1, one_hot and not splits)
+        self.make_leaf(nodes, values, totals, root_weight, HEAVIEST_CLASS, one_hot and not splits)
         nodes.n_samples = self.X.n_rows
         if splits:
-            pair = best_pair(&self.job.round, winner.best_left)
+            pair = best_class_pair(&self.objective, left)
             values += n_classes
-            self.make_leaf(nodes + 1, values, winner.best_left, unit, pair.left, one_hot)
-            self.make_leaf(nodes + 2, values + n_classes, right, unit, pair.right, one_hot)
-            self.make_split(nodes, &winner.best)
+            self.make_leaf(nodes + 1, values, left, root_weight, pair.left, one_hot)
+            self.make_leaf(nodes + 2, values + n_classes, right, root_weight, pair.right, one_hot)
+            self.make_split(nodes, split)
         return node_array, value_array
 
     cdef void make_leaf(
         self,
         Node* node,
         double* value,
-        const int64_t* sums,
-        double unit,
+        const int64_t* by_class,
+        double root_weight,
         Py_ssize_t predicted,
         bint one_hot,
     ) noexcept:
-        """A predicted class of -1 stands for the heaviest."""
-        cdef double weight = <double>sum_weights(sums, self.job.round.classes.size)
-        cdef double* shares = self.job.threads.contest.right_sums
+        """Fill in a node, but for its rows. Unless `one_hot`, it predicts its heaviest class."""
+        cdef double weight = <double>sum_classes(by_class, self.n_summed_classes)
+        cdef double* probabilities = self.leaf_probabilities
         cdef Py_ssize_t k, heaviest = 0
-        for k in range(self.job.round.classes.size):
-            shares[k] = sums[k] / weight
-            heaviest = k if sums[k] > sums[heaviest] else heaviest
-        predicted = predicted if one_hot and predicted >= 0 else heaviest
+        for k in range(self.n_summed_classes):
+            probabilities[k] = by_class[k] / weight
+            heaviest = k if by_class[k] > by_class[heaviest] else heaviest
+        if predicted == HEAVIEST_CLASS or not one_hot:
+            predicted = heaviest
         for k in range(self.n_classes):
-            value[k] = (k == predicted) if one_hot else shares[k]
+            value[k] = (k == predicted) if one_hot else probabilities[k]
         node[0] = Node(NO_CHILD, NO_CHILD, NO_FEATURE, False, NO_FEATURE, 0, 0, 0)
-        node.weight, node.impurity = weight / self.job.round.total * unit, 1 - shares[predicted]
-        if self.job.round.gini:
-            node.impurity = max(class_impurity(GINI, &self.job.round.classes, shares, 1), 0)
+        node.weight = weight / self.objective.total * root_weight
+        if self.gini:
+            node.impurity = max(class_impurity(GINI, &self.objective.classes, probabilities, 1), 0)
+        else:
+            node.impurity = 1 - probabilities[predicted]
 
-    cdef void make_split(self, Node* nodes, const Stump* stump) noexcept:
-        cdef const Lineup* lineup = self.lineups + stump.feature
-        cdef Py_ssize_t n_left = stump.end + stump.missing_left * lineup.n_missing
-        cdef double below = cell(&self.X, row_of(lineup.entries[stump.end - 1]), stump.feature)
-        if 0 <= lineup.bulk_entry < stump.end:
-            n_left += lineup.bulk_size - 1
+    cdef void make_split(self, Node* nodes, const StumpSplit* split) noexcept:
+        """Make the first of three leaves the parent of the others."""
+        cdef const SortedColumn* column = self.columns + split.feature
+        cdef int32_t end = split.order.position
+        cdef Py_ssize_t n_left = count_left_rows(column, end, split.order.missing_left)
         nodes[1].n_samples, nodes[2].n_samples = n_left, self.X.n_rows - n_left
-        nodes.left, nodes.right, nodes.feature, nodes.threshold = 1, 2, stump.feature, INFINITY
-        nodes.missing_left = stump.missing_left if lineup.n_missing else 2 * n_left > self.X.n_rows
-        if stump.end == lineup.n_present:
-            return
-        nodes.threshold = midpoint(
-            below, cell(&self.X, row_of(lineup.entries[stump.end]), stump.feature)
+        nodes.left, nodes.right, nodes.feature = 1, 2, split.feature
+        nodes.missing_left = (
+            split.order.missing_left
+            if column.n_missing
+            else default_missing_left(n_left, self.X.n_rows)
         )
-        if not self.job.round.gini:  # the textbook's stump puts the midpoint on the upper side
+        if end == column.n_present:  # only the missing values go right
+            nodes.threshold = INFINITY
+            return
+        cdef double below = cell(&self.X, row_of(column.entries[end - 1]), split.feature)
+        cdef double above = cell(&self.X, row_of(column.entries[end]), split.feature)
+        nodes.threshold = midpoint(below, above)
+        if not self.gini:  # the textbook's stump puts the midpoint on the upper side
             nodes.threshold = max(nextafter(nodes.threshold, -INFINITY), below)
