@@ -29,7 +29,7 @@ def feature_importances(
     for first, last in runs(trees.offsets, trees.n_outputs * trees.n_classes):
         run = trees.slice(first, last)
         values = np.ascontiguousarray(run.values).reshape(len(run.nodes), -1)
-        impurity_importance.add_shares(
+        impurity_importance.add_importances(
             run.nodes, values, run.offsets, weights[first:last], scratch, shares
         )
     if not shares.any():

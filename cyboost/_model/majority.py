@@ -24,7 +24,7 @@ def counting_pays(X: Matrix, n_trees: int) -> bool:
 
 def sum_until_decided(
     n_trees: int,
-    engine: predictor.Engine,
+    engine: predictor.Predictor,
     X: Matrix,
     out: Floats,
     checkpoint: Callable[[], None],

@@ -25,7 +25,7 @@ DIRECT_WALK_SIZE = 100
 
 def _build_engine(
     trees: Trees, codes: NDArray[np.int64], table: Floats, weights: Floats | None, X: Matrix
-) -> predictor.Engine:
+) -> predictor.Predictor:
     """Lay the trees out for matrices like X: in 8 bytes a node if all fits, otherwise in 16."""
     used = np.zeros(X.shape[1] + 1, np.uint8)
     flatten.mark_features(trees.nodes, used)
@@ -38,9 +38,11 @@ def _build_engine(
     is_narrow = X.dtype == np.float32 and max(link_bits, code_bits) <= NARROW_BITS
     nodes = np.empty((len(trees.nodes), 2), np.int32 if is_narrow else np.int64)
     roots = np.ascontiguousarray(trees.offsets)
-    crowns, crown_starts = flatten.lay_out(trees.nodes, roots, codes, slots, slot_bits, nodes)
-    return predictor.Engine(
-        nodes, roots, crowns, crown_starts, features, slots, slot_bits, table, weights
+    top_splits, top_starts = flatten.flatten_trees(
+        trees.nodes, roots, codes, slots, slot_bits, nodes
+    )
+    return predictor.Predictor(
+        nodes, roots, top_splits, top_starts, features, slots, slot_bits, table, weights
     )
 
 
@@ -66,12 +68,12 @@ class _Server(ABC):
 
     def __init__(self, trees: Trees) -> None:
         self.trees = trees
-        self._engines: dict[object, predictor.Engine] = {}
+        self._engines: dict[object, predictor.Predictor] = {}
 
     @abstractmethod
-    def _build(self, X: Matrix) -> predictor.Engine: ...
+    def _build(self, X: Matrix) -> predictor.Predictor: ...
 
-    def engine_for(self, X: Matrix) -> predictor.Engine:
+    def engine_for(self, X: Matrix) -> predictor.Predictor:
         engine = self._engines.get(X.dtype)
         if engine is None:
             engine = self._engines[X.dtype] = self._build(X)
@@ -81,7 +83,7 @@ class _Server(ABC):
 class LeafFinder(_Server):
     """Each row's leaf in each tree, counted from that tree's root."""
 
-    def _build(self, X: Matrix) -> predictor.Engine:
+    def _build(self, X: Matrix) -> predictor.Predictor:
         codes = [np.flatnonzero(nodes["left"] == NO_CHILD) for nodes in each_tree(self.trees)]
         return _build_engine(self.trees, np.concatenate(codes), np.empty((0, 1)), None, X)
 
@@ -105,7 +107,7 @@ class _Predictor(_Server):
         self._width = leaf_values.shape[1]
 
     def _run(
-        self, X: Matrix, n_threads: int, run: Callable[..., None] = predictor.Engine.run
+        self, X: Matrix, n_threads: int, run: Callable[..., None] = predictor.Predictor.run
     ) -> Floats:
         X = by_row(X)
         engine, n_rows = self.engine_for(X), X.shape[0]
@@ -133,7 +135,7 @@ class LeafSum(_Predictor):
         self._regroup = regroup
         self._n_trees = len(trees)
 
-    def _build(self, X: Matrix) -> predictor.Engine:
+    def _build(self, X: Matrix) -> predictor.Predictor:
         trees, values = self.trees, self._leaf_values
         if self._regroup and are_stumps(trees):
             trees, values = as_tables(trees, values[:])
@@ -167,7 +169,7 @@ class LeafMedian(_Predictor):
         super().__init__(trees, trees.values[:, 0])
         self._weights = np.array(tree_weights[: len(trees)], np.float64)
 
-    def _build(self, X: Matrix) -> predictor.Engine:
+    def _build(self, X: Matrix) -> predictor.Predictor:
         is_leaf = self.trees.nodes["left"] == NO_CHILD
         table, ranks = np.unique(self.trees.values[is_leaf, 0, 0], return_inverse=True)
         return _build_engine(self.trees, ranks.astype(np.int64), table[:, None], self._weights, X)

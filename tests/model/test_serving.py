@@ -19,7 +19,7 @@ SHAPES = {  # splits of each tree, features
     "one tree of many features": ([200], 120),
     "stumps": ([0, *[1] * 150, 0], 3),
     "shallow": ([7, 3, 0, 6, 7, 1] * 25, 9),
-    "around the crown": ([30, 31, 32, 33], 4),
+    "around the limit of top splits": ([30, 31, 32, 33], 4),
     "deep": ([900, 40, 1200], 16),
     "chains": ([1500, 900], 3),
 }

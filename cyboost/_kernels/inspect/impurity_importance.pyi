@@ -3,7 +3,7 @@ from numpy.typing import NDArray
 
 from cyboost._types import Floats, Nodes
 
-def add_shares(
+def add_importances(
     nodes: Nodes,
     values: Floats,
     offsets: NDArray[np.int64],

@@ -1,4 +1,8 @@
-"""Shares out a tree's importance among the features of its splits."""
+"""Feature importances by mean decrease in impurity.
+
+A split is credited with the weighted impurity of its node less that of its children. Each tree's
+credits are normalised to sum to one before trees are averaged.
+"""
 
 from libc.math cimport fabs, fmax, isfinite
 from libc.stdint cimport int64_t
@@ -6,11 +10,11 @@ from libc.stdint cimport int64_t
 from cyboost._kernels.common.interrupt cimport InterruptCheck, check_interrupt, new_interrupt_check
 from cyboost._kernels.common.node cimport NO_CHILD, Node
 
-cdef double FAINT = 1e-290  # below this, an impurity has begun to lose digits to underflow
+cdef double MIN_ACCURATE_IMPURITY = 1e-290  # a smaller one has begun to lose digits to underflow
 
 
-cdef inline double decrease(const Node* tree, const Node* node) noexcept nogil:
-    """The split's decrease in impurity, per unit of the tree's weight. Only rounding is lost."""
+cdef inline double impurity_decrease(const Node* tree, const Node* node) noexcept nogil:
+    """The split's decrease per unit of the tree's weight, or 0 if rounding made it negative."""
     cdef double gain = (
         node.weight / tree.weight * node.impurity
         - tree[node.left].weight / tree.weight * tree[node.left].impurity
@@ -19,7 +23,7 @@ cdef inline double decrease(const Node* tree, const Node* node) noexcept nogil:
     return 0 if gain < 0 and isfinite(gain) else gain
 
 
-cdef inline double separation(
+cdef inline double decrease_from_values(
     const Node* tree, const Node* node, const double* values, Py_ssize_t width, double scale
 ) noexcept nogil:
     """The decrease in squared error, from the children's values in units of scale."""
@@ -38,21 +42,21 @@ cdef double measure_splits(
     cdef Py_ssize_t at
     cdef double total = 0, scale = 0
     for at in range(size):
-        gains[at] = 0 if tree[at].left == NO_CHILD else decrease(tree, tree + at)
+        gains[at] = 0 if tree[at].left == NO_CHILD else impurity_decrease(tree, tree + at)
         total += gains[at]
-    if isfinite(total) and tree.impurity > FAINT:
+    if isfinite(total) and tree.impurity > MIN_ACCURATE_IMPURITY:
         return total
     total = 0
     for at in range(size * width):
         scale = fmax(scale, fabs(values[at]))
     for at in range(size):
         if tree[at].left != NO_CHILD:
-            gains[at] = separation(tree, tree + at, values, width, scale)
+            gains[at] = decrease_from_values(tree, tree + at, values, width, scale)
             total += gains[at]
     return total
 
 
-def add_shares(
+def add_importances(
     const Node[::1] nodes not None,
     const double[:, ::1] values not None,
     const int64_t[:] offsets not None,
@@ -84,4 +88,4 @@ def add_decreases(const Node[::1] nodes not None, double[::1] out not None):
     cdef Py_ssize_t at
     for at in range(nodes.shape[0]):
         if nodes[at].left != NO_CHILD:
-            out[nodes[at].feature] += decrease(&nodes[0], &nodes[at])
+            out[nodes[at].feature] += impurity_decrease(&nodes[0], &nodes[at])

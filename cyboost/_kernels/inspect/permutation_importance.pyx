@@ -14,22 +14,24 @@ from cyboost._kernels.common.matrix cimport Matrix, cell, view_matrix
 from cyboost._kernels.common.node cimport NO_CHILD, NO_FEATURE, Node, goes_left
 
 
-cdef inline int32_t child(const Node* node, const Matrix* X, Py_ssize_t row) noexcept nogil:
+cdef inline int32_t child_of_row(const Node* node, const Matrix* X, Py_ssize_t row) noexcept nogil:
     cdef double value = cell(X, row, node.feature)
     return node.left if goes_left(value, node.threshold, node.missing_left) else node.right
 
 
-cdef inline int32_t descend(
+cdef inline int32_t find_permuted_leaf(
     const Node* nodes, int32_t at, const Matrix* X, int32_t row, int32_t donor, int32_t shuffled
 ) noexcept nogil:
+    """The leaf below node `at` of a row that takes the shuffled feature from the donor."""
     while nodes[at].left != NO_CHILD:
-        at = child(&nodes[at], X, donor if nodes[at].feature == shuffled else row)
+        at = child_of_row(&nodes[at], X, donor if nodes[at].feature == shuffled else row)
     return at
 
 
 cdef inline double loss(
     const double* predicted, const double* true, Py_ssize_t n_outputs, bint are_classes
 ) noexcept nogil:
+    """The 0-1 loss or the squared error of one row, averaged over the outputs."""
     cdef double total = 0, error
     cdef Py_ssize_t output
     for output in range(n_outputs):
@@ -49,7 +51,7 @@ def added_losses(
     bint are_classes,
     checkpoint,
 ):
-    """For each feature, the weighted sum over `rows` of the rise in squared or 0-1 loss."""
+    """Return, for each feature, the weighted sum over `rows` of the rise in loss."""
     cdef Matrix matrix = view_matrix(X)
     sums = np.zeros(matrix.n_features)
     cdef double[::1] added = sums
@@ -61,17 +63,17 @@ def added_losses(
     with nogil:
         for i in range(rows.shape[0]):
             row, donor = rows[i], donors[i]
-            leaf = descend(&nodes[0], 0, &matrix, row, row, NO_FEATURE)
+            leaf = find_permuted_leaf(&nodes[0], 0, &matrix, row, row, NO_FEATURE)
             own_loss = loss(&predictions[leaf, 0], &y[row, 0], width, are_classes)
             at = depth = 0
             while nodes[at].left != NO_CHILD:
                 depth += 1
                 feature = nodes[at].feature
-                other = child(&nodes[at], &matrix, donor)
-                at = child(&nodes[at], &matrix, row)
+                other = child_of_row(&nodes[at], &matrix, donor)
+                at = child_of_row(&nodes[at], &matrix, row)
                 if other != at and last_diverted[feature] != row:
                     last_diverted[feature] = row
-                    leaf = descend(&nodes[0], other, &matrix, row, donor, feature)
+                    leaf = find_permuted_leaf(&nodes[0], other, &matrix, row, donor, feature)
                     added[feature] += weights[row] * (
                         loss(&predictions[leaf, 0], &y[row, 0], width, are_classes) - own_loss
                     )

@@ -9,5 +9,5 @@ class Explainer:
         self, nodes: Nodes, values: Floats, depth: int, points: Floats, weights: Floats, n_rows: int
     ) -> None: ...
     def add_to(
-        self, out: Floats, X: Matrix, start: int, stop: int, check: Callable[[], None]
+        self, out: Floats, X: Matrix, start: int, stop: int, checkpoint: Callable[[], None]
     ) -> None: ...

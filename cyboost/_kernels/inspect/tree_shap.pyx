@@ -1,7 +1,7 @@
 """Exact path-dependent TreeSHAP, by Gauss-Legendre quadrature.
 
-On the path to a leaf, let z be the share of the training weight that passes all splits on one
-feature, and let s be 1 if the row passes them too, else 0. Give the feature the factor
+On the path to a leaf, let the cover z be the fraction of the training weight that passes all splits
+on one feature, and let s be 1 if the row passes them too, else 0. Give the feature the factor
 f(t) = z (1 - t) + s t. The leaf then adds to that feature's Shapley value
 
     the integral over 0 < t < 1 of  value * (product of all factors) * (s - z) / f(t),
@@ -26,22 +26,22 @@ from cyboost._kernels.common.matrix cimport Matrix, cell, view_matrix
 from cyboost._kernels.common.node cimport NO_CHILD, Node, goes_left
 
 cdef enum:
-    MAX_ROWS = 32
-    MAX_SUMS = 1 << 22  # fewer rows share a block if their sums would outnumber this
+    MAX_BLOCK_ROWS = 32
+    MAX_BLOCK_SUMS = 1 << 22  # fewer rows share a block if their sums would outnumber this
 
 
-cdef struct Level:  # a node on the current path, and the edge that led to it
+cdef struct PathLevel:  # a node on the current path, and the edge that led to it
     int32_t node
     int32_t children_done
     int32_t feature
     int32_t earlier  # the last level above on that feature; 0, the root's, if there is none
-    double share  # z
+    double cover  # z
 
 
-LEVEL = np.dtype("i4, i4, i4, i4, f8")
+PATH_LEVEL = np.dtype("i4, i4, i4, i4, f8")
 
 
-cdef inline double share_of(const Node* child, const Node* parent) noexcept nogil:
+cdef inline double cover_fraction(const Node* child, const Node* parent) noexcept nogil:
     return child.weight / parent.weight if parent.weight > 0 else 0.5
 
 
@@ -58,18 +58,18 @@ def add_expectation(
             for output in range(out.shape[0]):
                 out[output] += reach[at] * values[at, output]
         else:
-            reach[node.left] = reach[at] * share_of(&nodes[node.left], node)
-            reach[node.right] = reach[at] * share_of(&nodes[node.right], node)
+            reach[node.left] = reach[at] * cover_fraction(&nodes[node.left], node)
+            reach[node.right] = reach[at] * cover_fraction(&nodes[node.right], node)
 
 
 @cython.final
 cdef class Explainer:
-    """One tree and the scratch to explain it. The rule is points and weights on (0, 1)."""
+    """Explains one tree, by a quadrature rule of points and weights on (0, 1), on one thread."""
 
     cdef const Node[::1] nodes
     cdef const double[:, ::1] values
     cdef const double[::1] points, weights
-    cdef Level[::1] levels
+    cdef PathLevel[::1] levels
     cdef int32_t[::1] last_level  # by feature
     cdef double[:, ::1] passed  # s, by level and row
     cdef double[:, :, ::1] changes  # by level and point: for rows that pass, and that drop out
@@ -82,17 +82,19 @@ cdef class Explainer:
     def __init__(self, nodes, values, depth, points, weights, n_rows):
         self.nodes, self.values, self.points, self.weights = nodes, values, points, weights
         n_levels, n_points, width = depth + 1, len(points), values.shape[1]
-        block = min(max(MAX_SUMS // (n_levels * n_points * width), 1), n_rows, MAX_ROWS)
-        self.levels = np.zeros(n_levels, LEVEL)
+        block = min(max(MAX_BLOCK_SUMS // (n_levels * n_points * width), 1), n_rows, MAX_BLOCK_ROWS)
+        self.levels = np.zeros(n_levels, PATH_LEVEL)
         self.passed = np.ones((n_levels, block))
         self.changes = np.empty((n_levels, n_points, 2))
         self.products = np.ones((n_levels, n_points, block))
         self.sums = np.empty((n_levels, width, n_points, block))
         self.has_sum = np.empty((n_levels, width), np.uint8)
 
-    def add_to(self, double[:, :, ::1] out not None, X, Py_ssize_t start, Py_ssize_t stop, check):
+    def add_to(
+        self, double[:, :, ::1] out not None, X, Py_ssize_t start, Py_ssize_t stop, checkpoint
+    ):
         """Add the Shapley values of rows start to stop to out (rows, features, outputs)."""
-        cdef InterruptCheck interrupt = new_interrupt_check(check)
+        cdef InterruptCheck interrupt = new_interrupt_check(checkpoint)
         self.X = view_matrix(X)
         self.last_level = np.zeros(self.X.n_features, np.int32)
         self.first_row = start
@@ -103,9 +105,10 @@ cdef class Explainer:
                 self.first_row += self.n_rows
 
     cdef int traverse(self, double* out, InterruptCheck* interrupt) except -1 nogil:
+        """Visit the whole tree depth first, for the present block of rows."""
         cdef Py_ssize_t depth = 0, width = self.values.shape[1]
-        cdef Level* level
-        self.levels[0] = Level(0, 0, 0, 0, 1)
+        cdef PathLevel* level
+        self.levels[0] = PathLevel(0, 0, 0, 0, 1)
         while True:
             level = &self.levels[depth]
             if self.nodes[level.node].left != NO_CHILD and level.children_done < 2:
@@ -121,18 +124,19 @@ cdef class Explainer:
                 return 0
 
     cdef void go_down(self, Py_ssize_t depth, bint left) noexcept nogil:
+        """Extend the path to a child, and multiply the products by its edge's factor."""
         cdef const Node* parent = &self.nodes[self.levels[depth - 1].node]
         cdef int32_t child = parent.left if left else parent.right
         cdef int32_t earlier = self.last_level[parent.feature]
-        cdef double edge = share_of(&self.nodes[child], parent)
-        cdef double old_share = self.levels[earlier].share, share = old_share * edge
+        cdef double edge = cover_fraction(&self.nodes[child], parent)
+        cdef double old_cover = self.levels[earlier].cover, cover = old_cover * edge
         cdef double* passed = &self.passed[depth, 0]
-        cdef double[MAX_ROWS] passes, drops, already_out
+        cdef double[MAX_BLOCK_ROWS] passes, drops, already_out
         cdef double t, weight, value, old_inverse, factor, old_credit, if_passes, if_drops
         cdef const double* above
         cdef double* product
         cdef Py_ssize_t row, point
-        self.levels[depth] = Level(child, 0, parent.feature, earlier, share)
+        self.levels[depth] = PathLevel(child, 0, parent.feature, earlier, cover)
         self.last_level[parent.feature] = depth
         memset(&self.has_sum[depth, 0], 0, self.values.shape[1])
         for row in range(self.n_rows):
@@ -147,11 +151,11 @@ cdef class Explainer:
             already_out[row] = (1 - self.passed[earlier, row]) * edge
         for point in range(self.points.shape[0]):
             t, weight = self.points[point], self.weights[point]
-            old_inverse, factor = 1 / (old_share * (1 - t) + t), share * (1 - t) + t
-            old_credit = (1 - old_share) * old_inverse
-            self.changes[depth, point, 0] = weight * ((1 - share) / factor - old_credit)
+            old_inverse, factor = 1 / (old_cover * (1 - t) + t), cover * (1 - t) + t
+            old_credit = (1 - old_cover) * old_inverse
+            self.changes[depth, point, 0] = weight * ((1 - cover) / factor - old_credit)
             self.changes[depth, point, 1] = weight * (-1 / (1 - t) - old_credit)
-            if_passes, if_drops = factor * old_inverse, share * (1 - t) * old_inverse
+            if_passes, if_drops = factor * old_inverse, cover * (1 - t) * old_inverse
             above, product = &self.products[depth - 1, point, 0], &self.products[depth, point, 0]
             for row in range(self.n_rows):
                 product[row] = above[row] * (
@@ -159,8 +163,8 @@ cdef class Explainer:
                 )
 
     cdef Py_ssize_t go_up(self, Py_ssize_t depth, double* out) noexcept nogil:
-        """Credit the edge, and pass the sums on. Returns how many outputs that took, plus one."""
-        cdef const Level* level = &self.levels[depth]
+        """Credit the edge, and pass the sums on. Return how many outputs that took, plus one."""
+        cdef const PathLevel* level = &self.levels[depth]
         cdef Py_ssize_t output, n_done = 1, width = self.values.shape[1]
         cdef bint is_leaf = self.nodes[level.node].left == NO_CHILD
         cdef const double* sums
@@ -179,12 +183,13 @@ cdef class Explainer:
     cdef void credit(
         self, Py_ssize_t depth, const double* sums, double scale, double* out
     ) noexcept nogil:
-        cdef double[MAX_ROWS] if_passes, if_drops
+        """Integrate one output's sums, times the edge's change, into its feature's values."""
+        cdef double[MAX_BLOCK_ROWS] if_passes, if_drops
         cdef const double* passed = &self.passed[depth, 0]
         cdef const double* passed_earlier = &self.passed[self.levels[depth].earlier, 0]
         cdef Py_ssize_t row, point, row_step = self.X.n_features * self.values.shape[1]
         cdef double passing, dropping
-        for row in range(MAX_ROWS):
+        for row in range(MAX_BLOCK_ROWS):
             if_passes[row] = if_drops[row] = 0
         for point in range(self.points.shape[0]):
             passing, dropping = self.changes[depth, point, 0], self.changes[depth, point, 1]
@@ -200,6 +205,7 @@ cdef class Explainer:
     cdef void add_sums(
         self, Py_ssize_t depth, Py_ssize_t output, const double* sums, double scale
     ) noexcept nogil:
+        """Add a child's sums, times scale, to those of the node at this depth."""
         cdef double* total = &self.sums[depth, output, 0, 0]
         cdef Py_ssize_t i, size = self.points.shape[0] * self.passed.shape[1]
         if self.has_sum[depth, output]:

@@ -1,8 +1,11 @@
-"""Walks over one tree in the model's own format, for trees too fresh to have a serving layout.
+"""Finds rows' leaves and decision paths in one tree as it was grown, without flattening it.
 
-The splits that most rows meet, the crown, are applied to whole columns in vector registers. Below
-it a chunk of rows advances a level at a time, without branches, so that their cache misses overlap.
-A matrix stored by column is instead dealt down the tree, one column at a time.
+That is the way for a tree that is used once, as in a round of boosting. It reads only the cells of
+X that it compares.
+
+The top splits, which most rows meet, are applied to whole columns in vector registers. Below them
+a chunk of rows descends a level at a time, without branches, so that their cache misses overlap.
+The rows of a CSC matrix are instead partitioned node by node, one column at a time.
 """
 
 import numpy as np
@@ -19,11 +22,11 @@ from cyboost._kernels.common.simd cimport prefetch
 from cyboost._kernels.common.spin_pool cimport SPAN, SpinPool, as_pool, parallel_for_spans
 
 cdef enum:
-    CHUNK = 256
-    MAX_CROWN = 64
-    MAX_STRIDED_CROWN = 15  # if columns have to be gathered first
-    COLUMN_GAIN = 32  # rows that a split is applied to in the time of one step of one row
-    SEARCH_COST = 8  # entries of a sparse column that are spread out in the time of one search
+    APPLY_ROWS = 256  # in a chunk
+    MAX_TOP_SPLITS = 64
+    MAX_STRIDED_TOP_SPLITS = 15  # if columns have to be gathered first
+    SPLITS_PER_STEP = 32  # top splits that a row passes in the time of one step of a descent
+    SEARCH_COST = 8  # entries of a sparse column that are scattered in the time of one search
 
 
 cdef enum:  # the columns of an ancestry
@@ -36,29 +39,29 @@ ctypedef fused node_number:
     int64_t
 
 
-cdef struct Crown:
+cdef struct TopSplits:
     int size
     bint is_whole_tree
-    int32_t splits[MAX_CROWN]  # parents first
-    float thresholds[MAX_CROWN]  # rounded down, which sends every float32 the same way
+    int32_t splits[MAX_TOP_SPLITS]  # parents first
+    float thresholds[MAX_TOP_SPLITS]  # rounded down, which sends every float32 the same way
 
 
-cdef struct Walk:
+cdef struct Application:  # of a tree to rows
     const Node* nodes
     Matrix X
     const int32_t* rows  # NULL for all
     int32_t* out
     Py_ssize_t n_rows
-    Crown crown
+    TopSplits top
 
 
-cdef struct Pile:  # rows that have come as far as a node
+cdef struct NodeRows:  # rows that have come as far as a node
     int32_t node
     int32_t start
     int32_t stop
 
 
-PILE = np.dtype([("node", np.int32), ("start", np.int32), ("stop", np.int32)])
+NODE_ROWS = np.dtype([("node", np.int32), ("start", np.int32), ("stop", np.int32)])
 
 
 def find_leaves(
@@ -71,86 +74,88 @@ def find_leaves(
     """Set out[i] to the leaf of row i, or of rows[i]."""
     if out.shape[0] == 0:
         return
-    cdef Walk walk
+    cdef Application task
+    cdef int limit
     cdef InterruptCheck interrupt = new_interrupt_check(None)
     cdef SpinPool* pool = as_pool(pool_state)
-    walk.nodes, walk.X, walk.rows = &nodes[0], view_matrix(X), NULL
-    walk.out, walk.n_rows = &out[0], out.shape[0]
+    task.nodes, task.X, task.rows = &nodes[0], view_matrix(X), NULL
+    task.out, task.n_rows = &out[0], out.shape[0]
     if rows is not None:
-        walk.rows = &rows[0]
-    if walk.X.by_column:
-        deal_rows(nodes, &walk.X, walk.rows, out, &interrupt)
+        task.rows = &rows[0]
+    if task.X.by_column:
+        partition_csc_rows(nodes, &task.X, task.rows, out, &interrupt)
         return
     with nogil:
-        walk.crown.size, walk.crown.is_whole_tree = 0, False
-        if walk.X.starts == NULL and walk.rows == NULL:
-            choose_crown(
-                walk.nodes, MAX_CROWN if walk.X.row_step == 1 else MAX_STRIDED_CROWN, &walk.crown
-            )
-        parallel_for_spans(pool, walk_span, &walk, walk.n_rows, &interrupt)
+        task.top.size, task.top.is_whole_tree = 0, False
+        if task.X.starts == NULL and task.rows == NULL:
+            limit = MAX_TOP_SPLITS if task.X.row_step == 1 else MAX_STRIDED_TOP_SPLITS
+            choose_top_splits(task.nodes, limit, &task.top)
+        parallel_for_spans(pool, apply_to_span, &task, task.n_rows, &interrupt)
 
 
-cdef Py_ssize_t walk_span(void* context, Py_ssize_t span, Py_ssize_t thread) noexcept nogil:
-    cdef const Walk* walk = <Walk*>context
-    cdef Py_ssize_t size, work = 0, start = span * SPAN, stop = min(start + SPAN, walk.n_rows)
+cdef Py_ssize_t apply_to_span(void* context, Py_ssize_t span, Py_ssize_t thread) noexcept nogil:
+    """The task that finds the leaves of one span of rows."""
+    cdef const Application* task = <Application*>context
+    cdef Py_ssize_t size, work = 0, start = span * SPAN, stop = min(start + SPAN, task.n_rows)
     while start < stop:
-        size = min(<Py_ssize_t>CHUNK, stop - start)
-        if walk.X.is_double:
-            work += walk_chunk(walk, <const double*>walk.X.data, start, size)
+        size = min(<Py_ssize_t>APPLY_ROWS, stop - start)
+        if task.X.is_double:
+            work += apply_to_chunk(task, <const double*>task.X.data, start, size)
         else:
-            work += walk_chunk(walk, <const float*>walk.X.data, start, size)
+            work += apply_to_chunk(task, <const float*>task.X.data, start, size)
         start += size
     return work
 
 
-cdef Py_ssize_t walk_chunk(
-    const Walk* walk, const floating* data, Py_ssize_t start, Py_ssize_t size
+cdef Py_ssize_t apply_to_chunk(
+    const Application* task, const floating* data, Py_ssize_t start, Py_ssize_t size
 ) noexcept nogil:
-    """Return the work done."""
-    cdef const Node* nodes = walk.nodes
-    cdef const Crown* crown = &walk.crown
-    cdef int32_t* at = walk.out + start
-    cdef Py_ssize_t i, row, step = walk.X.row_step
-    cdef floating[CHUNK] gathered
+    """Find the leaves of `size` rows from `start` on. Return the work done."""
+    cdef const Node* nodes = task.nodes
+    cdef const TopSplits* top = &task.top
+    cdef int32_t* at = task.out + start
+    cdef Py_ssize_t i, row, step = task.X.row_step
+    cdef floating[APPLY_ROWS] gathered
     cdef const floating* column
     cdef const Node* node
     memset(at, 0, size * sizeof(int32_t))
-    for i in range(crown.size):
-        node = nodes + crown.splits[i]
-        column = data + node.feature * walk.X.feature_step + start * step
+    for i in range(top.size):
+        node = nodes + top.splits[i]
+        column = data + node.feature * task.X.feature_step + start * step
         if step != 1:
             for row in range(size):
                 gathered[row] = column[row * step]
             column = &gathered[0]
         if floating is float:
-            split_column(nodes, node, column, crown.thresholds[i], at, size)
+            split_column(nodes, node, column, top.thresholds[i], at, size)
         else:
             split_column(nodes, node, column, node.threshold, at, size)
-    if crown.is_whole_tree:
-        return size * crown.size
-    return size * crown.size + 4 * descend(nodes, walk.X, data, walk.rows, start, size, at)
+    if top.is_whole_tree:
+        return size * top.size
+    return size * top.size + 4 * descend_by_levels(nodes, task.X, data, task.rows, start, size, at)
 
 
-cdef void choose_crown(const Node* nodes, int limit, Crown* crown) noexcept nogil:
-    cdef int32_t[2 * MAX_CROWN + 1] queue
+cdef void choose_top_splits(const Node* nodes, int limit, TopSplits* top) noexcept nogil:
+    """Take up to `limit` splits, breadth first."""
+    cdef int32_t[2 * MAX_TOP_SPLITS + 1] queue
     cdef int visited = 0, queued = 1
     cdef const Node* node
     queue[0] = 0
-    crown.is_whole_tree = True
+    top.is_whole_tree = True
     while visited < queued:
         node = nodes + queue[visited]
         visited += 1
         if node.left == NO_CHILD:
             continue
         # A few rare splits cost less than starting a descent at all.
-        if crown.size == limit or (
-            crown.size >= COLUMN_GAIN and node.n_samples < nodes.n_samples // COLUMN_GAIN
+        if top.size == limit or (
+            top.size >= SPLITS_PER_STEP and node.n_samples < nodes.n_samples // SPLITS_PER_STEP
         ):
-            crown.is_whole_tree = False
+            top.is_whole_tree = False
             continue
-        crown.splits[crown.size] = node - nodes
-        crown.thresholds[crown.size] = float32_threshold(node.threshold)
-        crown.size += 1
+        top.splits[top.size] = node - nodes
+        top.thresholds[top.size] = float32_threshold(node.threshold)
+        top.size += 1
         queue[queued], queue[queued + 1] = node.left, node.right
         queued += 2
 
@@ -176,7 +181,13 @@ cdef inline void split_column(
             at[i] ^= (child ^ here) & -<int32_t>(at[i] == here)
 
 
-cdef inline Py_ssize_t descend(
+cdef inline int32_t choose_child(const Node* node, double value) noexcept nogil:
+    """The child to which a value goes, without a branch, which would often be mispredicted."""
+    cdef int32_t if_left = -<int32_t>goes_left(value, node.threshold, node.missing_left)
+    return node.right ^ ((node.left ^ node.right) & if_left)
+
+
+cdef inline Py_ssize_t descend_by_levels(
     const Node* nodes,
     Matrix X,
     const floating* data,
@@ -185,9 +196,9 @@ cdef inline Py_ssize_t descend(
     Py_ssize_t size,
     int32_t* at,
 ) noexcept nogil:
-    """Take a chunk of rows from the nodes they are at to their leaves. Returns the steps taken."""
-    cdef int32_t[CHUNK] walking
-    cdef Py_ssize_t[CHUNK] origins
+    """Take a chunk of rows from the nodes they are at to their leaves. Return the steps taken."""
+    cdef int32_t[APPLY_ROWS] active
+    cdef Py_ssize_t[APPLY_ROWS] origins
     cdef Py_ssize_t i, row, kept, steps = 0
     cdef const Node* node
     cdef int32_t child
@@ -195,78 +206,77 @@ cdef inline Py_ssize_t descend(
     for i in range(size):
         row = start + i if rows == NULL else rows[start + i]
         origins[i] = row * X.row_step if X.starts == NULL else row
-        walking[i] = i
+        active[i] = i
     while size:
         steps += size
         kept = 0
         for i in range(size):
-            walking[kept] = row = walking[i]
+            active[kept] = row = active[i]
             kept += nodes[at[row]].left != NO_CHILD
         size = kept
         for i in range(size):
-            row = walking[i]
+            row = active[i]
             node = nodes + at[row]
             if X.starts == NULL:
                 value = data[origins[row] + node.feature * X.feature_step]
             else:
                 value = sparse_cell(&X, origins[row], node.feature)
-            child = (&node.left)[not goes_left(value, node.threshold, node.missing_left)]
-            at[row] = child
+            at[row] = child = choose_child(node, value)
             prefetch(nodes + child)
             prefetch(&nodes[child].threshold)
     return steps
 
 
-cdef int deal_rows(
+cdef int partition_csc_rows(
     const Node[::1] nodes,
     const Matrix* X,
     const int32_t* rows,
     int32_t[::1] out,
     InterruptCheck* interrupt,
 ) except -1:
-    """Partition the rows node by node, spreading out a node's column where that is worth it."""
+    """Partition the rows node by node, scattering a column to a dense one where that pays."""
     cdef int32_t[::1] order = np.arange(out.shape[0], dtype=np.int32)
     cdef int32_t[::1] rights = np.empty(out.shape[0], np.int32)
     cdef double[::1] column = np.zeros(X.n_rows)
-    cdef Pile[::1] piles = np.empty(nodes.shape[0], PILE)
-    cdef Py_ssize_t n_piles = 1, i, row, first, last, middle, n_right
-    cdef Pile pile
+    cdef NodeRows[::1] stack = np.empty(nodes.shape[0], NODE_ROWS)
+    cdef Py_ssize_t n_stacked = 1, i, row, first, last, middle, n_right
+    cdef NodeRows part
     cdef Node node
     cdef int32_t item
-    cdef bint spread, left
+    cdef bint scatters, left
     cdef double value
-    piles[0] = Pile(0, 0, out.shape[0])
+    stack[0] = NodeRows(0, 0, out.shape[0])
     with nogil:
-        while n_piles:
-            n_piles -= 1
-            pile = piles[n_piles]
-            node = nodes[pile.node]
-            if node.left == NO_CHILD or pile.start == pile.stop:
-                for i in range(pile.start, pile.stop):
-                    out[order[i]] = pile.node
+        while n_stacked:
+            n_stacked -= 1
+            part = stack[n_stacked]
+            node = nodes[part.node]
+            if node.left == NO_CHILD or part.start == part.stop:
+                for i in range(part.start, part.stop):
+                    out[order[i]] = part.node
                 continue
             first, last = X.starts[node.feature], X.starts[node.feature + 1]
-            spread = (last - first) // SEARCH_COST < pile.stop - pile.start
-            if spread:
+            scatters = (last - first) // SEARCH_COST < part.stop - part.start
+            if scatters:
                 for i in range(first, last):
                     column[X.indices[i]] = stored(X, i)
-            middle, n_right = pile.start, 0
-            for i in range(pile.start, pile.stop):
+            middle, n_right = part.start, 0
+            for i in range(part.start, part.stop):
                 item = order[i]
                 row = item if rows == NULL else rows[item]
-                value = column[row] if spread else cell(X, row, node.feature)
+                value = column[row] if scatters else cell(X, row, node.feature)
                 left = goes_left(value, node.threshold, node.missing_left)
                 order[middle] = rights[n_right] = item
                 middle += left
                 n_right += not left
             memcpy(&order[0] + middle, &rights[0], n_right * sizeof(int32_t))
-            if spread:
+            if scatters:
                 for i in range(first, last):
                     column[X.indices[i]] = 0
-            piles[n_piles] = Pile(node.right, middle, pile.stop)
-            piles[n_piles + 1] = Pile(node.left, pile.start, middle)
-            n_piles += 2
-            check_interrupt(interrupt, pile.stop - pile.start)
+            stack[n_stacked] = NodeRows(node.right, middle, part.stop)
+            stack[n_stacked + 1] = NodeRows(node.left, part.start, middle)
+            n_stacked += 2
+            check_interrupt(interrupt, part.stop - part.start)
     return 0
 
 
@@ -290,13 +300,17 @@ def list_paths(
     node_number[::1] out not None,
     Py_ssize_t[::1] ones not None,
 ):
-    """From starts[row] on, list the nodes from the root to leaves[tree, row], tree after tree."""
-    cdef int64_t[CHUNK] ends
+    """From starts[row] on, list the nodes from the root to leaves[tree, row], tree after tree.
+
+    Set the same places of `ones` to 1, which makes the two the indices and data of a CSR matrix.
+    """
+    cdef int64_t[APPLY_ROWS] ends
     cdef Py_ssize_t chunk, first, last, row, tree, root, at, place, begin, n_rows = leaves.shape[1]
     cdef InterruptCheck interrupt = new_interrupt_check(None)
     with nogil:
-        for chunk in range((n_rows + CHUNK - 1) // CHUNK):  # its rows share the fetching of a tree
-            first, last = chunk * CHUNK, min((chunk + 1) * CHUNK, n_rows)
+        # The rows of a chunk share the cost of fetching a tree.
+        for chunk in range((n_rows + APPLY_ROWS - 1) // APPLY_ROWS):
+            first, last = chunk * APPLY_ROWS, min((chunk + 1) * APPLY_ROWS, n_rows)
             memcpy(ends, &starts[first], (last - first) * sizeof(int64_t))
             for tree in range(leaves.shape[0]):
                 root = roots[tree]

@@ -1,13 +1,16 @@
-# The serving layout, which flatten.pyx builds and predictor.pyx walks.
+# The flat format in which trees are kept for prediction. flatten.pyx builds it.
 #
 # A value becomes a key: an integer of the same order, 32 bits wide for float32 and 64 for float64.
 # Each feature that the trees use has a slot of keys in which NaN is the lowest key, and a twin
-# slot, one bit higher, in which it is the highest. A split names the one that sends NaN its way.
+# slot, one bit higher, in which it is the highest. A split names the one that sends NaN its way,
+# so a step is one comparison of integers.
 #
 # A node is two words as wide as a key. A split holds its threshold's key and a link, which is
 # (distance to the left child) << slot_bits | slot. The right child follows the left one. A leaf
 # holds a code for its value, never negative, and the link 0. Slot 0 is all zeros, so a step from
 # a leaf stays there and needs no test.
+#
+# A tree's top splits are those that so many rows meet that it pays to apply them to all rows.
 
 from libc.stdint cimport int32_t, int64_t
 
@@ -18,4 +21,16 @@ ctypedef fused word:
 cdef enum:
     # With more columns than this, a code below their number stands for a 1 in that column and
     # zeros elsewhere, and the table of values begins after those codes.
-    FEW_COLUMNS = 4
+    MAX_UNROLLED_WIDTH = 4
+
+
+cdef struct FlatTrees:
+    const void* nodes
+    Py_ssize_t n_trees
+    const int64_t* roots  # and, last, the number of nodes
+    const int64_t* top_splits  # of all trees, parents first
+    const int64_t* top_starts  # by tree, and one more
+    Py_ssize_t n_used  # features
+    const int32_t* features  # slot s holds features[s - 1]
+    const int32_t* slots  # by feature; 0 if it is not used
+    int slot_bits

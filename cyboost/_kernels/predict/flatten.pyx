@@ -1,4 +1,4 @@
-"""Builds the serving layout that flat_format.pxd describes, in a few passes over the nodes."""
+"""Builds the flat trees of flat_format.pxd, and their table of values, from fitted nodes."""
 
 import numpy as np
 
@@ -8,13 +8,19 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 from cyboost._kernels.common.float_order cimport ordered_int64, ordered_threshold
 from cyboost._kernels.common.interrupt cimport InterruptCheck, check_interrupt, new_interrupt_check
 from cyboost._kernels.common.node cimport NO_CHILD, NO_FEATURE, Node
-from cyboost._kernels.predict.flat_format cimport FEW_COLUMNS, word
+from cyboost._kernels.predict.flat_format cimport MAX_UNROLLED_WIDTH, word
 
 cdef enum:
-    # A split joins its tree's crown, and is applied to all rows at once, if one row in this many
-    # meets it, or if the tree has no more than SMALL_TREE nodes.
-    CROWN_SHARE = 16
-    SMALL_TREE = 63
+    ROWS_PER_TOP_VISIT = 16  # a top split is one that more than one row in this many meets
+    MAX_ALL_TOP_NODES = 63  # in a tree this small, every split is a top split
+
+
+cdef struct IntervalRange:  # of those into which a feature's thresholds divide its values
+    int64_t first
+    int64_t size
+
+
+INTERVAL_RANGE = np.dtype([("first", np.int64), ("size", np.int64)])
 
 
 def mark_features(const Node[::1] nodes not None, uint8_t[::1] used not None):
@@ -28,8 +34,8 @@ def mark_features(const Node[::1] nodes not None, uint8_t[::1] used not None):
 
 
 def start_table(Py_ssize_t width):
-    """The rows of the table of values that come before those of any leaf."""
-    return np.eye(0 if width > FEW_COLUMNS else width, width)
+    """Return the rows of the table of values that come before those of any leaf."""
+    return np.eye(0 if width > MAX_UNROLLED_WIDTH else width, width)
 
 
 def tabulate(const Node[::1] nodes not None, const double[:, :] values not None, int64_t n_rows):
@@ -65,7 +71,7 @@ def tabulate(const Node[::1] nodes not None, const double[:, :] values not None,
     return leaf_array[:n_leaves], table_array[:n_new]
 
 
-def lay_out(
+def flatten_trees(
     const Node[::1] nodes not None,
     const int64_t[::1] offsets not None,
     const int64_t[::1] codes not None,
@@ -73,45 +79,47 @@ def lay_out(
     int slot_bits,
     word[:, ::1] out not None,
 ):
-    """Fill out with the nodes, given the leaves' codes and the features' slots.
+    """Fill out with the flat nodes, given the leaves' codes and the features' slots.
 
-    Returns the splits of all crowns, parents first, and where each tree's begin.
+    Return the top splits of all trees, parents first, and where each tree's begin.
     """
-    crown_array = np.empty(nodes.shape[0], np.int64)
+    top_array = np.empty(nodes.shape[0], np.int64)
     start_array = np.zeros(offsets.shape[0], np.int64)
-    cdef int64_t[::1] crowns = crown_array, crown_starts = start_array
-    cdef int64_t[::1] places = np.empty(np.diff(offsets).max(), np.int64)
-    cdef Py_ssize_t tree, root, size, at, place, vacant, n_leaves = 0, n_crowned = 0
-    cdef int64_t common, twin = (<int64_t>1) << (slot_bits - 1)
+    cdef int64_t[::1] top_splits = top_array, top_starts = start_array
+    cdef int64_t[::1] positions = np.empty(np.diff(offsets).max(), np.int64)
+    cdef Py_ssize_t tree, root, size, at, position, vacant, n_leaves = 0, n_top = 0
+    cdef int64_t min_rows, twin = (<int64_t>1) << (slot_bits - 1)
     cdef const Node* node
     cdef InterruptCheck interrupt = new_interrupt_check(None)
     with nogil:
         for tree in range(offsets.shape[0] - 1):
             root, size = offsets[tree], offsets[tree + 1] - offsets[tree]
-            common = 0 if size <= SMALL_TREE else 1 + nodes[root].n_samples // CROWN_SHARE
-            places[0], vacant = root, root + 1
+            min_rows = 1 + nodes[root].n_samples // ROWS_PER_TOP_VISIT
+            if size <= MAX_ALL_TOP_NODES:
+                min_rows = 0
+            positions[0], vacant = root, root + 1
             for at in range(size):
-                node, place = &nodes[root + at], places[at]
+                node, position = &nodes[root + at], positions[at]
                 if node.left == NO_CHILD:
-                    out[place, 0], out[place, 1] = codes[n_leaves], 0
+                    out[position, 0], out[position, 1] = codes[n_leaves], 0
                     n_leaves += 1
                     continue
                 if word is int32_t:
-                    out[place, 0] = ordered_threshold(node.threshold)
+                    out[position, 0] = ordered_threshold(node.threshold)
                 else:
-                    out[place, 0] = ordered_int64(node.threshold)
-                out[place, 1] = (
-                    (vacant - place) << slot_bits
+                    out[position, 0] = ordered_int64(node.threshold)
+                out[position, 1] = (
+                    (vacant - position) << slot_bits
                     | slots[node.feature]
                     | twin * (node.missing_left == 0)
                 )
-                places[node.left], places[node.right] = vacant, vacant + 1
+                positions[node.left], positions[node.right] = vacant, vacant + 1
                 vacant += 2
-                crowns[n_crowned] = place
-                n_crowned += node.n_samples >= common
-            crown_starts[tree + 1] = n_crowned
+                top_splits[n_top] = position
+                n_top += node.n_samples >= min_rows
+            top_starts[tree + 1] = n_top
             check_interrupt(&interrupt, size)
-    return crown_array[:n_crowned].copy(), start_array
+    return top_array[:n_top].copy(), start_array
 
 
 def merge_stumps(
@@ -127,14 +135,14 @@ def merge_stumps(
     The tree is the feature's table of summed values: its root sets NaN apart, and a binary search
     does the rest. A group of n stumps takes 2n + 3 nodes. The values must start as zeros.
     """
-    cdef int64_t[::1] firsts = np.empty(nodes.shape[0], np.int64)
+    cdef IntervalRange[::1] ranges = np.empty(nodes.shape[0], INTERVAL_RANGE)
     cdef int64_t[::1] leaves = np.empty(stumps.shape[0] + 1, np.int64)
     cdef Py_ssize_t group, first, n, root, i, column
     cdef double below, above
     for group in range(groups.shape[0] - 1):
         first, n = groups[group], groups[group + 1] - groups[group]
         root = 2 * first + 3 * group
-        write_search(&stumps[first], n, &nodes[root], &firsts[0], &leaves[0])
+        write_search_tree(&stumps[first], n, &nodes[root], &ranges[0], &leaves[0])
         for column in range(values.shape[1]):
             below = above = 0
             for i in range(n):
@@ -148,29 +156,35 @@ def merge_stumps(
                     values[root + 2, column] += rights[first + i, column]
 
 
-cdef void write_search(
-    const Node* stumps, Py_ssize_t n, Node* nodes, int64_t* firsts, int64_t* leaves
+cdef void write_search_tree(
+    const Node* stumps, Py_ssize_t n, Node* nodes, IntervalRange* ranges, int64_t* leaves
 ) noexcept:
-    """Node 2 is the leaf of NaN, and leaves[i] that of the values above i of the thresholds."""
-    cdef Py_ssize_t at, size, middle, vacant = 3
-    cdef int32_t feature = stumps.feature
-    cdef double threshold
-    # A node covers n_samples of those intervals, starting from firsts[node].
-    nodes[0] = Node(1, 2, feature, False, INFINITY, 0, 0, n + 1)
-    nodes[1], firsts[1] = new_leaf(n + 1), 0
-    nodes[2] = new_leaf(0)
-    for at in range(1, 2 * n + 3):
-        size = nodes[at].n_samples
-        if size == 1:
-            leaves[firsts[at]] = at
+    """Write the nodes of one feature's tree, in which node 2 is the leaf of NaN.
+
+    Set leaves[i] to the leaf of interval i: the values above exactly i of the thresholds.
+    """
+    cdef Py_ssize_t at, first, size, vacant = 3
+    ranges[0] = ranges[1] = IntervalRange(0, n + 1)
+    ranges[2] = IntervalRange(0, 0)
+    for at in range(2 * n + 3):
+        first, size = ranges[at].first, ranges[at].size
+        # To choose the top splits, take it that each interval gets one row.
+        nodes[at] = Node(NO_CHILD, NO_CHILD, NO_FEATURE, False, NO_FEATURE, 0, 0, size)
+        if at == 0:
+            set_split(nodes, 1, stumps.feature, INFINITY, False)
+        elif size == 1:
+            leaves[first] = at
         elif size > 1:
-            middle = firsts[at] + size // 2
-            threshold = stumps[middle - 1].threshold
-            nodes[at] = Node(vacant, vacant + 1, feature, True, threshold, 0, 0, size)
-            nodes[vacant], firsts[vacant] = new_leaf(size // 2), firsts[at]
-            nodes[vacant + 1], firsts[vacant + 1] = new_leaf(size - size // 2), middle
+            set_split(
+                nodes + at, vacant, stumps.feature, stumps[first + size // 2 - 1].threshold, True
+            )
+            ranges[vacant] = IntervalRange(first, size // 2)
+            ranges[vacant + 1] = IntervalRange(first + size // 2, size - size // 2)
             vacant += 2
 
 
-cdef inline Node new_leaf(int64_t n_samples) noexcept:
-    return Node(NO_CHILD, NO_CHILD, NO_FEATURE, False, NO_FEATURE, 0, 0, n_samples)
+cdef inline void set_split(
+    Node* node, int32_t left, int32_t feature, double threshold, bint missing_left
+) noexcept:
+    node.left, node.right, node.feature = left, left + 1, feature
+    node.threshold, node.missing_left = threshold, missing_left

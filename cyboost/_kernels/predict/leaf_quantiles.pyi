@@ -11,7 +11,7 @@ def group_by_leaf(
 def find_moments(
     starts: NDArray[np.int64],
     ranks: Indices,
-    shares: Floats,
+    fractions: Floats,
     values: Floats,
     out: Floats,
     checkpoint: Callable[[], None],
@@ -21,7 +21,7 @@ def find_quantiles(
     roots: NDArray[np.int64],
     starts: NDArray[np.int64],
     ranks: Indices,
-    shares: Floats,
+    fractions: Floats,
     values: Floats,
     levels: Floats,
     out: Floats,

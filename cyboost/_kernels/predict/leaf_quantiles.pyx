@@ -1,8 +1,8 @@
 """Quantile regression forests (Meinshausen 2006).
 
-Each leaf keeps its training rows, as the rank of the target and the row's share of the leaf's
-weight. A new row's distribution is the mean of those of its leaves. Nothing is sorted: shares are
-added up in a table by rank, and two levels of bitmap lead through the ranks that were touched.
+Each leaf keeps its training rows, as the rank of the target and the row's fraction of the leaf's
+weight. A new row's distribution is the mean of those of its leaves. Nothing is sorted: fractions
+are added up in a table by rank, and two levels of bitmap lead through the ranks that were touched.
 """
 
 import numpy as np
@@ -14,10 +14,10 @@ from cyboost._kernels.common.interrupt cimport InterruptCheck, check_interrupt, 
 from cyboost._kernels.common.simd cimport prefetch, trailing_zeros
 
 # A running sum that is exactly a level on paper must reach it, however it was rounded.
-cdef double ROUNDING = 1e-12
+cdef double LEVEL_TOLERANCE = 1e-12
 
 
-cdef struct Tally:
+cdef struct Distribution:
     double* mass  # by rank
     uint32_t* touched  # a bit for each rank
     uint32_t* touched_words  # a bit for each word of `touched`
@@ -30,12 +30,12 @@ def group_by_leaf(
     const double[::1] weights not None,
     Py_ssize_t n_nodes,
 ):
-    """Order one tree's rows by leaf. Returns each node's size, and the rows' ranks and shares."""
+    """Order one tree's rows by leaf. Return the nodes' sizes, and the ranks and fractions."""
     sizes = np.zeros(n_nodes, np.int32)
-    grouped_ranks, shares = np.empty(leaves.shape[0], np.int32), np.empty(leaves.shape[0])
+    grouped_ranks, fractions = np.empty(leaves.shape[0], np.int32), np.empty(leaves.shape[0])
     cdef int32_t[::1] size_of = sizes, rank_at = grouped_ranks
     cdef int32_t[::1] next_slot = np.empty(n_nodes, np.int32)
-    cdef double[::1] share_at = shares, weight_of = np.zeros(n_nodes)
+    cdef double[::1] fraction_at = fractions, weight_of = np.zeros(n_nodes)
     cdef Py_ssize_t row, node
     cdef int32_t slot = 0
     with nogil:
@@ -49,19 +49,19 @@ def group_by_leaf(
             slot = next_slot[leaves[row]]
             next_slot[leaves[row]] += 1
             rank_at[slot] = ranks[row]
-            share_at[slot] = weights[row] / weight_of[leaves[row]]
-    return sizes, grouped_ranks, shares
+            fraction_at[slot] = weights[row] / weight_of[leaves[row]]
+    return sizes, grouped_ranks, fractions
 
 
 def find_moments(
     const int64_t[::1] starts not None,
     const int32_t[::1] ranks not None,
-    const double[::1] shares not None,
+    const double[::1] fractions not None,
     const double[::1] values not None,
     double[:, ::1] out not None,
     checkpoint,
 ):
-    """Set out[node] to the sums of share, share * value and share * value² over its rows."""
+    """Set out[node] to the sums of fraction times 1, value and value² over its rows."""
     cdef Py_ssize_t node, entry
     cdef double mass, first, second, value
     cdef InterruptCheck interrupt = new_interrupt_check(checkpoint)
@@ -70,46 +70,46 @@ def find_moments(
             mass = first = second = 0
             for entry in range(starts[node], starts[node + 1]):
                 value = values[ranks[entry]]
-                mass += shares[entry]
-                first += shares[entry] * value
-                second += shares[entry] * value * value
+                mass += fractions[entry]
+                first += fractions[entry] * value
+                second += fractions[entry] * value * value
             out[node, 0], out[node, 1], out[node, 2] = mass, first, second
             check_interrupt(&interrupt, 1 + starts[node + 1] - starts[node])
 
 
-cdef inline void add(Tally* tally, int32_t rank, double share) noexcept nogil:
-    tally.mass[rank] += share
-    tally.touched[rank >> 5] |= 1U << (rank & 31)
-    tally.touched_words[rank >> 10] |= 1U << ((rank >> 5) & 31)
+cdef inline void add_mass(Distribution* distribution, int32_t rank, double fraction) noexcept nogil:
+    distribution.mass[rank] += fraction
+    distribution.touched[rank >> 5] |= 1U << (rank & 31)
+    distribution.touched_words[rank >> 10] |= 1U << ((rank >> 5) & 31)
 
 
-cdef inline void drain(
-    Tally* tally,
+cdef inline void take_quantiles(
+    Distribution* distribution,
     double total,
     const double* values,
     const double* levels,
     Py_ssize_t n_levels,
     double* out,
 ) noexcept nogil:
-    """Find the least value at which the mass reaches each level, and leave the tally empty."""
+    """Find the least value at which the mass reaches each level, and empty the distribution."""
     cdef Py_ssize_t group, word, rank, level = 0
     cdef uint32_t words, bits
     cdef double mass = 0, value = NAN
-    for group in range(tally.n_groups):
-        words = tally.touched_words[group]
-        tally.touched_words[group] = 0
+    for group in range(distribution.n_groups):
+        words = distribution.touched_words[group]
+        distribution.touched_words[group] = 0
         while words:
             word = 32 * group + trailing_zeros(words)
             words &= words - 1
-            bits = tally.touched[word]
-            tally.touched[word] = 0
+            bits = distribution.touched[word]
+            distribution.touched[word] = 0
             while bits:
                 rank = 32 * word + trailing_zeros(bits)
                 bits &= bits - 1
-                mass += tally.mass[rank]
-                tally.mass[rank] = 0
+                mass += distribution.mass[rank]
+                distribution.mass[rank] = 0
                 value = values[rank]
-                while level < n_levels and mass >= (levels[level] - ROUNDING) * total:
+                while level < n_levels and mass >= (levels[level] - LEVEL_TOLERANCE) * total:
                     out[level] = value
                     level += 1
     for level in range(level, n_levels):
@@ -121,7 +121,7 @@ def find_quantiles(
     const int64_t[::1] roots not None,
     const int64_t[::1] starts not None,
     const int32_t[::1] ranks not None,
-    const double[::1] shares not None,
+    const double[::1] fractions not None,
     const double[::1] values not None,
     const double[::1] levels not None,
     double[:, ::1] out not None,
@@ -131,7 +131,9 @@ def find_quantiles(
     cdef Py_ssize_t n_trees = leaves.shape[0], n_groups = values.shape[0] // 1024 + 1
     cdef double[::1] mass = np.zeros(values.shape[0])
     cdef uint32_t[::1] bitmaps = np.zeros(33 * n_groups, np.uint32)
-    cdef Tally tally = Tally(&mass[0], &bitmaps[n_groups], &bitmaps[0], n_groups)
+    cdef Distribution distribution = Distribution(
+        &mass[0], &bitmaps[n_groups], &bitmaps[0], n_groups
+    )
     cdef Py_ssize_t n_rows = leaves.shape[1], row, tree, leaf, entry, n_entries, n_filled
     cdef InterruptCheck interrupt = new_interrupt_check(checkpoint)
     with nogil:
@@ -142,13 +144,15 @@ def find_quantiles(
                     prefetch(&starts[roots[tree] + leaves[tree, row + 2]])
                     entry = starts[roots[tree] + leaves[tree, row + 1]]
                     prefetch(&ranks[0] + entry)
-                    prefetch(&shares[0] + entry)
+                    prefetch(&fractions[0] + entry)
             n_entries = n_filled = 0
             for tree in range(n_trees):
                 leaf = roots[tree] + leaves[tree, row]
                 for entry in range(starts[leaf], starts[leaf + 1]):
-                    add(&tally, ranks[entry], shares[entry])
+                    add_mass(&distribution, ranks[entry], fractions[entry])
                 n_entries += starts[leaf + 1] - starts[leaf]
                 n_filled += starts[leaf + 1] > starts[leaf]
-            drain(&tally, n_filled, &values[0], &levels[0], levels.shape[0], &out[row, 0])
+            take_quantiles(
+                &distribution, n_filled, &values[0], &levels[0], levels.shape[0], &out[row, 0]
+            )
             check_interrupt(&interrupt, n_entries + n_groups)

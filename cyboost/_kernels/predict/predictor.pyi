@@ -5,13 +5,13 @@ from numpy.typing import NDArray
 
 from cyboost._types import Floats, Indices, Matrix
 
-class Engine:
+class Predictor:
     def __init__(
         self,
         nodes: NDArray[np.int32] | NDArray[np.int64],
         roots: NDArray[np.int64],
-        crowns: NDArray[np.int64],
-        crown_starts: NDArray[np.int64],
+        top_splits: NDArray[np.int64],
+        top_starts: NDArray[np.int64],
         features: Indices,
         slots: Indices,
         slot_bits: int,

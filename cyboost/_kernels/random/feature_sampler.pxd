@@ -24,7 +24,7 @@ cdef struct FeatureSampler:
 
 
 cdef inline uint32_t next_random(FeatureSampler* draw) noexcept nogil:
-    """Marsaglia's xorshift32."""
+    """The next 31 bits of Marsaglia's xorshift32."""
     cdef uint32_t state = draw.state
     state ^= state << 13
     state ^= state >> 17
@@ -51,8 +51,8 @@ cdef inline bint wants_more(const FeatureSampler* draw) noexcept nogil:
     )
 
 
-cdef inline bint roll(FeatureSampler* draw) noexcept nogil:
-    """Make one draw, and say if it has found a feature that must be settled."""
+cdef inline bint draw_position(FeatureSampler* draw) noexcept nogil:
+    """Make one draw, and say if it has found a feature that is not known to be constant."""
     cdef uint32_t n_choices = draw.n_features - draw.n_visited
     cdef int32_t at = draw.n_inherited_drawn + <int32_t>(next_random(draw) % n_choices)
     cdef bint is_new = at >= draw.n_inherited
@@ -63,9 +63,9 @@ cdef inline bint roll(FeatureSampler* draw) noexcept nogil:
 
 
 cdef inline int32_t next_feature(FeatureSampler* draw) noexcept nogil:
-    """A feature for the caller to `settle`, or -1 when enough have been visited."""
+    """Draw a feature for the caller to test and record. Return -1 once there are enough."""
     while wants_more(draw):
-        if roll(draw):
+        if draw_position(draw):
             return draw.features[draw.at]
     return -1
 
@@ -73,11 +73,11 @@ cdef inline int32_t next_feature(FeatureSampler* draw) noexcept nogil:
 cdef inline void draw_branchless(
     FeatureSampler* shared, const int32_t* varies, int32_t* drawn
 ) noexcept nogil:
-    """The whole draw without a branch, if it is known of every feature whether it `varies`."""
+    """Make a node's whole draw, given whether each feature `varies`. List those that do."""
     cdef FeatureSampler draw = shared[0]
     cdef int32_t is_new, feature
     while wants_more(&draw):
-        is_new = roll(&draw)
+        is_new = draw_position(&draw)
         # A known constant becomes a swap of one feature with itself, which is then not counted.
         draw.at = draw.n_constant + ((draw.at - draw.n_constant) & -is_new)
         drawn[draw.n_varying] = feature = draw.features[draw.at]
@@ -87,6 +87,7 @@ cdef inline void draw_branchless(
 
 
 cdef inline void record_feature(FeatureSampler* draw, bint varies) noexcept nogil:
+    """Move the feature just drawn to the back if it varies in the node, or else to the front."""
     cdef int32_t* features = draw.features
     cdef int32_t home = draw.n_features - 1 - draw.n_varying if varies else draw.n_constant
     features[draw.at], features[home] = features[home], features[draw.at]

@@ -1,7 +1,7 @@
 """The Mersenne Twister, giving the numbers of NumPy's RandomState in a fraction of its time.
 
 Small trees and boosting rounds cost little more than their random numbers. NumPy makes those one
-call at a time; here all 624 of a turn are made at once, in loops that vectorise.
+call at a time; here all 624 of a refill are made at once, in loops that vectorise.
 """
 
 from libc.stdint cimport int32_t, uint32_t
@@ -33,7 +33,7 @@ cdef inline uint32_t mask_for(uint32_t limit) noexcept nogil:
 
 
 cdef class Twister:
-    """As `RandomState(seed)`."""
+    """Gives the numbers of `RandomState(seed)`."""
 
     cdef uint32_t words[SIZE]
     cdef uint32_t outputs[SIZE]
@@ -59,7 +59,7 @@ cdef class Twister:
         for i in range(SIZE):
             self.outputs[i] = temper(self.words[i])
 
-    cdef void turn(self) noexcept nogil:
+    cdef void refill(self) noexcept nogil:
         cdef uint32_t* words = self.words
         cdef Py_ssize_t i
         for i in range(SIZE - LAG):
@@ -72,12 +72,12 @@ cdef class Twister:
 
     cdef inline uint32_t next_word(self) noexcept nogil:
         if self.at == SIZE:
-            self.turn()
+            self.refill()
         self.at += 1
         return self.outputs[self.at - 1]
 
     def integer(self, uint32_t limit):
-        """As `randint(limit)`, for a limit from 2 to 2**31."""
+        """Return `randint(limit)`, for a limit from 2 to 2**31."""
         cdef uint32_t value = limit
         while value >= limit:
             value = self.next_word() & mask_for(limit)
@@ -91,7 +91,7 @@ cdef class Twister:
         with nogil:
             while n:
                 if self.at == SIZE:
-                    self.turn()
+                    self.refill()
                 n_words, n_kept = min(n, SIZE - self.at), 0
                 for i in range(self.at, self.at + n_words):
                     kept[n_kept] = self.outputs[i] & mask
@@ -102,7 +102,7 @@ cdef class Twister:
                 n -= n_kept
 
     def uniforms(self, Py_ssize_t n):
-        """As `random_sample(n)`."""
+        """Return `random_sample(n)`."""
         array = np.empty(n)
         cdef double[::1] out = array
         cdef Py_ssize_t i, n_pairs, start = 0
@@ -115,7 +115,7 @@ cdef class Twister:
                     out[start + i] = to_uniform(words[2 * i], words[2 * i + 1])
                 self.at += 2 * n_pairs
                 start += n_pairs
-                if start < n:  # this pair lies across a turn, or just after it
+                if start < n:  # this pair lies across a refill, or just after it
                     high = self.next_word()
                     out[start] = to_uniform(high, self.next_word())
                     start += 1

@@ -1,4 +1,4 @@
-"""Move the marked ones of many values to or from a short array. A mark is a bit of a word."""
+"""Compresses an array to the values that a bit mask marks, and expands it again."""
 
 from libc.stdint cimport uint32_t
 
@@ -14,6 +14,10 @@ def move(
     double[::1] target not None,
     bint to_short,
 ):
+    """Copy the marked values from a full array to a short one or, without `to_short`, back.
+
+    Bit i of marks[word] marks value 32 * word + i. The others of a full target are left alone.
+    """
     cdef Py_ssize_t word, at, n = 0
     cdef uint32_t bits
     with nogil:

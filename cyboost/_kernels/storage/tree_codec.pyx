@@ -42,22 +42,22 @@ cdef class Columns:
         self.left, self.right = columns["left"], columns["right"]
 
 
-cdef struct Blend:  # a split's children, and their shares of its weight
+cdef struct Children:  # of a split, with their fractions of its weight
     const Node* left
     const Node* right
     const double* left_values
     const double* right_values
-    double left_share
-    double right_share
+    double left_fraction
+    double right_fraction
 
 
-cdef inline Blend blend_of(
+cdef inline Children children_of(
     const Node* tree, const double* values, Py_ssize_t width, const Node* split
 ) noexcept nogil:
     cdef const Node* left = tree + split.left
     cdef const Node* right = tree + split.right
     cdef double inverse = 1 / (left.weight + right.weight)
-    return Blend(
+    return Children(
         left,
         right,
         values + split.left * width,
@@ -67,30 +67,32 @@ cdef inline Blend blend_of(
     )
 
 
-cdef inline double guess_value(const Blend* b, Py_ssize_t k) noexcept nogil:
-    return b.left_share * b.left_values[k] + b.right_share * b.right_values[k]
+cdef inline double guess_value(const Children* b, Py_ssize_t k) noexcept nogil:
+    return b.left_fraction * b.left_values[k] + b.right_fraction * b.right_values[k]
 
 
-cdef inline double guess_impurity(const Blend* b, Py_ssize_t width, int n_outputs) noexcept nogil:
-    """Right, but for rounding, for squared error and for Gini impurity."""
+cdef inline double guess_impurity(
+    const Children* b, Py_ssize_t width, int n_outputs
+) noexcept nogil:
+    """The split's impurity by the law of total variance, which holds for squared error and Gini."""
     cdef double gap, spread = 0
     cdef Py_ssize_t k
     for k in range(width):
         gap = b.left_values[k] - b.right_values[k]
         spread += gap * gap
     return (
-        b.left_share * b.left.impurity
-        + b.right_share * b.right.impurity
-        + b.left_share * b.right_share * spread / n_outputs
+        b.left_fraction * b.left.impurity
+        + b.right_fraction * b.right.impurity
+        + b.left_fraction * b.right_fraction * spread / n_outputs
     )
 
 
 cdef inline int64_t guess_right(int64_t parent, int64_t left, const int32_t* sizes) noexcept nogil:
-    """Depth first, the right child follows the left one's subtree; best first, the left one."""
+    """The right child: after the left one's subtree if growth was depth first, else next to it."""
     return left + (sizes[left] if left == parent + 1 else 1)
 
 
-cdef inline uint64_t bits_of(double value) noexcept nogil:
+cdef inline uint64_t to_bits(double value) noexcept nogil:
     cdef uint64_t bits
     memcpy(&bits, &value, sizeof(bits))
     return bits
@@ -102,17 +104,18 @@ cdef inline double from_bits(uint64_t bits) noexcept nogil:
     return value
 
 
-cdef inline uint64_t bits_of_guess(double guess) noexcept nogil:
-    """The bits of a computed NaN differ between processors."""
-    return bits_of(guess) if guess == guess else 0
+cdef inline uint64_t guess_to_bits(double guess) noexcept nogil:
+    """The bits of a guess, or 0 for NaN, whose bits differ between processors."""
+    return to_bits(guess) if guess == guess else 0
 
 
 cdef inline int64_t correction(double actual, double guess) noexcept nogil:
-    return <int64_t>(bits_of(actual) - bits_of_guess(guess))
+    """The number of representable floats from the guess to the actual value."""
+    return <int64_t>(to_bits(actual) - guess_to_bits(guess))
 
 
 cdef inline double corrected(double guess, int64_t steps) noexcept nogil:
-    return from_bits(bits_of_guess(guess) + <uint64_t>steps)
+    return from_bits(guess_to_bits(guess) + <uint64_t>steps)
 
 
 cdef inline uint64_t rotate_tail(uint64_t bits, int places) noexcept nogil:
@@ -133,7 +136,7 @@ def pack(
     cdef const Node* tree
     cdef const Node* node
     cdef const double* own
-    cdef Blend b
+    cdef Children b
     with nogil:
         for t in reversed(range(n_trees)):
             tree = &nodes[offsets[t]]
@@ -150,11 +153,11 @@ def pack(
                 split -= 1
                 sizes[at] = 1 + sizes[node.left] + sizes[node.right]
                 out.test[offsets[t] + at] = 1 + 2 * <int64_t>node.feature + (node.missing_left != 0)
-                out.threshold[split] = from_bits(bits_of(node.threshold) >> TAIL_BITS << TAIL_BITS)
-                out.tail[split] = rotate_tail(bits_of(node.threshold), USUAL_TAIL_BITS)
+                out.threshold[split] = from_bits(to_bits(node.threshold) >> TAIL_BITS << TAIL_BITS)
+                out.tail[split] = rotate_tail(to_bits(node.threshold), USUAL_TAIL_BITS)
                 out.left[split] = node.left - (at + 1)
                 out.right[split] = node.right - guess_right(at, node.left, &sizes[0])
-                b = blend_of(tree, &values[offsets[t], 0, 0], width, node)
+                b = children_of(tree, &values[offsets[t], 0, 0], width, node)
                 out.count[split] = node.n_samples - (b.left.n_samples + b.right.n_samples)
                 out.weight[split] = correction(node.weight, b.left.weight + b.right.weight)
                 out.impurity[split] = correction(
@@ -183,7 +186,7 @@ def unpack(
     cdef Node* tree
     cdef Node* node
     cdef double* own
-    cdef Blend b
+    cdef Children b
     with nogil:
         for t in reversed(range(n_trees)):
             tree, size = &nodes[offsets[t]], offsets[t + 1] - offsets[t]
@@ -207,7 +210,7 @@ def unpack(
                 require(0 < test <= 2 * n_features, "a split on a feature that does not exist")
                 node.feature, node.missing_left = (test - 1) >> 1, (test - 1) & 1
                 node.threshold = from_bits(
-                    bits_of(stored.threshold[split])
+                    to_bits(stored.threshold[split])
                     | rotate_tail(stored.tail[split], TAIL_BITS - USUAL_TAIL_BITS)
                 )
                 require(node.threshold == node.threshold, "a threshold that is NaN")
@@ -217,7 +220,7 @@ def unpack(
                 )
                 sizes[at] = 1 + claim(&sizes[node.left])
                 sizes[at] += claim(&sizes[node.right])
-                b = blend_of(tree, &values[offsets[t], 0, 0], width, node)
+                b = children_of(tree, &values[offsets[t], 0, 0], width, node)
                 node.n_samples = add_count(
                     b.left.n_samples + b.right.n_samples, stored.count[split]
                 )
