@@ -6,13 +6,17 @@ import real_data
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 from sklearn import ensemble, tree
-from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits, load_iris
+from sklearn.datasets import (
+    load_breast_cancer,
+    load_diabetes,
+    load_digits,
+    load_iris,
+    make_friedman1,
+)
 from sklearn.linear_model import LogisticRegression, Ridge
 from split_oracle import least_stump_loss
 
 import cyboost
-
-pytestmark = pytest.mark.needs_sklearn_1_9
 
 
 def load(name):
@@ -22,6 +26,8 @@ def load(name):
         "digits": load_digits,
         "iris": load_iris,
     }
+    if name == "friedman":
+        return make_friedman1(500, noise=1, random_state=0)
     if name in bundled:
         return bundled[name](return_X_y=True)
     X, y = real_data.load(name.removesuffix("_whole"))
@@ -40,6 +46,7 @@ def fit_both(name, X, y, weights=None, ours=(), **parameters):
     return mine, theirs
 
 
+@pytest.mark.needs_sklearn_1_9
 @pytest.mark.parametrize("name", ["diabetes", "boston_whole"])
 @pytest.mark.parametrize("loss", ["linear", "square", "exponential"])
 def test_r2(name, loss):
@@ -54,12 +61,14 @@ def test_r2(name, loss):
         assert_array_equal(member.predict(X), twin.predict(X))
 
 
+@pytest.mark.needs_sklearn_1_9
 @pytest.mark.parametrize("name", ["abalone", "ames", "bike", "wine_quality"])
 def test_r2_on_larger_sets(name):
     X, y = load(name)
     fit_both("AdaBoostRegressor", np.nan_to_num(X), y, n_estimators=25)
 
 
+@pytest.mark.needs_sklearn_1_9
 def test_r2_with_weights_a_deeper_tree_and_sparse_input():
     X, y = load("diabetes")
     weights = np.random.default_rng(0).poisson(2, len(y))
@@ -68,13 +77,16 @@ def test_r2_with_weights_a_deeper_tree_and_sparse_input():
     fit_both("AdaBoostRegressor", X, y, weights, estimator=member, learning_rate=0.3)
 
 
+@pytest.mark.needs_sklearn_1_9
+@pytest.mark.parametrize("name", ["friedman", "boston"])
 @pytest.mark.parametrize("member", [None, Ridge()])
-def test_r2_that_is_not_native_on_fractional_targets(member):
-    X, y = load("boston")
+def test_r2_that_is_not_native_on_fractional_targets(member, name):
+    X, y = load(name)
     mine, _ = fit_both("AdaBoostRegressor", X, y, estimator=member, ours={"native": False})
     assert type(mine.estimators_[0]).__module__.startswith("sklearn")
 
 
+@pytest.mark.needs_sklearn_1_9
 @pytest.mark.parametrize("name", ["cancer", "iris", "digits"])
 def test_default_boosting(name):
     X, y = load(name)
@@ -85,16 +97,19 @@ def test_default_boosting(name):
         assert_allclose(*(list(getattr(model, method)(X)) for model in (mine, theirs)), atol=1e-12)
 
 
+@pytest.mark.needs_sklearn_1_9
 def test_default_boosting_past_the_floor_on_weights():
     mine, theirs = fit_both("AdaBoostClassifier", *load("cancer"), n_estimators=400)
     assert_allclose(mine.feature_importances_, theirs.feature_importances_, atol=1e-12)
 
 
+@pytest.mark.needs_sklearn_1_9
 @pytest.mark.parametrize("name", ["adult", "covertype93k", "letter", "mnist5k", "skin", "spambase"])
 def test_default_boosting_on_larger_sets(name):
     fit_both("AdaBoostClassifier", *load(name), n_estimators=15)
 
 
+@pytest.mark.needs_sklearn_1_9
 def test_samme_with_weights_and_a_deeper_tree():
     X, y = load("digits")
     weights = np.random.default_rng(0).poisson(2, len(y))
@@ -102,6 +117,7 @@ def test_samme_with_weights_and_a_deeper_tree():
     fit_both("AdaBoostClassifier", X, y, weights, estimator=member, n_estimators=10)
 
 
+@pytest.mark.needs_sklearn_1_9
 @pytest.mark.parametrize(
     "member", [tree.DecisionTreeClassifier(max_depth=4), LogisticRegression(solver="liblinear")]
 )
@@ -113,7 +129,14 @@ def test_samme_that_is_not_native_has_the_same_bits(member):
 
 @pytest.mark.parametrize(
     ("name", "n_rounds"),
-    [("cancer", 50), ("adult", 8), ("covertype93k", 2), ("skin", 5), ("spambase", 20)],
+    [
+        ("cancer", 50),
+        ("digits", 10),
+        ("adult", 8),
+        ("covertype93k", 2),
+        ("skin", 5),
+        ("spambase", 20),
+    ],
 )
 def test_every_textbook_round_has_the_least_error(name, n_rounds):
     X, y = load(name)

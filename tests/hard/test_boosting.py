@@ -26,8 +26,8 @@ def test_ten_thousand_rounds(model):
     X[:2], y[:2] = X[0], [0, 2]  # twins that no member can both get right
     found = fitted(model, X, y, n_estimators=10_000)
     assert_finite(found, X)
-    assert found.n_estimators_ == len(found.estimators_)
-    assert (found.stop_reason_ == "n_estimators") == (found.n_estimators_ == 10_000)
+    assert (len(found.estimators_), found.stop_reason_) == (10_000, "n_estimators")
+    assert (found.estimator_weights_ > 0).all()
     assert found.score(X, y) > 0.8
 
 

@@ -128,14 +128,17 @@ def test_threads_may_share_a_model_and_fit_side_by_side(model):
 
 @each(CLASSES)
 def test_nothing_outlives_a_fit_or_a_prediction(model):
+    """tracemalloc sees the kernels' memory too: test_layers.py keeps them from calling malloc."""
     X, y = toy(model, 60)
     model, inputs = clone(model), (X, X.astype(np.float32), csr_array(X))
+
+    clear_caches = getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache
 
     def memory_after_use():
         for rows in inputs * 4:
             model.fit(rows, y).predict(rows)
         gc.collect()
-        sys._clear_type_cache()  # it keeps the names that compiled code looks up
+        clear_caches()  # of types, which keep the names that compiled code looks up
         return tracemalloc.get_traced_memory()[0]
 
     references = list(map(sys.getrefcount, (*inputs, y)))

@@ -9,6 +9,7 @@ from every_estimator import CLASSES, FULL_TREES, answers, each, each_layout, fit
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 from sklearn.base import is_classifier
+from split_oracle import least_stump_loss, split_loss
 from twins import assert_same_tree
 
 import cyboost as cb
@@ -59,7 +60,14 @@ def test_boosting_a_thousand_classes(member, algorithm):
     X, y = ROWS[:, None], ROWS // 3
     model = cb.AdaBoostClassifier(member, n_estimators=5, algorithm=algorithm).fit(X, y)
     assert_allclose(model.predict_proba(X).sum(axis=1), 1)
-    assert model.score(X, y) >= 0.002
+    assert len(model.estimators_) == 5
+    # The best that a stump can do is to get two classes right, and to divide none.
+    assert model.estimator_errors_[0] == pytest.approx(0.998, abs=1e-12)
+    left = X[:, 0] <= model.estimators_[0].tree_.threshold[0]
+    if member is None:
+        least = least_stump_loss(X.astype(np.float32), y, np.ones(3000), gini=True)
+        assert split_loss("gini", y, np.ones(3000), left) == pytest.approx(least, abs=1e-9)
+    assert not set(y[left]) & set(y[~left])
 
 
 @pytest.mark.parametrize("dense", [True, False])
