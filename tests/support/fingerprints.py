@@ -72,6 +72,8 @@ class Case:
         weights = None
         if self.fractional:
             weights = random.random_sample(self.n_rows) * (np.arange(self.n_rows) % 13 > 0)
+            if self.n_rows > 8192:  # NumPy's releases add more in different orders, so be exact
+                weights = np.floor(weights * 2**30) / 2**30
         if self.missing:
             X[::11, 0], X[signal > 3, 5], X[::3, 6] = np.nan, np.nan, np.nan
         if self.layout == "float64":
