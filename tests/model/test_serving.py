@@ -35,7 +35,12 @@ def case(shape, dtype, width=1):
     return trees, X, trees.values[slow_leaves(trees, X), 0]
 
 
+def path_of(predictor, X):
+    return predictor.engine_for(X).describe_path(len(X))
+
+
 def check_batches(predictor, X, expected):
+    assert {path_of(predictor, X[:size])["block_chunks"] > 0 for size in BATCHES} == {False, True}
     for form in FORMS.values():
         assert_array_equal(predictor.predict(form(X), 1), expected)
         for size in BATCHES:
@@ -86,6 +91,7 @@ def test_regrouping_changes_only_the_rounding(shape, dtype, width):
     trees, X, outputs = case(shape, dtype, width)
     predictor = LeafSum(trees, trees.values[:, 0], regroup=True)
     sums = predictor.predict(X)
+    assert path_of(predictor, X)["trees"] == (X.shape[1] if shape == "stumps" else len(trees))
     assert_allclose(sums, outputs.sum(axis=1), rtol=0, atol=1e-12)
     check_batches(predictor, X, sums)
 
@@ -97,6 +103,23 @@ def test_more_features_than_a_narrow_link_can_name():
     predictor = LeafSum(trees, trees.values[:, 0])
     assert_array_equal(predictor.predict(np.tile(X, (9, 1))), expected)
     assert_array_equal(predictor.predict(FORMS["csr"](X)), expected[:3])
+    path = path_of(predictor, np.tile(X, (9, 1)))
+    assert (path["word_bytes"], path["block_chunks"]) == (8, 0)
+
+
+@pytest.mark.parametrize(("shape", "all_on_top"), [("shallow", True), ("deep", False)])
+def test_only_small_trees_apply_every_split_to_every_row(shape, all_on_top):
+    trees, X, _ = case(shape, np.float32)
+    path = path_of(LeafSum(trees, trees.values[:, 0]), X)
+    assert path["word_bytes"] == 4
+    assert path["top_splits"] > 0
+    assert (path["top_splits"] == sum(SHAPES[shape][0])) == all_on_top
+
+
+def test_a_lone_tree_of_many_features_is_not_flattened(monkeypatch):
+    trees, X, outputs = case("one tree of many features", np.float32)
+    monkeypatch.delattr(serving.flatten, "flatten_trees")
+    assert_array_equal(LeafSum(trees, trees.values[:, 0]).predict(X), outputs[:, 0])
 
 
 @pytest.mark.parametrize("form", ["rows", "csr"])
@@ -105,6 +128,7 @@ def test_many_blocks_on_any_threads(form, monkeypatch):
     trees, X, outputs = case("deep", np.float32)
     rows, weights = np.random.default_rng(0).integers(50, len(X), size=5000), np.ones(len(trees))
     batch = FORMS[form](X[rows])
+    assert 1 < path_of(LeafSum(trees, trees.values[:, 0]), X[rows])["block_chunks"] < 20
     for predictor, expected in [
         (LeafSum(trees, trees.values[:, 0]), outputs.cumsum(axis=1)[rows, -1]),
         (LeafMedian(trees, weights), slow_median(outputs[rows, :, 0], weights)),

@@ -46,7 +46,7 @@ cdef struct TopSplits:
     float thresholds[MAX_TOP_SPLITS]  # rounded down, which sends every float32 the same way
 
 
-cdef struct Application:  # of a tree to rows
+cdef struct ApplyCall:  # what the threads of one `find_leaves` read
     const Node* nodes
     Matrix X
     const int32_t* rows  # NULL for all
@@ -74,54 +74,54 @@ def find_leaves(
     """Set out[i] to the leaf of row i, or of rows[i]."""
     if out.shape[0] == 0:
         return
-    cdef Application task
+    cdef ApplyCall call
     cdef int limit
     cdef InterruptCheck interrupt = new_interrupt_check(None)
     cdef SpinPool* pool = as_pool(pool_state)
-    task.nodes, task.X, task.rows = &nodes[0], view_matrix(X), NULL
-    task.out, task.n_rows = &out[0], out.shape[0]
+    call.nodes, call.X, call.rows = &nodes[0], view_matrix(X), NULL
+    call.out, call.n_rows = &out[0], out.shape[0]
     if rows is not None:
-        task.rows = &rows[0]
-    if task.X.by_column:
-        partition_csc_rows(nodes, &task.X, task.rows, out, &interrupt)
+        call.rows = &rows[0]
+    if call.X.by_column:
+        partition_csc_rows(nodes, &call.X, call.rows, out, &interrupt)
         return
     with nogil:
-        task.top.size, task.top.is_whole_tree = 0, False
-        if task.X.starts == NULL and task.rows == NULL:
-            limit = MAX_TOP_SPLITS if task.X.row_step == 1 else MAX_STRIDED_TOP_SPLITS
-            choose_top_splits(task.nodes, limit, &task.top)
-        parallel_for_spans(pool, apply_to_span, &task, task.n_rows, &interrupt)
+        call.top.size, call.top.is_whole_tree = 0, False
+        if call.X.starts == NULL and call.rows == NULL:
+            limit = MAX_TOP_SPLITS if call.X.row_step == 1 else MAX_STRIDED_TOP_SPLITS
+            choose_top_splits(call.nodes, limit, &call.top)
+        parallel_for_spans(pool, apply_to_span, &call, call.n_rows, &interrupt)
 
 
 cdef Py_ssize_t apply_to_span(void* context, Py_ssize_t span, Py_ssize_t thread) noexcept nogil:
     """The task that finds the leaves of one span of rows."""
-    cdef const Application* task = <Application*>context
-    cdef Py_ssize_t size, work = 0, start = span * SPAN, stop = min(start + SPAN, task.n_rows)
+    cdef const ApplyCall* call = <ApplyCall*>context
+    cdef Py_ssize_t size, work = 0, start = span * SPAN, stop = min(start + SPAN, call.n_rows)
     while start < stop:
         size = min(<Py_ssize_t>APPLY_ROWS, stop - start)
-        if task.X.is_double:
-            work += apply_to_chunk(task, <const double*>task.X.data, start, size)
+        if call.X.is_double:
+            work += apply_to_chunk(call, <const double*>call.X.data, start, size)
         else:
-            work += apply_to_chunk(task, <const float*>task.X.data, start, size)
+            work += apply_to_chunk(call, <const float*>call.X.data, start, size)
         start += size
     return work
 
 
 cdef Py_ssize_t apply_to_chunk(
-    const Application* task, const floating* data, Py_ssize_t start, Py_ssize_t size
+    const ApplyCall* call, const floating* data, Py_ssize_t start, Py_ssize_t size
 ) noexcept nogil:
     """Find the leaves of `size` rows from `start` on. Return the work done."""
-    cdef const Node* nodes = task.nodes
-    cdef const TopSplits* top = &task.top
-    cdef int32_t* at = task.out + start
-    cdef Py_ssize_t i, row, step = task.X.row_step
+    cdef const Node* nodes = call.nodes
+    cdef const TopSplits* top = &call.top
+    cdef int32_t* at = call.out + start
+    cdef Py_ssize_t i, row, step = call.X.row_step
     cdef floating[APPLY_ROWS] gathered
     cdef const floating* column
     cdef const Node* node
     memset(at, 0, size * sizeof(int32_t))
     for i in range(top.size):
         node = nodes + top.splits[i]
-        column = data + node.feature * task.X.feature_step + start * step
+        column = data + node.feature * call.X.feature_step + start * step
         if step != 1:
             for row in range(size):
                 gathered[row] = column[row * step]
@@ -132,7 +132,7 @@ cdef Py_ssize_t apply_to_chunk(
             split_column(nodes, node, column, node.threshold, at, size)
     if top.is_whole_tree:
         return size * top.size
-    return size * top.size + 4 * descend_by_levels(nodes, task.X, data, task.rows, start, size, at)
+    return size * top.size + 4 * descend_by_levels(nodes, call.X, data, call.rows, start, size, at)
 
 
 cdef void choose_top_splits(const Node* nodes, int limit, TopSplits* top) noexcept nogil:
@@ -240,7 +240,7 @@ cdef int partition_csc_rows(
     cdef double[::1] column = np.zeros(X.n_rows)
     cdef NodeRows[::1] stack = np.empty(nodes.shape[0], NODE_ROWS)
     cdef Py_ssize_t n_stacked = 1, i, row, first, last, middle, n_right
-    cdef NodeRows part
+    cdef NodeRows reached
     cdef Node node
     cdef int32_t item
     cdef bint scatters, left
@@ -249,19 +249,19 @@ cdef int partition_csc_rows(
     with nogil:
         while n_stacked:
             n_stacked -= 1
-            part = stack[n_stacked]
-            node = nodes[part.node]
-            if node.left == NO_CHILD or part.start == part.stop:
-                for i in range(part.start, part.stop):
-                    out[order[i]] = part.node
+            reached = stack[n_stacked]
+            node = nodes[reached.node]
+            if node.left == NO_CHILD or reached.start == reached.stop:
+                for i in range(reached.start, reached.stop):
+                    out[order[i]] = reached.node
                 continue
             first, last = X.starts[node.feature], X.starts[node.feature + 1]
-            scatters = (last - first) // SEARCH_COST < part.stop - part.start
+            scatters = (last - first) // SEARCH_COST < reached.stop - reached.start
             if scatters:
                 for i in range(first, last):
                     column[X.indices[i]] = stored(X, i)
-            middle, n_right = part.start, 0
-            for i in range(part.start, part.stop):
+            middle, n_right = reached.start, 0
+            for i in range(reached.start, reached.stop):
                 item = order[i]
                 row = item if rows == NULL else rows[item]
                 value = column[row] if scatters else cell(X, row, node.feature)
@@ -273,10 +273,10 @@ cdef int partition_csc_rows(
             if scatters:
                 for i in range(first, last):
                     column[X.indices[i]] = 0
-            stack[n_stacked] = NodeRows(node.right, middle, part.stop)
-            stack[n_stacked + 1] = NodeRows(node.left, part.start, middle)
+            stack[n_stacked] = NodeRows(node.right, middle, reached.stop)
+            stack[n_stacked + 1] = NodeRows(node.left, reached.start, middle)
             n_stacked += 2
-            check_interrupt(interrupt, part.stop - part.start)
+            check_interrupt(interrupt, reached.stop - reached.start)
     return 0
 
 

@@ -137,6 +137,18 @@ cdef class Predictor:
         batch.out_codes, batch.out_step = &out[0, 0], out.strides[0] // sizeof(Py_ssize_t)
         self.run_batch(&batch, checkpoint)
 
+    def describe_path(self, Py_ssize_t n_rows):
+        """Say how `run` would take this many rows, so that tests know which path they check."""
+        cdef Batch batch
+        batch.output = LEAF_SUM if self.weights == NULL else LEAF_MEDIAN
+        batch.trees, batch.table, batch.start, batch.stop = self.trees, self.table, 0, n_rows
+        return {
+            "trees": self.trees.n_trees,
+            "word_bytes": self.word_size,
+            "top_splits": self.trees.top_starts[self.trees.n_trees],
+            "block_chunks": count_block_chunks(&batch, self.word_size),
+        }
+
     cdef int run_batch(self, const Batch* batch, checkpoint) except -1:
         """Allocate the scratch memory, and predict without the GIL."""
         cdef BatchScratch scratch
