@@ -5,13 +5,13 @@ from numpy.typing import NDArray
 
 from cyboost._types import Floats, Indices, Matrix
 
-class Engine:
+class Predictor:
     def __init__(
         self,
         nodes: NDArray[np.int32] | NDArray[np.int64],
         roots: NDArray[np.int64],
-        crowns: NDArray[np.int64],
-        crown_starts: NDArray[np.int64],
+        top_splits: NDArray[np.int64],
+        top_starts: NDArray[np.int64],
         features: Indices,
         slots: Indices,
         slot_bits: int,
@@ -31,5 +31,6 @@ class Engine:
     def find_codes(
         self, X: Matrix, out: NDArray[np.intp], checkpoint: Callable[[], None], start: int
     ) -> None: ...
+    def describe_path(self, n_rows: int) -> dict[str, int]: ...
 
 def list_undecided(sums: Floats, lead: float, rows: NDArray[np.intp]) -> int: ...
