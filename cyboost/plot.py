@@ -15,12 +15,11 @@ from cyboost._data.columns import Column
 from cyboost._data.names import numbered_names
 from cyboost._data.targets import read_labels, read_numbers
 from cyboost._data.weights import read_weights
-from cyboost._estimators.adaboost_classifier import AdaBoostClassifier
-from cyboost._estimators.base_adaboost import BaseAdaBoost
+from cyboost._estimators.base import model_of
 from cyboost._estimators.base_forest import BaseForest
+from cyboost._estimators.ensemble import Ensemble
 from cyboost._explain.steps import StumpSum
-from cyboost._model.serving import LeafSum
-from cyboost._model.sparse_values import by_node
+from cyboost._model.tree_model import TreeModel
 from cyboost._types import Floats
 
 try:
@@ -81,7 +80,7 @@ def error_curve(
     >>> ax = plot.error_curve(model, X[::2], y[::2], label="training rows")
     >>> ax = plot.error_curve(model, X[1::2], y[1::2], label="test rows", ax=ax)
     """
-    if not isinstance(model, BaseAdaBoost | BaseForest):
+    if not isinstance(model, Ensemble):
         raise TypeError(
             f"error_curve needs a cyboost AdaBoost or forest, but got {type(model).__name__}."
         )
@@ -99,7 +98,7 @@ def error_curve(
     marker = "o" if len(errors) == 1 else ""
     ax.plot(range(1, len(errors) + 1), errors, marker=marker, label=label)
     ax.xaxis.set_major_locator(ticker.MaxNLocator(steps=[1, 2, 5, 10], integer=True))
-    ax.set_xlabel("rounds" if isinstance(model, BaseAdaBoost) else "trees")
+    ax.set_xlabel("rounds" if hasattr(model, "staged_predict") else "trees")
     ax.set_ylabel("error rate" if is_classifier(model) else "root mean squared error")
     if label is not None:
         _add_legend(ax, ax.get_lines())
@@ -108,17 +107,19 @@ def error_curve(
 
 def _staged_predictions(model: Any, X: Any) -> Iterator[NDArray[Any]]:
     """The (rows, outputs) predictions of the first member, the first two, and so on."""
-    if isinstance(model, BaseAdaBoost):
+    if hasattr(model, "staged_predict"):
         yield from (predicted[:, None] for predicted in model.staged_predict(X))
         return
-    matrix, trees, classes = model._encode(X), model._trees, model._classes
-    stages = LeafSum(trees, by_node(trees.stored_values)).staged(matrix)
+    forest = model_of(model)
+    assert forest is not None
+    stages = forest.leaf_sum.staged(forest.schema.encode(X, type(model).__name__))
     for n_trees, sums in enumerate(stages, 1):
-        if classes is None:
-            yield sums / n_trees
+        means = forest.link.output(sums) * (len(forest.trees) / n_trees)
+        if forest.classes is None:
+            yield means
         else:
-            winners = (sums / n_trees).reshape(len(sums), len(classes), -1).argmax(2)
-            yield _as_labels(classes, winners)
+            winners = means.reshape(len(means), len(forest.classes), -1).argmax(2)
+            yield _as_labels(forest.classes, winners)
 
 
 def _as_labels(classes: list[NDArray[Any]], codes: NDArray[Any]) -> NDArray[np.object_]:
@@ -311,8 +312,11 @@ def step_functions(
     >>> model = AdaBoostClassifier().fit(X, y)
     >>> axes = plot.step_functions(model, ["worst area", "worst texture"])
     """
-    node_values, measure = _summands(model)
-    stumps = StumpSum.of(model._trees, node_values)
+    fitted = _sum_of_stumps(model)
+    stumps, measure = (
+        StumpSum.of(fitted.trees, _summands(fitted)),
+        f"part of the {fitted.link.output_name}",
+    )
     names = _feature_names(model, feature_names)
     if features is None:
         used = np.unique(stumps.features).tolist()
@@ -322,7 +326,7 @@ def step_functions(
         chosen = [_find_feature(feature, names) for feature in wanted]
         if not chosen:
             raise ValueError("features is empty. Name at least one, or pass None for all.")
-    columns = [model._schema.column(feature) for feature in chosen]
+    columns = [fitted.schema.column(feature) for feature in chosen]
     axes = _new_panels(columns) if ax is None else np.ravel(np.array(ax, object)).tolist()
     if len(axes) != len(chosen):
         raise ValueError(
@@ -350,31 +354,32 @@ def step_functions(
     return axes
 
 
-def _summands(model: Any) -> tuple[Floats, str]:
-    """What each node adds to the model's outputs, and the name of that."""
-    if not isinstance(model, AdaBoostClassifier | BaseForest):
+def _sum_of_stumps(estimator: Any) -> TreeModel:
+    model = model_of(estimator) if isinstance(estimator, Ensemble) else None
+    if not isinstance(estimator, Ensemble) or (model is not None and not model.is_additive):
         raise TypeError(
             "step_functions needs a sum of stumps, which is a cyboost AdaBoostClassifier or "
-            f"forest, but got {type(model).__name__}. For other models, use "
+            f"forest, but got {type(estimator).__name__}. For other models, use "
             "sklearn.inspection.PartialDependenceDisplay."
         )
-    model._fitted_schema()
-    trees = model._trees
-    if trees is None or np.diff(trees.offsets).max() > 3 or trees.n_outputs > 1:
+    if model is None or np.diff(model.trees.offsets).max() > 3 or model.trees.n_outputs > 1:
         raise ValueError(
             "step_functions needs a model with one output, whose members are trees of depth 1 "
             "grown by cyboost. For other models, use sklearn.inspection.PartialDependenceDisplay."
         )
-    if isinstance(model, BaseForest):
-        values = trees.values[:, 0] / len(trees)
-        if not is_classifier(model):
-            return values, "part of the prediction"
-        return values[:, 1:] if values.shape[1] == 2 else values, "part of the probability"
-    # The decision function is the weighted mean of the members' own.
-    weights = model.estimator_weights_[: len(trees)]
-    own = model._ballot.decision(model._ballot.votes(trees.values[:, 0]), 1.0)
-    shares = np.repeat(weights / weights.sum(), np.diff(trees.offsets))
-    return own.reshape(len(shares), -1) * shares[:, None], "part of the decision function"
+    return model
+
+
+def _summands(model: TreeModel) -> Floats:
+    """What each node adds to the output. Of two classes, only the second is drawn."""
+    values = model.leaf_values[:].copy()
+    # The link's constant is dealt out among the trees, by the size of their values.
+    sizes = values.sum(axis=1, keepdims=True)
+    constant = model.link.output(np.zeros((1, values.shape[1])))
+    parts = model.link.change_in_output(values)
+    if constant.any():
+        parts += constant * sizes / sizes[model.trees.offsets[:-1]].sum()
+    return parts[:, -1:] if model.trees.n_classes == 2 else parts
 
 
 def _find_feature(feature: Any, names: list[str]) -> int:

@@ -219,7 +219,7 @@ def test_bad_arguments_are_named_and_leave_no_figure():
         (ValueError, "has 1 names", lambda: plot.importances(deep, feature_names=["a"])),
         (TypeError, "regression forest", lambda: plot.intervals(stumps, X, y)),
         (ValueError, "quantiles=True", lambda: plot.intervals(deep, X, y)),
-        (TypeError, "sum of stumps", lambda: plot.step_functions(AdaBoostRegressor())),
+        (TypeError, "sum of stumps", lambda: plot.step_functions(AdaBoostRegressor().fit(X, y))),
         (NotFittedError, "not fitted", lambda: plot.step_functions(AdaBoostClassifier())),
         (ValueError, "depth 1", lambda: plot.step_functions(deep)),
         (ValueError, "no split", lambda: plot.step_functions(flat)),

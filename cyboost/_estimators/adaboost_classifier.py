@@ -15,7 +15,7 @@ from cyboost._estimators.adaboost_members import default_member
 from cyboost._estimators.base import count_threads, derived, threads_for
 from cyboost._estimators.base_adaboost import BOOSTING, BaseAdaBoost, Problem
 from cyboost._estimators.parameters import NONE, Parameter, Seed, instances, numbers, options
-from cyboost._model.serving import LeafSum
+from cyboost._model.tree_model import TreeModel, VoteLink
 from cyboost._model.votes import Ballot
 from cyboost._training.algorithms import LiteralSamme, RealSamme, Samme, last_stage, running_sums
 from cyboost._training.boosting import Boosting, Round
@@ -243,43 +243,51 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
         except ValueError:  # a foreign member or `class_weight` may need more rows than are left
             return None
 
-    @derived
-    def _ballot(self) -> Ballot:
-        return Ballot(self.n_classes_, self._real)
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if name == "probability" and self.__sklearn_is_fitted__():  # it takes effect at once
+            self._adopt(**self._fitted_state())
 
     @derived
-    def _leaf_sum(self) -> LeafSum:
-        assert self._trees is not None
-        votes = self._ballot.node_votes(self._trees, self.estimator_weights_)
-        return LeafSum(self._trees, votes, regroup=True)
+    def _link(self) -> VoteLink:
+        return self._link_at(self.estimator_weights_.sum())
+
+    def _link_at(self, total_weight: float) -> VoteLink:
+        """The link of the members that have this much weight together."""
+        ballot, scale = Ballot(self.n_classes_, self._real), self._vote_scale
+        if self.probability != "scaled":
+            self._check_parameters()  # it may have been set since the fit
+            scale = ballot.sklearn_scale(total_weight)
+        return VoteLink(ballot, total_weight, scale)
+
+    def _describe_model(self) -> TreeModel | None:
+        if self._trees is None:
+            return None
+        parts = self._schema, self._trees, [self.classes_], self.estimator_weights_
+        return TreeModel.vote_of(*parts, self._link)
 
     def _sums(self, X: Any) -> Floats:
         """Each row's votes, summed over the members."""
-        if self.__dict__.get("_trees") is None:
+        if (model := self._model) is None:
             return last_stage(self._staged_sums(X))
-        rows = self._schema.encode(X, type(self).__name__)
-        return self._leaf_sum.predict(rows, threads_for(rows, self.n_jobs))
+        rows = model.schema.encode(X, type(self).__name__)
+        return model.leaf_sum.predict(rows, threads_for(rows, self.n_jobs))
 
     def _staged_sums(self, X: Any) -> Iterator[Floats]:
         rows = self._rows(X)
-        if self._trees is not None:
-            return self._leaf_sum.staged(rows)
+        if (model := self._model) is not None:
+            return model.leaf_sum.staged(rows)
         outputs = (foreign_outputs(m, rows, self.classes_, self._real) for m in self.estimators_)
-        return running_sums(self._ballot, outputs, self.estimator_weights_)
+        return running_sums(self._link.ballot, outputs, self.estimator_weights_)
 
-    def _staged_with_weight(self, X: Any) -> Iterator[tuple[Floats, float]]:
-        return zip(self._staged_sums(X), np.cumsum(self.estimator_weights_), strict=False)
-
-    def _scale_at(self, total_weight: float | None = None) -> float:
-        if self.probability == "scaled":
-            return self._vote_scale
-        self._check_parameters()  # it may have been set since the fit
-        return self._ballot.sklearn_scale(total_weight or self.estimator_weights_.sum())
+    def _stages(self, X: Any) -> Iterator[tuple[Floats, VoteLink]]:
+        sums = self._staged_sums(X)
+        return zip(sums, map(self._link_at, np.cumsum(self.estimator_weights_)), strict=False)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class with the most weight behind it, for each row."""
         sums = self._sums(X)
-        return self.classes_[self._ballot.winners(sums)]
+        return self.classes_[self._link.ballot.winners(sums)]
 
     def decision_function(self, X: Any) -> Floats:
         """Each class's votes as a share of all, centred on 0: shape (n_samples, n_classes).
@@ -287,29 +295,29 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
         With two classes it is one number a row, positive for the second.
         """
         sums = self._sums(X)
-        return self._ballot.decision(sums, self.estimator_weights_.sum())
+        return self._link.ballot.decision(sums, self._link.total_weight)
 
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class, as the `probability` parameter defines it."""
         sums = self._sums(X)
-        return self._ballot.proba(sums, self._scale_at())
+        return self._link.ballot.proba(sums, self._link.scale)
 
     def predict_log_proba(self, X: Any) -> Floats:
         """The natural logarithm of `predict_proba`."""
         sums = self._sums(X)
-        return self._ballot.log_proba(sums, self._scale_at())
+        return self._link.ballot.log_proba(sums, self._link.scale)
 
     def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
         """Yield what `predict` would give after each round."""
         for sums in self._staged_sums(X):
-            yield self.classes_[self._ballot.winners(sums)]
+            yield self.classes_[self._link.ballot.winners(sums)]
 
     def staged_decision_function(self, X: Any) -> Iterator[Floats]:
         """Yield what `decision_function` would give after each round."""
-        for sums, weight in self._staged_with_weight(X):
-            yield self._ballot.decision(sums, weight)
+        for sums, link in self._stages(X):
+            yield link.ballot.decision(sums, link.total_weight)
 
     def staged_predict_proba(self, X: Any) -> Iterator[Floats]:
         """Yield the probabilities after each round, on the scale of the finished model."""
-        for sums, weight in self._staged_with_weight(X):
-            yield self._ballot.proba(sums, self._scale_at(weight))
+        for sums, link in self._stages(X):
+            yield link.ballot.proba(sums, link.scale)

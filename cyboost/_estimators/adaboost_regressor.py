@@ -9,11 +9,11 @@ from sklearn.base import RegressorMixin
 
 from cyboost._data.training_set import TrainingSet
 from cyboost._estimators.adaboost_members import default_member
-from cyboost._estimators.base import derived, threads_for
+from cyboost._estimators.base import threads_for
 from cyboost._estimators.base_adaboost import BOOSTING, BaseAdaBoost
 from cyboost._estimators.parameters import Parameter, Seed, options
 from cyboost._kernels.predict import weighted_median
-from cyboost._model.serving import LeafMedian
+from cyboost._model.tree_model import TreeModel
 from cyboost._training.algorithms import R2
 from cyboost._training.boosting import Boosting
 from cyboost._training.early_stopping import Score, squared_error
@@ -104,10 +104,10 @@ class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
     ) -> tuple[dict[str, Callable[[], Any]], Callable[[], dict[str, Any]]]:
         return {"predict": stage.copy}, dict
 
-    @derived
-    def _leaf_median(self) -> LeafMedian:
-        assert self._trees is not None
-        return LeafMedian(self._trees, self.estimator_weights_[: self.n_estimators_])
+    def _describe_model(self) -> TreeModel | None:
+        if self._trees is None:
+            return None
+        return TreeModel.median_of(self._schema, self._trees, self.estimator_weights_)
 
     def _foreign_predictions(self, rows: Any) -> Iterator[Floats]:
         for member in self.estimators_:
@@ -116,8 +116,8 @@ class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
     def predict(self, X: Any) -> Floats:
         """The weighted median of the members' predictions for each row."""
         rows = self._rows(X)
-        if self._trees is not None:
-            return self._leaf_median.predict(rows, threads_for(rows, self.n_jobs))
+        if (model := self._model) is not None:
+            return model.leaf_median.predict(rows, threads_for(rows, self.n_jobs))
         medians = np.empty(rows.shape[0])
         predictions = np.array(list(self._foreign_predictions(rows)))
         weighted_median.weighted_median(
@@ -128,8 +128,8 @@ class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
     def staged_predict(self, X: Any) -> Iterator[Floats]:
         """Yield what `predict` would give after each round."""
         rows = self._rows(X)
-        if self._trees is not None:
-            yield from self._leaf_median.staged(rows)
+        if (model := self._model) is not None:
+            yield from model.leaf_median.staged(rows)
         else:
             weights = self.estimator_weights_[: self.n_estimators_]
             yield from weighted_median.staged_medians(self._foreign_predictions(rows), weights)

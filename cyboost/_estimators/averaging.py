@@ -8,11 +8,9 @@ from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils import Tags
 
 from cyboost._data.targets import Classes
-from cyboost._estimators.base import Estimator, derived, threads_for
+from cyboost._estimators.base import Estimator, threads_for
 from cyboost._model.importances import feature_importances
-from cyboost._model.means import make_summable
-from cyboost._model.serving import LeafSum
-from cyboost._model.sparse_values import by_node
+from cyboost._model.tree_model import TreeModel
 from cyboost._model.trees import Trees
 from cyboost._types import Floats
 
@@ -43,22 +41,18 @@ class Averaging(MultiOutputMixin, Estimator):
     def _classes(self) -> Classes | None:
         return None
 
-    @derived
-    def _leaf_sum(self) -> tuple[LeafSum, Floats]:
-        values, scale = make_summable(self._trees.stored_values, len(self._trees))
-        # NumPy divides by an array of no dimensions sooner than by a Python number.
-        divisor = np.array(scale * len(self._trees))
-        return LeafSum(self._trees, by_node(values)), divisor
+    def _describe_model(self) -> TreeModel:
+        return TreeModel.mean_of(self._schema, self._trees, self._classes)
 
     def _average(self, X: Any, n_jobs: int | None, until_decided: bool = False) -> Floats:
         """The mean leaf of each row, with shape (rows, outputs * classes).
 
         With `until_decided`, only the position of each row's largest entry can be relied on.
         """
-        leaf_sum, divisor = self._leaf_sum
-        matrix = self._schema.encode(X, type(self).__name__)
-        means = leaf_sum.predict(matrix, threads_for(matrix, n_jobs), until_decided)
-        means /= divisor
+        model: Any = self._model
+        matrix = model.schema.encode(X, type(self).__name__)
+        sums = model.leaf_sum.predict(matrix, threads_for(matrix, n_jobs), until_decided)
+        means: Floats = model.link.output(sums)
         return means
 
 

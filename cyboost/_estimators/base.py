@@ -17,6 +17,7 @@ from cyboost._data.training_set import TrainingSet, read_training_set
 from cyboost._estimators.parameters import Parameter, check_parameters, document_parameters
 from cyboost._format.migrations import migrate
 from cyboost._format.state import FORMAT, STORED_NAMES, check_format, read_fitted, write_fitted
+from cyboost._model.tree_model import TreeModel
 from cyboost._types import Matrix
 
 Value = TypeVar("Value")
@@ -64,6 +65,11 @@ class derived(Generic[Value]):
         raise AttributeError(f"{self._name} follows from the fitted model and cannot be assigned.")
 
 
+def model_of(estimator: "Estimator") -> TreeModel | None:
+    """What the layers above read of a fitted estimator. None if it boosts foreign members."""
+    return estimator._model
+
+
 def _frozen(state: dict[str, Any]) -> dict[str, Any]:
     """Prediction works from copies of these arrays, which an edit in place would not reach."""
     for array in state.get("estimator_weights_"), getattr(state.get("_schema"), "names", None):
@@ -106,6 +112,14 @@ class Estimator(BaseEstimator):
         if names is None:
             raise AttributeError(f"This {type(self).__name__} was fitted without feature names.")
         return names
+
+    @derived
+    def _model(self) -> TreeModel | None:
+        """The fitted model as a value, or None if its trees are not the engine's."""
+        return self._describe_model()
+
+    def _describe_model(self) -> TreeModel | None:
+        raise NotImplementedError
 
     def _fitted_schema(self) -> Schema:
         if not self.__sklearn_is_fitted__():

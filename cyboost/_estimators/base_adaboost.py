@@ -50,11 +50,11 @@ from cyboost._model.trees import Trees
 from cyboost._threads import Workers
 from cyboost._training.algorithms import Algorithm
 from cyboost._training.boosting import Boosting, Round
-from cyboost._training.bootstrap import draw_seeds, generator_of
 from cyboost._training.early_stopping import EarlyStopping, Score
 from cyboost._training.hold_out import choose_held_out, read_validation, split
 from cyboost._training.learners import ForeignLearner
 from cyboost._training.row_weights import RowWeights
+from cyboost._training.seeds import draw_seeds, generator_of
 from cyboost._types import Floats
 
 BOOSTING = {

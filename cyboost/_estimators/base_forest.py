@@ -38,10 +38,11 @@ from cyboost._model import paths
 from cyboost._model.serving import LeafFinder
 from cyboost._model.trees import Trees, join_trees
 from cyboost._training.backends import count_processes, grow_on_backend
-from cyboost._training.bootstrap import Bootstrap, draw_seeds, sample_size
 from cyboost._training.forest import ForestPlan, grow_trees
 from cyboost._training.oob_score import score_out_of_bag
 from cyboost._training.replay import Replay
+from cyboost._training.row_sampler import Bootstrap, sample_size
+from cyboost._training.seeds import draw_seeds
 from cyboost._types import Floats, Indices
 
 Metric: TypeAlias = Callable[[Any, Any], float]
@@ -223,10 +224,17 @@ oob_score_ : float
 
     def _plan(self, template: BaseTree, data: TrainingSet) -> ForestPlan:
         n_rows = data.X.shape[0]
-        n_draws = sample_size(self.max_samples, n_rows, data.weights) if self.bootstrap else None
-        bootstrap = Bootstrap(n_rows, n_draws, data.weights)
+        weights = data.weights
+        totals = (n_rows, n_rows) if weights is None else (weights.sum(), np.count_nonzero(weights))
+        bootstrap = Bootstrap(n_rows, self._count_draws(n_rows, *totals), weights)
         rules = resolve_rules(template, data)
         return ForestPlan(data.X, data.target, rules, bootstrap, native=self.native)
+
+    def _count_draws(self, n_rows: int, total_weight: float, n_weighty: int) -> int | None:
+        """The size of each tree's sample, or None if every tree gets every row."""
+        if not self.bootstrap:
+            return None
+        return sample_size(self.max_samples, n_rows, total_weight, n_weighty)
 
     def _grow(self, plan: ForestPlan, seeds: list[int]) -> Trees:
         n_processes = count_processes(self.n_jobs)

@@ -32,10 +32,10 @@ from cyboost._model.serving import LeafSum
 from cyboost._model.tree_view import TreeView
 from cyboost._model.trees import Trees
 from cyboost._threads import Workers
-from cyboost._training.bootstrap import draw_seeds
 from cyboost._training.class_weights import weigh_classes
 from cyboost._training.grower import Grower
 from cyboost._training.pruning import pruning_path
+from cyboost._training.seeds import draw_seeds
 from cyboost._types import Floats
 
 _TREE = {

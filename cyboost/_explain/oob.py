@@ -13,9 +13,10 @@ from cyboost._estimators.base_forest import SAMPLES_UNKNOWN, BaseForest
 from cyboost._estimators.parameters import Seed
 from cyboost._kernels.inspect.permutation_importance import added_losses
 from cyboost._threads import Workers
-from cyboost._training.bootstrap import Bootstrap, draw_seeds
 from cyboost._training.class_weights import apply_factors
 from cyboost._training.oob_score import find_unscored_class
+from cyboost._training.row_sampler import Bootstrap
+from cyboost._training.seeds import draw_seeds
 from cyboost._types import Floats
 
 

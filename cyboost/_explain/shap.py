@@ -5,17 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.sparse import issparse
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import is_classifier
 
 from cyboost._data.frames import Frame
 from cyboost._data.names import numbered_names
 from cyboost._data.schema import Schema
-from cyboost._estimators.adaboost_classifier import AdaBoostClassifier
-from cyboost._estimators.adaboost_regressor import AdaBoostRegressor
-from cyboost._estimators.averaging import Averaging
-from cyboost._estimators.base import count_threads
+from cyboost._estimators.base import Estimator, count_threads, model_of
 from cyboost._model.shapley import shapley_values
-from cyboost._model.sparse_values import by_node
+from cyboost._model.tree_model import TreeModel
 from cyboost._types import Floats, Matrix
 
 if TYPE_CHECKING:
@@ -87,65 +84,54 @@ def shap_values(model: Any, X: Any, *, n_jobs: int | None = None) -> ShapValues:
     >>> np.allclose(result.base_values + result.values.sum(axis=1), forest.predict(X[:5]))
     True
     """
-    _check_model(model)
+    fitted = _explicable_model(model)
     if n_jobs is None:
         n_jobs = getattr(model, "n_jobs", None)
     elif not isinstance(n_jobs, int | np.integer) or n_jobs == 0:
         raise ValueError(f"n_jobs must be None or an integer other than 0, but is {n_jobs!r}.")
-    schema, owner = model._schema, type(model).__name__
+    schema, owner = fitted.schema, type(model).__name__
     table = schema.align(X, owner)
     matrix = schema.encode_aligned(table, owner)
-    explain = _explain_votes if isinstance(model, AdaBoostClassifier) else _explain_mean
-    values, base = explain(model, matrix, count_threads(n_jobs))
+    values, base = _explain(fitted, matrix, count_threads(n_jobs))
     names = numbered_names(schema.n_features) if schema.names is None else schema.names
     base_values = np.repeat(base, matrix.shape[0], axis=0)
     return ShapValues(values, base_values, _as_given(table, matrix, schema), list(names))
 
 
-def _check_model(model: Any) -> None:
-    if isinstance(model, AdaBoostRegressor):
-        raise TypeError(
-            "shap_values cannot explain an AdaBoostRegressor: its weighted median is not a sum of "
-            "trees. Use shap.PermutationExplainer(model.predict, X) or "
-            "sklearn.inspection.permutation_importance, or explain a RandomForestRegressor."
-        )
-    if not isinstance(model, Averaging | AdaBoostClassifier):
-        kind = type(model)
+def _explicable_model(estimator: Any) -> TreeModel:
+    kind = type(estimator)
+    if not isinstance(estimator, Estimator):
         raise TypeError(
             "shap_values needs a cyboost tree, forest or AdaBoostClassifier, but got "
             f"{kind.__module__}.{kind.__name__}. Convert a scikit-learn model with "
             "cyboost.from_sklearn; of a pipeline, pass the last step and the transformed X."
         )
-    check_is_fitted(model)
-    if model._trees is None:
+    model = model_of(estimator)
+    if model is None and is_classifier(estimator):
         raise ValueError(
-            "shap_values needs members that are cyboost's own trees, but this AdaBoostClassifier "
-            f"holds {type(model.estimators_[0]).__name__} objects. Boost a decision tree with "
+            f"shap_values needs members that are cyboost's own trees, but this {kind.__name__} "
+            f"holds {type(estimator.estimators_[0]).__name__} objects. Boost a decision tree with "
             "native=True, or use shap.PermutationExplainer(model.decision_function, X)."
         )
+    if model is None or not model.is_additive:
+        raise TypeError(
+            f"shap_values cannot explain an {kind.__name__}: its weighted median is not a sum of "
+            "trees. Use shap.PermutationExplainer(model.predict, X) or "
+            "sklearn.inspection.permutation_importance, or explain a RandomForestRegressor."
+        )
+    return model
 
 
-def _explain_mean(model: Averaging, X: Matrix, n_threads: int) -> tuple[Floats, Floats]:
-    trees, classes = model._trees, model._classes
-    values, base = shapley_values(trees, by_node(trees.stored_values), X, n_threads)
-    if classes is not None and len(classes) > 1:  # outputs with fewer classes are padded
-        real = (np.arange(trees.n_classes) < np.c_[[len(labels) for labels in classes]]).ravel()
-        values, base = values[:, :, real], base[real]
-    values /= len(trees)
-    base = base[None] / len(trees)
-    is_scalar = classes is None and model.n_outputs_ == 1
+def _explain(model: TreeModel, X: Matrix, n_threads: int) -> tuple[Floats, Floats]:
+    """The contributions, and one row of base values."""
+    values, base = shapley_values(model.trees, model.leaf_values, X, n_threads)
+    values, base = model.link.change_in_output(values), model.link.output(base[None])
+    counts = [len(labels) for labels in model.classes or []]
+    if len(counts) > 1:  # outputs with fewer classes are padded
+        real = (np.arange(max(counts)) < np.c_[counts]).ravel()
+        return values[:, :, real], base[:, real]
+    is_scalar = base.shape[1] == 1 and counts != [1]
     return (values[:, :, 0], base[:, 0]) if is_scalar else (values, base)
-
-
-def _explain_votes(model: AdaBoostClassifier, X: Matrix, n_threads: int) -> tuple[Floats, Floats]:
-    trees, ballot, weights = model._trees, model._ballot, model.estimator_weights_
-    assert trees is not None
-    values, base = shapley_values(trees, ballot.node_votes(trees, weights), X, n_threads)
-    # The decision is a line in the summed votes: contributions take its slope, the base all of it.
-    base = ballot.decision(base[None], weights.sum())
-    ends = ballot.decision(np.array([[0.0], [1.0]]), 1.0).ravel()
-    values *= (ends[1] - ends[0]) / weights.sum()
-    return (values[:, :, 0] if base.ndim == 1 else values), base
 
 
 def _as_given(table: Any, matrix: Matrix, schema: Schema) -> Any:

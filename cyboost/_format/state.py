@@ -14,7 +14,7 @@ from cyboost._format.expect import expect, expect_integer
 from cyboost._format.leaf_targets import read_leaf_targets, write_leaf_targets
 from cyboost._format.trees import read_trees, write_trees
 from cyboost._model.intervals import Calibration
-from cyboost._training.bootstrap import Bootstrap
+from cyboost._training.row_sampler import Bootstrap
 
 FORMAT = 2
 

@@ -7,8 +7,9 @@ import sklearn.tree
 from cyboost._estimators import forest_classifier, forest_regressor, tree
 from cyboost._estimators.adaboost_classifier import AdaBoostClassifier
 from cyboost._estimators.adaboost_regressor import AdaBoostRegressor
-from cyboost._estimators.base import Estimator
+from cyboost._estimators.base import Estimator, model_of
 from cyboost._estimators.stump import DecisionStump
+from cyboost._model.tree_model import TreeModel
 
 ESTIMATORS: dict[str, type[Estimator]] = {
     kind.__name__: kind
@@ -47,10 +48,13 @@ def name_of(model: Any, action: str) -> str:
     )
 
 
-def refuse_foreign_members(model: Any, action: str) -> None:
-    if members := vars(model).get("_foreign"):
+def engine_model(estimator: Any, action: str) -> TreeModel:
+    """The model of a fitted estimator of ours, which must consist of the engine's own trees."""
+    name = name_of(estimator, action)
+    if (model := model_of(estimator)) is None:
         raise ValueError(
-            f"Cannot {action} this {type(model).__name__}: its members are foreign estimators "
-            f"({type(members[0]).__name__}), which cyboost did not grow and knows only as Python "
-            "objects. Use pickle or joblib, or boost plain trees with native=True."
+            f"Cannot {action} this {name}: its members are foreign estimators "
+            f"({type(estimator.estimators_[0]).__name__}), which cyboost did not grow and knows "
+            "only as Python objects. Use pickle or joblib, or boost plain trees with native=True."
         )
+    return model

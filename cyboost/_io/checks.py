@@ -9,8 +9,6 @@ from sklearn.base import is_classifier
 from cyboost._data.columns import Kind
 from cyboost._data.limits import MAX_CLASSES, MAX_FEATURES, MAX_LEVELS, MAX_ROWS
 from cyboost._data.schema import Schema
-from cyboost._estimators.base_adaboost import BaseAdaBoost
-from cyboost._estimators.base_forest import BaseForest
 from cyboost._estimators.stump import DecisionStump
 from cyboost._estimators.tree import BaseTree
 from cyboost._format.expect import (
@@ -22,7 +20,7 @@ from cyboost._format.expect import (
 )
 from cyboost._format.state import STORED_NAMES
 from cyboost._model.trees import Trees
-from cyboost._training.bootstrap import MAX_DRAWS
+from cyboost._training.row_sampler import MAX_DRAWS
 
 _LARGEST = float(np.finfo(np.float64).max)
 _MAX_SEED = 2**32 - 1
@@ -35,11 +33,12 @@ def check_fitted(model: Any) -> None:
         expect(is_own, f"{STORED_NAMES[attribute]} is no part of this kind of model")
     _check_schema(model._schema)
     expect(isinstance(model._trees, Trees), "it has no trees")
-    n_outputs = 1 if isinstance(model, BaseAdaBoost) else model.n_outputs_
+    n_outputs = getattr(model, "n_outputs_", 1)
     _check_outputs(model, expect_integer(n_outputs, "n_outputs", 1, MAX_FEATURES))
-    if isinstance(model, BaseAdaBoost):
+    # What else an estimator keeps is there to go on training, and differs with how it trains.
+    if "_foreign" in model._private_state:
         _check_boosting(model)
-    elif isinstance(model, BaseForest):
+    elif "_bootstrap" in model._private_state:
         _check_forest(model)
     else:
         expect(len(model._trees) == 1, "a tree consists of several")

@@ -6,7 +6,7 @@ from typing import Any
 from cyboost._estimators.parameters import check_parameters
 from cyboost._format.migrations import migrate
 from cyboost._format.state import read_fitted, write_fitted
-from cyboost._io.catalogue import ESTIMATORS, name_of, refuse_foreign_members
+from cyboost._io.catalogue import ESTIMATORS, engine_model, name_of
 from cyboost._io.checks import check_fitted
 from cyboost._io.container import pack, unpack
 from cyboost._io.document import Tensors, from_document, make_estimator, to_document
@@ -44,17 +44,17 @@ def save(model: Any, path: File) -> None:
     [90.0]
     """
     name = name_of(model, "save")
-    refuse_foreign_members(model, "save")
     check_parameters(model, model._parameters)
     tensors: Tensors = {}
     parameters = to_document(model.get_params(deep=False), "parameters", tensors)
     fitted = None
     if model.__sklearn_is_fitted__():
+        engine_model(model, "save")
         try:
             check_fitted(model)
         except (ValueError, *_MALFORMED) as error:
             raise ValueError(f"Cannot save this {name}, which was altered: {error}.") from error
-        fitted = to_document(write_fitted(vars(model)), "fitted", tensors)
+        fitted = to_document(write_fitted(model._fitted_state()), "fitted", tensors)
     document = {"estimator": name, "parameters": parameters, "fitted": fitted}
     write_bytes(path, pack(document, tensors))
 

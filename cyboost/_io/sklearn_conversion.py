@@ -17,7 +17,7 @@ from cyboost._data.names import describe_column
 from cyboost._data.schema import Schema
 from cyboost._data.targets import Classes
 from cyboost._estimators.adaboost_members import choose_template, is_plain_tree
-from cyboost._estimators.averaging import output_attributes
+from cyboost._estimators.base import model_of
 from cyboost._estimators.base_adaboost import BaseAdaBoost
 from cyboost._estimators.base_forest import BaseForest
 from cyboost._estimators.ensemble import Ensemble
@@ -93,15 +93,8 @@ def from_sklearn(model: Any) -> Any:
     if not isinstance(twin, BaseForest):
         return twin._adopt(**twin._state_of(trees_from_sklearn([model.tree_]), schema, classes))
     trees = trees_from_sklearn([member.tree_ for member in model.estimators_])
-    return twin._adopt(
-        _schema=schema,
-        _trees=trees,
-        _seeds=np.array([_seeds_of(member) or [0] for member in model], np.int64).ravel(),
-        _bootstrap=None,
-        estimator_=twin.estimator,
-        **output_attributes(trees, classes),
-        **_copies(model, _OUT_OF_BAG),
-    )
+    seeds = np.array([_seeds_of(member) or [0] for member in model], np.int64).ravel()
+    return twin._become(trees, seeds, schema, classes, others=_copies(model, _OUT_OF_BAG))
 
 
 def _refuse_categories(model: Any, schema: Schema) -> None:
@@ -185,7 +178,7 @@ def to_sklearn(model: Any) -> Any:
     twin = _unfitted_twin(model)
     if not isinstance(model, Ensemble):
         _give_tree(twin, model)
-    elif model._trees is None:
+    elif model_of(model) is None:
         twin.estimators_ = [_foreign_twin(member) for member in model]
     else:
         twin.estimators_ = [_give_tree(_unfitted_twin(member), member) for member in model]
@@ -198,17 +191,17 @@ def to_sklearn(model: Any) -> Any:
     return twin
 
 
-def _refuse_inexpressible(model: Any) -> None:
-    if getattr(model, "_real", False):
+def _refuse_inexpressible(estimator: Any) -> None:
+    if getattr(estimator, "_real", False):
         raise ValueError(
             "scikit-learn no longer has algorithm='SAMME.R', so it cannot express this model. "
             "Fit with algorithm='SAMME', or use to_onnx."
         )
-    schema = model._schema
+    model, schema = model_of(estimator), estimator._fitted_schema()
     special = schema.wide.copy()
     special[list(schema.columns)] = True
-    if model._trees is not None and special.any():
-        special &= np.isin(np.arange(schema.n_features), model._trees.nodes["feature"])
+    if model is not None and special.any():
+        special &= np.isin(np.arange(schema.n_features), model.trees.nodes["feature"])
     if not special.any():
         return
     feature = int(special.argmax())
@@ -217,7 +210,9 @@ def _refuse_inexpressible(model: Any) -> None:
         "number": "needs float64, and scikit-learn's trees round to float32. Shift or rescale it",
         "category": "holds categories, which cyboost splits in a way of its own. Encode it",
     }.get(kind, f"holds {kind}s, and scikit-learn's trees split only numbers. Convert it")
-    others = f" So it is with {special.sum() - 1} more." if special.sum() > 1 else ""
+    others = (
+        f" {special.sum() - 1} other column(s) have the same problem." if special.sum() > 1 else ""
+    )
     raise ValueError(
         "scikit-learn cannot express this model's splits. "
         f"{describe_column(feature, schema.names)} {holds} before fitting, or use to_onnx.{others}"

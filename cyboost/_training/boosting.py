@@ -9,10 +9,10 @@ import numpy as np
 
 from cyboost._model.trees import Trees, join_trees
 from cyboost._training.algorithms import Algorithm
-from cyboost._training.bootstrap import Generator
 from cyboost._training.early_stopping import EarlyStopping
 from cyboost._training.learners import Learner
 from cyboost._training.row_weights import RowWeights
+from cyboost._training.seeds import Generator
 from cyboost._types import Floats
 
 HEAVIEST_MEMBER = 1e100  # keeps sums of votes finite at any learning rate

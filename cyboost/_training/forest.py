@@ -8,9 +8,10 @@ from cyboost._data.targets import Target
 from cyboost._model.sklearn_trees import trees_from_sklearn
 from cyboost._model.trees import TreeCollector, Trees
 from cyboost._threads import Workers
-from cyboost._training.bootstrap import Bootstrap, stream_seed
 from cyboost._training.class_weights import weigh_classes
 from cyboost._training.grower import Grower, Rules
+from cyboost._training.row_sampler import Bootstrap
+from cyboost._training.seeds import stream_seed
 from cyboost._types import Floats, Matrix
 
 # A tree on fewer values than this grows in less time than it takes to hand it to a thread.

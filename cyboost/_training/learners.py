@@ -14,9 +14,9 @@ from cyboost._kernels.random import weighted_resample
 from cyboost._model.paths import leaves_of
 from cyboost._model.trees import Trees
 from cyboost._threads import Workers
-from cyboost._training.bootstrap import SEED_LIMIT, Generator, stream_seed
 from cyboost._training.grower import Grower, Rules
 from cyboost._training.row_weights import RowWeights
+from cyboost._training.seeds import SEED_LIMIT, Generator, stream_seed
 from cyboost._training.stumps import Stumps
 from cyboost._types import Board, Floats, Indices
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cyboost._data.targets import Target
-from cyboost._training.bootstrap import Bootstrap
+from cyboost._training.row_sampler import Bootstrap
 
 
 def score_out_of_bag(

@@ -12,7 +12,7 @@ from cyboost._model.means import make_summable
 from cyboost._model.sparse_values import NodeValues
 from cyboost._model.trees import Trees
 from cyboost._threads import Workers
-from cyboost._training.bootstrap import Bootstrap
+from cyboost._training.row_sampler import Bootstrap
 from cyboost._types import Floats, Indices, Matrix
 
 

@@ -8,11 +8,9 @@ from sklearn.base import is_classifier
 
 from cyboost._estimators.base_adaboost import BaseAdaBoost
 from cyboost._estimators.base_forest import BaseForest
-from cyboost._estimators.parameters import is_integer
 from cyboost._estimators.progress import progress_bar
 from cyboost._estimators.tree_rules import resolve_rules
 from cyboost._model.trees import TreeCollector, Trees
-from cyboost._training.bootstrap import sample_size
 from cyboost.dask._memory import Capacity, Footprint, plan_passes
 from cyboost.dask._partitions import align_columns, as_row_blocks, split_rows
 from cyboost.dask._sampling import Recipe, plan_draws, plan_trees
@@ -82,7 +80,8 @@ def fit(forest: Forest, X: Any, y: Any, sample_weight: Any = None) -> Forest:
     )
     outline = population.outline()
     rules = resolve_rules(forest.estimator, outline)
-    n_draws = _sample_size(forest.max_samples, population) if forest.bootstrap else None
+    total_weight = sum(population.weights or population.lengths)
+    n_draws = forest._count_draws(population.n_rows, total_weight, population.n_weighty)
     recipe = Recipe(population.reader, rules, balance_each_tree, n_draws, type(forest).__name__)
 
     def grow(seeds: list[int]) -> Trees:
@@ -116,13 +115,6 @@ def _check_forest(forest: Any) -> None:
     for parameter, (required, reason) in _REQUIRED.items():
         if (value := getattr(forest, parameter, required)) != required:
             raise ValueError(f"cyboost.dask.fit cannot honour {parameter}={value!r}: {reason}.")
-
-
-def _sample_size(max_samples: float | None, population: Population) -> int:
-    whole: Any = population.n_rows
-    if population.weights is not None and not (max_samples is None or is_integer(max_samples)):
-        whole = max(sum(population.weights), population.n_weighty)
-    return sample_size(max_samples, whole, None)
 
 
 def _current_client() -> Client | None:

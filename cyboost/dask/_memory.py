@@ -10,8 +10,8 @@ from distributed import Client
 from distributed.system import MEMORY_LIMIT
 
 from cyboost._model.trees import NODE
-from cyboost._training.bootstrap import MAX_DRAWS
 from cyboost._training.grower import Rules
+from cyboost._training.row_sampler import MAX_DRAWS
 from cyboost.dask._survey import Population
 
 _USABLE_SHARE = 0.75  # a worker pauses at 80% of its limit

@@ -10,7 +10,6 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 from dask.delayed import Delayed
-from sklearn.utils.validation import check_is_fitted
 
 from cyboost._data.targets import Target, read_labels, read_numbers
 from cyboost._data.vectors import as_array, as_floats
@@ -36,9 +35,8 @@ def as_row_blocks(X: Any) -> Any:
 
 def align_columns(model: Any, X: Any, exactly: bool = False) -> Any:
     """X with the model's columns. One that is absent is found now, and not on a worker."""
-    check_is_fitted(model)
     labels = None if isinstance(X, da.Array) else X.columns.tolist()
-    positions = model._schema.locate(labels, X.shape[1], type(model).__name__, exactly)
+    positions = model._fitted_schema().locate(labels, X.shape[1], type(model).__name__, exactly)
     return X if positions is None else X.iloc[:, positions]
 
 

@@ -1,7 +1,7 @@
 """One pass over the data that grows some batches of trees, each tree on its own sample.
 
-A tree's seed gives the draws that it would give in memory: row numbers, or with weights, places
-along the running total of the weights. Each partition is sent the draws that fall on it, and
+A tree's seed gives the draws that it would give in memory: see row_sampler.py.
+Each partition is sent the draws that fall on it, and
 returns those rows, once for a batch however many of its trees drew them. A tree is then grown on
 its own rows alone, so it owes nothing to the batches, the passes or the workers.
 """
@@ -14,7 +14,6 @@ import dask
 import numpy as np
 from dask.delayed import Delayed
 from dask.sizeof import sizeof
-from numpy.random import RandomState
 from numpy.typing import NDArray
 from scipy import sparse
 
@@ -22,9 +21,9 @@ from cyboost._data.schema import Schema
 from cyboost._data.sparse import for_scipy
 from cyboost._data.targets import Target
 from cyboost._model.trees import Trees, join_trees
-from cyboost._training.bootstrap import Bootstrap
 from cyboost._training.forest import ForestPlan, grow_trees
 from cyboost._training.grower import Rules
+from cyboost._training.row_sampler import Bootstrap, draw, find_rows
 from cyboost._types import Floats, Indices
 from cyboost.dask._partitions import Partition, constant
 from cyboost.dask._survey import Population, Reader
@@ -90,21 +89,9 @@ def plan_trees(
 
 
 def _draw(seeds: list[int], n_draws: int, ends: NDArray[Any], weighted: bool) -> list[Draws]:
-    """Each partition's draws, measured from its start. `ends` are running totals."""
-    starts = [0, *ends[:-1]]
-    by_partition: list[Draws] = [[] for _ in ends]
-    for seed in seeds:
-        places: NDArray[Any]
-        if weighted:
-            places = RandomState(seed).random_sample(n_draws) * ends[-1]
-            places = places.clip(max=np.nextafter(ends[-1], 0))
-        else:
-            places = RandomState(seed).randint(0, ends[-1], n_draws, dtype=np.int64)
-        places.sort()
-        parts = np.split(places, np.searchsorted(places, ends[:-1]))
-        for draws, part, start in zip(by_partition, parts, starts, strict=True):
-            draws.append(part - start if weighted else (part - start).astype(np.int32))
-    return by_partition
+    """Each partition's draws for each seed."""
+    by_tree = (draw(seed, n_draws, ends, weighted) for seed in seeds)
+    return [list(draws) for draws in zip(*by_tree, strict=True)]
 
 
 def _take_drawn(
@@ -117,15 +104,10 @@ def _take_drawn(
         )
     target, weights = recipe.reader.read(partition)
     weights = recipe.reader.weigh(target, weights)
-    if weights is not None:
-        weighty = np.flatnonzero(weights)
-        # Without the last total, a draw that rounding puts past it falls on the last row.
-        totals = np.cumsum(weights[weighty])[:-1]
-        batches = [[weighty[totals.searchsorted(at, "right")] for at in each] for each in batches]
     pieces: list[_Piece | None] = []
     for draws in batches:
-        rows = np.unique(np.concatenate(draws))
-        drawn = [rows.searchsorted(own).astype(np.int32) for own in draws]
+        rows, places = np.unique(find_rows(np.concatenate(draws), weights), return_inverse=True)
+        drawn = np.split(places.astype(np.int32), np.cumsum(list(map(len, draws)))[:-1])
         X = _encode(partition, rows, recipe) if len(rows) else None
         pieces.append(None if X is None else _Piece(X, target.values[rows], drawn))
     return pieces
@@ -141,7 +123,7 @@ def _take_all(partition: Partition, recipe: Recipe) -> _Piece | None:
     return _Piece(X, target.values[rows], [], None if weights is None else weights[rows])
 
 
-def _encode(partition: Partition, rows: NDArray[np.intp], recipe: Recipe) -> Any:
+def _encode(partition: Partition, rows: NDArray[Any], recipe: Recipe) -> Any:
     X = partition[0]
     X = X.tocsr()[rows] if sparse.issparse(X) else X.take(rows, axis=0)
     matrix = recipe.reader.schema.encode(X, recipe.owner)

@@ -16,7 +16,7 @@ from twins import make_data
 import cyboost
 from cyboost import DecisionTreeRegressor, RandomForestClassifier, RandomForestRegressor
 from cyboost._estimators.base import count_threads
-from cyboost._training import bootstrap
+from cyboost._training import row_sampler
 
 X, y = make_data()
 _, labels = make_data(classes=3)
@@ -70,8 +70,8 @@ def test_max_samples_is_a_share_of_the_rows_or_of_the_weight(weight, n_draws):
 
 @pytest.mark.parametrize("weights", [None, np.arange(300.0)])
 def test_a_sample_drawn_in_blocks_is_the_same(weights, monkeypatch):
-    monkeypatch.setattr(bootstrap, "_DRAWS_PER_BLOCK", 64)
-    sampler = bootstrap.Bootstrap(300, 1000, weights)
+    monkeypatch.setattr(row_sampler, "_DRAWS_PER_BLOCK", 64)
+    sampler = row_sampler.Bootstrap(300, 1000, weights)
     assert_array_equal(sampler.tree_weights(5), np.bincount(sampler.rows(5), minlength=300))
 
 

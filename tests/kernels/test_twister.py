@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 from seeds import seeds
 
 from cyboost._kernels.random import mt19937
-from cyboost._training.bootstrap import generator_of
+from cyboost._training.seeds import generator_of
 
 
 @pytest.mark.parametrize("seed", [*seeds(5), 2**32 - 1])

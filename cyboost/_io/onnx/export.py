@@ -7,6 +7,7 @@ from numpy.typing import DTypeLike
 from onnx import ModelProto, ValueInfoProto, helper
 
 from cyboost._data.schema import Schema
+from cyboost._io.catalogue import engine_model
 from cyboost._io.onnx.graph import ML, OPSET, Graph, element_type
 from cyboost._io.onnx.inputs import (
     column_dtype,
@@ -15,12 +16,12 @@ from cyboost._io.onnx.inputs import (
     has_categories,
     matrix_dtype,
 )
-from cyboost._io.onnx.outputs import add_outputs, check_exportable
+from cyboost._io.onnx.outputs import add_outputs
 
 
-def export(model: Any) -> ModelProto:
-    check_exportable(model)
-    schema = model._schema
+def export(estimator: Any) -> ModelProto:
+    model = engine_model(estimator, "export")
+    schema = model.schema
     names = _input_names(schema)
     taken, numbers = set(names), count()
     graph = Graph(lambda hint: _unused(f"{hint}_{next(numbers)}", taken))
@@ -36,7 +37,7 @@ def export(model: Any) -> ModelProto:
         graph.name_output(output.source, outputs[-1].name)
     opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid(ML, graph.ml_opset)]
     return helper.make_model(
-        helper.make_graph(graph.nodes, type(model).__name__, inputs, outputs, graph.constants),
+        helper.make_graph(graph.nodes, type(estimator).__name__, inputs, outputs, graph.constants),
         opset_imports=opsets,
         ir_version=helper.find_min_ir_version_for(opsets),
         producer_name="cyboost",

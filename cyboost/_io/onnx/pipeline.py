@@ -10,30 +10,31 @@ from sklearn.base import is_classifier
 
 from cyboost._data.names import describe_column
 from cyboost._data.schema import Schema
-from cyboost._io.catalogue import ESTIMATORS
+from cyboost._io.catalogue import ESTIMATORS, engine_model
 from cyboost._io.onnx.graph import ML, OPSET, Graph
 from cyboost._io.onnx.inputs import column_dtype, encode_columns, encode_matrix, has_categories
-from cyboost._io.onnx.outputs import add_outputs, check_exportable, label_table
+from cyboost._io.onnx.outputs import add_outputs, label_table
+from cyboost._model.tree_model import TreeModel
 
 
-def declare_outputs(model: Any, scope: Any, inputs: list[Any]) -> list[Any]:
-    check_exportable(model)
+def declare_outputs(estimator: Any, scope: Any, inputs: list[Any]) -> list[Any]:
+    model = engine_model(estimator, "export")
     is_double = any(isinstance(each.type, data_types.DoubleTensorType) for each in inputs)
     real = data_types.DoubleTensorType if is_double else data_types.FloatTensorType
-    if not is_classifier(model):
+    if model.classes is None:
         return [scope.declare_local_variable("variable", real())]
     is_text = _labels(model).dtype == object
     label = data_types.StringTensorType if is_text else data_types.Int64TensorType
     types = {"label": label(), "probabilities": real()}
-    if scope.get_options(model, {"zipmap": True})["zipmap"] and model._trees.n_outputs == 1:
+    if scope.get_options(estimator, {"zipmap": True})["zipmap"] and model.trees.n_outputs == 1:
         by_label = data_types.DictionaryType(label([]), data_types.FloatTensorType([]))
         types = {"output_label": label(), "output_probability": data_types.SequenceType(by_label)}
     return [scope.declare_local_variable(name, kind) for name, kind in types.items()]
 
 
-def _labels(model: Any) -> Any:
+def _labels(model: TreeModel) -> Any:
     """As in skl2onnx's own classifiers, a label is text or an int64."""
-    labels = label_table(model)
+    labels = label_table(model.classes or [])
     return labels if labels.dtype == object else labels.astype(np.int64)
 
 
@@ -45,9 +46,10 @@ def _parse(scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = None
 
 
 def set_shapes(operator: Any) -> None:
-    _, n_outputs, n_classes = operator.raw_operator._trees.stored_values.shape
-    shapes = [[None, n_outputs]]
-    if is_classifier(operator.raw_operator):
+    model = engine_model(operator.raw_operator, "export")
+    n_outputs, n_classes = model.trees.n_outputs, model.trees.n_classes
+    shapes: list[list[Any]] = [[None, n_outputs]]
+    if model.classes is not None:
         labels = [None] if n_outputs == 1 else [None, n_outputs]
         shapes = [labels, [*labels, n_classes]]
     for variable, shape in zip(operator.outputs, shapes, strict=True):
@@ -60,9 +62,9 @@ def convert(scope: Any, operator: Any, container: Any) -> None:
         raise ValueError(
             f"cyboost needs target_opset={OPSET} or more, not {container.target_opset}."
         )
-    model, graph = operator.raw_operator, Graph(scope.get_unique_variable_name)
-    check_exportable(model)
-    outputs = add_outputs(graph, model, _encode(graph, model._schema, operator.inputs))
+    model = engine_model(operator.raw_operator, "export")
+    graph = Graph(scope.get_unique_variable_name)
+    outputs = add_outputs(graph, model, _encode(graph, model.schema, operator.inputs))
     for (role, output), variable in zip(outputs.items(), operator.outputs, strict=True):
         source = output.source
         if isinstance(variable.type, data_types.SequenceType):
@@ -76,7 +78,7 @@ def convert(scope: Any, operator: Any, container: Any) -> None:
         if output.dtype != object:
             source = graph.cast(source, data_types.guess_numpy_type(variable.type))
         if role == "prediction":
-            source = graph.add("Reshape", source, [-1, model._trees.n_outputs])
+            source = graph.add("Reshape", source, [-1, model.trees.n_outputs])
         graph.name_output(source, variable.full_name)
     for constant in graph.constants:  # as nodes: add_initializer loses a tensor's strings
         container.add_node("Constant", [], [constant.name], op_version=OPSET, value=constant)
