@@ -16,7 +16,7 @@ from cyboost._types import Floats
 
 Codes = NDArray[np.integer[Any]]
 
-FEW_LEVELS = 8  # a tree can tell so few apart in any order, so their order gives little away
+FEW_LEVELS = 8  # a tree can tell so few apart in any order, so none is pooled
 MIN_EVIDENCE = 2.0  # standard errors by which levels must differ more than noise would make them
 RARE_SHARE = 0.5  # of the shrinkage: with fewer rows, two thirds of a level's mean is noise
 MIN_ROWS = 5  # the mean of fewer is largely each row's own target, which trees would read back
@@ -129,11 +129,12 @@ def rank_levels(sums: LevelSums) -> tuple[Codes, float | None]:
     n_levels = len(sums.weight)
     if n_levels <= 2:
         return np.arange(n_levels), None
+    if (shrinkage := _shrinkage(sums)) is None:
+        return np.arange(n_levels), None
     if n_levels <= FEW_LEVELS:
         return _ranks(_scores(sums, _main_direction(sums), 1.0)), 1.0
-    shrinkage = _shrinkage(sums)
-    is_rare = _are_too_few(sums.rows) | (sums.rows < RARE_SHARE * (shrinkage or 0))
-    if shrinkage is None or is_rare.all():
+    is_rare = _are_too_few(sums.rows) | (sums.rows < RARE_SHARE * shrinkage)
+    if is_rare.all():
         return np.arange(n_levels), None
     groups = _pool(is_rare)
     pooled = sums.merge(groups)
@@ -144,7 +145,7 @@ def held_out_ranks(ranks: NDArray[Any], response: Response, shrinkage: float) ->
     """For each row, the rank that its level's score would be nearest without the row itself."""
     rows = np.flatnonzero(~np.isnan(ranks) & (response.weights > 0))
     used = np.bincount(ranks[rows].astype(np.intp)) > 0
-    if used.sum() <= FEW_LEVELS:
+    if used.sum() <= 2:
         return ranks
     codes = np.full(len(ranks), -1)
     codes[rows] = (np.cumsum(used) - 1)[ranks[rows].astype(np.intp)]
@@ -161,7 +162,8 @@ def held_out_ranks(ranks: NDArray[Any], response: Response, shrinkage: float) ->
     mean = (totals[level] - weight * response.along(direction)[rows]) / others
     count = others**2 / np.maximum(sums.squared_weight[level] - weight**2, others**2 / len(ranks))
     wanted = (mean - totals.sum() / sums.weight.sum()) * count / (count + shrinkage)
-    wanted[_are_too_few(count)] = 0  # the level would join the pool, which lies near the middle
+    if len(scores) > FEW_LEVELS:
+        wanted[_are_too_few(count)] = 0  # the level would join the pool, which lies near the middle
 
     order = np.argsort(scores, kind="stable")
     nearest = order[np.searchsorted((scores[order][1:] + scores[order][:-1]) / 2, wanted)]

@@ -12,7 +12,7 @@ import numpy as np
 from narwhals.dependencies import get_pandas
 from numpy.typing import NDArray
 
-from cyboost._data.text import parse_datetime, parse_number, parse_time_of_day
+from cyboost._data.text import parse_datetime, parse_duration, parse_number
 from cyboost._types import Floats
 
 NUMBER_TYPES = (Real, Decimal, np.bool_)
@@ -130,7 +130,7 @@ def as_instant(value: Any) -> float:
 def as_duration(value: Any) -> float:
     """Microseconds. A time of day counts from midnight."""
     if isinstance(value, str):
-        value = parse_time_of_day(value)
+        value = parse_duration(value)
     if isinstance(value, np.timedelta64):
         return float(microseconds(np.array([value]))[0])
     if isinstance(value, time):

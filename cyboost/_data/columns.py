@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
 from cyboost._data.cells import (
@@ -50,6 +51,7 @@ class Column:
     ranks: list[int] = field(default_factory=list)
     # The rows' worth of shrinkage in an order learned from y; None if y had no say in the order.
     shrinkage: float | None = None
+    ordered: bool = False  # the ranks follow an order that the user declared
     # Whether the levels had so many rows each that a batch with none of them is suspect.
     well_filled: bool = field(default=False, compare=False)
 
@@ -77,6 +79,8 @@ class Column:
         hash(value)  # refuses a collection
         if (level := as_level(value)) is None:
             return math.nan
+        if isinstance(value, float | np.floating) and 2**53 <= abs(float(value)) < math.inf:
+            return self._rank_of_rounded.get(float(value), math.nan)
         if level in self._rank_of:
             return self._rank_of[level]
         return self._rank_of_meaning.get(meaning(level), math.nan)
@@ -87,11 +91,20 @@ class Column:
 
     @cached_property
     def _rank_of_meaning(self) -> dict[Hashable, float]:
-        """For each meaning that one level alone has."""
-        meanings = list(map(meaning, self.levels))
-        n_levels = Counter(meanings)
-        pairs = zip(meanings, self.ranks, strict=True)
-        return {each: float(rank) for each, rank in pairs if n_levels[each] == 1}
+        return _where_unique(list(map(meaning, self.levels)), self.ranks)
+
+    @cached_property
+    def _rank_of_rounded(self) -> dict[Hashable, float]:
+        """For a float so large that it may be any of several integers."""
+        numbers = (each if isinstance(each, int) else meaning(each) for each in self.levels)
+        rounded = [float(n) if isinstance(n, int) and abs(n) < 2**1023 else n for n in numbers]
+        return _where_unique(rounded, self.ranks)
+
+
+def _where_unique(keys: list[Hashable], ranks: list[int]) -> dict[Hashable, float]:
+    """The rank for each key that one level alone has."""
+    n_levels = Counter(keys)
+    return {key: float(rank) for key, rank in zip(keys, ranks, strict=True) if n_levels[key] == 1}
 
 
 NUMBER = Column("number")

@@ -16,7 +16,7 @@ from cyboost._data.dense import Mask
 from cyboost._data.levels import Level, as_level, natural_order
 from cyboost._data.limits import MAX_LEVELS, check_limit
 from cyboost._data.spellings import refuse_other_spellings
-from cyboost._data.text import is_gap, parse_datetime, parse_number, parse_time_of_day
+from cyboost._data.text import is_gap, parse_datetime, parse_duration, parse_number
 
 _TYPES: dict[Kind, tuple[type, ...]] = {
     "duration": (timedelta, time, np.timedelta64),  # first: NumPy's counts as an integer too
@@ -26,7 +26,7 @@ _TYPES: dict[Kind, tuple[type, ...]] = {
 _PARSERS: dict[Kind, Callable[[str], object]] = {
     "number": parse_number,
     "datetime": parse_datetime,
-    "duration": parse_time_of_day,
+    "duration": parse_duration,
 }
 WELL_FILLED_ROWS = 10  # a level, on average
 
@@ -121,7 +121,7 @@ def learn_column(cells: Cells, kind: Kind, response: Response, chosen: bool, hol
         place: dict[Level | None, int] = {level: code for code, level in enumerate(levels)}
         codes = np.array([*(place.get(level, -1) for level in found), -1])[coded.codes]
         ranks, shrinkage = learn_ranks(codes, len(levels), response)
-    return Column(kind, levels, ranks.tolist(), shrinkage, is_well_filled(n_rows))
+    return Column(kind, levels, ranks.tolist(), shrinkage, coded.ordered, is_well_filled(n_rows))
 
 
 def total_by_level(levels: list[Level | None], amounts: NDArray[Any]) -> Counter[Any]:

@@ -249,6 +249,7 @@ def _unreadable(
     advice = "Convert it, or give None for a missing value."
     if isinstance(value, list | tuple | dict | np.ndarray):
         advice = "Give one value for each row: several rows are a list of dicts, or a data frame."
-    elif isinstance(value, str) and column.kind == "number":
+    elif isinstance(value, str):
         advice += " If it is a category, give the column a category dtype when fitting."
-    return ValueError(f"{found}, which is not a {column.kind}. {advice}")
+    kind = "duration or time of day" if column.kind == "duration" else column.kind
+    return ValueError(f"{found}, which is not a {kind}. {advice}")

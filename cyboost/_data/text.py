@@ -2,12 +2,14 @@
 
 import math
 import re
-from datetime import datetime, time
+from datetime import datetime, time, timedelta
 from decimal import Decimal
 
 _GAP_MARKS = {"", "?", "-", "na", "n/a", "#n/a", "<na>", "null", "none", "nan", "nat"}
 _BOOLEANS = {"true": 1, "false": 0}
 _MONTH = re.compile(r"\d{4}-\d\d")
+# As Python and pandas print a timedelta, which is what Dask makes of a column of them.
+_TIMEDELTA = re.compile(r"(?:(-?\d{1,9}) days?,? \+?)?(\d\d?:\d\d(?::\d\d(?:\.\d+)?)?)")
 
 
 def is_gap(text: str) -> bool:
@@ -27,16 +29,20 @@ def parse_number(text: str) -> int | float | None:
 
 def parse_datetime(text: str) -> datetime | None:
     """An ISO 8601 date, with or without a time. A month stands for its first day."""
-    text = text.strip()
+    text = text.strip().removesuffix(" UTC")  # which a time without a zone counts as
     try:
         return datetime.fromisoformat(f"{text}-01" if _MONTH.fullmatch(text) else text)
     except ValueError:
         return None
 
 
-def parse_time_of_day(text: str) -> time | None:
-    """An ISO 8601 time with colons."""
+def parse_duration(text: str) -> timedelta | None:
+    """A time of day with colons, which counts from midnight, after any number of whole days."""
+    if not (match := _TIMEDELTA.fullmatch(text.strip())):
+        return None
+    days, clock = match.groups()
     try:
-        return time.fromisoformat(text.strip()) if text.lstrip()[2:3] == ":" else None
+        time_of_day = time.fromisoformat(clock if clock[2] == ":" else f"0{clock}")
     except ValueError:
         return None
+    return timedelta(int(days or 0)) + (datetime.combine(datetime.min, time_of_day) - datetime.min)

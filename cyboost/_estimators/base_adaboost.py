@@ -214,7 +214,7 @@ validation_score_ : ndarray
         data = self._read(X, y, sample_weight, template, self._schema if resumes else None)
         self._check_template(template)
         earlier = self._earlier_rounds(data, template, on_engine) if resumes else []
-        training, validation = data, None
+        training, validation, held = data, None, None
         if X_val is not None or y_val is not None or sample_weight_val is not None:
             if X_val is None or y_val is None:
                 raise ValueError("X_val and y_val must be given together.")
@@ -230,6 +230,13 @@ validation_score_ : ndarray
         stop = partial(self._early_stopping, problem, X_val, y_val)
         boosting = self._boost(problem, self.n_estimators, self.random_state, earlier, stop)
         self._warn_if_diverged(boosting)
+        if held is not None and boosting.rows_changed:
+            warnings.warn(
+                "The earlier members were fitted on other rows, which may include those held out "
+                "now, so validation_score_ may be too good. Pass an X_val that they never saw.",
+                stacklevel=2,
+            )
+            problem = problem._replace(validation=None)  # they cannot judge the probabilities
         state = self._state_after(boosting, problem)
         return self._adopt(**state, **self._finish(boosting, problem, data))
 

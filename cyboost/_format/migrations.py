@@ -30,7 +30,14 @@ def _from_1_to_2(
     if fitted is None:
         return parameters, None
     features = fitted["features"]
-    columns = [{**column, "well_filled": False} for column in features["columns"]]
+    columns = [
+        {
+            **column,
+            "ordered": column["kind"] == "category" and column["shrinkage"] is None,
+            "well_filled": False,
+        }
+        for column in features["columns"]
+    ]
     fitted["features"] = {**features, "labels": None, "columns": columns}
     if fitted.get("bootstrap") is not None:
         unknown = {"class_factors": None, "checksum": None, "first_tree": 0}

@@ -65,7 +65,10 @@ def _check_schema(schema: Schema) -> None:
         expect(all(isinstance(level, str | int | float) for level in levels), "a level is unknown")
         for rank in ranks:
             expect_integer(rank, "a level's rank", 0, MAX_LEVELS)
-        expect(isinstance(column.well_filled, bool), "a column's well_filled is not a boolean")
+        expect(
+            {type(column.ordered), type(column.well_filled)} == {bool},
+            "a column's flag is no boolean",
+        )
         if column.shrinkage is not None:
             expect_float(column.shrinkage + 0.0, "a column's shrinkage", 0, math.inf)
 

@@ -71,6 +71,8 @@ def _diagnose(content: bytes, error: BaseException) -> str:
             "is not a cyboost model file, or its beginning is damaged. If it is a pickle, open it "
             "with pickle or joblib."
         )
+    if not content:
+        return "is truncated: there is nothing to read. A file object may need seek(0) first."
     needed = _header_end(content)
     try:
         if needed <= len(content):

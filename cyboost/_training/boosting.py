@@ -43,6 +43,7 @@ class Boosting:
         self.scores: Floats | None = None  # of the held-out rows, after each round that was run
         self._joined: Trees | None = None
         self.stop_reason = "n_estimators"
+        self.rows_changed = False  # since the earlier rounds of a warm start
         self.divergence = 0.0  # the logarithm of the training loss over that of no model
 
     def run(
@@ -96,7 +97,10 @@ class Boosting:
             if at < len(earlier):
                 self._admit(at, earlier[at].error)
                 self.member_weights[at] = earlier[at].weight
-            elif not self._admit(at, error):
+                step = self._replay_step(earlier[at], error)
+            elif self._admit(at, error):
+                step = self.member_weights[at]
+            else:
                 return
             self.members.append(member)
             self.seeds.append(seeds)
@@ -104,7 +108,20 @@ class Boosting:
             yield member
             if self.stop_reason != "n_estimators":
                 return
-            self.divergence += algorithm.reweight(outputs, weights, self.member_weights[at])
+            self.divergence += algorithm.reweight(outputs, weights, step)
+
+    def _replay_step(self, earlier: Round, error: float) -> float:
+        """How far an earlier member moves the weights, given its `error` on today's rows.
+
+        On rows that it has not seen, its own weight is too large. A few of them would get all the
+        weight, and the next member would outvote the others by fitting just those.
+        """
+        if math.isclose(error, earlier.error, rel_tol=1e-6):
+            return earlier.weight
+        self.rows_changed = True
+        if not 0 < error < self._algorithm.chance:
+            return 0.0
+        return min(earlier.weight, self._algorithm.member_weight(error))
 
     def _admit(self, at: int, error: float) -> bool:
         """Give the new member its weight, note any reason to stop, and say if it is kept."""

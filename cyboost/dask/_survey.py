@@ -206,7 +206,7 @@ def _draft_schema(features: Features, outcomes: Outcomes) -> tuple[Schema, list[
         well_filled = is_well_filled(category.n_rows)
         if (levels := category.declared) is not None:
             columns[feature] = Column(
-                "category", levels, list(range(len(levels))), None, well_filled
+                "category", levels, list(range(len(levels))), ordered=True, well_filled=well_filled
             )
             continue
         holder, least = (
@@ -216,7 +216,7 @@ def _draft_schema(features: Features, outcomes: Outcomes) -> tuple[Schema, list[
         levels = list_levels(category.n_rows, False, category.guessed, holder)
         levels = [level for level in levels if category.weights[level] > least]
         groups = group_levels(np.array([category.weights[each] for each in levels]), n_dimensions)
-        columns[feature] = Column("category", levels, groups.tolist(), None, well_filled)
+        columns[feature] = Column("category", levels, groups.tolist(), well_filled=well_filled)
         if len(levels) > 2:  # two split alike in either order
             unordered.append(feature)
     return Schema.of(features.labels, features.find_wide(), columns), unordered

@@ -1,6 +1,6 @@
 """Under its default settings Dask turns objects into text. The result is still that in memory."""
 
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
 import dask.dataframe as dd
@@ -20,6 +20,7 @@ COLUMNS = {
     "dates": [None if step % 9 == 0 else date(2024, 1, step) for step in STEPS],
     "datetimes": [datetime(2024, 1, 1, 0, step, 0, 5) for step in STEPS],
     "times": [time(12, step) for step in STEPS],
+    "durations": [timedelta(hours=7 * int(step)) for step in STEPS],
     "decimals": [Decimal(int(step)) / 4 for step in STEPS],
     "numbers with a partition of gaps": ["?"] * 100 + list(map(str, STEPS[100:])),
     "digits, then words": [*map(str, STEPS[:200]), *(f"k{step}" for step in STEPS[200:])],

@@ -108,3 +108,13 @@ def test_a_nearly_unique_column_is_not_ranked_by_its_rows_own_targets():
     y, new = size + 0.3 * rng.normal(size=3000)[home], (home >= 2000)
     forest = RandomForestRegressor(30, random_state=0).fit(X[~new], y[~new])
     assert forest.score(X[new], y[new]) > 0.85
+
+
+@pytest.mark.parametrize("n_levels", [3, 8])
+def test_many_columns_of_few_levels_give_coin_flips_no_out_of_bag_skill(n_levels):
+    scores = []
+    for rng in map(np.random.default_rng, range(4)):
+        X = pd.DataFrame(rng.integers(n_levels, size=(300, 100))).astype("category")
+        forest = RandomForestClassifier(oob_score=True, random_state=0)
+        scores.append(forest.fit(X, rng.integers(2, size=300)).oob_score_)
+    assert np.mean(scores) == pytest.approx(0.5, abs=0.05)

@@ -22,6 +22,9 @@ CLEAN_AND_TEXT = {
     "months": (DAYS.dt.to_period("M"), DAYS.dt.strftime("%Y-%m")),
     "times": (DAYS, DAYS.dt.strftime("%Y-%m-%d %H:%M")),
     "zones": (DAYS - pd.Timedelta("2h"), DAYS.dt.strftime("%Y-%m-%dT%H:%M:%S+02:00")),
+    "UTC": (DAYS, DAYS.dt.strftime("%Y-%m-%d %H:%M:%S UTC")),
+    "pandas' durations": (DAYS - DAYS[0], DAYS - DAYS[0]),
+    "Python's durations": (DAYS - DAYS[0], [each.to_pytimedelta() for each in DAYS - DAYS[0]]),
     "times of day": (DAYS.dt.time, DAYS.dt.strftime("%H:%M")),
 }
 GAPS = ["", " ", "?", "NA", "N/A", "n/a", "null", "NULL", "-", "NaN", None]
@@ -132,6 +135,14 @@ def test_a_spelling_that_fits_two_levels_or_a_neighbouring_integer_is_unknown():
     found = schema.encode([["Us"], [BIG[1]], ["us"], ["US"]], "").ravel()
     assert_array_equal(np.isnan(found), [True, True, False, False])
     assert found[2] != found[3]
+
+
+def test_a_float_is_a_large_integer_only_if_no_other_level_rounds_to_it():
+    ids = [2**60, 2**60 + 1, 2**61 + 1]
+    data = read([[each] for each in ids], categorical=[0])
+    assert_array_equal(
+        data.schema.encode(np.c_[ids].astype(float), "").ravel(), [np.nan, np.nan, 2]
+    )
 
 
 @pytest.mark.filterwarnings("error")

@@ -113,3 +113,25 @@ def test_a_member_that_refuses_the_pilots_rows_is_still_boosted():
     X, y = load_breast_cancer(return_X_y=True)
     model = AdaBoostClassifier(Fussy(), n_estimators=3).fit(X[:, :2] / 10, y)
     assert log_loss(y, model.predict_proba(X[:, :2] / 10)) < 0.5
+
+
+def noisy_halves():
+    X, y = make_classification(5000, weights=[0.9], flip_y=0.05, random_state=0)
+    return (X[:3000], y[:3000]), (X[3000:], y[3000:])
+
+
+def test_a_warm_start_on_more_rows_is_not_taken_over_by_its_first_new_member():
+    (X, y), test = noisy_halves()
+    model = booster(6, n_estimators=30, warm_start=True).fit(X[:2500], y[:2500])
+    before = model.score(*test)
+    model.set_params(n_estimators=31).fit(X, y)
+    assert model.estimator_weights_[30] < 2 * model.estimator_weights_[:30].max()
+    assert model.score(*test) > before - 0.01
+
+
+def test_held_out_rows_that_earlier_members_saw_do_not_set_the_scale():
+    train, test = noisy_halves()
+    model = booster(6, n_estimators=30, warm_start=True).fit(*train)
+    with pytest.warns(UserWarning, match="may include those held out"):
+        model.set_params(n_estimators=40, early_stopping=True).fit(*train)
+    assert excess_loss(model, *test) < 1.05
