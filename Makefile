@@ -79,7 +79,7 @@ ROUNDS ?= 0
 sanitize: $(VENV)-sanitize/installed
 	PATH="$(abspath $(VENV)-sanitize)/bin:$$PATH" CC=gcc \
 		python -m pip install --quiet --no-build-isolation ".[test]" \
-		-Cbuild-dir=$(VENV)-sanitize/build -Csetup-args=-Dboundscheck=true \
+		-Cbuild-dir=$(VENV)-sanitize/build -Csetup-args=-Dchecks=true \
 		-Csetup-args=-Db_sanitize=address,undefined -Csetup-args=-Doptimization=1 \
 		-Csetup-args=-Dc_args="-g1 -fsanitize=float-cast-overflow -fno-sanitize-recover=all"
 	for round in $(strip $(ROUNDS)); do \

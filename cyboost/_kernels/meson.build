@@ -1,13 +1,14 @@
 cc = meson.get_compiler('c')
 libm = cc.find_library('m', required: false)
 
-checked = get_option('boundscheck').to_string('True', 'False')
+checked = get_option('checks').to_string('True', 'False')
 cython_args = [
   '-Xlanguage_level=3,cdivision=True,wraparound=False,auto_pickle=False',
   '-Xboundscheck=@0@,initializedcheck=@0@'.format(checked),
 ]
 # A fused multiply-add rounds differently, and that would change which of two equal splits wins.
 c_args = cc.get_supported_arguments('-ffp-contract=off', '-fno-math-errno', '-fno-trapping-math')
+c_args += '-DCYBOOST_DEBUG=@0@'.format(get_option('checks').to_int())
 
 instruction_sets = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'

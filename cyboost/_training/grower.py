@@ -1,4 +1,4 @@
-"""Sort the columns once, then grow any number of trees on them."""
+"""Grow any number of trees on one X."""
 
 import math
 import threading
@@ -9,23 +9,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cyboost._data.targets import Target
-from cyboost._kernels.data import rank_encode
 from cyboost._kernels.tree import builder
+from cyboost._model.paths import leaves_of
 from cyboost._model.trees import NODE, Trees
 from cyboost._threads import Workers
 from cyboost._training.pruning import prune
+from cyboost._training.ranking import (
+    RankedMatrix,
+    matrix_for_random_thresholds,
+    rank_columns,
+    rank_matrix,
+)
 from cyboost._types import Floats, Indices, Matrix
 
-UNUSED: Indices = np.empty(0, np.int32)
 MIN_CELLS_FOR_TIGHT_ROWS = 2_000_000
-FEATURES_PER_HAND = 8  # they are screened together
+FEATURES_PER_THREAD = 8  # they are bounded together
 # A tree on fewer cells has hardly a node that is worth sharing.
 MIN_CELLS_FOR_THREADS = 100_000
 
 
 @dataclass(frozen=True)
 class Rules:
-    """A tree's parameters, with fractions resolved to numbers of rows and features."""
+    """A tree's parameters, with synonyms resolved, and fractions as counts that fit an int32."""
 
     criterion: str
     splitter: str
@@ -40,50 +45,36 @@ class Rules:
     monotonic_cst: NDArray[np.int8] | None
 
 
-def rank_dense(X: Matrix, workers: Workers) -> tuple[Indices, Indices]:
-    """Each value's rank in its column, with shape (features, rows), and the columns' ranges."""
-    ranks, fields = np.empty(X.shape[::-1], np.int32), rank_encode.new_fields(X.shape[1])
-    workers.share(partial(rank_encode.rank_dense, X, ranks, fields, workers.checkpoint), X.shape[1])
-    return ranks, fields
-
-
-def make_keys(X: Matrix, rules: Rules, workers: Workers) -> tuple[Indices, Indices]:
-    """The ranks as the kernel reads them, and what it must know of each column.
-
-    That is where its field lies in a packed row or, if X is sparse, the rank of zero.
-    """
-    if isinstance(X, np.ndarray):
-        ranks, fields = rank_dense(X, workers)
-        # Tight rows take less fetching, but can be read only one feature at a time.
-        tight = X.size >= MIN_CELLS_FOR_TIGHT_ROWS and X.shape[1] > 3 * rules.max_features
-        packed = rank_encode.lay_out(fields, len(X), tight)
-        workers.share(partial(rank_encode.pack, ranks, fields, packed, workers.checkpoint), len(X))
-        return packed, fields.ravel()
-    keys, zero_keys = np.empty(X.nnz, np.int32), np.empty(X.shape[1], np.int32)
-    workers.share(
-        partial(rank_encode.rank_sparse, X, keys, zero_keys, workers.checkpoint), X.shape[1]
-    )
-    return keys, zero_keys
-
-
 def _ranking_pays(X: Matrix, rules: Rules, n_trees: float) -> bool:
     """Not if the trees, level by level, will look at less of a dense X than ranking does."""
     n_levels = min(rules.max_depth or math.inf, math.log2(X.shape[0] + 1))
     return not isinstance(X, np.ndarray) or n_trees * n_levels * rules.max_features > X.shape[1]
 
 
-def _useful_hands(X: Matrix, rules: Rules) -> int:
-    is_shared = isinstance(X, np.ndarray) and rules.splitter == "best"
-    if not is_shared or X.shape[0] * rules.max_features < MIN_CELLS_FOR_THREADS:
+def prepare_matrix(X: Matrix, rules: Rules, workers: Workers, n_trees: float) -> RankedMatrix:
+    """Return X in the form in which these trees will read it fastest."""
+    if rules.splitter == "random":
+        return matrix_for_random_thresholds(X)
+    if not _ranking_pays(X, rules, n_trees):
+        return RankedMatrix(X)
+    # Tight rows take less fetching, but can be read only one feature at a time.
+    tight = X.size >= MIN_CELLS_FOR_TIGHT_ROWS and X.shape[1] > 3 * rules.max_features
+    return rank_matrix(X, workers, tight)
+
+
+def _useful_threads(X: Matrix, rules: Rules) -> int:
+    """The number of threads that can share the nodes of one tree."""
+    has_bins = isinstance(X, np.ndarray) and rules.splitter == "best"
+    if not has_bins or X.shape[0] * rules.max_features < MIN_CELLS_FOR_THREADS:
         return 1
-    return math.ceil(rules.max_features / FEATURES_PER_HAND)
+    return math.ceil(rules.max_features / FEATURES_PER_THREAD)
 
 
 class Grower:
-    """Grows trees on one training set, from any number of threads at once.
+    """Grows trees on one X, from any number of threads at once.
 
-    Without `screened` every feature of every node is sorted and scanned, to the same result. If
-    the trees will be grown `one_at_a_time`, the workers share the features of their large nodes.
+    If the trees will be grown `one_at_a_time`, the workers share the features of their large
+    nodes. An `exhaustive` search evaluates every split, to the same result, and is for tests.
     """
 
     def __init__(
@@ -93,50 +84,78 @@ class Grower:
         rules: Rules,
         workers: Workers,
         n_trees: float = math.inf,
-        screened: bool = True,
+        *,
         one_at_a_time: bool = False,
+        exhaustive: bool = False,
     ) -> None:
-        keys = columns = y_ranks = UNUSED
-        if rules.splitter == "best":
-            if _ranking_pays(X, rules, n_trees):
-                keys, columns = make_keys(X, rules, workers)
-        elif isinstance(X, np.ndarray):
-            X = np.ascontiguousarray(X)  # small nodes read whole rows
-            columns = np.zeros(X.shape[1], np.int32)
-            if np.isnan(X.max()):  # which is far quicker than by column
-                columns[np.isnan(X.max(axis=0))] = 1
-        if rules.criterion == "absolute_error":
-            y_ranks = rank_dense(target.values, workers)[0].ravel()
-        n_classes = max(target.n_classes or [0])
-        monotonic = np.empty(0, np.int8)
-        if rules.monotonic_cst is not None:
-            # The kernel constrains the first class's share; users mean the second's.
-            monotonic = rules.monotonic_cst * np.int8(-1 if n_classes else 1)
-        self.board = workers.crew(_useful_hands(X, rules)) if one_at_a_time else None
-        self._make_kernel = partial(
-            builder.TreeGrower,
-            *(X, keys, columns, target.values, y_ranks, n_classes, rules, monotonic),
-            *(NODE, workers.checkpoint, screened, self.board),
+        self._rules, self._workers, self._X = rules, workers, X
+        matrix = prepare_matrix(X, rules, workers, n_trees)
+        self._target = self.prepare_target(target)
+        monotonic = rules.monotonic_cst
+        if monotonic is not None:
+            # The kernel constrains the first class's probability; users mean the second's.
+            monotonic = monotonic * np.int8(-1 if target.n_classes else 1)
+        self.board = workers.crew(_useful_threads(X, rules)) if one_at_a_time else None
+        self._new_builder = partial(
+            builder.TreeBuilder,
+            matrix,
+            self._target,
+            rules,
+            monotonic=monotonic,
+            node_dtype=NODE,
+            checkpoint=workers.checkpoint,
+            pool_state=self.board,
+            exhaustive=exhaustive,
         )
-        self._n_rows = X.shape[0]
-        self._checkpoint = workers.checkpoint
-        self._ccp_alpha = rules.ccp_alpha
         self._per_thread = threading.local()
 
-    def grow(
-        self, weights: Floats | None, stream_seed: int, repeats: bool = False, keep: bool = True
-    ) -> Trees:
-        """One tree on the rows of positive weight. With `repeats`, a weight is a count of rows.
+    def prepare_target(self, target: Target) -> builder.TreeTarget:
+        """Return a snapshot of a target, which any number of trees can be grown on."""
+        y_ranks = None
+        if self._rules.criterion == "absolute_error":
+            y_ranks = rank_columns(target.values, self._workers)[0]
+        return builder.TreeTarget(target.values, max(target.n_classes or [0]), y_ranks)
 
-        Unless it is to `keep`, this thread's next tree overwrites it.
+    def grow(
+        self,
+        weights: Floats | None,
+        stream_seed: int,
+        repeats: bool = False,
+        keep: bool = True,
+        *,
+        target: builder.TreeTarget | None = None,
+        rows: Indices | None = None,
+    ) -> Trees:
+        """Return one tree on the rows of positive weight. With `repeats`, a weight counts rows.
+
+        A `target` replaces the grower's own for this tree. Given `rows`, which must ascend, no
+        other row is read. Unless the tree is to `keep`, this thread's next one overwrites it.
         """
-        if not hasattr(self._per_thread, "kernel"):
-            self._per_thread.kernel = self._make_kernel()
-        weights = np.ones(self._n_rows) if weights is None else np.ascontiguousarray(weights, float)
-        tree = Trees.single(*self._per_thread.kernel.grow(weights, stream_seed, repeats, keep))
-        return prune(tree, self._ccp_alpha, self._checkpoint) if self._ccp_alpha else tree
+        n_rows = self._X.shape[0]
+        weights = np.ones(n_rows) if weights is None else np.ascontiguousarray(weights, float)
+        if rows is not None:
+            if (np.diff(rows, prepend=-1, append=n_rows) <= 0).any():
+                raise ValueError(f"rows must ascend, without repeats, from 0 to {n_rows - 1}.")
+            rows = np.ascontiguousarray(rows, np.int32)
+        arrays = self._builder().grow(
+            target or self._target, rows, weights, stream_seed, repeats, keep
+        )
+        tree, alpha = Trees.single(*arrays), self._rules.ccp_alpha
+        return prune(tree, alpha, self._workers.checkpoint) if alpha else tree
+
+    def training_leaves(self, tree: Trees) -> Indices:
+        """Return each row's leaf in this thread's last tree, or -1 if it was not grown on it."""
+        leaves = self._builder().last_leaves()
+        if self._rules.ccp_alpha:  # pruning has merged and renumbered them
+            return np.where(leaves < 0, leaves, leaves_of(tree.nodes, self._X))
+        return leaves
 
     def work_done(self) -> dict[str, int]:
-        """Counts of the work that went into this thread's trees, and of the paths that it took."""
-        counts: dict[str, int] = self._per_thread.kernel.work_done()
-        return counts
+        """Return counts of the work that went into this thread's trees, and of the paths taken."""
+        return self._builder().work_done()
+
+    def _builder(self) -> builder.TreeBuilder:
+        if not hasattr(self._per_thread, "builder"):
+            self._per_thread.builder = self._new_builder()
+        own: builder.TreeBuilder = self._per_thread.builder
+        return own

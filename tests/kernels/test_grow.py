@@ -137,6 +137,26 @@ def test_columns_of_few_values(criterion, n_values, seed):
     assert_same_bits(grow(X, y, weights, rules), grow(X, y, weights, rules, exhaustive=True))
 
 
+@pytest.mark.parametrize("criterion", CRITERIA[:4])
+@pytest.mark.parametrize(
+    ("path", "n_features", "n_values"),
+    [
+        ("groups_by_column", 1, 200),
+        ("groups_by_column", 3, 200),
+        ("groups_by_column", 10, 200),
+        ("groups_by_threshold", 8, 2),
+        ("branchless_draws", 20, 2),
+    ],
+)
+def test_each_shortcut_runs_and_changes_no_bit(criterion, path, n_features, n_values):
+    rng = np.random.default_rng(n_features)
+    X = rng.integers(n_values, size=(600, n_features)).astype(np.float32)
+    y, rules = random_outputs(rng, X, criterion), make_rules(criterion, n_features)
+    tree, work = grow_and_count(X, y, None, rules)
+    assert work[path] > 0
+    assert_same_bits(tree, grow(X, y, None, rules, exhaustive=True))
+
+
 @pytest.mark.parametrize("seed", seeds(30))
 def test_poisson_under_weights_that_fall_off_the_grid(seed):
     rng = np.random.default_rng(seed)
@@ -156,7 +176,8 @@ def test_tight_rows_change_no_bit(n_rows, seed, monkeypatch):
     for min_cells in np.inf, 0:
         monkeypatch.setattr(grower, "MIN_CELLS_FOR_TIGHT_ROWS", min_cells)
         trees.append(grow(X, y, weights, rules))
-        offsets_in_word.append(grower.make_keys(X, rules, Workers(1))[1].reshape(5, -1)[0] % 4)
+        first_bytes = grower.prepare_matrix(X, rules, Workers(1), np.inf).fields[0]
+        offsets_in_word.append(first_bytes % 4)
     assert not offsets_in_word[0].any()
     assert offsets_in_word[1].any()
     assert_same_bits(*trees)

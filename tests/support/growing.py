@@ -14,8 +14,10 @@ CRITERIA = [*CLASSIFICATION, "squared_error", "poisson", "absolute_error"]
 
 
 def make_rules(criterion, n_features, **changes):
+    rules = Rules(criterion, "best", None, 2, 1, 0.0, n_features, None, 0.0, 0.0, None)
+    rules = replace(rules, **changes)
     return replace(
-        Rules(criterion, "best", None, 2, 1, 0.0, n_features, None, 0.0, 0.0, None), **changes
+        rules, min_samples_split=max(rules.min_samples_split, 2 * rules.min_samples_leaf)
     )
 
 
@@ -32,7 +34,9 @@ def grow_and_count(
     """A tree, and the counts of the work that it took."""
     target = make_target(y, rules.criterion)
     with Workers(n_threads) as workers:
-        grower = Grower(X, target, rules, workers, n_trees, not exhaustive, one_at_a_time=True)
+        grower = Grower(
+            X, target, rules, workers, n_trees, one_at_a_time=True, exhaustive=exhaustive
+        )
         return grower.grow(weights, seed, repeats), grower.work_done()
 
 

@@ -1,12 +1,14 @@
-# Scratch memory, owned by a list: freed with it, and MemoryError if there is none.
+# Scratch memory, owned by a list: it is freed with the list, and its lack raises MemoryError.
 
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int32_t, int64_t
 
+from cyboost._kernels.common.checks cimport poison
 from cyboost._kernels.common.simd cimport LANES
 
 cdef enum:
-    SMALL = 1 << 14
+    CACHE_LINE = 64
+    MIN_NUMPY_BYTES = 1 << 14
 
 
 cdef inline void* address_of(object array) except NULL:
@@ -17,15 +19,22 @@ cdef inline void* address_of(object array) except NULL:
 
 
 cdef inline void* allocate(list arena, Py_ssize_t n_items, size_t item_size) except NULL:
-    """Zeroed and aligned to a cache line, with room to run one vector past the end."""
-    cdef size_t size = (n_items + LANES) * item_size + 63
-    if size < SMALL:
-        arena.append(bytearray(size))
+    """Return zeros, aligned to a cache line, for n_items and LANES more: one vector may overrun.
+
+    In a debug build, AddressSanitizer reports the first byte on either side of that.
+    """
+    cdef size_t size = (n_items + LANES) * item_size, slack = CACHE_LINE - 1
+    if size + slack < MIN_NUMPY_BYTES:
+        arena.append(bytearray(size + slack))
     else:  # NumPy leaves pages untouched, and asks for huge ones
         import numpy
 
-        arena.append(numpy.zeros(size, numpy.uint8))
-    return <void*>((<size_t>address_of(arena[len(arena) - 1]) + 63) & ~<size_t>63)
+        arena.append(numpy.zeros(size + slack, numpy.uint8))
+    cdef char* block = <char*>address_of(arena[len(arena) - 1])
+    cdef size_t skipped = -<size_t>block % CACHE_LINE
+    poison(block, skipped)
+    poison(block + skipped + size, slack - skipped)
+    return block + skipped
 
 
 cdef inline double* new_doubles(list arena, Py_ssize_t n) except NULL:

@@ -1,4 +1,8 @@
-# A fitted node, and the rule that routes a value through it. Mirrors _model.trees.NODE.
+# A fitted node, which mirrors _model.trees.NODE, and the rule that routes a value through it.
+#
+# Code that compares vectors of ranks or of ordered integers cannot call `goes_left`. It gives a
+# missing value the lowest or the highest integer instead: see tree/partition.pxd, tree/bounds/ and
+# predict/flat_format.pxd.
 
 from libc.stdint cimport int32_t, int64_t
 

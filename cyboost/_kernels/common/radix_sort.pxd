@@ -1,15 +1,28 @@
-# Stable sorting of items: a 32-bit key in the high half, what it belongs to in the low half.
+# Stable sorting of items: a 32-bit key in the high half, and an index in the low half.
 
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memmove, memset
 
+from cyboost._kernels.common.arena cimport allocate
 from cyboost._kernels.common.simd cimport bit_length, trailing_zeros
 
 cdef enum:
     MISSING = -1  # the key of NaN; items are sorted as unsigned, so it comes last
     INSERTION_LIMIT = 24
     WIDEST_DIGIT = 11
-    BULK_SAMPLE = 32
+    MODE_SAMPLE = 32
+
+
+cdef struct SortBuffers:
+    uint64_t* items
+    uint64_t* spare
+
+
+cdef inline SortBuffers new_sort_buffers(list arena, Py_ssize_t n) except *:
+    return SortBuffers(
+        <uint64_t*>allocate(arena, n, sizeof(uint64_t)),
+        <uint64_t*>allocate(arena, n, sizeof(uint64_t)),
+    )
 
 
 cdef inline uint64_t make_item(uint32_t key, uint32_t index) noexcept nogil:
@@ -25,7 +38,7 @@ cdef inline int32_t index_of(uint64_t item) noexcept nogil:
 
 
 cdef inline uint64_t* sort_items(uint64_t* items, uint64_t* spare, Py_ssize_t n) noexcept nogil:
-    """Return whichever of the two buffers ends up holding the sorted items."""
+    """Sort by key, and return whichever of the two buffers ends up holding the items."""
     cdef Py_ssize_t i, j
     cdef uint64_t item
     if n > INSERTION_LIMIT:
@@ -42,35 +55,35 @@ cdef inline uint64_t* sort_items(uint64_t* items, uint64_t* spare, Py_ssize_t n)
 cdef inline uint64_t* sort_around_mode(
     uint64_t* items, uint64_t* spare, Py_ssize_t n
 ) noexcept nogil:
-    """The same, but quick if most keys are one and the same: only the others are sorted."""
-    cdef Py_ssize_t i, n_bulk = 0, n_others = 0, n_below = 0
-    cdef uint64_t bulk = 0, item
+    """As `sort_items`, but if most keys are the same, only the others are sorted."""
+    cdef Py_ssize_t i, n_mode = 0, n_others = 0, n_below = 0
+    cdef uint64_t mode = 0, item
     cdef uint64_t* others
-    if n < 4 * BULK_SAMPLE:
+    if n < 4 * MODE_SAMPLE:
         return sort_items(items, spare, n)
-    for i in range(BULK_SAMPLE):  # Boyer and Moore's majority vote
-        item = items[i * n // BULK_SAMPLE] >> 32
-        bulk = bulk if n_bulk else item
-        n_bulk += 1 if item == bulk else -1
-    if n_bulk < BULK_SAMPLE // 4:
+    for i in range(MODE_SAMPLE):  # Boyer and Moore's majority vote
+        item = items[i * n // MODE_SAMPLE] >> 32
+        mode = mode if n_mode else item
+        n_mode += 1 if item == mode else -1
+    if n_mode < MODE_SAMPLE // 4:
         return sort_items(items, spare, n)
     for i in range(n):
         item = items[i]
         items[i - n_others] = spare[n_others] = item
-        n_others += item >> 32 != bulk
-        n_below += item >> 32 < bulk
-    n_bulk = n - n_others
-    others = sort_items(spare, items + n_bulk, n_others)
+        n_others += item >> 32 != mode
+        n_below += item >> 32 < mode
+    n_mode = n - n_others
+    others = sort_items(spare, items + n_mode, n_others)
     if others != spare:
         memcpy(spare, others, n_others * sizeof(uint64_t))
-    memmove(items + n_below, items, n_bulk * sizeof(uint64_t))
+    memmove(items + n_below, items, n_mode * sizeof(uint64_t))
     memcpy(items, spare, n_below * sizeof(uint64_t))
-    memcpy(items + n_below + n_bulk, spare + n_below, (n_others - n_below) * sizeof(uint64_t))
+    memcpy(items + n_below + n_mode, spare + n_below, (n_others - n_below) * sizeof(uint64_t))
     return items
 
 
 cdef inline uint64_t* radix_sort(uint64_t* items, uint64_t* spare, Py_ssize_t n) noexcept nogil:
-    """Least digit first, over only the bits in which the keys differ."""
+    """Sort by the least significant digit first, over only the bits in which the keys differ."""
     cdef uint32_t places[1 << WIDEST_DIGIT]
     cdef uint32_t varying = 0, mask, total, count, digit
     cdef Py_ssize_t i

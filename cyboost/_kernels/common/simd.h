@@ -20,6 +20,12 @@
 
 #define DOUBLE_LANES (LANES / 2)
 
+/* Lane masks are kept in bytes, and the tables and shuffles below are written out for these two. */
+_Static_assert(LANES == 4 || LANES == 8, "a vector has four or eight lanes");
+#if defined(__BYTE_ORDER__)
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "packed ranks and cells are little-endian");
+#endif
+
 typedef float floats __attribute__((vector_size(4 * LANES)));
 typedef double doubles __attribute__((vector_size(4 * LANES)));
 typedef int32_t ints __attribute__((vector_size(4 * LANES)));

@@ -1,8 +1,8 @@
-# Shares work of a few microseconds between threads, from inside a kernel.
+# A parallel-for, for tasks of a few microseconds, that is called from inside a kernel.
 #
-# Waking a thread takes longer than that, so the helpers wait awake (spin_worker.pyx).
-# Each thread has a queue with its slice of a task's items, which so stay in its own cache.
-# The leader does those of a helper that has not turned up, and so never waits for one.
+# Waking a thread takes longer than that, so the workers spin (spin_worker.pyx). Each thread has a
+# queue with its slice of a task's items, which so stay in its cache from round to round. The leader
+# takes the items of a worker that has not turned up, and so never waits for one to start.
 
 from libc.stdint cimport int64_t
 
@@ -30,8 +30,8 @@ ctypedef Py_ssize_t (*Task)(void* context, Py_ssize_t item, Py_ssize_t thread) n
 
 
 cdef enum Schedule:
-    STATIC  # items are alike, and dear to move: a thread that has joined in keeps its own
-    DYNAMIC  # a thread that is free takes anyone's
+    STATIC  # for cache affinity: only the leader steals, from workers that have not started
+    DYNAMIC  # any thread that is free steals
 
 
 cdef struct Queue:
@@ -59,7 +59,7 @@ cdef inline Queue* queue_of(SpinPool* pool, Py_ssize_t thread) noexcept nogil:
 
 
 cdef inline Py_ssize_t take_item(Queue* queue) noexcept nogil:
-    """The next item, or -1."""
+    """Claim the queue's next item and return it, or -1."""
     cdef int64_t ticket = load_acquire(&queue.n_taken)
     while ticket < load_acquire(&queue.n_issued):
         if compare_and_swap(&queue.n_taken, ticket, ticket + 1):
@@ -144,12 +144,12 @@ cdef inline Py_ssize_t count_spans(Py_ssize_t n_rows) noexcept nogil:
 cdef inline int parallel_for_spans(
     SpinPool* pool, Task task, void* context, Py_ssize_t n_rows, InterruptCheck* interrupt
 ) except -1 nogil:
-    """A pass over rows, whose items are spans of them."""
+    """Run a pass over rows, whose items are spans of them."""
     if count_spans(n_rows) < MIN_PARALLEL_SPANS:
         pool = NULL
     return parallel_for(pool, task, context, count_spans(n_rows), STATIC, interrupt)
 
 
 cdef inline SpinPool* as_pool(object pool_state) except? NULL:
-    """The pool of `Workers.pool`, or NULL for a leader who is alone."""
+    """Return the pool whose state is in this array, or NULL for None."""
     return NULL if pool_state is None else <SpinPool*>address_of(pool_state)

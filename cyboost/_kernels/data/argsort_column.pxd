@@ -1,8 +1,8 @@
 # Sorting one column of X. Only the order of a feature's values matters to a split search.
 
 from libc.stdint cimport int32_t, uint32_t, uint64_t
-from libc.string cimport memcpy
 
+from cyboost._kernels.common.float_order cimport ordered_int32, ordered_int64
 from cyboost._kernels.common.matrix cimport Matrix, stored
 from cyboost._kernels.common.radix_sort cimport (
     MISSING,
@@ -30,26 +30,20 @@ cdef inline double entry(const Matrix* X, const Column* column, Py_ssize_t i) no
 
 
 cdef inline uint64_t double_key(double value) noexcept nogil:
-    """Bits that sort as the values do, with one zero and NaN last."""
-    cdef uint64_t bits
-    value += 0.0
-    memcpy(&bits, &value, 8)
-    bits ^= -(bits >> 63) | (<uint64_t>1 << 63)
-    return bits if value == value else <uint64_t>MISSING
+    """Return a sort key: unsigned, in the order of the values, never zero, and with NaN last."""
+    cdef uint64_t key = <uint64_t>ordered_int64(value) ^ (<uint64_t>1 << 63)
+    return key if value == value else <uint64_t>MISSING
 
 
 cdef inline uint32_t float_key(float value) noexcept nogil:
-    cdef uint32_t bits
-    value += <float>0
-    memcpy(&bits, &value, 4)
-    bits ^= -(bits >> 31) | (<uint32_t>1 << 31)
-    return bits if value == value else <uint32_t>MISSING
+    cdef uint32_t key = <uint32_t>ordered_int32(value) ^ (<uint32_t>1 << 31)
+    return key if value == value else <uint32_t>MISSING
 
 
 cdef inline uint64_t* sort_column(
     const Matrix* X, const Column* column, uint64_t* items, uint64_t* spare
 ) noexcept nogil:
-    """The entries in order, keyed by rank among the distinct values, or MISSING."""
+    """Return an item of (rank among the distinct values, or MISSING; index) for each, in order."""
     cdef Py_ssize_t i, n = column.size
     cdef const float* values = <const float*>X.data + column.first
     cdef uint64_t* ordered
@@ -78,6 +72,6 @@ cdef inline uint64_t* sort_column(
 
 
 cdef inline double midpoint(double below, double above) noexcept nogil:
-    """A threshold that sends `below` left and `above` right, even if they are adjacent doubles."""
+    """Return a threshold that sends `below` left and `above` right, even if they are adjacent."""
     cdef double middle = below / 2 + above / 2
     return middle if below <= middle < above else below

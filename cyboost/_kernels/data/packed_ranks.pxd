@@ -1,8 +1,11 @@
-# A dense X as the grower reads it: each value's rank in its column, packed into as few bits as
-# the column needs. A node reads its rows here on every level, so their size sets the pace.
+# The ranks of a dense X, packed row by row. rank_encode.pyx writes them.
+#
+# Each feature has a bit field, as wide as its number of distinct values needs. A tree reads its
+# rows again on every level, so their size sets its pace. A missing value reads as the rank -1.
 
 from libc.stdint cimport int32_t
 
+from cyboost._kernels.common.checks cimport static_assert
 from cyboost._kernels.common.simd cimport (
     LANES,
     gather_ints,
@@ -15,86 +18,106 @@ from cyboost._kernels.common.simd cimport (
     splat_ints,
 )
 
-cdef enum:  # the rows of the array that describes the fields
+cdef enum:  # the rows of the table of fields, which has a column for each feature
     BYTE
     SHIFT
     MASK
     BIAS
-    HIGHEST
+    HIGHEST  # rank
     FIELD_ROWS
 
 cdef enum:
-    BLOCK_BITS = 128  # the narrowest vector
-    PADDING = 8  # whole vectors are read, also at the end of the last row or of the fields
+    BLOCK_BITS = 128  # the narrowest vector, which no field straddles
+    PADDING = 8  # the widest, in words: it follows the last row, and the last column of fields
 
 
-cdef struct Keys:
-    const int32_t* packed  # row after row
-    Py_ssize_t row_size
-    bint tight  # fields may straddle words, though never a BLOCK_BITS boundary
-    # By feature. A field lies within the 32 bits that start at its byte.
+cdef struct PackedRanks:
+    const int32_t* words  # row after row
+    Py_ssize_t row_size  # in words
+    bint tight  # fields may straddle words
+    # By feature: rank = ((the 32 bits from `byte` on) >> shift & mask) - bias
     const int32_t* bytes
     const int32_t* shifts
     const int32_t* masks
-    const int32_t* biases  # 1 if values are missing: those are stored as 0, and read as -1
+    const int32_t* biases  # 1 if values are missing, as those are stored as 0
 
 
-cdef struct Fields:  # those of LANES features
+cdef inline PackedRanks view_packed_ranks(
+    const int32_t* words, const int32_t* fields, Py_ssize_t n_fields
+) noexcept:
+    cdef PackedRanks packed
+    cdef Py_ssize_t feature
+    static_assert(<int>PADDING >= <int>LANES)
+    packed.bytes, packed.shifts = fields + BYTE * n_fields, fields + SHIFT * n_fields
+    packed.masks, packed.biases = fields + MASK * n_fields, fields + BIAS * n_fields
+    packed.words, packed.row_size, packed.tight = words, packed.bytes[n_fields - 1] // 4 + 1, False
+    for feature in range(n_fields):  # fields that are all read from the start of a word fit it
+        packed.tight |= packed.bytes[feature] % 4 != 0
+    return packed
+
+
+cdef struct Fields:  # of LANES features, to be read from one row at a time
     Py_ssize_t first_word
-    bint near  # all lie within one vector from there
-    ints places  # in words if they are near, and otherwise in bytes
+    bint in_one_vector  # from that word on
+    ints offsets  # from that word: in words if `in_one_vector`, and otherwise in bytes
     ints shifts
     ints masks
     ints biases
 
 
-cdef inline ints pick(const int32_t* by_feature, const int32_t* features, bint run) noexcept nogil:
-    return load_ints(by_feature + features[0]) if run else gather_ints(by_feature, features)
+cdef inline ints for_features(
+    const int32_t* table, const int32_t* features, bint consecutive
+) noexcept nogil:
+    return load_ints(table + features[0]) if consecutive else gather_ints(table, features)
 
 
-cdef inline Fields find_fields(const Keys* keys, const int32_t* features, bint run) noexcept nogil:
-    """With `run`, the features are the one given and those that follow it."""
+cdef inline Fields find_fields(
+    const PackedRanks* packed, const int32_t* features, bint consecutive
+) noexcept nogil:
+    """Locate LANES features: those listed or, if `consecutive`, the first and its successors."""
     cdef Fields fields
-    cdef ints places = pick(keys.bytes, features, run)
-    fields.first_word = keys.bytes[features[0]] // 4 if run else 0
-    if not run and keys.row_size > LANES:
-        fields.first_word = -reduce_max_ints(-places) // 4
-    places -= splat_ints(4 * fields.first_word)
-    fields.near = not keys.tight and (
-        run or keys.row_size <= LANES or reduce_max_ints(places) < 4 * LANES
+    cdef ints offsets = for_features(packed.bytes, features, consecutive)
+    fields.first_word = packed.bytes[features[0]] // 4 if consecutive else 0
+    if not consecutive and packed.row_size > LANES:
+        fields.first_word = -reduce_max_ints(-offsets) // 4
+    offsets -= splat_ints(4 * fields.first_word)
+    fields.in_one_vector = not packed.tight and (
+        consecutive or packed.row_size <= LANES or reduce_max_ints(offsets) < 4 * LANES
     )
-    fields.places = shift_right(places, splat_ints(2)) if fields.near else places
-    fields.shifts, fields.masks = pick(keys.shifts, features, run), pick(keys.masks, features, run)
-    fields.biases = pick(keys.biases, features, run)
+    fields.offsets = shift_right(offsets, splat_ints(2)) if fields.in_one_vector else offsets
+    fields.shifts = for_features(packed.shifts, features, consecutive)
+    fields.masks = for_features(packed.masks, features, consecutive)
+    fields.biases = for_features(packed.biases, features, consecutive)
     return fields
 
 
 cdef inline ints read_fields(const Fields* fields, const int32_t* row) noexcept nogil:
-    """`row` points at the first word of the fields."""
+    """Return one row's ranks in LANES features. `row` points at the fields' first word."""
     cdef ints words
-    if fields.near:
-        words = permute(load_ints(row), fields.places)
+    if fields.in_one_vector:
+        words = permute(load_ints(row), fields.offsets)
     else:
-        words = gather_unaligned(row, <const int32_t*>&fields.places, 1)
+        words = gather_unaligned(row, <const int32_t*>&fields.offsets, 1)
     return (shift_right(words, fields.shifts) & fields.masks) - fields.biases
 
 
-cdef struct Field:  # of one feature, to be read in LANES rows at a time
-    const char* first
-    Py_ssize_t step
+cdef struct Field:  # of one feature, to be read from LANES rows at a time
+    const char* first  # in row 0
+    Py_ssize_t step  # in bytes
     ints shift
     ints mask
     ints bias
 
 
-cdef inline Field field_of(const Keys* keys, int32_t feature) noexcept nogil:
+cdef inline Field find_field(const PackedRanks* packed, int32_t feature) noexcept nogil:
     cdef Field field
-    field.first, field.step = <const char*>keys.packed + keys.bytes[feature], 4 * keys.row_size
-    field.shift, field.mask = splat_ints(keys.shifts[feature]), splat_ints(keys.masks[feature])
-    field.bias = splat_ints(keys.biases[feature])
+    field.first, field.step = <const char*>packed.words + packed.bytes[feature], 4 * packed.row_size
+    field.shift, field.mask = splat_ints(packed.shifts[feature]), splat_ints(packed.masks[feature])
+    field.bias = splat_ints(packed.biases[feature])
     return field
 
 
 cdef inline ints read_field(const Field* field, const int32_t* rows) noexcept nogil:
+    """Return one feature's ranks in LANES rows."""
     cdef ints words = gather_unaligned(field.first, rows, field.step)
     return (shift_right(words, field.shift) & field.mask) - field.bias

@@ -22,8 +22,8 @@ def pack(
 ) -> None: ...
 def rank_sparse(
     X: Matrix,
-    keys: Indices,
-    zero_keys: Indices,
+    ranks: Indices,
+    zero_ranks: Indices,
     checkpoint: Callable[[], None],
     start: int,
     stop: int,

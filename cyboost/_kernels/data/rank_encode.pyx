@@ -71,7 +71,7 @@ def new_fields(Py_ssize_t n_features):
 
 
 def lay_out(int32_t[:, ::1] fields not None, Py_ssize_t n_rows, bint may_be_tight):
-    """Give each feature its place in a packed row. Return room for all the rows."""
+    """Give each feature its bit field in a packed row, and return room for all the rows."""
     cdef Py_ssize_t row_size = place_fields(fields, False)
     if may_be_tight and row_size > PADDING:  # a shorter row is read as one vector
         row_size = place_fields(fields, True)
@@ -79,7 +79,10 @@ def lay_out(int32_t[:, ::1] fields not None, Py_ssize_t n_rows, bint may_be_tigh
 
 
 cdef Py_ssize_t place_fields(int32_t[:, ::1] fields, bint tight) noexcept:
-    """Return the size of a row in words. The fields of the padding lie in the last one."""
+    """Fill in the table of fields, and return the size of a row in words.
+
+    A field of no width, as those of the padding are, lies in the last word before it.
+    """
     cdef Py_ssize_t feature, at = 0, byte = 0, block = BLOCK_BITS if tight else 32
     cdef int width, shift = 0
     for feature in range(fields.shape[1]):
@@ -107,7 +110,7 @@ def pack(
     Py_ssize_t start,
     Py_ssize_t stop,
 ):
-    """Pack rows start to stop."""
+    """Write the ranks of rows start to stop into their bit fields."""
     cdef uint64_t pending[BLOCK]  # each row's present word, and what straddles into the next
     cdef Py_ssize_t feature, i, size, word, byte, n_features = ranks.shape[0]
     cdef Py_ssize_t row_size = fields[<int>BYTE, n_features] // 4 + 1
@@ -137,31 +140,31 @@ def pack(
 
 def rank_sparse(
     X,
-    int32_t[::1] keys not None,
-    int32_t[::1] zero_keys not None,
+    int32_t[::1] ranks not None,
+    int32_t[::1] zero_ranks not None,
     checkpoint,
     Py_ssize_t start,
     Py_ssize_t stop,
 ):
-    """Give each stored entry of a CSC matrix a key, leaving one in each column for zero."""
+    """Rank the stored entries of a CSC matrix's columns, and zero among them."""
     cdef Matrix matrix = view_matrix(X)
     cdef uint64_t[:, ::1] items = np.empty((2, matrix.n_rows), np.uint64)
     cdef InterruptCheck interrupt = new_interrupt_check(checkpoint)
     cdef Py_ssize_t feature, i
     cdef Column column
     cdef uint64_t* ordered
-    cdef int32_t key, index, zero_key
+    cdef int32_t rank, index, zero_rank
     cdef double value
     with nogil:
         for feature in range(start, stop):
             column = find_column(&matrix, feature)
             ordered = sort_column(&matrix, &column, &items[0, 0], &items[1, 0])
-            zero_key = 0
+            zero_rank = 0
             for i in range(column.size):
-                key, index = key_of(ordered[i]), index_of(ordered[i])
+                rank, index = key_of(ordered[i]), index_of(ordered[i])
                 value = entry(&matrix, &column, index)
                 if value < 0:
-                    zero_key = key + 1
-                keys[column.first + index] = key + (value > 0) if key != MISSING else key
-            zero_keys[feature] = zero_key
+                    zero_rank = rank + 1
+                ranks[column.first + index] = rank + (value > 0) if rank != MISSING else rank
+            zero_ranks[feature] = zero_rank
             check_interrupt(&interrupt, 4 * column.size + 4)

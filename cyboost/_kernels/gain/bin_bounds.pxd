@@ -1,7 +1,9 @@
-# Ceilings on the gain of every cut in a histogram, for LANES features at once, in 32 bits.
-# Trees and stumps share them. A ceiling may be as rough as it likes, but never too low.
+# Upper bounds on the gain of every split in each bin of a histogram, for LANES features at once.
 #
-# A split's gain is excess**2 / (W_left * W_right), up to a factor: see criterion.emphasis.
+# Trees and stumps share them. They work in 32 bits and may be loose, but are never too low.
+# Up to a factor, a split gains at most S ** 2 / (W_left * W_right), where S is the sum of the
+# residuals on its left (criterion.pxd). So a bin needs the largest |S| that a split inside it can
+# have, and the least weight of its lighter side. docs/algorithm.md has the proof.
 
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memcpy, memset
@@ -35,111 +37,114 @@ from cyboost._kernels.common.simd cimport (
 cdef struct Quantization:  # what is known of rows whose weights have been rounded down to units
     int32_t unit_sum  # no more than the sum of the units
     float total  # the true weight, in units
-    float error  # the most by which an excess can be off
-    float weight_per_residual  # the least weight that it takes to make one unit of excess
-    float min_weight  # the least weight of a side
+    float error  # the most by which a residual sum can be off
+    float weight_per_residual  # the least weight that it takes to make one unit of residual
+    float min_weight  # of a side
 
 
-cdef struct Limits:  # Quantization's fields of the same names, in every lane
+cdef struct BoundTerms:  # Quantization's fields of the same names, in every lane
     floats total
     floats error
     floats weight_per_residual
-    floats least
+    floats min_weight
 
 
-cdef struct HistogramBounds:  # one pass over a histogram
+cdef struct HistogramBounds:  # the input and output of a pass over a histogram
     const int32_t* cells  # [bin][channel][lane]; one more bin has the missing values
     Py_ssize_t n_bins
     Py_ssize_t n_channels
-    const uint8_t* multi_valued  # by bin, a bit for each lane in which it has more than one value
-    bint missing_left
-    float* bounds  # by bin and lane: the ceiling on the cuts inside it and at its end
+    const uint8_t* multi_valued  # by bin, a bit for each lane in which it has several values
+    bint missing_left  # if so, this is the second pass, and can only raise the bounds
+    float* bounds  # [bin][lane]: for the splits inside the bin and at its upper edge
     floats max_bounds
-    floats edge_bounds  # the best ceilings at bin ends, which real splits should come close to
+    floats edge_bounds  # the highest at an edge, which is close to the gain of a real split
 
 
-cdef inline Limits spread_limits(const Quantization* rounding) noexcept nogil:
-    return Limits(
-        splat_floats(rounding.total),
-        splat_floats(rounding.error),
-        splat_floats(rounding.weight_per_residual),
-        splat_floats(rounding.min_weight),
+cdef inline BoundTerms splat_terms(const Quantization* quantization) noexcept nogil:
+    return BoundTerms(
+        splat_floats(quantization.total),
+        splat_floats(quantization.error),
+        splat_floats(quantization.weight_per_residual),
+        splat_floats(quantization.min_weight),
     )
 
 
-cdef inline floats ceiling(const Limits* limits, floats excess, floats lighter) noexcept nogil:
-    """The most that a split can gain with at most this excess and this much on its lighter side.
-
-    No row pulls harder than the steepest, so a large excess itself implies a heavy side.
-    """
-    excess += limits.error
-    lighter = max_floats(max_floats(lighter, limits.least), excess * limits.weight_per_residual)
-    lighter = min_floats(lighter, limits.total * splat_floats(0.5))
-    return excess * excess / (lighter * (limits.total - lighter))
-
-
-cdef inline void record(
-    HistogramBounds* histogram, Py_ssize_t bin, ints multi_valued, floats inside, floats at_end
+cdef inline floats gain_bound(
+    const BoundTerms* terms, floats residual, floats lighter
 ) noexcept nogil:
-    cdef floats bound = select_floats(multi_valued, inside, at_end)
+    """Bound S ** 2 / (W_left * W_right), if |S| <= residual and each side weighs >= lighter.
+
+    As |S| <= W_side * max|y - mean|, a large residual sum itself bounds a side's weight from below.
+    """
+    residual += terms.error
+    lighter = max_floats(lighter, terms.min_weight)
+    lighter = max_floats(lighter, residual * terms.weight_per_residual)
+    lighter = min_floats(lighter, terms.total * splat_floats(0.5))
+    return residual * residual / (lighter * (terms.total - lighter))
+
+
+cdef inline void store_bound(
+    HistogramBounds* histogram, Py_ssize_t b, ints multi_valued, floats inside, floats at_edge
+) noexcept nogil:
+    cdef floats bound = select_floats(multi_valued, inside, at_edge)
     if histogram.missing_left:
-        bound = max_floats(bound, load_floats(histogram.bounds + bin * LANES))
-    store_floats(histogram.bounds + bin * LANES, bound)
+        bound = max_floats(bound, load_floats(histogram.bounds + b * LANES))
+    store_floats(histogram.bounds + b * LANES, bound)
     histogram.max_bounds = max_floats(histogram.max_bounds, bound)
-    histogram.edge_bounds = max_floats(histogram.edge_bounds, at_end)
+    histogram.edge_bounds = max_floats(histogram.edge_bounds, at_edge)
 
 
-cdef struct Pulls:  # of one bin
+cdef struct ResidualBin:
     ints weight
-    ints rise  # the positive ones
-    ints fall
+    ints rise  # the sum of the positive residuals
+    ints fall  # the magnitude of that of the negative ones
 
 
-cdef inline Pulls read_pulls(const int32_t* cells) noexcept nogil:
-    """A cell is a weight and the size of a pull in one int64; the channel is the pull's sign."""
+cdef inline ResidualBin read_residual_bin(const int32_t* cells) noexcept nogil:
+    """Read two channels, one for each sign, whose cells pair a weight with a magnitude."""
     cdef ints a = load_ints(cells), b = load_ints(cells + LANES)
     cdef ints c = load_ints(cells + 2 * LANES), d = load_ints(cells + 3 * LANES)
-    cdef Pulls pulls
-    pulls.weight = first_halves(a + c, b + d)
-    pulls.rise, pulls.fall = second_halves(a, b), second_halves(c, d)
-    return pulls
+    cdef ResidualBin sums
+    sums.weight = first_halves(a + c, b + d)
+    sums.rise, sums.fall = second_halves(a, b), second_halves(c, d)
+    return sums
 
 
 cdef inline void bound_residual_bins(
-    HistogramBounds* shared, const Quantization* rounding, bint any_cuts
+    HistogramBounds* shared, const Quantization* quantization, bint any_multi_valued
 ) noexcept nogil:
-    """Inside a bin, the excess can gain at most its rise and lose at most its fall.
+    """Bound the bins of one output. Inside a bin, S can grow by its rise or shrink by its fall.
 
-    All bins but the first must hold cuts in the same lanes.
+    The first bin has one value, and all others are multi-valued in the same lanes.
     """
-    cdef HistogramBounds histogram = shared[0]
-    cdef Limits limits = spread_limits(rounding)
-    cdef ints total = splat_ints(rounding.unit_sum), left = splat_ints(0)
-    cdef ints excess = left, reach, lighter
+    cdef HistogramBounds histogram = shared[0]  # a copy stays in registers
+    cdef BoundTerms terms = splat_terms(quantization)
+    cdef ints total = splat_ints(quantization.unit_sum), left = splat_ints(0)
+    cdef ints residual = left, furthest, lighter
     cdef ints multi_valued = splat_ints(0), later = bits_to_mask(histogram.multi_valued[1])
-    cdef floats inside, at_end
-    cdef Pulls bin
+    cdef floats inside, at_edge
+    cdef ResidualBin sums
     cdef Py_ssize_t b
     if histogram.missing_left:
-        bin = read_pulls(histogram.cells + histogram.n_bins * 4 * LANES)
-        left, excess = bin.weight, bin.rise - bin.fall
+        sums = read_residual_bin(histogram.cells + histogram.n_bins * 4 * LANES)
+        left, residual = sums.weight, sums.rise - sums.fall
     for b in range(histogram.n_bins):
-        bin = read_pulls(histogram.cells + b * 4 * LANES)
-        reach = max_ints(excess + bin.rise, bin.fall - excess)
-        lighter = min_ints(left, total - left - bin.weight)
-        left += bin.weight
-        excess += bin.rise - bin.fall
-        inside = at_end = ceiling(
-            &limits, to_floats(abs_ints(excess)), to_floats(min_ints(left, total - left))
+        sums = read_residual_bin(histogram.cells + b * 4 * LANES)
+        furthest = max_ints(residual + sums.rise, sums.fall - residual)
+        lighter = min_ints(left, total - left - sums.weight)
+        left += sums.weight
+        residual += sums.rise - sums.fall
+        inside = at_edge = gain_bound(
+            &terms, to_floats(abs_ints(residual)), to_floats(min_ints(left, total - left))
         )
-        if any_cuts:
-            inside = ceiling(&limits, to_floats(reach), to_floats(lighter))
-        record(&histogram, b, multi_valued, inside, at_end)
+        if any_multi_valued:
+            inside = gain_bound(&terms, to_floats(furthest), to_floats(lighter))
+        store_bound(&histogram, b, multi_valued, inside, at_edge)
         multi_valued = later
     shared[0] = histogram
 
 
-cdef inline ints weigh_bin(const int32_t* cells, Py_ssize_t n_classes) noexcept nogil:
+cdef inline ints bin_weight(const int32_t* cells, Py_ssize_t n_classes) noexcept nogil:
     cdef ints weight = splat_ints(0)
     cdef Py_ssize_t k
     for k in range(n_classes):
@@ -148,129 +153,132 @@ cdef inline ints weigh_bin(const int32_t* cells, Py_ssize_t n_classes) noexcept 
 
 
 cdef inline ints start_left(const HistogramBounds* histogram, int32_t* lefts) noexcept nogil:
-    """`lefts`, a vector a class, are zeros. Put the missing values there if they go left."""
+    """Put the missing values in the zeroed `lefts` if they go left, and return its weight."""
     cdef Py_ssize_t size = histogram.n_channels * LANES
     if not histogram.missing_left:
         return splat_ints(0)
     memcpy(lefts, histogram.cells + histogram.n_bins * size, size * sizeof(int32_t))
-    return weigh_bin(lefts, histogram.n_channels)
+    return bin_weight(lefts, histogram.n_channels)
 
 
-cdef struct Spread:  # sums over the classes, each with its emphasis, that bound a bin's inside
-    floats squares
-    floats by_class  # the cross term, if each class's excess strays as far as it can
-    floats by_row  # the same, if each row does what most lengthens the excess
-    floats drift  # what a row of any class takes from that
+# Inside a bin, class k's residual sum is middle_k + d_k, where |d_k| <= radius_k. Its squared
+# length has a cross term, 2 * sum(c * middle * d), which is bounded in two ways.
+cdef struct LengthTerms:  # sums over the classes
+    floats squares  # c * (middle ** 2 + radius ** 2)
+    floats by_class  # half the cross term, if each class strays as far as it can
+    floats by_row  # the cross term, if each row takes the side that most lengthens the vector,
+    floats drift  # but for this, times the bin's weight
 
 
-cdef inline void spread_class(
-    Spread* spread, floats excess, floats own, floats weight, floats share, floats emphasis
+cdef inline void add_class_terms(
+    LengthTerms* terms, floats at_edge, floats own, floats weight, floats mean, floats coefficient
 ) noexcept nogil:
-    """Inside the bin the class's excess lies within `reach` of `middle`.
-
-    Its own rows raise it and the others lower it, and at the bin's end it is `excess`.
-    """
-    cdef floats half = splat_floats(0.5), rise = own - own * share, fall = (weight - own) * share
-    cdef floats middle = excess + (fall - rise) * half, reach = (fall + rise) * half
-    cdef floats pull = emphasis * middle
-    spread.squares += pull * middle + emphasis * reach * reach
-    spread.by_class += abs_floats(pull) * reach
-    spread.by_row += abs_floats(pull) * own
-    spread.drift += pull * share
+    """Add a class whose residual sum ends `at_edge`, and whose `own` rows are part of `weight`."""
+    cdef floats half = splat_floats(0.5), rise = own - own * mean, fall = (weight - own) * mean
+    cdef floats middle = at_edge + (fall - rise) * half, radius = (fall + rise) * half
+    cdef floats slope = coefficient * middle
+    terms.squares += slope * middle + coefficient * radius * radius
+    terms.by_class += abs_floats(slope) * radius
+    terms.by_row += abs_floats(slope) * own
+    terms.drift += slope * mean
 
 
-cdef inline floats longest_excess(const Spread* spread, floats weight) noexcept nogil:
-    cdef floats by_row = spread.by_row + abs_floats(spread.drift) * weight
-    return sqrt_floats(spread.squares + min_floats(spread.by_class + spread.by_class, by_row))
+cdef inline floats max_length(const LengthTerms* terms, floats weight) noexcept nogil:
+    cdef floats by_row = terms.by_row + abs_floats(terms.drift) * weight
+    return sqrt_floats(terms.squares + min_floats(terms.by_class + terms.by_class, by_row))
 
 
 cdef inline void bound_class_bins(
     HistogramBounds* shared,
-    const Quantization* rounding,
-    const float* shares,
+    const Quantization* quantization,
+    const float* means,
     const float* coefficients,
     int32_t* lefts,
 ) noexcept nogil:
-    """A cell is a class's weight, and the excess is a vector with one entry a class."""
+    """Bound bins whose cells are class weights. S is a vector, and |S| ** 2 = sum(c * S_k ** 2).
+
+    `means` are the classes' fractions. `lefts` has a vector for each class, and is left all zero.
+    """
     cdef HistogramBounds histogram = shared[0]
-    cdef Limits limits = spread_limits(rounding)
+    cdef BoundTerms terms = splat_terms(quantization)
     cdef Py_ssize_t b, k, n_classes = histogram.n_channels
     cdef const int32_t* cells
-    cdef ints total = splat_ints(rounding.unit_sum), left = start_left(&histogram, lefts)
+    cdef ints total = splat_ints(quantization.unit_sum), left = start_left(&histogram, lefts)
     cdef ints weight, own, own_left, lighter
-    cdef floats share, emphasis, excess, inside, at_end
-    cdef Spread spread
-    cdef bint any_cuts
+    cdef floats mean, coefficient, residual, squares, inside, at_edge
+    cdef LengthTerms length
+    cdef bint any_multi_valued
     for b in range(histogram.n_bins):
-        cells, any_cuts = histogram.cells + b * n_classes * LANES, histogram.multi_valued[b]
-        weight = weigh_bin(cells, n_classes)
+        cells, any_multi_valued = histogram.cells + b * n_classes * LANES, histogram.multi_valued[b]
+        weight = bin_weight(cells, n_classes)
         lighter = min_ints(left, total - left - weight)
         left += weight
-        spread.squares = spread.by_class = spread.by_row = spread.drift = at_end = splat_floats(0)
+        length.squares = length.by_class = length.by_row = length.drift = squares = splat_floats(0)
         for k in range(n_classes):
-            share, emphasis = splat_floats(shares[k]), splat_floats(coefficients[k])
+            mean, coefficient = splat_floats(means[k]), splat_floats(coefficients[k])
             own = load_ints(cells + k * LANES)
             own_left = load_ints(lefts + k * LANES) + own
             store_ints(lefts + k * LANES, own_left)
-            excess = to_floats(own_left) - to_floats(left) * share
-            at_end += emphasis * excess * excess
-            if any_cuts:
-                spread_class(&spread, excess, to_floats(own), to_floats(weight), share, emphasis)
-        inside = at_end = ceiling(
-            &limits, sqrt_floats(at_end), to_floats(min_ints(left, total - left))
+            residual = to_floats(own_left) - to_floats(left) * mean
+            squares += coefficient * residual * residual
+            if any_multi_valued:
+                add_class_terms(
+                    &length, residual, to_floats(own), to_floats(weight), mean, coefficient
+                )
+        inside = at_edge = gain_bound(
+            &terms, sqrt_floats(squares), to_floats(min_ints(left, total - left))
         )
-        if any_cuts:
-            excess = longest_excess(&spread, to_floats(weight))
-            inside = ceiling(&limits, excess, to_floats(lighter))
-        record(&histogram, b, bits_to_mask(histogram.multi_valued[b]), inside, at_end)
+        if any_multi_valued:
+            inside = gain_bound(&terms, max_length(&length, to_floats(weight)), to_floats(lighter))
+        store_bound(&histogram, b, bits_to_mask(histogram.multi_valued[b]), inside, at_edge)
     memset(lefts, 0, n_classes * LANES * sizeof(int32_t))
     shared[0] = histogram
 
 
-cdef struct Pairing:  # the most weight that two different classes get right, one on each side
-    ints both
+cdef struct BestPair:  # over the classes so far, the most weight of one class on a side
     ints left
     ints right
+    ints both  # of two different classes, one on each side
 
 
-cdef inline void pair_up(Pairing* best, ints left, ints right) noexcept nogil:
+cdef inline void update_pair(BestPair* best, ints left, ints right) noexcept nogil:
     best.both = max_ints(best.both, max_ints(left + best.right, right + best.left))
     best.left, best.right = max_ints(best.left, left), max_ints(best.right, right)
 
 
 cdef inline void bound_accuracy_bins(
     HistogramBounds* shared,
-    const Quantization* rounding,
+    const Quantization* quantization,
     const int32_t* totals,
-    ints n_ends,
+    ints n_edges,
     int32_t* lefts,
 ) noexcept nogil:
-    """For the textbook's stump, whose score is the weight that it gets right.
+    """Bound the weight that a stump classifies correctly, with a different class on each side.
 
-    Only a lane's first n_ends bins leave rows on the right of their end.
+    Only a lane's first n_edges bins leave rows on the right of their edge.
     """
     cdef HistogramBounds histogram = shared[0]
     cdef Py_ssize_t b, k, n_classes = histogram.n_channels
-    cdef floats error = splat_floats(rounding.error)
+    cdef floats error = splat_floats(quantization.error)
     cdef ints before, after, total
-    cdef Pairing inside, at_end
+    cdef BestPair inside, at_edge
     start_left(&histogram, lefts)
     for b in range(histogram.n_bins):
-        inside.both = inside.left = inside.right = splat_ints(-rounding.unit_sum)
-        at_end = inside
+        inside.both = inside.left = inside.right = splat_ints(-quantization.unit_sum)
+        at_edge = inside
         for k in range(n_classes):
             before, total = load_ints(lefts + k * LANES), splat_ints(totals[k])
             after = before + load_ints(histogram.cells + (b * n_classes + k) * LANES)
             store_ints(lefts + k * LANES, after)
-            pair_up(&inside, after, total - before)
-            pair_up(&at_end, after, total - after)
-        at_end.both &= greater(n_ends, splat_ints(b))
-        record(
+            update_pair(&inside, after, total - before)
+            update_pair(&at_edge, after, total - after)
+        at_edge.both &= greater(n_edges, splat_ints(b))
+        store_bound(
             &histogram,
             b,
             bits_to_mask(histogram.multi_valued[b]),
             to_floats(inside.both) + error,
-            to_floats(at_end.both) + error,
+            to_floats(at_edge.both) + error,
         )
     memset(lefts, 0, n_classes * LANES * sizeof(int32_t))
     shared[0] = histogram

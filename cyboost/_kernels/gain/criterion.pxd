@@ -1,10 +1,12 @@
-# Impurities, and the proxies by which splits are ranked.
+# The criteria: a node's impurity, the proxy by which its splits are ranked, and a bound on that.
 #
+# A split's proxy is the sum of its sides' `side_proxy`, and its gain is that less the node's own.
 # The order of operations is scikit-learn's and must stay so: between two splits that are equally
 # good on paper, it is the rounding of these formulas that decides.
 
 from libc.math cimport INFINITY, log, log1p
 from libc.stdint cimport int32_t
+
 
 cdef enum Criterion:
     GINI
@@ -15,7 +17,7 @@ cdef enum Criterion:
 
 
 cdef struct Channels:
-    # What is summed on each side of a split: a weight per class, or weight * y per output.
+    # The sums kept for each side of a split: one weight a class, or one weight * y an output.
     Py_ssize_t size
     Py_ssize_t n_outputs
     int32_t* ends  # classes only: output o owns the channels up to ends[o]
@@ -26,28 +28,29 @@ cdef inline Py_ssize_t first_channel(const Channels* channels, Py_ssize_t output
     return channels.ends[output - 1] if output else 0
 
 
-cdef inline double bits(double x) noexcept nogil:
+cdef inline double log_base_2(double x) noexcept nogil:
+    """Not libm's log2, which rounds otherwise."""
     return log(x) / log(2.0)
 
 
 cdef inline double divergence(double observed, double expected) noexcept nogil:
-    """Half the Poisson deviance, accurate also when the two are large and close."""
-    cdef double excess = observed - expected
+    """Return half the Poisson deviance, accurate also when the two are large and close."""
+    cdef double residual = observed - expected
     if 2 * observed > expected:
-        return observed * log1p(excess / expected) - excess
-    return observed * log(observed / expected) - excess if observed > 0 else expected
+        return observed * log1p(residual / expected) - residual
+    return observed * log(observed / expected) - residual if observed > 0 else expected
 
 
 cdef inline double class_impurity(
     Criterion criterion, const Channels* channels, const double* sums, double weight
 ) noexcept nogil:
-    cdef double total = 0, squares, share
+    cdef double total = 0, squares, fraction
     cdef Py_ssize_t output, k
     if criterion == ENTROPY:
         for k in range(channels.size):
-            share = sums[k] / weight
-            if share > 0:
-                total -= share * bits(share)
+            fraction = sums[k] / weight
+            if fraction > 0:
+                total -= fraction * log_base_2(fraction)
     else:
         for output in range(channels.n_outputs):
             squares = 0
@@ -60,7 +63,7 @@ cdef inline double class_impurity(
 cdef inline double side_proxy(
     Criterion criterion, const Channels* channels, const double* sums, double weight
 ) noexcept nogil:
-    """One side's part of a split's proxy; higher is better. Absolute error has its own."""
+    """Return one side's part of a split's proxy; higher is better. Not for absolute error."""
     cdef double total = 0
     cdef Py_ssize_t k
     if criterion == SQUARED_ERROR:
@@ -72,20 +75,21 @@ cdef inline double side_proxy(
             if sums[k] <= 0:
                 return -INFINITY
             if channels.means == NULL:
-                total += sums[k] * bits(sums[k] / weight)
+                total += sums[k] * log_base_2(sums[k] / weight)
             else:
                 total += divergence(sums[k], weight * channels.means[k]) / log(2.0)
         return total
     return -weight * class_impurity(criterion, channels, sums, weight)
 
 
-cdef inline double emphasis(
+cdef inline double bound_coefficient(
     Criterion criterion, const Channels* channels, double mean
 ) noexcept nogil:
-    """The factor c of a channel in: gain <= sum(c * excess**2) * W / (W_left * W_right).
+    """Return a channel's c in: gain <= sum(c * S ** 2) * W / (W_left * W_right).
 
-    The excess is how far the left sum lies from W_left * mean. For Gini and squared error this
-    is an equality; for the others it is the chi-squared bound on a Kullback-Leibler divergence.
+    S is the residual sum on the left: the channel's sum there, less W_left * mean. For Gini and
+    squared error this is an equality. For the others it is the chi-squared bound on a
+    Kullback-Leibler divergence.
     """
     if criterion == SQUARED_ERROR:
         return 1

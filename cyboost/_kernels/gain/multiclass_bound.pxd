@@ -1,5 +1,8 @@
-# With many classes, the squared length of a split's excess (criterion.emphasis) is kept as three
-# sums over the classes. A row that moves left changes one term of each.
+# The bound of criterion.pxd for many classes, updated in constant time as each row moves left.
+#
+# With L_k the weight of class k on the left, W their sum and p_k the class's fraction of the node,
+#   sum(c * (L - W * p) ** 2) = sum(c * L ** 2) - 2 * W * sum(c * L * p) + W ** 2 * sum(c * p ** 2)
+# and a row changes one term of each of the first two sums.
 
 from cyboost._kernels.common.simd cimport (
     DOUBLE_LANES,
@@ -10,26 +13,29 @@ from cyboost._kernels.common.simd cimport (
 )
 
 
-cdef struct RunningGain:  # each term has its class's emphasis
-    double squares  # of the weights on the left
-    double overlap  # of those with the classes' shares
-    double purity  # the squares of the shares
+cdef struct RunningGain:
+    double squares  # sum(c * L ** 2)
+    double overlap  # sum(c * L * p)
+    double purity  # sum(c * p ** 2)
 
 
 cdef inline RunningGain start_running_gain(
-    const double* left, const double* shares, const double* coefficients, Py_ssize_t n_classes
+    const double* left, const double* means, const double* coefficients, Py_ssize_t n_classes
 ) noexcept nogil:
-    """Zeros must follow the coefficients or, if those are NULL for all 1, the other two arrays."""
+    """Compute the three sums. NULL coefficients are all 1.
+
+    A vector of zeros must follow the coefficients or, if they are NULL, the other two arrays.
+    """
     cdef doubles squares = splat_doubles(0), overlap = squares, purity = squares
-    cdef doubles own, share, emphasis = splat_doubles(1)
+    cdef doubles own, mean, coefficient = splat_doubles(1)
     cdef Py_ssize_t k = 0
     while k < n_classes:
-        own, share = load_doubles(left + k), load_doubles(shares + k)
+        own, mean = load_doubles(left + k), load_doubles(means + k)
         if coefficients != NULL:
-            emphasis = load_doubles(coefficients + k)
-        squares += emphasis * own * own
-        overlap += emphasis * own * share
-        purity += emphasis * share * share
+            coefficient = load_doubles(coefficients + k)
+        squares += coefficient * own * own
+        overlap += coefficient * own * mean
+        purity += coefficient * mean * mean
         k += DOUBLE_LANES
     return RunningGain(
         reduce_sum_doubles(squares), reduce_sum_doubles(overlap), reduce_sum_doubles(purity)
@@ -37,16 +43,17 @@ cdef inline RunningGain start_running_gain(
 
 
 cdef inline void move_left(
-    RunningGain* running, double before, double weight, double share, double emphasis
+    RunningGain* gain, double before, double weight, double mean, double coefficient
 ) noexcept nogil:
-    running.squares += emphasis * weight * (2 * before + weight)
-    running.overlap += emphasis * weight * share
+    """Add a row of this weight to a class that had `before` on the left."""
+    gain.squares += coefficient * weight * (2 * before + weight)
+    gain.overlap += coefficient * weight * mean
 
 
 cdef inline bint may_reach(
-    const RunningGain* running, double weight, double total, double bar
+    const RunningGain* gain, double left, double total, double needed
 ) noexcept nogil:
-    """Whether the length over both sides' weights reaches the bar, with a margin for rounding."""
-    return running.squares * (1 + 1e-8) >= weight * (
-        bar * (total - weight) + 2 * running.overlap - weight * running.purity
+    """Whether sum(c * S ** 2) / (left * (total - left)) may be `needed`, allowing for rounding."""
+    return gain.squares * (1 + 1e-8) >= left * (
+        needed * (total - left) + 2 * gain.overlap - left * gain.purity
     )

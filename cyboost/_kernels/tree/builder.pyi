@@ -4,25 +4,34 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cyboost._types import Board, Floats, Indices, Matrix, Nodes
+from cyboost._types import Board, Floats, Indices, Nodes
 
-class TreeGrower:
+IS_DEBUG_BUILD: bool
+
+class TreeTarget:
+    def __init__(self, y: NDArray[Any], n_classes: int, y_ranks: Indices | None) -> None: ...
+
+class TreeBuilder:
     def __init__(
         self,
-        X: Matrix,
-        keys: Indices,
-        columns: Indices,
-        y: NDArray[Any],
-        y_ranks: Indices,
-        n_classes: int,
+        X: object,
+        like: TreeTarget,
         rules: object,
-        monotonic: NDArray[np.int8],
+        *,
+        monotonic: NDArray[np.int8] | None,
         node_dtype: np.dtype[np.void],
         checkpoint: Callable[[], None],
-        screened: bool,
         pool_state: Board | None,
+        exhaustive: bool,
     ) -> None: ...
     def grow(
-        self, weights: Floats, seed: int, repeats: bool, keep: bool
+        self,
+        target: TreeTarget,
+        rows: Indices | None,
+        weights: Floats,
+        seed: int,
+        repeats: bool,
+        keep: bool,
     ) -> tuple[Nodes, Floats]: ...
+    def last_leaves(self) -> Indices: ...
     def work_done(self) -> dict[str, int]: ...

@@ -1,456 +1,462 @@
-"""Grow one tree, with exact splits, for every criterion and kind of input.
+"""Grow trees with exact splits, depth first or best first.
 
-A node goes through these stages, each in the .pxd file of that name:
+The builder owns the stages, and takes each node through them:
 
-    sample      describe it from its `classes` or `numbers`, and put those on an exact `grid`
-    draw        pick its features, in scikit-learn's order; `probe` finds the constant ones
-    split       choose a search, then part the rows
-      bins   screen the candidates of a large node
-      pairs     screen those of a small one
-      sparse    find a sparse column's entries
-      cuts      draw random thresholds, and screen them
-      absolute  follow the medians, for absolute error
-    exact       judge the candidates that are left
+    stats/describe   its weight, value and impurity, from its rows
+    splitter         its best split: features are drawn, bounded (bounds/) and searched (search/)
+    partition        its rows, divided between its children
 
-The screens share `screen`, which rounds the rows, and `sweep`, which has the ceilings.
-They only save time: with or without them, the tree is the same to the bit.
+Each stage has a struct that only it writes, and reads the others through const pointers.
+docs/algorithm.md explains why the bounds cannot change a tree.
 """
 
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY
-from libc.stdint cimport INT32_MAX, int8_t, int32_t, uint32_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from cyboost._kernels.common.arena cimport address_of, new_doubles
-from cyboost._kernels.common.interrupt cimport check_interrupt, new_interrupt_check
-from cyboost._kernels.common.matrix cimport Matrix, cell, view_matrix
+from cyboost._kernels.common.checks cimport DEBUG, static_assert
+from cyboost._kernels.common.interrupt cimport InterruptCheck, check_interrupt, new_interrupt_check
+from cyboost._kernels.common.matrix cimport Matrix, cell
 from cyboost._kernels.common.node cimport NO_CHILD, NO_FEATURE, Node
-from cyboost._kernels.common.simd cimport bit_length
 from cyboost._kernels.common.spin_pool cimport as_pool
 from cyboost._kernels.data.argsort_column cimport midpoint
-from cyboost._kernels.data.packed_ranks cimport BIAS, BYTE, FIELD_ROWS, MASK, SHIFT, Keys
-from cyboost._kernels.gain.criterion cimport ABSOLUTE_ERROR, ENTROPY, GINI, POISSON, SQUARED_ERROR
-from cyboost._kernels.random.feature_sampler cimport reset_sampler, start_node_draw
-from cyboost._kernels.tree.engine cimport Bag, Engine, Sample, Split
+from cyboost._kernels.data.ranked_matrix cimport RankedMatrix, optional_ints, view_ranked_matrix
+from cyboost._kernels.gain.criterion cimport ABSOLUTE_ERROR
+from cyboost._kernels.gain.split_rules cimport default_missing_left
+from cyboost._kernels.random.feature_sampler cimport reset_sampler
+from cyboost._kernels.tree.bag cimport Bag, Target, allocate_bag, fill_bag, integer_limit
+from cyboost._kernels.tree.counters cimport WorkCounters
 from cyboost._kernels.tree.frontier cimport OpenNode, pop_best, sift_up
-from cyboost._kernels.tree.scratch cimport allocate_scratch
-from cyboost._kernels.tree.search.absolute_error cimport describe_medians
-from cyboost._kernels.tree.splitter cimport find_split, part_rows
-from cyboost._kernels.tree.stats.node_samples cimport describe_sums
+from cyboost._kernels.tree.partition cimport (
+    Partition,
+    allocate_partition,
+    partition_rows,
+    select_rows,
+)
+from cyboost._kernels.tree.rules cimport Rules, read_rules
+from cyboost._kernels.tree.search.best_split cimport BestSplit
+from cyboost._kernels.tree.split cimport NO_SPLIT, Split
+from cyboost._kernels.tree.splitter cimport Splitter, allocate_splitter, find_split, ranks_for_split
+from cyboost._kernels.tree.stats.describe cimport describe_node, prepare_for_search
+from cyboost._kernels.tree.stats.node_samples cimport NodeSamples, allocate_node_samples
 
 import numpy as np
 
-CRITERIA = {
-    "gini": GINI,
-    "entropy": ENTROPY,
-    "log_loss": ENTROPY,
-    "squared_error": SQUARED_ERROR,
-    "poisson": POISSON,
-    "absolute_error": ABSOLUTE_ERROR,
-}
+IS_DEBUG_BUILD = DEBUG
 
-cdef double WHOLE_LIMIT = 2.0**53
 cdef enum:
-    BATCH = 256
-    MOST_COUNTED = 1 << 30
-    MOST_SCREENED_FEATURES = 1 << 24  # a candidate's turn must fit 31 bits
+    BATCH = 256  # nodes
 
 
-cdef double whole_sum(const double* values, Py_ssize_t n) noexcept nogil:
-    """The sum of values that are not negative, or infinity unless all are whole numbers."""
-    cdef double parts[BATCH]
-    cdef double total = 0, value, rounded
-    cdef Py_ssize_t i, start = 0
-    memset(parts, 0, sizeof(parts))
-    while start < n:
-        for i in range(min(n - start, <Py_ssize_t>BATCH)):
-            value = values[start + i]
-            rounded = (value + WHOLE_LIMIT / 2) - WHOLE_LIMIT / 2
-            parts[i] += value if value == rounded else INFINITY
-        start += BATCH
-    for i in range(min(n, <Py_ssize_t>BATCH)):
-        total += parts[i]
-    return total
+cdef struct RowNotes:  # what is kept of a node's rows until the tree is complete
+    int32_t start  # its slice of Partition.rows
+    int32_t stop
+    int32_t below  # in a split, the rows between which the threshold lies
+    int32_t above
 
 
-cdef class TreeGrower:
-    """Scratch memory for growing trees one after another. One thread uses it at a time."""
+cdef class TreeTarget:
+    """What a tree is to predict. It never changes, so any number of builders may share it.
 
-    cdef Engine e
+    `y` has the shape (rows, outputs). It holds int32 class codes, or doubles if n_classes is 0.
+    Absolute error also needs the ranks of those, in the shape (outputs, rows).
+    """
+
+    cdef Target view
+    cdef tuple arrays
+
+    def __init__(self, y, Py_ssize_t n_classes, y_ranks):
+        y = np.array(y, np.int32 if n_classes else np.float64, order="C")  # a copy
+        self.arrays = y, y_ranks
+        self.view.n_rows, self.view.n_outputs = y.shape
+        self.view.n_classes, self.view.is_classification = max(n_classes, 1), n_classes > 0
+        self.view.y_ranks = optional_ints(y_ranks)
+        if n_classes:
+            self.view.labels, self.view.is_integer = optional_ints(y), True
+        else:
+            self.view.y = <const double*>address_of(y)
+            self.view.is_integer = np.array_equal(y, np.rint(y))
+            self.view.max_squares = y.shape[1] * min(max(y.max(), -y.min()), integer_limit()) ** 2
+
+
+cdef class TreeBuilder:
+    """The memory for growing trees on one X, one after another. One thread uses it at a time.
+
+    Each tree has its own target, of the same shape as `like`.
+    """
+
+    cdef RankedMatrix X
+    cdef Rules rules
+    cdef Bag bag
+    cdef Partition partition
+    cdef NodeSamples node
+    cdef NodeSamples child  # to look at a split's children while its node is still needed
+    cdef Splitter splitter
+    cdef InterruptCheck interrupt
+    cdef WorkCounters work
     cdef list arena
-    cdef object node_dtype, node_array, value_array, task_array
+
+    cdef object node_dtype, node_array, value_array, row_notes_array, frontier_array
     cdef Node* nodes
     cdef double* values
-    cdef double* spare_value
-    cdef double* class_weights  # of the left child of the weighed node
-    cdef OpenNode* tasks
-    cdef Py_ssize_t n_nodes, capacity, task_capacity, width, weighed_node
-    cdef bint whole_y
-    cdef double largest_squares  # no row's sum of y ** 2 exceeds it
+    cdef RowNotes* row_notes
+    cdef OpenNode* frontier
+    cdef Py_ssize_t n_nodes, capacity, frontier_capacity, width
+    cdef double* child_value
+    # In a tagged bag, a node's class weights follow from its parent's split, and no row is read.
+    cdef double* class_weights
+    cdef Py_ssize_t class_weights_parent  # whose left child they belong to, or NO_CHILD
 
     def __init__(
         self,
         X,
-        keys,
-        const int32_t[::1] columns not None,
-        y,
-        const int32_t[::1] y_ranks not None,
-        Py_ssize_t n_classes,
+        TreeTarget like not None,
         rules,
-        const int8_t[::1] monotonic not None,
+        *,
+        monotonic,
         node_dtype,
         checkpoint,
-        bint screened,
         pool_state,
+        bint exhaustive,
     ):
-        # Arrays that the fit has no use for are empty. n_classes is 0 for a regression.
-        cdef Engine* e = &self.e
-        cdef const double[:, ::1] numbers
-        cdef const int32_t[:, ::1] labels
-        self.arena = [X, keys, columns, y, y_ranks, monotonic, checkpoint, pool_state]
-        self.node_dtype = node_dtype
-        self.task_array = np.empty(0, np.uint8)
-        e.interrupt, e.pool = new_interrupt_check(checkpoint), as_pool(pool_state)
-        e.data.X = view_matrix(X)
-        e.data.y_ranks = &y_ranks[0] if y_ranks.shape[0] else NULL
-        e.data.n_outputs, e.data.n_classes = y.shape[1], max(n_classes, 1)
-        self.width = e.data.n_outputs * e.data.n_classes
-        if n_classes:
-            labels = y
-            e.data.labels = &labels[0, 0]
-        else:
-            numbers = y
-            e.data.y = &numbers[0, 0]
-            self.whole_y = np.array_equal(y, np.rint(y))
-            self.largest_squares = y.shape[1] * min(max(y.max(), -y.min()), WHOLE_LIMIT) ** 2
-        self.read_rules(rules, screened)
-        if columns.shape[0] and e.rules.random_cuts:
-            e.data.incomplete = &columns[0]
-        elif columns.shape[0]:
-            self.read_keys(<const int32_t*>address_of(keys), columns)
-        e.rules.monotonic = &monotonic[0] if monotonic.shape[0] else NULL
-        self.reserve(min(2 * e.data.X.n_rows, <Py_ssize_t>BATCH))
-        self.spare_value = new_doubles(self.arena, self.width)
-        self.class_weights = new_doubles(self.arena, self.width)
-        allocate_scratch(e, self.arena)
-
-    cdef void read_keys(self, const int32_t* keys, const int32_t[::1] columns) noexcept:
-        cdef Keys* dense = &self.e.data.keys
-        cdef Py_ssize_t feature, step = columns.shape[0] // FIELD_ROWS
-        if self.e.data.X.starts != NULL:
-            self.e.data.entry_keys, self.e.data.zero_keys = keys, &columns[0]
-            return
-        dense.bytes, dense.shifts = &columns[BYTE * step], &columns[SHIFT * step]
-        dense.masks, dense.biases = &columns[MASK * step], &columns[BIAS * step]
-        dense.packed, dense.row_size = keys, dense.bytes[step - 1] // 4 + 1
-        for feature in range(step):  # fields that all start at a word straddle none
-            dense.tight |= dense.bytes[feature] % 4 != 0
-
-    cdef void read_rules(self, rules, bint screened) except *:
-        cdef Engine* e = &self.e
-        e.rules.criterion = CRITERIA[rules.criterion]
-        e.rules.random_cuts = rules.splitter == "random"
-        e.rules.max_depth = min(rules.max_depth or INT32_MAX, INT32_MAX)
-        e.rules.max_leaf_nodes = min(rules.max_leaf_nodes or 0, INT32_MAX)
-        e.rules.min_samples_leaf = rules.min_samples_leaf
-        e.rules.min_samples_split = max(rules.min_samples_split, 2 * rules.min_samples_leaf)
-        e.rules.min_weight_fraction_leaf = rules.min_weight_fraction_leaf
-        e.rules.min_impurity_decrease = rules.min_impurity_decrease
-        e.draw.n_features = e.data.X.n_features
-        e.draw.max_features = min(rules.max_features, e.data.X.n_features)
-        e.rules.exhaustive = not screened
-        e.rules.screened = (
-            screened
-            and e.data.X.starts == NULL
-            and not (e.rules.random_cuts and e.data.X.is_double)
-            and e.rules.criterion != ABSOLUTE_ERROR
-            and e.draw.max_features < MOST_SCREENED_FEATURES
+        cdef list arena = [X, monotonic, checkpoint, pool_state]
+        self.arena, self.node_dtype = arena, node_dtype
+        self.interrupt = new_interrupt_check(checkpoint)
+        self.rules = read_rules(rules, monotonic, exhaustive)
+        view_ranked_matrix(&self.X, X)
+        allocate_bag(&self.bag, &like.view, arena)
+        allocate_partition(&self.partition, self.X.values.n_rows, arena)
+        allocate_node_samples(&self.node, &self.bag, &self.rules, arena)
+        allocate_node_samples(&self.child, &self.bag, &self.rules, arena)
+        allocate_splitter(
+            &self.splitter,
+            &self.X,
+            &self.node,
+            as_pool(pool_state),
+            &self.interrupt,
+            &self.work,
+            arena,
         )
+        self.width = self.node.max_channels
+        self.child_value = new_doubles(arena, self.width)
+        self.class_weights = new_doubles(arena, self.width)
+        self.frontier_array = np.empty(0, np.uint8)
+        self.reserve_nodes(min(2 * self.X.values.n_rows, <Py_ssize_t>BATCH))
 
-    def grow(self, const double[::1] weights not None, uint32_t seed, bint repeats, bint keep):
-        """Return the nodes and values of a tree on the rows of positive weight.
+    def grow(
+        self,
+        TreeTarget target not None,
+        const int32_t[::1] rows,
+        const double[::1] weights not None,
+        uint32_t seed,
+        bint repeats,
+        bint keep,
+    ):
+        """Return the nodes and values of a tree on those `rows` whose weight is positive.
 
-        Unless they are to `keep`, the next tree overwrites them.
+        The rows ascend, and None means all. The target and the weights are indexed by row of X.
+        With `repeats`, a row of weight w counts as w samples. Unless the arrays are to `keep`, the
+        next tree overwrites them.
         """
+        cdef const int32_t* listed = NULL
+        cdef Py_ssize_t n_listed = self.X.values.n_rows
         cdef OpenNode root
+        self.check_shapes(&target.view, weights.shape[0])
+        if rows is not None:
+            listed, n_listed = &rows[0] if rows.shape[0] else NULL, rows.shape[0]
         self.n_nodes = 0
         with nogil:
             memset(&root, 0, sizeof(OpenNode))
-            root.stop = self.fill_bag(&weights[0], repeats)
-            root.parent, root.lower, root.upper = NO_CHILD, -INFINITY, INFINITY
-            reset_sampler(&self.e.draw, seed)
-            if self.e.rules.max_leaf_nodes:
+            root.parent, root.min_value, root.max_value = NO_CHILD, -INFINITY, INFINITY
+            root.stop = select_rows(&self.partition, &weights[0], listed, n_listed)
+            if root.stop == 0:
+                raise ValueError("A tree needs a row of positive weight.")
+            self.bag.target, self.bag.weights, self.bag.repeats = target.view, &weights[0], repeats
+            fill_bag(&self.bag, &self.rules, listed, n_listed)
+            reset_sampler(&self.splitter.sampler, seed)
+            if self.rules.max_leaf_nodes:
                 self.grow_best_first(root)
             else:
                 self.grow_depth_first(root)
-            if not self.e.rules.random_cuts:
+            if not self.rules.random_thresholds:
                 self.place_thresholds()
-        self.e.screen.bench.work.nodes += self.n_nodes
+        self.work.nodes += self.n_nodes
         if keep:
             return self.copy_nodes(self.n_nodes)
         return self.node_array[:self.n_nodes], self.value_array[:self.n_nodes]
 
+    def last_leaves(self):
+        """Return, by row of X, its leaf in the last tree, or -1 if that tree did not have it."""
+        leaf_array = np.full(self.X.values.n_rows, -1, np.int32)
+        cdef int32_t[::1] leaves = leaf_array
+        cdef Py_ssize_t index, i
+        with nogil:
+            for index in range(self.n_nodes):
+                if self.nodes[index].left == NO_CHILD:
+                    for i in range(self.row_notes[index].start, self.row_notes[index].stop):
+                        leaves[self.partition.rows[i]] = index
+        return leaf_array
+
     def work_done(self):
         """Return the WorkCounters, summed over all trees so far."""
-        cdef dict total = self.e.screen.bench.work
-        for i in range(0 if self.e.helpers == NULL else self.e.pool.n_threads - 1):
-            for name, count in (<dict>self.e.helpers[i].screen.bench.work).items():
+        cdef dict total = self.work
+        for thread in range(self.splitter.large.n_threads):
+            for name, count in (<dict>self.splitter.large.scratch[thread].work).items():
                 total[name] += count
         return total
 
+    cdef void check_shapes(self, const Target* target, Py_ssize_t n_weights) except *:
+        cdef const Target* like = &self.bag.target
+        if not target.n_rows == n_weights == self.X.values.n_rows:
+            raise ValueError(
+                f"X has {self.X.values.n_rows} rows, but there are {target.n_rows} targets and "
+                f"{n_weights} weights."
+            )
+        if (
+            target.n_outputs != like.n_outputs
+            or target.n_classes != like.n_classes
+            or target.is_classification != like.is_classification
+        ):
+            raise ValueError("Every target of a builder must have the same outputs and classes.")
+
     cdef tuple copy_nodes(self, Py_ssize_t capacity):
+        static_assert(sizeof(Node) == 48)  # as NumPy lays out its fields, with no padding
         nodes = np.empty(capacity, self.node_dtype)
-        values = np.empty((capacity, self.e.data.n_outputs, self.e.data.n_classes))
+        values = np.empty((capacity, self.bag.target.n_outputs, self.bag.target.n_classes))
         if self.n_nodes:
             memcpy(address_of(nodes), self.nodes, self.n_nodes * sizeof(Node))
             memcpy(address_of(values), self.values, self.n_nodes * self.width * sizeof(double))
         return nodes, values
 
-    cdef void reserve(self, Py_ssize_t capacity) except *:
+    cdef void reserve_nodes(self, Py_ssize_t capacity) except *:
+        row_notes = np.empty(capacity * sizeof(RowNotes), np.uint8)
+        if self.n_nodes:
+            memcpy(address_of(row_notes), self.row_notes, self.n_nodes * sizeof(RowNotes))
         self.node_array, self.value_array = self.copy_nodes(capacity)
+        self.row_notes_array, self.capacity = row_notes, capacity
         self.nodes = <Node*>address_of(self.node_array)
-        self.values, self.capacity = <double*>address_of(self.value_array), capacity
+        self.values = <double*>address_of(self.value_array)
+        self.row_notes = <RowNotes*>address_of(row_notes)
 
-    cdef inline int reserve_tasks(self, Py_ssize_t n) except -1 nogil:
-        if n > self.task_capacity:
+    cdef inline int reserve_frontier(self, Py_ssize_t n) except -1 nogil:
+        if n > self.frontier_capacity:
             with gil:
-                self.task_array = np.resize(self.task_array, 2 * n * sizeof(OpenNode))
-                self.tasks, self.task_capacity = <OpenNode*>address_of(self.task_array), 2 * n
+                self.frontier_array = np.resize(self.frontier_array, 2 * n * sizeof(OpenNode))
+                self.frontier = <OpenNode*>address_of(self.frontier_array)
+                self.frontier_capacity = 2 * n
         return 0
 
-    cdef Py_ssize_t fill_bag(self, const double* weights, bint repeats) noexcept nogil:
-        cdef Bag* bag = &self.e.bag
-        cdef const double* y = self.e.data.y
-        cdef int32_t* rows = bag.rows
-        cdef Py_ssize_t row, k, n = 0
-        cdef Py_ssize_t n_rows = self.e.data.X.n_rows, n_outputs = self.e.data.n_outputs
-        cdef double total, squares = 0
-        for row in range(n_rows):
-            rows[n] = row
-            n += weights[row] > 0
-        total = whole_sum(weights, n_rows)
-        bag.weights, bag.repeats = weights, repeats
-        bag.whole_weights = total < WHOLE_LIMIT
-        bag.whole_sums = bag.whole_weights and (y == NULL or self.whole_y)
-        if y != NULL and bag.whole_sums and total * self.largest_squares >= WHOLE_LIMIT:
-            for row in range(n_rows):
-                for k in range(row * n_outputs, (row + 1) * n_outputs):
-                    squares += weights[row] * y[k] * y[k]
-            bag.whole_sums = squares < WHOLE_LIMIT
-        bag.counted = (
-            y == NULL
-            and n_outputs == 1
-            and self.e.rules.monotonic == NULL  # which would clip the shares
-            and total < MOST_COUNTED
-            and self.tag_rows()
-        )
-        return n
-
-    cdef bint tag_rows(self) noexcept nogil:
-        """Say if every weight fits its tag."""
-        cdef const double* weights = self.e.bag.weights
-        cdef const int32_t* labels = self.e.data.labels
-        cdef int32_t* tags = self.e.bag.tags
-        cdef int bits = bit_length(self.e.data.n_classes - 1)
-        cdef uint32_t count, any_count = 0
-        cdef Py_ssize_t row
-        for row in range(self.e.data.X.n_rows):
-            count = <int32_t>weights[row]
-            tags[row] = count << bits | labels[row]
-            any_count |= count
-        self.e.bag.class_bits = bits
-        return bit_length(any_count) + bits < 32
-
-    cdef int grow_depth_first(self, OpenNode task) except -1 nogil:
-        cdef Py_ssize_t n_waiting = 0
+    cdef int grow_depth_first(self, OpenNode current) except -1 nogil:
+        cdef Py_ssize_t n_open = 0
         while True:
-            self.visit(&task)
-            if task.split.feature >= 0:
-                self.commit(&task)
-                self.reserve_tasks(n_waiting + 1)
-                self.tasks[n_waiting] = self.child(&task, False)
-                n_waiting += 1
-                task = self.child(&task, True)
-            elif n_waiting:
-                n_waiting -= 1
-                task = self.tasks[n_waiting]
+            self.add_node(&current)
+            if current.split.feature != NO_SPLIT:
+                self.apply_split(&current)
+                self.reserve_frontier(n_open + 1)
+                self.frontier[n_open] = self.open_child(&current, False)
+                n_open += 1
+                current = self.open_child(&current, True)
+            elif n_open:
+                n_open -= 1
+                current = self.frontier[n_open]
             else:
                 return 0
 
-    cdef int grow_best_first(self, OpenNode task) except -1 nogil:
-        cdef Py_ssize_t n_waiting = 1, n_leaves = 1, side
+    cdef int grow_best_first(self, OpenNode current) except -1 nogil:
+        cdef Py_ssize_t n_open = 1, n_leaves = 1, side
         cdef OpenNode child
-        self.visit(&task)
-        self.reserve_tasks(1)
-        self.tasks[0] = task
-        while n_waiting and n_leaves < self.e.rules.max_leaf_nodes:
-            task = pop_best(self.tasks, n_waiting)
-            n_waiting -= 1
-            if task.split.feature < 0:
+        self.add_node(&current)
+        self.reserve_frontier(1)
+        self.frontier[0] = current
+        while n_open and n_leaves < self.rules.max_leaf_nodes:
+            current = pop_best(self.frontier, n_open)
+            n_open -= 1
+            if current.split.feature == NO_SPLIT:
                 continue
-            self.commit(&task)
-            self.reserve_tasks(n_waiting + 2)
+            self.apply_split(&current)
+            self.reserve_frontier(n_open + 2)
             n_leaves += 1
-            task.n_constant = 0  # the order of the features holds only along one path
+            current.n_constant = 0  # the sampler's list of them holds only along one path
             for side in range(2):
-                child = self.child(&task, side == 0)
-                self.visit(&child)
-                sift_up(self.tasks, n_waiting, child)
-                n_waiting += 1
+                child = self.open_child(&current, side == 0)
+                self.add_node(&child)
+                sift_up(self.frontier, n_open, child)
+                n_open += 1
         return 0
 
-    cdef inline bint describe(
-        self, Py_ssize_t start, Py_ssize_t stop, Node* node, double* value, const double* known
-    ) noexcept nogil:
-        """Fill in a node from its rows, and say if it is pure."""
-        cdef Engine* e = &self.e
-        e.sample.rows, e.sample.size = e.bag.rows + start, stop - start
-        if describe_sums(e, node, value, known):
-            return True
-        if e.rules.criterion == ABSOLUTE_ERROR:
-            describe_medians(e, node, value)
-        return e.bag.whole_sums and node.impurity <= DBL_EPSILON
-
-    cdef int visit(self, OpenNode* task) except -1 nogil:
-        """Add the task's node as a leaf, and find the split, if any, that it could take."""
-        cdef Engine* e = &self.e
-        cdef Node* node = self.add_leaf(task)
-        cdef double* value = self.values + task.node * self.width
-        cdef const double* known = self.work_out_weights(task)
-        cdef bint pure = self.describe(task.start, task.stop, node, value, known)
-        check_interrupt(&e.interrupt, 4 * (task.stop - task.start) + self.width)
-        if task.parent == NO_CHILD:
-            e.bag.weight = node.weight
-        if e.rules.monotonic != NULL:
-            value[0] = min(max(value[0], task.lower), task.upper)
-            if e.data.n_classes == 2:
+    cdef int add_node(self, OpenNode* current) except -1 nogil:
+        """Add the node as a leaf. If it could be split, find how, and partition its rows."""
+        cdef const Rules* rules = &self.rules
+        cdef Py_ssize_t size = current.stop - current.start
+        cdef Node* node = self.append_leaf(current)
+        cdef double* value = self.values + current.index * self.width
+        cdef const int32_t* rows = self.partition.rows + current.start
+        cdef bint is_pure = describe_node(
+            &self.node, rows, size, self.derive_class_weights(current), node, value
+        )
+        check_interrupt(&self.interrupt, 4 * size + self.width)
+        if current.parent == NO_CHILD:
+            self.bag.total_weight = node.weight
+        if rules.monotonic != NULL:
+            value[0] = min(max(value[0], current.min_value), current.max_value)
+            if self.bag.target.n_classes == 2:
                 value[1] = 1 - value[0]
-        task.split.feature, task.improvement = -1, 0
+        current.split.feature, current.improvement = NO_SPLIT, 0
         if (
-            pure
-            or task.depth >= e.rules.max_depth
-            or node.n_samples < e.rules.min_samples_split
-            or node.weight < 2 * e.rules.min_weight_fraction_leaf * e.bag.weight
+            is_pure
+            or current.depth >= rules.max_depth
+            or node.n_samples < rules.min_samples_split
+            or node.weight < 2 * rules.min_weight_fraction_leaf * self.bag.total_weight
         ):
             return 0
-        e.sample.lower, e.sample.upper = task.lower, task.upper
-        start_node_draw(&e.draw, task.n_constant)
-        find_split(e)
-        task.n_constant = e.draw.n_constant
-        if e.search.best.feature >= 0:
-            task.split = e.search.best
-            if e.bag.counted:
-                self.note_left_weights(task.node)
-            task.middle = task.start + part_rows(e, e.bag.rows + task.start, &task.split)
-            if not self.improves_enough(task, node):
-                task.split.feature, task.improvement = -1, 0
+        prepare_for_search(&self.node, current.min_value, current.max_value)
+        find_split(&self.splitter, current.n_constant)
+        current.n_constant = self.splitter.sampler.n_constant
+        if self.splitter.exact.best.split.feature != NO_SPLIT:
+            self.adopt_best_split(current)
+            if not self.improves_enough(current, node):
+                current.split.feature, current.improvement = NO_SPLIT, 0
         return 0
 
-    cdef inline void note_left_weights(self, Py_ssize_t node) noexcept nogil:
-        cdef const Sample* s = &self.e.sample
-        cdef Py_ssize_t k
-        for k in range(self.width):
-            self.class_weights[k] = 0
-        for k in range(s.channels.size):
-            self.class_weights[s.channel_classes[k]] = s.total.sums[k] - self.e.search.best_right[k]
-        self.weighed_node = node
-
-    cdef inline const double* work_out_weights(self, const OpenNode* task) noexcept nogil:
-        """A node's class weights, from the split just found or from its sibling; or else NULL."""
-        if not self.e.bag.counted or task.parent == NO_CHILD:
-            return NULL
-        if task.is_left:
-            return self.class_weights if self.weighed_node == task.parent else NULL
-        cdef Py_ssize_t k, left = self.nodes[task.parent].left
-        cdef const double* all_shares = self.values + task.parent * self.width
-        cdef const double* left_shares = self.values + left * self.width
-        cdef double weight = self.nodes[task.parent].weight, left_weight = self.nodes[left].weight
-        cdef double* weights = self.class_weights
-        for k in range(self.width):
-            weights[k] = <int32_t>(all_shares[k] * weight - left_shares[k] * left_weight + 0.5)
-        self.weighed_node = NO_CHILD
-        return weights
-
-    cdef inline Node* add_leaf(self, OpenNode* task) except NULL nogil:
+    cdef inline Node* append_leaf(self, OpenNode* current) except NULL nogil:
         cdef Node* node
         if self.n_nodes == self.capacity:
             with gil:
-                self.reserve(min(8 * self.capacity, 2 * self.e.data.X.n_rows))
-        task.node = self.n_nodes
+                self.reserve_nodes(min(8 * self.capacity, 2 * self.X.values.n_rows))
+        current.index = self.n_nodes
         self.n_nodes += 1
-        if task.parent != NO_CHILD and task.is_left:
-            self.nodes[task.parent].left = task.node
-        elif task.parent != NO_CHILD:
-            self.nodes[task.parent].right = task.node
-        node = self.nodes + task.node
+        if current.parent != NO_CHILD and current.is_left:
+            self.nodes[current.parent].left = current.index
+        elif current.parent != NO_CHILD:
+            self.nodes[current.parent].right = current.index
+        self.row_notes[current.index].start = current.start
+        self.row_notes[current.index].stop = current.stop
+        node = self.nodes + current.index
         node.left = node.right = NO_CHILD
         node.feature, node.threshold, node.missing_left = NO_FEATURE, NO_FEATURE, False
         return node
 
-    cdef inline bint improves_enough(self, OpenNode* task, const Node* node) noexcept nogil:
-        """Apply min_impurity_decrease. At zero, rounding can still fail a split without gain."""
-        cdef Engine* e = &self.e
-        cdef double least = e.rules.min_impurity_decrease
+    cdef inline void adopt_best_split(self, OpenNode* current) noexcept nogil:
+        """Give the node just searched its best split, and partition its rows by that."""
+        cdef Split* split = &current.split
+        split[0] = self.splitter.exact.best.split
+        current.boundary = partition_rows(
+            &self.partition,
+            current.start,
+            self.node.size,
+            ranks_for_split(&self.splitter, split),
+            split,
+        )
+        if not split.has_missing:
+            split.missing_left = default_missing_left(
+                <int64_t>split.left_count, <int64_t>self.node.total.count
+            )
+        if self.bag.is_tagged:
+            self.save_left_class_weights(current.index)
+
+    cdef inline void save_left_class_weights(self, Py_ssize_t parent) noexcept nogil:
+        cdef const NodeSamples* node = &self.node
+        cdef const double* right_sums = self.splitter.exact.best_right_sums
+        cdef Py_ssize_t k
+        for k in range(self.width):
+            self.class_weights[k] = 0
+        for k in range(node.channels.size):
+            self.class_weights[node.channel_classes[k]] = node.total.sums[k] - right_sums[k]
+        self.class_weights_parent = parent
+
+    cdef inline const double* derive_class_weights(self, const OpenNode* current) noexcept nogil:
+        """Return a node's class weights, from the split just found or its sibling; or else NULL."""
+        if not self.bag.is_tagged or current.parent == NO_CHILD:
+            return NULL
+        if current.is_left:
+            return self.class_weights if self.class_weights_parent == current.parent else NULL
+        cdef Py_ssize_t k, left = self.nodes[current.parent].left
+        cdef const double* parent_value = self.values + current.parent * self.width
+        cdef const double* left_value = self.values + left * self.width
+        cdef double weight = self.nodes[current.parent].weight
+        cdef double left_weight = self.nodes[left].weight
+        cdef double* weights = self.class_weights
+        for k in range(self.width):  # these are integers below 2 ** 30, so rounding restores them
+            weights[k] = <int32_t>(parent_value[k] * weight - left_value[k] * left_weight + 0.5)
+        self.class_weights_parent = NO_CHILD
+        return weights
+
+    cdef inline bint improves_enough(self, OpenNode* current, const Node* node) noexcept nogil:
+        """Return whether a split meets min_impurity_decrease, and note its improvement if needed.
+
+        On integer sums scikit-learn's rounding is followed, which even at a limit of zero rejects
+        some splits without gain. A gain far above the rounding error is not among them.
+        """
+        cdef const BestSplit* best = &self.splitter.exact.best
+        cdef double limit = self.rules.min_impurity_decrease
+        cdef const int32_t* rows = self.partition.rows + current.start
+        cdef Py_ssize_t n_left = current.boundary.n_left, n_right = self.node.size - n_left
         cdef Node left, right
-        if least == 0 and not e.rules.max_leaf_nodes:
-            if not e.bag.whole_sums or (
-                e.rules.criterion != ABSOLUTE_ERROR and e.search.bar > 1e3 * e.search.noise
+        if limit == 0 and not self.rules.max_leaf_nodes:
+            if not self.bag.integer_sums or (
+                self.rules.criterion != ABSOLUTE_ERROR and best.min_gain > 1e3 * best.proxy_error
             ):
                 return True
-        self.describe(task.start, task.middle, &left, self.spare_value, NULL)
-        self.describe(task.middle, task.stop, &right, self.spare_value, NULL)
-        task.improvement = (node.weight / e.bag.weight) * (
+        describe_node(&self.child, rows, n_left, NULL, &left, self.child_value)
+        describe_node(&self.child, rows + n_left, n_right, NULL, &right, self.child_value)
+        current.improvement = (node.weight / self.bag.total_weight) * (
             node.impurity
             - right.weight / node.weight * right.impurity
             - left.weight / node.weight * left.impurity
         )
-        if e.bag.whole_sums:
-            return not task.improvement + DBL_EPSILON < least
-        return least == 0 or not task.improvement < least
+        if self.bag.integer_sums:
+            return not current.improvement + DBL_EPSILON < limit
+        return limit == 0 or not current.improvement < limit
 
-    cdef inline void commit(self, const OpenNode* task) noexcept nogil:
-        cdef Node* node = self.nodes + task.node
-        node.feature, node.missing_left = task.split.feature, task.split.missing_left
-        if self.e.rules.random_cuts:
-            node.threshold = task.split.threshold
-        else:  # the two rows, until `place_thresholds`
-            memcpy(&node.threshold, &task.split.below, 2 * sizeof(int32_t))
+    cdef inline void apply_split(self, const OpenNode* current) noexcept nogil:
+        """Turn a leaf into its split. Its children link themselves to it when they are added."""
+        cdef Node* node = self.nodes + current.index
+        node.feature, node.missing_left = current.split.feature, current.split.missing_left
+        if self.rules.random_thresholds:
+            node.threshold = current.split.threshold
+        else:
+            self.row_notes[current.index].below = current.boundary.below
+            self.row_notes[current.index].above = current.boundary.above
+
+    cdef inline OpenNode open_child(self, const OpenNode* parent, bint is_left) noexcept nogil:
+        cdef const Split* split = &parent.split
+        cdef const int8_t* monotonic = self.rules.monotonic
+        cdef int sign = 0 if monotonic == NULL else monotonic[split.feature]
+        cdef int32_t middle = parent.start + parent.boundary.n_left
+        cdef OpenNode child = parent[0]
+        child.start = parent.start if is_left else middle
+        child.stop = middle if is_left else parent.stop
+        child.depth, child.parent, child.is_left = parent.depth + 1, parent.index, is_left
+        if sign and (sign > 0) == is_left:
+            child.max_value = split.left_value / 2 + split.right_value / 2
+        elif sign:
+            child.min_value = split.left_value / 2 + split.right_value / 2
+        return child
 
     cdef void place_thresholds(self) noexcept nogil:
-        """Done for the whole tree at once, so that the reads from all over X overlap."""
-        cdef const Matrix* X = &self.e.data.X
+        """Put each threshold midway between its two rows' values.
+
+        It is done in batches for the whole tree, so that the reads from all over X overlap.
+        """
+        cdef const Matrix* X = &self.X.values
         cdef int32_t splits[BATCH]
-        cdef int32_t rows[2]
         cdef double below[BATCH]
         cdef double above[BATCH]
-        cdef Py_ssize_t i, n, start = 0
-        cdef Node* node
+        cdef Py_ssize_t i, n, feature, start = 0
+        cdef const RowNotes* rows
         while start < self.n_nodes:
             n = 0
             for i in range(start, min(start + BATCH, self.n_nodes)):
                 splits[n] = i
                 n += self.nodes[i].left != NO_CHILD
             for i in range(n):
-                node = self.nodes + splits[i]
-                memcpy(rows, &node.threshold, sizeof(rows))
-                below[i] = cell(X, rows[0], node.feature)
-                above[i] = cell(X, rows[1], node.feature) if rows[1] >= 0 else INFINITY
+                rows, feature = self.row_notes + splits[i], self.nodes[splits[i]].feature
+                below[i] = cell(X, rows.below, feature)
+                above[i] = cell(X, rows.above, feature) if rows.above >= 0 else INFINITY
             for i in range(n):
                 self.nodes[splits[i]].threshold = (
                     midpoint(below[i], above[i]) if above[i] < INFINITY else INFINITY
                 )
             start += BATCH
-
-    cdef inline OpenNode child(self, const OpenNode* parent, bint is_left) noexcept nogil:
-        cdef const Split* split = &parent.split
-        cdef const int8_t* monotonic = self.e.rules.monotonic
-        cdef int sign = 0 if monotonic == NULL else monotonic[split.feature]
-        cdef OpenNode task = parent[0]
-        task.start = parent.start if is_left else parent.middle
-        task.stop = parent.middle if is_left else parent.stop
-        task.depth, task.parent, task.is_left = parent.depth + 1, parent.node, is_left
-        if sign and (sign > 0) == is_left:
-            task.upper = split.left_value / 2 + split.right_value / 2
-        elif sign:
-            task.lower = split.left_value / 2 + split.right_value / 2
-        return task

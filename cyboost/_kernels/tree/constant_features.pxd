@@ -1,10 +1,13 @@
-# Whether a dense feature varies in a node. The draw must know before it can go on.
+# Whether a feature of a ranked, dense X varies in a node. The feature sampler must know after each
+# draw, as scikit-learn's next draw depends on it.
 #
-# Packed rows are compared with the first, a vector of words at a time, which answers for every
-# feature in those words. It goes on only for as long as the feature asked about looks constant.
+# Packed rows are XORed with the node's first row, a vector of words at a time, which answers for
+# every feature in those words. More rows are compared only while the feature asked about still
+# looks constant.
 
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 
+from cyboost._kernels.common.arena cimport new_ints, new_longs
 from cyboost._kernels.common.simd cimport (
     LANES,
     ints,
@@ -13,68 +16,94 @@ from cyboost._kernels.common.simd cimport (
     splat_ints,
     store_ints,
 )
-from cyboost._kernels.data.packed_ranks cimport Fields, Keys, find_fields, read_fields
-from cyboost._kernels.tree.engine cimport Engine, Probe
+from cyboost._kernels.data.packed_ranks cimport Fields, PackedRanks, find_fields, read_fields
+from cyboost._kernels.data.ranked_matrix cimport RankedMatrix
+from cyboost._kernels.random.feature_sampler cimport FeatureSampler
+from cyboost._kernels.tree.stats.node_samples cimport NodeSamples
 
 cdef enum:
     FIRST_LOOK = 8  # rows, about; each further look doubles them
 
 
-cdef inline bint feature_varies(Engine* e, int32_t feature) noexcept nogil:
-    return e.probe.surely_varies[feature] or look_closer(e, feature)
+cdef struct ConstantTest:
+    const PackedRanks* packed
+    const NodeSamples* node
+    int64_t n_nodes  # tested so far, which tells this node's results from stale ones
+    int64_t* last_nodes  # by vector of words: n_nodes when it was last compared
+    int32_t* n_compared  # by vector of words: rows
+    int32_t* differences  # by word: the bits in which a compared row differs from the first
+    int32_t* known_to_vary  # by feature; all zero unless `start_constant_test` looks at all
 
 
-cdef inline bint start_probe(Engine* e) noexcept nogil:
-    """If most features will be drawn, take a first look at all of them, a vector at a time.
+cdef inline void allocate_constant_test(
+    ConstantTest* test, const RankedMatrix* X, const NodeSamples* node, list arena
+) except *:
+    test.packed, test.node = &X.packed, node
+    test.last_nodes = new_longs(arena, X.packed.row_size)
+    test.n_compared = new_ints(arena, X.packed.row_size)
+    test.differences = new_ints(arena, X.packed.row_size)
+    test.known_to_vary = new_ints(arena, X.values.n_features)
 
-    Say if that look has seen every row, so that `surely_varies` is the whole truth.
+
+cdef inline bint start_constant_test(
+    ConstantTest* test, const FeatureSampler* sampler
+) noexcept nogil:
+    """Start on a new node and, if many of its features will be drawn, take a first look at all.
+
+    Return whether that look saw every row, so that `known_to_vary` is the whole truth.
     """
-    cdef const Keys* keys = &e.data.keys
+    cdef const PackedRanks* packed = test.packed
     cdef Py_ssize_t vector
     cdef int32_t feature = 0
     cdef Fields fields
-    e.probe.node += 1
-    if e.draw.n_features > 3 * <Py_ssize_t>e.draw.max_features:
+    test.n_nodes += 1
+    if sampler.n_features > 3 * <Py_ssize_t>sampler.max_features:
         return False
-    for vector in range((keys.row_size + LANES - 1) // LANES):
-        first_look(e, vector)
-    while feature < e.draw.n_features:
-        fields = find_fields(keys, &feature, True)
+    for vector in range((packed.row_size + LANES - 1) // LANES):
+        compare_first_rows(test, vector)
+    while feature < sampler.n_features:
+        fields = find_fields(packed, &feature, True)
         fields.biases = splat_ints(0)
         store_ints(
-            e.probe.surely_varies + feature,
-            read_fields(&fields, e.probe.differences + fields.first_word),
+            test.known_to_vary + feature, read_fields(&fields, test.differences + fields.first_word)
         )
         feature += LANES
-    return e.sample.size <= e.probe.n_rows[0]
+    return test.node.size <= test.n_compared[0]
 
 
-cdef inline void first_look(Engine* e, Py_ssize_t vector) noexcept nogil:
-    e.probe.nodes[vector], e.probe.n_rows[vector] = e.probe.node, 1
-    store_ints(e.probe.differences + vector * LANES, splat_ints(0))
-    compare_more(e, vector)
+cdef inline bint feature_varies(ConstantTest* test, int32_t feature) noexcept nogil:
+    return test.known_to_vary[feature] or find_difference(test, feature)
 
 
-cdef inline bint look_closer(Engine* e, int32_t feature) noexcept nogil:
-    cdef Probe* probe = &e.probe
-    cdef Py_ssize_t byte = e.data.keys.bytes[feature], vector = <size_t>byte // (4 * LANES)
-    cdef const char* differences = <const char*>probe.differences + byte
-    cdef uint32_t field = <uint32_t>e.data.keys.masks[feature] << e.data.keys.shifts[feature]
-    if probe.nodes[vector] != probe.node:
-        first_look(e, vector)
-    while probe.n_rows[vector] < e.sample.size and not load_unaligned(differences) & field:
-        compare_more(e, vector)
-    return (load_unaligned(differences) & field) != 0
+cdef inline bint find_difference(ConstantTest* test, int32_t feature) noexcept nogil:
+    """Compare rows until one differs from the first in this feature, and return if one does."""
+    cdef const PackedRanks* packed = test.packed
+    cdef Py_ssize_t byte = packed.bytes[feature], vector = <size_t>byte // (4 * LANES)
+    cdef const char* differences = <const char*>test.differences + byte
+    cdef uint32_t field = <uint32_t>packed.masks[feature] << packed.shifts[feature]
+    if test.last_nodes[vector] != test.n_nodes:
+        compare_first_rows(test, vector)
+    while not load_unaligned(differences) & field:
+        if test.n_compared[vector] >= test.node.size:
+            return False
+        compare_more_rows(test, vector)
+    return True
 
 
-cdef inline void compare_more(Engine* e, Py_ssize_t vector) noexcept nogil:
-    cdef const int32_t* words = e.data.keys.packed + vector * LANES
-    cdef const int32_t* rows = e.sample.rows
-    cdef Py_ssize_t i, start = e.probe.n_rows[vector], step = e.data.keys.row_size
-    cdef Py_ssize_t stop = min(2 * start + FIRST_LOOK, e.sample.size)
+cdef inline void compare_first_rows(ConstantTest* test, Py_ssize_t vector) noexcept nogil:
+    test.last_nodes[vector], test.n_compared[vector] = test.n_nodes, 1
+    store_ints(test.differences + vector * LANES, splat_ints(0))
+    compare_more_rows(test, vector)
+
+
+cdef inline void compare_more_rows(ConstantTest* test, Py_ssize_t vector) noexcept nogil:
+    cdef const int32_t* words = test.packed.words + vector * LANES
+    cdef const int32_t* rows = test.node.rows
+    cdef Py_ssize_t i, start = test.n_compared[vector], step = test.packed.row_size
+    cdef Py_ssize_t stop = min(2 * start + FIRST_LOOK, test.node.size)
     cdef ints first = load_ints(words + rows[0] * step)
-    cdef ints differences = load_ints(e.probe.differences + vector * LANES)
+    cdef ints differences = load_ints(test.differences + vector * LANES)
     for i in range(start, stop):
         differences |= first ^ load_ints(words + rows[i] * step)
-    store_ints(e.probe.differences + vector * LANES, differences)
-    e.probe.n_rows[vector] = stop
+    store_ints(test.differences + vector * LANES, differences)
+    test.n_compared[vector] = stop

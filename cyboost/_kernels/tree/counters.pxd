@@ -11,6 +11,7 @@ cdef struct WorkCounters:
     int64_t rows_summed  # by the exact search, in vector passes over a node
     int64_t rows_scanned  # by the exact search, after sorting them
     int64_t splits_evaluated  # by the criterion's own formula
+    int64_t bounds_verified  # in a debug build
     # How often each path ran.
     int64_t large_nodes
     int64_t small_nodes

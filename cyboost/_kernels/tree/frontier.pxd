@@ -1,35 +1,40 @@
-# Nodes that wait to be split: a stack for depth-first growth, a heap for best-first.
+# The leaves that may yet be split: a stack for depth-first growth, a heap for best-first growth.
 
 from libc.stdint cimport int32_t
 
-from cyboost._kernels.tree.engine cimport Split
+from cyboost._kernels.tree.partition cimport Boundary
+from cyboost._kernels.tree.split cimport Split
 
 
 cdef struct OpenNode:
-    int32_t start  # its slice of Bag.rows
+    int32_t start  # its slice of Partition.rows
     int32_t stop
     int32_t depth
     int32_t parent
     bint is_left
-    int32_t n_constant  # features
-    double lower  # monotonic bounds
-    double upper
-    # Known once the node has been visited:
-    int32_t node
-    int32_t middle
+    int32_t n_constant  # features known to be constant in it
+    double min_value  # under monotonic constraints
+    double max_value
+    # Known once it has been added to the tree:
+    int32_t index
+    Boundary boundary
     double improvement
     Split split
 
 
-cdef inline void sift_up(OpenNode* heap, Py_ssize_t hole, OpenNode task) noexcept nogil:
-    while hole and heap[(hole - 1) // 2].improvement < task.improvement:
+cdef inline void sift_up(OpenNode* heap, Py_ssize_t hole, OpenNode node) noexcept nogil:
+    """Put the node in the hole, or as far above it as its improvement warrants."""
+    while hole and heap[(hole - 1) // 2].improvement < node.improvement:
         heap[hole] = heap[(hole - 1) // 2]
         hole = (hole - 1) // 2
-    heap[hole] = task
+    heap[hole] = node
 
 
 cdef inline OpenNode pop_best(OpenNode* heap, Py_ssize_t size) noexcept nogil:
-    """Bottom-up, as libstdc++ does it: equal improvements must leave in scikit-learn's order."""
+    """Remove the node of greatest improvement.
+
+    It works bottom-up, as libstdc++ does, so that equal nodes leave in scikit-learn's order.
+    """
     cdef OpenNode best = heap[0]
     cdef Py_ssize_t hole = 0, child = 1, last = size - 1
     while child < last:

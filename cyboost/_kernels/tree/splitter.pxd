@@ -1,313 +1,427 @@
-# Splitting one node: draw its features, choose a search for them, and part the rows.
+# Finding the best split of one node: draw its features, and send them to the right search.
+#
+# This is the only file that knows all the searches. Which of them a fit uses follows from the
+# storage of X, the kind of threshold and the criterion. All find the same split, to the bit.
 
-from libc.stdint cimport INT32_MAX, INT32_MIN, int32_t, uint64_t
-from libc.string cimport memcpy
+from libc.stdint cimport int32_t
 
-from cyboost._kernels.common.interrupt cimport check_interrupt
-from cyboost._kernels.common.matrix cimport Matrix, dense_cell
-from cyboost._kernels.common.radix_sort cimport MISSING, index_of, key_of
-from cyboost._kernels.common.simd cimport (
-    LANES,
-    compress,
-    equal,
-    greater,
-    int_lane,
-    ints,
-    lanes_below,
-    load_ints,
-    mask_to_bits,
-    max_ints,
-    popcount,
-    reduce_max_ints,
-    select_ints,
-    splat_ints,
-    store_ints,
-    trailing_zeros,
-)
-from cyboost._kernels.data.argsort_column cimport Column, sort_column
+from cyboost._kernels.common.arena cimport allocate, new_ints
+from cyboost._kernels.common.checks cimport DEBUG
+from cyboost._kernels.common.interrupt cimport InterruptCheck, check_interrupt
+from cyboost._kernels.common.node cimport goes_left
+from cyboost._kernels.common.simd cimport LANES
+from cyboost._kernels.common.spin_pool cimport SpinPool
+from cyboost._kernels.data.ranked_matrix cimport DENSE_RANKED, DENSE_RAW, SPARSE, RankedMatrix
 from cyboost._kernels.gain.criterion cimport ABSOLUTE_ERROR
 from cyboost._kernels.random.feature_sampler cimport (
     FeatureSampler,
     draw_branchless,
     next_feature,
     record_feature,
+    start_node_draw,
 )
-from cyboost._kernels.tree.bounds.int32_rows cimport screen_bar, start_screen
-from cyboost._kernels.tree.bounds.large_node cimport MOST_CLASSES, search_bins
-from cyboost._kernels.tree.bounds.small_node cimport MOST_PAIRED_ROWS, search_pairs
-from cyboost._kernels.tree.constant_features cimport feature_varies, start_probe
-from cyboost._kernels.tree.engine cimport Cut, Engine, Split
-from cyboost._kernels.tree.search.absolute_error cimport search_medians
-from cyboost._kernels.tree.search.exact cimport adopt_column, load_column, search_keys, try_feature
+from cyboost._kernels.tree.bounds.int32_rows cimport (
+    MAX_BOUNDED_CHANNELS,
+    Int32Rows,
+    allocate_int32_rows,
+    bound_needed,
+    quantize_rows,
+)
+from cyboost._kernels.tree.bounds.large_node cimport (
+    BinBounds,
+    allocate_bin_bounds,
+    bound_bins,
+    search_bins,
+)
+from cyboost._kernels.tree.bounds.random_splits cimport (
+    RandomBounds,
+    allocate_random_bounds,
+    bound_random_group,
+    may_win,
+)
+from cyboost._kernels.tree.bounds.small_node cimport (
+    MAX_BOUNDED_FEATURES,
+    MAX_SMALL_ROWS,
+    SmallNodeBounds,
+    TopCandidate,
+    allocate_small_node_bounds,
+    bound_small_node,
+    search_small_node,
+)
+from cyboost._kernels.tree.bounds.tile cimport (
+    Slots,
+    allocate_slots,
+    assign_slots,
+    assign_slots_in_order,
+    max_slots,
+)
+from cyboost._kernels.tree.bounds.verify cimport (
+    Verifier,
+    allocate_verifier,
+    has_budget,
+    verify_bins,
+    verify_random_splits,
+    verify_small_node,
+)
+from cyboost._kernels.tree.constant_features cimport (
+    ConstantTest,
+    allocate_constant_test,
+    feature_varies,
+    start_constant_test,
+)
+from cyboost._kernels.tree.counters cimport WorkCounters
+from cyboost._kernels.tree.rules cimport Rules
+from cyboost._kernels.tree.search.absolute_error cimport (
+    MedianSearch,
+    allocate_median_search,
+    search_medians,
+)
+from cyboost._kernels.tree.search.best_split cimport reset_best
+from cyboost._kernels.tree.search.column cimport (
+    NOT_LOADED,
+    NodeColumn,
+    NodeRanker,
+    allocate_column,
+    allocate_ranker,
+    finish_column,
+    load_column,
+    rank_column,
+)
+from cyboost._kernels.tree.search.exact cimport (
+    BEFORE_ALL_RANKS,
+    LAST_RANK,
+    ExactSearch,
+    allocate_exact_search,
+    search_ranks,
+    start_feature,
+)
 from cyboost._kernels.tree.search.random_thresholds cimport (
-    Range,
-    apply_cut,
-    bound_cuts,
-    draw_cut,
+    NodeValues,
+    RandomThreshold,
+    ValueRange,
+    allocate_node_values,
+    draw_threshold,
     find_range,
     load_values,
-    place_cut,
-    repeats_best,
-    side_key,
+    place_threshold,
+    rank_by_side,
 )
 from cyboost._kernels.tree.search.sparse cimport (
+    SparseColumn,
+    allocate_sparse_column,
+    densify,
     find_entries,
-    note_places,
     rank_entries,
     search_entries,
-    spread_entries,
+    stamp_rows,
 )
-from cyboost._kernels.tree.stats.node_samples cimport start_search
+from cyboost._kernels.tree.split cimport NO_SPLIT, Split
+from cyboost._kernels.tree.stats.node_samples cimport NodeSamples
 
 cdef enum:
     SORT_COST = 8  # of sorting and scanning a row, in cells of X visited
 
 
-cdef inline int find_split(Engine* e) except -1 nogil:
-    """Leave the node's best split in `search.best`."""
-    start_search(e)
-    if e.data.X.starts != NULL:
-        note_places(e)
-        e.screen.bench.work.sparse_nodes += 1
-    if e.rules.random_cuts:
-        return search_random(e)
-    if e.data.X.starts != NULL:
-        return search_sparse(e)
-    if e.data.keys.packed == NULL:
-        e.screen.bench.work.unranked_nodes += 1
-        return search_unranked(e)
-    return search_dense(e)
+cdef struct Splitter:  # of the stages, only those that the fit can reach are allocated
+    const RankedMatrix* X
+    const NodeSamples* node
+    InterruptCheck* interrupt
+    WorkCounters* work
+    bint uses_bounds
+    # Drawing features:
+    FeatureSampler sampler
+    ConstantTest constant_test
+    int32_t* drawn  # the features that vary, in the order drawn
+    RandomThreshold* thresholds  # in that order
+    # Reading one feature:
+    NodeColumn column
+    NodeRanker ranker
+    NodeValues values
+    SparseColumn sparse
+    # Bounding gains:
+    Int32Rows int32_rows
+    Slots slots
+    BinBounds large
+    SmallNodeBounds small
+    RandomBounds random
+    Verifier verifier
+    # Evaluating splits:
+    ExactSearch exact
+    MedianSearch medians
 
 
-cdef inline bint parts_alike(const Engine* e) noexcept nogil:
-    """Whether every split is as good as the first."""
-    return e.sample.size == 2 and e.rules.monotonic == NULL
+cdef inline void allocate_splitter(
+    Splitter* s,
+    const RankedMatrix* X,
+    const NodeSamples* node,
+    SpinPool* pool,
+    InterruptCheck* interrupt,
+    WorkCounters* work,
+    list arena,
+) except *:
+    cdef const Rules* rules = node.rules
+    s.X, s.node, s.interrupt, s.work = X, node, interrupt, work
+    s.sampler.n_features, s.sampler.max_features = X.values.n_features, rules.max_features
+    s.sampler.features = new_ints(arena, X.values.n_features)
+    s.drawn = new_ints(arena, rules.max_features)
+    allocate_column(&s.column, X.values.n_rows, arena)
+    allocate_exact_search(&s.exact, node, work, arena)
+    if rules.criterion == ABSOLUTE_ERROR:
+        allocate_median_search(&s.medians, node, interrupt, work, arena)
+    if rules.random_thresholds:
+        s.thresholds = <RandomThreshold*>allocate(
+            arena, rules.max_features, sizeof(RandomThreshold)
+        )
+        allocate_node_values(&s.values, X, node, arena)
+    if X.storage == SPARSE:
+        allocate_sparse_column(&s.sparse, X, node, arena)
+    elif X.storage == DENSE_RANKED:
+        allocate_constant_test(&s.constant_test, X, node, arena)
+    elif not rules.random_thresholds:
+        allocate_ranker(&s.ranker, X.values.n_rows, arena)
+    s.uses_bounds = has_bounds(X, rules)
+    if s.uses_bounds:
+        allocate_bounds(s, pool, arena)
 
 
-cdef inline int search_column(Engine* e) except -1 nogil:
-    if e.rules.criterion == ABSOLUTE_ERROR:
-        return search_medians(e)
-    if e.rules.random_cuts:
-        search_keys(e, 0, 0)
+cdef inline bint has_bounds(const RankedMatrix* X, const Rules* rules) noexcept:
+    if rules.exhaustive or rules.criterion == ABSOLUTE_ERROR:
+        return False
+    if rules.random_thresholds:
+        return X.storage == DENSE_RAW and not X.values.is_double
+    return X.storage == DENSE_RANKED and rules.max_features < MAX_BOUNDED_FEATURES
+
+
+cdef inline void allocate_bounds(Splitter* s, SpinPool* pool, list arena) except *:
+    cdef Py_ssize_t n_slots = max_slots(s.sampler.n_features, s.sampler.max_features)
+    allocate_int32_rows(&s.int32_rows, s.node, arena)
+    allocate_slots(&s.slots, s.drawn, n_slots, arena)
+    if s.node.rules.random_thresholds:
+        allocate_random_bounds(&s.random, &s.X.values, &s.int32_rows, &s.slots, n_slots, arena)
     else:
-        search_keys(e, -1, INT32_MAX - 1)
+        allocate_bin_bounds(&s.large, s.X, &s.int32_rows, &s.slots, n_slots, pool, arena)
+        allocate_small_node_bounds(&s.small, s.X, &s.int32_rows, &s.slots, n_slots, arena)
+    if DEBUG:
+        allocate_verifier(&s.verifier, &s.int32_rows, &s.exact.best, s.work, arena)
+
+
+cdef inline int find_split(Splitter* s, int32_t n_constant) except -1 nogil:
+    """Leave a prepared node's best split in `exact.best`, given how many features are constant."""
+    start_node_draw(&s.sampler, n_constant)
+    reset_best(&s.exact.best, s.node)
+    s.column.feature = NOT_LOADED
+    if s.X.storage == SPARSE:
+        stamp_rows(&s.sparse)
+        s.work.sparse_nodes += 1
+    if s.node.rules.random_thresholds:
+        return search_random(s)
+    if s.X.storage == DENSE_RANKED:
+        return search_ranked(s)
+    if s.X.storage == SPARSE:
+        return search_sparse(s)
+    return search_unranked(s)
+
+
+cdef inline const int32_t* ranks_for_split(Splitter* s, const Split* split) noexcept nogil:
+    """Return the ranks by which this split of the node just searched divides its rows."""
+    if s.column.feature == split.feature:
+        return s.column.ranks
+    if s.X.storage == DENSE_RANKED:
+        load_column(&s.column, &s.X.packed, s.node, split.feature, NULL, 0)
+        return s.column.ranks
+    if s.X.storage == SPARSE:
+        find_entries(&s.sparse, split.feature)
+    if s.node.rules.random_thresholds:
+        load_values(&s.values, &s.sparse, split.feature)
+        apply_threshold(s, split.feature, split.threshold, split.missing_left)
+    elif s.X.storage == SPARSE:
+        rank_entries(&s.sparse, split.feature)
+    else:
+        rank_column(&s.column, &s.ranker, &s.X.values, s.node, split.feature)
+    if s.X.storage == SPARSE:
+        densify(&s.sparse, s.column.ranks)
+    return s.column.ranks
+
+
+cdef inline bint first_split_wins(const NodeSamples* node) noexcept nogil:
+    """Whether all splits divide the node's rows alike."""
+    return node.size == 2 and node.rules.monotonic == NULL
+
+
+cdef inline bint may_bound(const Splitter* s) noexcept nogil:
+    return s.uses_bounds and s.node.channels.size <= MAX_BOUNDED_CHANNELS
+
+
+cdef inline int search_feature(Splitter* s, int32_t feature, int32_t order) except -1 nogil:
+    """Consider every split of the feature that has been read, by the criterion's own search."""
+    start_feature(&s.exact, feature, order)
+    if s.node.rules.criterion == ABSOLUTE_ERROR:
+        if s.X.storage == SPARSE:
+            densify(&s.sparse, s.column.ranks)
+        return search_medians(&s.medians, s.column.ranks, &s.exact.candidate, &s.exact.best)
+    if s.X.storage == SPARSE:
+        search_entries(&s.exact, &s.sparse)
+    elif s.node.rules.random_thresholds:
+        search_ranks(&s.exact, &s.column, 0, 0)
+    else:
+        search_ranks(&s.exact, &s.column, BEFORE_ALL_RANKS, LAST_RANK)
     return 0
 
 
-cdef inline int search_items(Engine* e, Py_ssize_t n_items, int32_t zero_key) except -1 nogil:
-    if e.rules.criterion == ABSOLUTE_ERROR:
-        spread_entries(e, n_items, zero_key)
-        return search_medians(e)
-    search_entries(e, n_items, zero_key)
-    return 0
+cdef inline Py_ssize_t scan_cost(const Splitter* s, Py_ssize_t n_rows) noexcept nogil:
+    return SORT_COST + n_rows * (SORT_COST + s.node.channels.size)
 
 
-cdef inline int search_dense(Engine* e) except -1 nogil:
-    cdef Py_ssize_t n = e.sample.size
-    cdef int32_t* drawn = e.screen.drawn
-    cdef FeatureSampler draw = e.draw  # a copy stays in registers
-    cdef int32_t visit, feature
-    if start_probe(e) and draw.n_inherited:  # without constants, the branches are easy to guess
-        draw_branchless(&draw, e.probe.surely_varies, drawn)
-        e.screen.bench.work.branchless_draws += 1
-    feature = next_feature(&draw)
+cdef inline Py_ssize_t draw_ranked_features(Splitter* s) noexcept nogil:
+    """Fill `drawn`, and return its size."""
+    cdef FeatureSampler sampler = s.sampler  # a copy stays in registers
+    cdef int32_t* drawn = s.drawn
+    cdef int32_t feature
+    # Without constant features, the branches of the ordinary draw are easy to predict.
+    if start_constant_test(&s.constant_test, &s.sampler) and sampler.n_inherited:
+        draw_branchless(&sampler, s.constant_test.known_to_vary, drawn)
+        s.work.branchless_draws += 1
+    feature = next_feature(&sampler)
     while feature >= 0:
-        drawn[draw.n_varying] = feature
-        record_feature(&draw, feature_varies(e, feature))
-        feature = next_feature(&draw)
-    e.draw = draw
-    if parts_alike(e):
-        draw.n_varying = min(draw.n_varying, 1)
-    elif e.rules.screened and draw.n_varying and e.sample.channels.size <= MOST_CLASSES:
-        start_screen(e)
-        if n > MOST_PAIRED_ROWS or e.rules.monotonic != NULL:
-            return search_bins(e)
-        search_pairs(e)
-        return check_interrupt(&e.interrupt, n * draw.n_varying)
-    for visit in range(draw.n_varying):
-        load_column(e, drawn[visit], NULL, 0)
-        try_feature(e, drawn[visit], visit)
-        search_column(e)
-        check_interrupt(&e.interrupt, n * (SORT_COST + e.sample.channels.size))
+        drawn[sampler.n_varying] = feature
+        record_feature(&sampler, feature_varies(&s.constant_test, feature))
+        feature = next_feature(&sampler)
+    s.sampler = sampler
+    return sampler.n_varying
+
+
+cdef inline int search_ranked(Splitter* s) except -1 nogil:
+    cdef Py_ssize_t order, n_drawn = draw_ranked_features(s)
+    if first_split_wins(s.node):
+        n_drawn = min(n_drawn, 1)
+    elif n_drawn and may_bound(s):
+        return branch_and_bound(s, n_drawn)
+    for order in range(n_drawn):
+        load_column(&s.column, &s.X.packed, s.node, s.drawn[order], NULL, 0)
+        search_feature(s, s.drawn[order], order)
+        check_interrupt(s.interrupt, scan_cost(s, s.node.size))
     return 0
 
 
-cdef inline bint rank_in_node(Engine* e, int32_t feature) noexcept nogil:
-    """Fill `search.column` from X itself, and say if the feature varies."""
-    cdef Py_ssize_t i, n = e.sample.size
-    cdef Matrix gathered = e.data.X
-    cdef Column whole = Column(0, 1, n)
-    cdef const uint64_t* ordered
-    gathered.data = e.search.values
-    if gathered.is_double:
-        load_values(e, feature, n)
-    else:
-        for i in range(n):
-            (<float*>e.search.values)[i] = dense_cell(&e.data.X, e.sample.rows[i], feature)
-    ordered = sort_column(&gathered, &whole, e.search.items, e.search.spare_items)
-    for i in range(n):
-        e.search.column[index_of(ordered[i])] = key_of(ordered[i])
-    adopt_column(e, feature, key_of(ordered[n - 1]) == MISSING)
-    return key_of(ordered[0]) != key_of(ordered[n - 1])
+cdef inline int branch_and_bound(Splitter* s, Py_ssize_t n_drawn) except -1 nogil:
+    cdef Py_ssize_t n_cells = s.node.size * n_drawn
+    cdef TopCandidate top
+    quantize_rows(&s.int32_rows)
+    assign_slots(&s.slots, n_drawn, s.sampler.n_features)
+    # Under monotonic constraints, two splits that divide the rows alike may not both be allowed.
+    if s.node.size > MAX_SMALL_ROWS or s.node.rules.monotonic != NULL:
+        bound_bins(&s.large, s.interrupt)
+        if DEBUG and has_budget(&s.verifier):
+            verify_bins(&s.verifier, &s.large)
+        return search_bins(&s.large, &s.exact, &s.column, s.interrupt)
+    bound_small_node(&s.small, &top)
+    if DEBUG and has_budget(&s.verifier):
+        verify_small_node(&s.verifier, &s.small)
+    search_small_node(&s.small, &top, &s.exact, &s.column)
+    s.work.small_nodes += 1
+    s.work.bins_bounded += n_cells
+    return check_interrupt(s.interrupt, n_cells)
 
 
-cdef inline int search_unranked(Engine* e) except -1 nogil:
-    """For a fit that will look at so few of X's columns that ranking them all would not pay."""
-    cdef int32_t feature = next_feature(&e.draw)
+cdef inline int search_unranked(Splitter* s) except -1 nogil:
+    cdef int32_t feature = next_feature(&s.sampler)
+    cdef bint varies
+    s.work.unranked_nodes += 1
+    while feature >= 0:
+        varies = rank_column(&s.column, &s.ranker, &s.X.values, s.node, feature)
+        if varies:
+            search_feature(s, feature, s.sampler.n_varying)
+        record_feature(&s.sampler, varies)
+        check_interrupt(s.interrupt, 2 * scan_cost(s, s.node.size))
+        feature = next_feature(&s.sampler)
+    return 0
+
+
+cdef inline int search_sparse(Splitter* s) except -1 nogil:
+    cdef int32_t feature = next_feature(&s.sampler)
     cdef bint varies
     while feature >= 0:
-        varies = rank_in_node(e, feature)
-        check_interrupt(&e.interrupt, e.sample.size * SORT_COST)
+        find_entries(&s.sparse, feature)
+        varies = rank_entries(&s.sparse, feature)
         if varies:
-            try_feature(e, feature, e.draw.n_varying)
-            search_column(e)
-            check_interrupt(&e.interrupt, e.sample.size * (SORT_COST + e.sample.channels.size))
-        record_feature(&e.draw, varies)
-        feature = next_feature(&e.draw)
+            search_feature(s, feature, s.sampler.n_varying)
+        record_feature(&s.sampler, varies)
+        check_interrupt(s.interrupt, scan_cost(s, s.sparse.n_entries))
+        feature = next_feature(&s.sampler)
     return 0
 
 
-cdef inline int search_sparse(Engine* e) except -1 nogil:
-    cdef int32_t feature = next_feature(&e.draw)
-    cdef Py_ssize_t n_items
-    cdef bint varies
+cdef inline int search_random(Splitter* s) except -1 nogil:
+    """Draw a threshold for each feature. Evaluate them as they come, unless they are bounded."""
+    cdef int32_t feature = next_feature(&s.sampler), order
+    cdef bint varies, is_sparse = s.X.storage == SPARSE, first_wins = first_split_wins(s.node)
+    cdef bint is_bounded = may_bound(s) and not first_wins
+    cdef Py_ssize_t n = s.node.size
+    cdef ValueRange found
     while feature >= 0:
-        n_items = find_entries(e, feature)
-        varies = rank_entries(e, feature, n_items)
-        if varies:
-            try_feature(e, feature, e.draw.n_varying)
-            search_items(e, n_items, e.data.zero_keys[feature])
-        record_feature(&e.draw, varies)
-        check_interrupt(&e.interrupt, SORT_COST + n_items * (SORT_COST + e.sample.channels.size))
-        feature = next_feature(&e.draw)
+        if is_sparse:
+            find_entries(&s.sparse, feature)
+            n = s.sparse.n_entries
+        order = s.sampler.n_varying
+        varies = draw_threshold(s.thresholds + order, &s.sampler, &s.values, &s.sparse, feature)
+        s.drawn[order] = feature
+        if varies and not (is_bounded or (first_wins and s.exact.best.split.feature != NO_SPLIT)):
+            load_values(&s.values, &s.sparse, feature)
+            found = find_range(&s.values)
+            place_threshold(s.thresholds + order, found.low, found.high)
+            search_threshold(s, order)
+        record_feature(&s.sampler, varies)
+        check_interrupt(s.interrupt, SORT_COST + 2 * n)
+        feature = next_feature(&s.sampler)
+    return bound_and_search_random(s) if is_bounded and s.sampler.n_varying else 0
+
+
+cdef inline int bound_and_search_random(Splitter* s) except -1 nogil:
+    """Evaluate the split of highest bound, and then any other that may still win."""
+    cdef const float* bounds = s.random.bounds
+    cdef float needed = 0
+    cdef Py_ssize_t order = 0, first = 0, i, n_drawn = s.sampler.n_varying
+    quantize_rows(&s.int32_rows)
+    assign_slots_in_order(&s.slots, n_drawn)
+    s.work.random_nodes += 1
+    s.work.bins_bounded += n_drawn
+    while order < n_drawn:
+        bound_random_group(&s.random, order, s.thresholds + order)
+        check_interrupt(s.interrupt, LANES * s.node.size)
+        order += LANES
+    if DEBUG and has_budget(&s.verifier):
+        verify_random_splits(&s.verifier, &s.random, s.thresholds)
+    for order in range(n_drawn):
+        first = order if bounds[order] > bounds[first] else first
+    for i in range(-1, n_drawn):
+        order = first if i < 0 else i
+        if i != first and may_win(&s.random, order, needed, &s.exact.best):
+            load_values(&s.values, &s.sparse, s.drawn[order])
+            search_threshold(s, order)
+            needed = bound_needed(&s.int32_rows, s.exact.best.min_gain)
+            check_interrupt(s.interrupt, s.node.size)
     return 0
 
 
-cdef inline int search_random(Engine* e) except -1 nogil:
-    cdef int32_t feature = next_feature(&e.draw), visit
-    cdef bint dense = e.data.X.starts == NULL, varies
-    cdef bint first_wins = parts_alike(e)
-    cdef bint screened = e.rules.screened and e.sample.channels.size <= MOST_CLASSES
-    cdef Py_ssize_t n
-    cdef Range found
-    screened &= not first_wins
-    while feature >= 0:
-        n, visit = e.sample.size if dense else find_entries(e, feature), e.draw.n_varying
-        varies = draw_cut(e, feature, n, e.search.cuts + visit)
-        e.screen.drawn[visit] = feature
-        if varies and not (screened or (first_wins and e.search.best.feature >= 0)):
-            load_values(e, feature, n)
-            found = find_range(e, n)
-            place_cut(e.search.cuts + visit, found.low, found.high)
-            search_cut(e, visit, n)
-        record_feature(&e.draw, varies)
-        check_interrupt(&e.interrupt, SORT_COST + 2 * n)
-        feature = next_feature(&e.draw)
-    return screen_cuts(e) if screened and e.draw.n_varying else 0
-
-
-cdef inline int screen_cuts(Engine* e) except -1 nogil:
-    """Judge the cut with the highest ceiling, then any whose ceiling reaches the bar."""
-    cdef float* tops = e.screen.tops
-    cdef Py_ssize_t visit = 0, first, turn
-    start_screen(e)
-    e.screen.bench.work.random_nodes += 1
-    e.screen.bench.work.bins_bounded += e.draw.n_varying
-    while visit < e.draw.n_varying:
-        bound_cuts(e, visit)
-        check_interrupt(&e.interrupt, LANES * e.sample.size)
-        visit += LANES
-    first = 0
-    for visit in range(e.draw.n_varying):
-        first = visit if tops[visit] > tops[first] else first
-    for turn in range(-1, e.draw.n_varying):
-        visit = first if turn < 0 else turn
-        if turn != first and tops[visit] >= screen_bar(e) and not repeats_best(e, visit):
-            load_values(e, e.screen.drawn[visit], e.sample.size)
-            search_cut(e, visit, e.sample.size)
-            check_interrupt(&e.interrupt, e.sample.size)
-    return 0
-
-
-cdef inline int search_cut(Engine* e, int32_t visit, Py_ssize_t n) except -1 nogil:
-    """Judge a placed cut through the n loaded values."""
-    cdef const Cut* cut = e.search.cuts + visit
-    cdef Split* best = &e.search.best
-    apply_cut(e, n, cut[0])
-    try_feature(e, e.screen.drawn[visit], visit)
-    if e.data.X.starts == NULL:
-        adopt_column(e, e.screen.drawn[visit], False)
-        search_column(e)
+cdef inline void apply_threshold(
+    Splitter* s, int32_t feature, double threshold, bint missing_left
+) noexcept nogil:
+    """Turn the loaded values into ranks: in the column or, if X is sparse, by entry."""
+    if s.X.storage == SPARSE:
+        rank_by_side(&s.values, threshold, missing_left, s.sparse.ranks)
+        s.sparse.zero_rank = not goes_left(0, threshold, missing_left)
     else:
-        search_items(e, n, side_key(0, cut))
-    if best.feature == e.screen.drawn[visit]:
-        best.threshold = cut.threshold
-        best.has_missing, best.missing_left = cut.has_missing, cut.missing_left
+        rank_by_side(&s.values, threshold, missing_left, s.column.ranks)
+        finish_column(&s.column, s.node.size, feature, False)
+
+
+cdef inline int search_threshold(Splitter* s, int32_t order) except -1 nogil:
+    """Evaluate a placed threshold through the loaded values."""
+    cdef const RandomThreshold* threshold = s.thresholds + order
+    cdef Split* best = &s.exact.best.split
+    apply_threshold(s, s.drawn[order], threshold.value, threshold.missing_left)
+    search_feature(s, s.drawn[order], order)
+    if best.feature == s.drawn[order]:
+        best.threshold = threshold.value
+        best.has_missing, best.missing_left = threshold.has_missing, threshold.missing_left
     return 0
-
-
-cdef inline void load_split_column(Engine* e, const Split* split) noexcept nogil:
-    cdef bint dense = e.data.X.starts == NULL
-    cdef Py_ssize_t n = e.sample.size if dense else find_entries(e, split.feature)
-    cdef Cut cut = Cut(0, split.has_missing, split.missing_left, split.threshold)
-    if e.search.column_feature == split.feature:
-        return
-    if e.rules.random_cuts:
-        load_values(e, split.feature, n)
-        apply_cut(e, n, cut)
-        if not dense:
-            spread_entries(e, n, side_key(0, &cut))
-    elif dense and e.data.keys.packed == NULL:
-        rank_in_node(e, split.feature)
-    elif dense:
-        load_column(e, split.feature, NULL, 0)
-    else:
-        rank_entries(e, split.feature, n)
-        spread_entries(e, n, e.data.zero_keys[split.feature])
-
-
-cdef struct Nearest:  # in each lane, the row that has scored highest
-    ints score
-    ints row
-
-
-cdef inline void keep_nearest(Nearest* nearest, ints scores, ints rows) noexcept nogil:
-    nearest.row = select_ints(greater(scores, nearest.score), rows, nearest.row)
-    nearest.score = max_ints(scores, nearest.score)
-
-
-cdef inline int32_t nearest_row(const Nearest* nearest) noexcept nogil:
-    cdef ints best = equal(nearest.score, splat_ints(reduce_max_ints(nearest.score)))
-    return int_lane(nearest.row, trailing_zeros(mask_to_bits(best)))
-
-
-cdef inline Py_ssize_t part_rows(Engine* e, int32_t* rows, Split* split) noexcept nogil:
-    """Move the left rows to the front, keeping their order, and complete the split."""
-    cdef const int32_t* column = e.search.column
-    cdef int32_t* right_rows = e.bag.spare_rows
-    cdef Py_ssize_t i = 0, n = e.sample.size, n_left = 0
-    cdef ints beyond = load_ints(rows + n)  # another node's, which a whole vector may overwrite
-    cdef ints cut = splat_ints(split.cut), none = splat_ints(INT32_MIN), keys, some, inside, above
-    cdef ints missing_right = splat_ints(0 if split.missing_left else -1)
-    cdef Nearest lower, upper
-    cdef unsigned int right
-    lower.score = upper.score = none
-    lower.row = upper.row = splat_ints(-1)
-    load_split_column(e, split)
-    while i < n:
-        keys, some = load_ints(column + i), load_ints(rows + i)
-        inside = lanes_below(n - i)
-        above = greater(keys, cut) & inside
-        keep_nearest(&lower, select_ints(inside ^ above, keys, none), some)
-        keep_nearest(&upper, select_ints(above, -keys, none), some)
-        right = mask_to_bits(above | (equal(keys, splat_ints(MISSING)) & missing_right) | ~inside)
-        store_ints(rows + n_left, compress(some, right ^ ((1 << LANES) - 1)))
-        store_ints(right_rows + i - n_left, compress(some, right))
-        n_left += LANES - popcount(right)
-        i += LANES
-    memcpy(rows + n_left, right_rows, (n - n_left) * sizeof(int32_t))
-    store_ints(rows + n, beyond)
-    split.below, split.above = nearest_row(&lower), nearest_row(&upper)
-    if not split.has_missing:
-        split.missing_left = 2 * split.left_count > e.sample.total.count
-    return n_left

@@ -1,14 +1,15 @@
-# A group's histogram in a large node, laid out as [bin][channel][lane].
+# Filling the histogram of one group in a large node. Its cells are laid out [bin][channel][lane].
 #
-# Bin 0 is the lowest key alone, since that is often a column's zeros. Bin b ends at key
-# lowest + (b << shift). One more bin, after the last, takes the missing values. The channel is
-# a row's class or, if rows have pulls, the sign of its pull.
+# Bins are equal ranges of rank, made anew for each node. Bin 0 is the lowest rank alone, as that is
+# often a column's zeros, and bin b ends at lowest + (b << shift). One more bin, after the last,
+# takes the missing values. A row's channel is its class or, if rows have residuals, the sign of its
+# residual. A cell then holds a weight and a residual's magnitude, which one int64 addition updates.
 
-from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.stdlib cimport abs as magnitude
+from libc.stdint cimport int32_t, int64_t, uint32_t
 
+from cyboost._kernels.common.checks cimport static_assert
 from cyboost._kernels.common.simd cimport (
-    DOUBLE_LANES,
     LANES,
     greater,
     ints,
@@ -26,150 +27,161 @@ from cyboost._kernels.common.simd cimport (
     store_ints,
     to_floats,
 )
-from cyboost._kernels.tree.bounds.int32_rows cimport Extent
-from cyboost._kernels.tree.engine cimport Engine
+from cyboost._kernels.tree.bounds.int32_rows cimport Int32Rows
+from cyboost._kernels.tree.bounds.tile cimport RankRange, Tile
 
 cdef enum:
-    CHUNK = 128  # rows
-    MOST_COLUMNS = 3  # a group of more features is taken row by row
+    CHUNK = 128  # rows whose cells are found, with vectors, before any is added to
+    MAX_BY_COLUMN = 3  # features; a larger group is taken row by row
 
 
-cdef struct Plan:  # how a group's keys map to bins
-    Py_ssize_t n_lanes
-    Py_ssize_t n_bins
+cdef struct Binning:  # how a group's ranks map to bins
+    Py_ssize_t n_lanes  # that have a slot, or more
+    Py_ssize_t n_bins  # of the lane that has most, without the missing values'
     ints lowest
     ints shifts
-    unsigned int multi_valued  # the lanes in which a bin has several keys
+    unsigned int multi_valued  # a bit for each lane whose bins span several ranks
     bint any_missing
 
 
-cdef inline Plan plan_bins(const Extent* extent, ints busy, int bits) noexcept nogil:
-    """The least shift, in each lane, that fits its keys in 2**bits bins after the first."""
-    cdef ints last = (
-        max_ints((extent.highest - extent.lowest) & busy, splat_ints(1)) - splat_ints(1)
-    )
-    cdef ints exponents = shift_right(<ints>to_floats(last), splat_ints(23))  # bit_length + 126
-    cdef Plan plan
-    plan.lowest, plan.any_missing = extent.lowest, mask_to_bits(extent.signs & busy) != 0
-    plan.shifts = max_ints(exponents - splat_ints(126 + bits), splat_ints(0))
-    plan.multi_valued = mask_to_bits(greater(plan.shifts, splat_ints(0)))
-    plan.n_bins = 2 + reduce_max_ints(shift_right(last, plan.shifts))
-    return plan
+cdef struct CellMap:  # from ranks to cells, in every lane
+    ints offset
+    ints shifts
+    ints missing_bin
+    ints bin_size
+    ints lanes
 
 
 cdef struct Chunk:  # of a node's rows
     Py_ssize_t start
     Py_ssize_t size
-    const int32_t* pulls
+    const int32_t* residuals
     int32_t channels[CHUNK]  # in cells
-    int32_t places[CHUNK * LANES]
+    int32_t cells[CHUNK * LANES]  # laid out as the tile is
 
 
-cdef struct Mapping:  # from keys to the cells of their bins
-    ints offset
-    ints shifts
-    ints missing
-    ints step
-    ints lanes
+cdef inline Binning choose_bins(const RankRange* ranks, ints in_use, int bits) noexcept nogil:
+    """Find the least shift, in each lane, that fits its ranks in 2 ** bits bins after the first."""
+    cdef ints one = splat_ints(1)
+    cdef ints last = max_ints((ranks.highest - ranks.lowest) & in_use, one) - one
+    cdef ints exponents = shift_right(<ints>to_floats(last), splat_ints(23))  # bit_length + 126
+    cdef Binning binning
+    binning.lowest = ranks.lowest
+    binning.any_missing = mask_to_bits(ranks.has_missing & in_use) != 0
+    binning.shifts = max_ints(exponents - splat_ints(126 + bits), splat_ints(0))
+    binning.multi_valued = mask_to_bits(greater(binning.shifts, splat_ints(0)))
+    binning.n_bins = 2 + reduce_max_ints(shift_right(last, binning.shifts))
+    return binning
 
 
-cdef inline ints place_keys(const Mapping* to, ints keys) noexcept nogil:
-    cdef ints bins = shift_right(keys + to.offset, to.shifts) | greater(splat_ints(0), keys)
-    return min_unsigned(bins, to.missing) * to.step + to.lanes
+cdef inline ints first_cells(const CellMap* to, ints ranks) noexcept nogil:
+    """Return the cell of each rank's bin in channel 0. Any rank gives a cell of the histogram."""
+    cdef ints bins = shift_right(ranks + to.offset, to.shifts) | greater(splat_ints(0), ranks)
+    return min_unsigned(bins, to.missing_bin) * to.bin_size + to.lanes
 
 
-cdef inline void place_rows(const Engine* e, Mapping to, Chunk* chunk) noexcept nogil:
-    cdef const int32_t* tile = e.screen.bench.tile + chunk.start * LANES
+cdef inline void map_rows(const int32_t* ranks, CellMap to, Chunk* chunk) noexcept nogil:
     cdef Py_ssize_t i, size = chunk.size
-    cdef ints places
+    cdef ints cells
     for i in range(size):
-        places = place_keys(&to, load_ints(tile + i * LANES))
-        store_ints(chunk.places + i * LANES, places + splat_ints(chunk.channels[i]))
+        cells = first_cells(&to, load_ints(ranks + i * LANES))
+        store_ints(chunk.cells + i * LANES, cells + splat_ints(chunk.channels[i]))
 
 
-cdef inline void place_column(
-    const Engine* e, Mapping to, Py_ssize_t lane, Chunk* chunk
+cdef inline void map_column(
+    const int32_t* ranks, CellMap to, Py_ssize_t lane, Chunk* chunk
 ) noexcept nogil:
-    cdef const int32_t* column = e.screen.bench.tile + lane * e.sample.stride + chunk.start
-    cdef ints places, own = splat_ints(lane)
+    cdef ints cells, own = splat_ints(lane)
     cdef Py_ssize_t i = 0, size = chunk.size
     to.offset, to.shifts = permute(to.offset, own), permute(to.shifts, own)
     to.lanes = permute(to.lanes, own)
     while i < size:
-        places = place_keys(&to, load_ints(column + i))
-        store_ints(chunk.places + lane * CHUNK + i, places + load_ints(chunk.channels + i))
+        cells = first_cells(&to, load_ints(ranks + i))
+        store_ints(chunk.cells + lane * CHUNK + i, cells + load_ints(chunk.channels + i))
         i += LANES
 
 
 cdef inline void add_to_cells(
-    Engine* e, const Chunk* chunk, int n_lanes, bint by_column
+    int32_t* histogram, const Int32Rows* rows, const Chunk* chunk, int n_lanes, bint by_column
 ) noexcept nogil:
-    cdef int32_t* cells = e.screen.bench.cells
-    cdef const int32_t* weights = e.screen.weights + chunk.start
-    cdef const int32_t* pulls = chunk.pulls
-    cdef const uint32_t* places = <const uint32_t*>chunk.places
+    cdef const int32_t* weights = rows.weights + chunk.start
+    cdef const int32_t* residuals = chunk.residuals
+    cdef const uint32_t* cells = <const uint32_t*>chunk.cells
     cdef Py_ssize_t i, lane, size = chunk.size
     cdef Py_ssize_t row_step = 1 if by_column else LANES, lane_step = CHUNK if by_column else 1
     cdef int64_t pair
     cdef int32_t weight
-    if e.screen.has_pulls:
+    if rows.has_residuals:
         for i in range(size):
-            pair = (<int64_t>magnitude(pulls[i]) << 32) | <uint32_t>weights[i]
+            pair = (<int64_t>magnitude(residuals[i]) << 32) | <uint32_t>weights[i]
             for lane in range(n_lanes):
-                (<int64_t*>cells)[places[i * row_step + lane * lane_step]] += pair
+                (<int64_t*>histogram)[cells[i * row_step + lane * lane_step]] += pair
     else:
         for i in range(size):
             weight = weights[i]
             for lane in range(n_lanes):
-                cells[places[i * row_step + lane * lane_step]] += weight
+                histogram[cells[i * row_step + lane * lane_step]] += weight
 
 
-cdef inline void count_chunk(
-    Engine* e, const Mapping* to, Py_ssize_t n_lanes, Chunk* chunk
+cdef inline void add_chunk(
+    int32_t* histogram,
+    const Int32Rows* rows,
+    const Tile* tile,
+    const CellMap* to,
+    Py_ssize_t n_lanes,
+    Chunk* chunk,
 ) noexcept nogil:
-    """Each set of constants gets a loop of its own, unrolled. An idle lane does no harm."""
+    """Add a chunk of rows. Each call below compiles to an unrolled loop; idle lanes do no harm."""
     cdef Py_ssize_t lane
-    if e.screen.bench.row_step == 1:
+    if tile.by_column:
         for lane in range(n_lanes):
-            place_column(e, to[0], lane, chunk)
+            map_column(tile.ranks + lane * rows.node.stride + chunk.start, to[0], lane, chunk)
         if n_lanes == 1:
-            add_to_cells(e, chunk, 1, True)
+            add_to_cells(histogram, rows, chunk, 1, True)
         elif n_lanes == 2:
-            add_to_cells(e, chunk, 2, True)
+            add_to_cells(histogram, rows, chunk, 2, True)
         else:
-            add_to_cells(e, chunk, MOST_COLUMNS, True)
+            add_to_cells(histogram, rows, chunk, MAX_BY_COLUMN, True)
         return
-    place_rows(e, to[0], chunk)
-    if n_lanes <= DOUBLE_LANES:
-        add_to_cells(e, chunk, DOUBLE_LANES, False)
+    map_rows(tile.ranks + chunk.start * LANES, to[0], chunk)
+    if n_lanes <= LANES // 2:
+        add_to_cells(histogram, rows, chunk, LANES // 2, False)
     else:
-        add_to_cells(e, chunk, LANES, False)
+        add_to_cells(histogram, rows, chunk, LANES, False)
 
 
-cdef inline void count_rows(
-    Engine* e, const Plan* plan, Py_ssize_t output, int32_t first_class, Py_ssize_t n_channels
+cdef inline void fill_histogram(
+    int32_t* histogram,
+    const Int32Rows* rows,
+    const Tile* tile,
+    const Binning* binning,
+    Py_ssize_t output,
+    int32_t first_channel,
+    Py_ssize_t n_channels,
 ) noexcept nogil:
-    """Fill the histogram from the tile."""
-    cdef const int32_t* classes = e.sample.classes + output * e.sample.stride
-    cdef const int32_t* pulls = e.screen.pulls + output * e.sample.stride
-    cdef bint has_pulls = e.screen.has_pulls
-    cdef Py_ssize_t i, size, start = 0
+    """Add the tile's rows to a zeroed histogram, for one output."""
+    cdef Py_ssize_t i, size, start = 0, n = rows.node.size, first = output * rows.node.stride
+    cdef const int32_t* row_channels = rows.node.row_channels
+    cdef const int32_t* residuals = rows.residuals + first
+    cdef bint has_residuals = rows.has_residuals
     cdef ints channels
     cdef Chunk chunk
-    cdef Mapping to
-    to.offset = shift_left(splat_ints(1), plan.shifts) - splat_ints(1) - plan.lowest
-    to.shifts, to.missing = plan.shifts, splat_ints(plan.n_bins)
-    to.step = splat_ints(LANES * n_channels)
-    to.lanes = pair_places() if has_pulls else lane_numbers()
-    while start < e.sample.size:
-        size, i = min(e.sample.size - start, <Py_ssize_t>CHUNK), 0
+    cdef CellMap to
+    static_assert(<int>CHUNK % <int>LANES == 0)
+    static_assert(<int>MAX_BY_COLUMN <= <int>LANES)
+    to.offset = shift_left(splat_ints(1), binning.shifts) - splat_ints(1) - binning.lowest
+    to.shifts, to.missing_bin = binning.shifts, splat_ints(binning.n_bins)
+    to.bin_size = splat_ints(LANES * n_channels)
+    to.lanes = pair_places() if has_residuals else lane_numbers()
+    while start < n:
+        size, i = min(n - start, <Py_ssize_t>CHUNK), 0
         while i < size:
-            if has_pulls:
-                channels = shift_right(load_ints(pulls + start + i), splat_ints(31))
+            if has_residuals:
+                channels = shift_right(load_ints(residuals + start + i), splat_ints(31))
             else:
-                channels = load_ints(classes + start + i) - splat_ints(first_class)
+                channels = load_ints(row_channels + first + start + i) - splat_ints(first_channel)
             store_ints(chunk.channels + i, channels * splat_ints(LANES))
             i += LANES
-        chunk.start, chunk.size, chunk.pulls = start, size, pulls + start
-        count_chunk(e, &to, plan.n_lanes, &chunk)
+        chunk.start, chunk.size, chunk.residuals = start, size, residuals + start
+        add_chunk(histogram, rows, tile, &to, binning.n_lanes, &chunk)
         start += size

@@ -1,10 +1,21 @@
-# The last word on every split: exact sums, the rules on leaves, the proxy, and ties.
+# The exact search, for criteria that depend only on each side's sums.
+#
+# It takes a range of one feature's ranks. One vector pass sums the rows below the range, and only
+# the rows inside it are sorted and scanned. At each threshold the bound of criterion.pxd, which
+# needs no division or logarithm, decides whether the criterion's own formula is evaluated.
 
-from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint64_t
-from libc.string cimport memset
 
-from cyboost._kernels.common.radix_sort cimport MISSING, index_of, key_of, make_item, sort_items
+from cyboost._kernels.common.arena cimport new_doubles, new_ints
+from cyboost._kernels.common.radix_sort cimport (
+    MISSING,
+    SortBuffers,
+    index_of,
+    key_of,
+    make_item,
+    new_sort_buffers,
+    sort_items,
+)
 from cyboost._kernels.common.simd cimport (
     DOUBLE_LANES,
     LANES,
@@ -12,354 +23,311 @@ from cyboost._kernels.common.simd cimport (
     doubles,
     doubles_up_to,
     equal,
-    gather_ints,
     greater,
     ints,
     keep_high,
     keep_low,
     lane_numbers,
-    lanes_below,
     load_doubles,
     load_ints,
     mask_to_bits,
     min_unsigned,
     popcount,
     reduce_sum_doubles,
-    select_ints,
     splat_doubles,
     splat_ints,
     store_doubles,
     store_ints,
 )
-from cyboost._kernels.data.packed_ranks cimport Field, field_of, read_field
-from cyboost._kernels.gain.criterion cimport side_proxy
+from cyboost._kernels.gain.criterion cimport Criterion, side_proxy
 from cyboost._kernels.gain.multiclass_bound cimport (
     RunningGain,
     may_reach,
     move_left,
     start_running_gain,
 )
-from cyboost._kernels.tree.engine cimport Engine, Sample, Search, Side, Split
-from cyboost._kernels.tree.stats.classification cimport tally_classes
+from cyboost._kernels.tree.counters cimport WorkCounters
+from cyboost._kernels.tree.search.best_split cimport BestSplit, update_best
+from cyboost._kernels.tree.search.column cimport NodeColumn
+from cyboost._kernels.tree.split cimport Split
+from cyboost._kernels.tree.stats.classification cimport sum_by_class
+from cyboost._kernels.tree.stats.node_samples cimport (
+    NodeSamples,
+    Side,
+    add_to_side,
+    clear_side,
+    join_sides,
+    leaves_are_big_enough,
+)
+from cyboost._kernels.tree.stats.quantize cimport BANKS
 
 cdef enum:
-    ZEROS = -1  # the index of the item that stands for all the zeros of a sparse column
-    BEYOND = 0x7FFFFFFF  # the key that fills up a column's last vector
+    ALL_ZEROS = -1  # the position of the item that stands for the zeros of a sparse column
+    BEFORE_ALL_RANKS = -1
+    LAST_RANK = 0x7FFFFFFE
 
 
-cdef inline void clear(const Engine* e, Side* side) noexcept nogil:
-    side.count = side.weight = side.sums[0] = side.sums[1] = 0
-    if e.sample.channels.size > 2:
-        memset(side.sums, 0, e.sample.channels.size * sizeof(double))
+cdef struct ExactSearch:
+    const NodeSamples* node
+    WorkCounters* work
+    BestSplit best
+    double* best_right_sums
+    Split candidate
+    Side left  # the rows up to the candidate's rank, without the missing values
+    Side missing
+    Side left_and_missing
+    Side zeros  # of a sparse column
+    double* right_sums
+    double* left_weights  # by position: zero on the right. For three classes or more
+    int32_t* in_range  # positions
+    SortBuffers by_rank  # items of (rank, position)
 
 
-cdef inline void add_row(const Engine* e, Side* side, Py_ssize_t i, double times) noexcept nogil:
-    cdef const Sample* s = &e.sample
-    cdef double weight = s.weights[i] * times
-    cdef Py_ssize_t output
-    side.count += weight if e.bag.repeats else times
-    side.weight += weight
-    for output in range(e.data.n_outputs):
-        if e.data.labels != NULL:
-            side.sums[s.classes[output * s.stride + i]] += weight
-        else:
-            side.sums[output] += s.amounts[output * s.stride + i] * times
+cdef inline void allocate_exact_search(
+    ExactSearch* search, const NodeSamples* node, WorkCounters* work, list arena
+) except *:
+    cdef Py_ssize_t width = node.max_channels
+    search.node, search.work = node, work
+    search.left.sums = new_doubles(arena, BANKS * width)
+    search.missing.sums = new_doubles(arena, width)
+    search.left_and_missing.sums = new_doubles(arena, width)
+    search.zeros.sums = new_doubles(arena, width)
+    search.right_sums, search.best_right_sums = new_doubles(arena, width), new_doubles(arena, width)
+    search.in_range = new_ints(arena, node.stride)
+    search.by_rank = new_sort_buffers(arena, node.stride)
+    if node.is_classification:
+        search.left_weights = new_doubles(arena, node.stride)
 
 
-cdef inline void join(const Engine* e, Side* out, const Side* a, const Side* b) noexcept nogil:
-    cdef Py_ssize_t k
-    out.count, out.weight = a.count + b.count, a.weight + b.weight
-    for k in range(e.sample.channels.size):
-        out.sums[k] = a.sums[k] + b.sums[k]
+cdef inline void start_feature(ExactSearch* search, int32_t feature, int32_t order) noexcept nogil:
+    search.candidate.feature, search.candidate.order = feature, order
 
 
-cdef inline void try_feature(Engine* e, int32_t feature, int32_t visit) noexcept nogil:
-    e.search.trial.feature, e.search.trial.visit = feature, visit
-
-
-cdef inline bint leaves_are_big_enough(const Engine* e, double count, double weight) noexcept nogil:
-    cdef const Sample* s = &e.sample
-    return (
-        min(count, s.total.count - count) >= e.rules.min_samples_leaf
-        and min(weight, s.total.weight - weight) >= s.min_leaf_weight
-    )
-
-
-cdef inline bint is_monotonic(const Engine* e, const Split* split) noexcept nogil:
-    cdef int sign = e.rules.monotonic[split.feature]
-    return sign == 0 or (
-        min(split.left_value, split.right_value) >= e.sample.lower
-        and max(split.left_value, split.right_value) <= e.sample.upper
-        and (split.left_value - split.right_value) * sign <= 0
-    )
-
-
-cdef inline bint comes_before(const Split* a, const Split* b) noexcept nogil:
-    """In scikit-learn's order of search, where the first of equal splits wins."""
-    if a.visit != b.visit:
-        return a.visit < b.visit
-    if a.missing_left != b.missing_left:
-        return b.missing_left
-    return a.cut < b.cut
-
-
-cdef inline bint offer(Engine* e, double proxy) noexcept nogil:
-    """Make the trial split the best one, if it is, and say so."""
-    cdef Search* search = &e.search
-    if not (proxy >= search.best_proxy and proxy > -INFINITY):
-        return False
-    if proxy == search.best_proxy and not comes_before(&search.trial, &search.best):
-        return False
-    if e.rules.monotonic != NULL and not is_monotonic(e, &search.trial):
-        return False
-    search.best, search.best_proxy = search.trial, proxy
-    search.bar = (proxy - search.unsplit_proxy) * (1 - 1e-6) - search.noise
-    return True
-
-
-cdef inline double many_excesses(const Sample* s, const Side* left) noexcept nogil:
-    """The coefficients past the last channel are zero."""
-    cdef doubles excess, total = splat_doubles(0)
-    cdef Py_ssize_t k = 0
-    while k < s.channels.size:
-        excess = (
-            load_doubles(left.sums + k) - splat_doubles(left.weight) * load_doubles(s.means + k)
-        )
-        total += load_doubles(s.coefficients + k) * excess * excess
-        k += DOUBLE_LANES
-    return reduce_sum_doubles(total)
-
-
-cdef inline void consider(
-    Engine* e, const Side* left, int32_t cut, bint missing_left
+cdef inline void search_ranks(
+    ExactSearch* search, const NodeColumn* column, int32_t first, int32_t last
 ) noexcept nogil:
-    cdef const Sample* s = &e.sample
-    cdef double excess, gain = 0
-    cdef Py_ssize_t k
-    if s.channels.size > LANES:
-        gain = many_excesses(s, left)
-    else:
-        for k in range(s.channels.size):
-            excess = left.sums[k] - left.weight * s.means[k]
-            gain += s.coefficients[k] * excess * excess
-    if gain * s.total.weight >= e.search.bar * left.weight * (s.total.weight - left.weight):
-        if leaves_are_big_enough(e, left.count, left.weight):
-            judge(e, left, cut, missing_left)
-
-
-cdef inline void judge(Engine* e, const Side* left, int32_t cut, bint missing_left) noexcept nogil:
-    cdef const Sample* s = &e.sample
-    cdef Split* trial = &e.search.trial
-    cdef double* right_sums = e.search.right_sums
-    cdef double proxy, right_weight = s.total.weight - left.weight
-    cdef Py_ssize_t k
-    for k in range(s.channels.size):
-        right_sums[k] = s.total.sums[k] - left.sums[k]
-    trial.cut, trial.missing_left, trial.left_count = cut, missing_left, left.count
-    if e.rules.monotonic != NULL:
-        trial.left_value = s.centres[0] + left.sums[0] / left.weight / s.y_scale
-        trial.right_value = s.centres[0] + right_sums[0] / right_weight / s.y_scale
-    e.screen.bench.work.splits_evaluated += 1
-    proxy = side_proxy(e.rules.criterion, &s.channels, left.sums, left.weight)
-    proxy += side_proxy(e.rules.criterion, &s.channels, right_sums, right_weight)
-    if offer(e, proxy):
-        e.search.right_sums, e.search.best_right = e.search.best_right, right_sums
-
-
-cdef inline void consider_cut(Engine* e, int32_t cut) noexcept nogil:
-    """`search.left` holds the rows with keys up to the cut. Missing values may go either way."""
-    cdef Search* search = &e.search
-    consider(e, &search.left, cut, False)
-    if search.trial.has_missing:
-        join(e, &search.joined, &search.left, &search.missing)
-        consider(e, &search.joined, cut, True)
-
-
-cdef inline bint is_plain(const Engine* e) noexcept nogil:
-    return e.data.n_outputs == 1 and e.data.X.starts == NULL and not e.search.trial.has_missing
-
-
-cdef inline void scan_one_sum(Engine* e, const uint64_t* items, Py_ssize_t n) noexcept nogil:
-    """As `scan`, with the sums in registers until a cut may reach the bar."""
-    cdef const Sample* s = &e.sample
-    cdef Side* left = &e.search.left
-    cdef Py_ssize_t i, last = s.channels.size - 1
-    cdef double count = left.count, weight = left.weight, amount = left.sums[last], excess
-    cdef double total = s.total.weight, mean = s.means[last]
-    cdef double emphasis = total * (s.coefficients[last] + last * s.coefficients[0])
-    for i in range(n):
-        weight += s.weights[index_of(items[i])]
-        amount += s.amounts[index_of(items[i])]
-        excess = amount - weight * mean
-        if emphasis * excess * excess < e.search.bar * weight * (total - weight):
-            continue
-        if ends_value(items, i, n):
-            left.count, left.weight = weight if e.bag.repeats else count + i + 1, weight
-            left.sums[0] = weight - amount
-            left.sums[last] = amount
-            if leaves_are_big_enough(e, left.count, weight):
-                judge(e, left, key_of(items[i]), False)
-
-
-cdef inline bint ends_value(const uint64_t* items, Py_ssize_t i, Py_ssize_t n) noexcept nogil:
-    return i + 1 == n or key_of(items[i + 1]) != key_of(items[i])
-
-
-cdef inline void scan_many_classes(Engine* e, const uint64_t* items, Py_ssize_t n) noexcept nogil:
-    """As `scan`, but most cuts are ruled out without a look at every class."""
-    cdef const Sample* s = &e.sample
-    cdef Side* left = &e.search.left
-    cdef RunningGain running = start_running_gain(
-        left.sums, s.means, s.coefficients, s.channels.size
-    )
-    cdef Py_ssize_t i, k
-    cdef double weight
-    for i in range(n):
-        k, weight = s.classes[index_of(items[i])], s.weights[index_of(items[i])]
-        move_left(&running, left.sums[k], weight, s.means[k], s.coefficients[k])
-        left.sums[k] += weight
-        left.weight += weight
-        left.count += weight if e.bag.repeats else 1
-        if may_reach(&running, left.weight, s.total.weight, e.search.bar / s.total.weight):
-            if ends_value(items, i, n):
-                consider(e, left, key_of(items[i]), False)
-
-
-cdef inline void scan(Engine* e, Py_ssize_t n) noexcept nogil:
-    """Move the first n items to the left in order of key, and consider every cut on the way."""
-    cdef const uint64_t* items = sort_items(e.search.items, e.search.spare_items, n)
-    cdef Side* left = &e.search.left
+    """Consider the splits after each rank from `first` to `last`, both included."""
+    cdef const NodeSamples* node = search.node
     cdef Py_ssize_t i
-    e.screen.bench.work.rows_scanned += n
-    if is_plain(e):
-        if e.sample.single:
-            scan_one_sum(e, items, n)
-        else:
-            scan_many_classes(e, items, n)
-        return
-    for i in range(n):
-        if index_of(items[i]) == ZEROS:
-            join(e, left, left, &e.search.zeros)
-        else:
-            add_row(e, left, index_of(items[i]), 1)
-        if ends_value(items, i, n):
-            consider_cut(e, key_of(items[i]))
+    search.candidate.has_missing = column.has_missing
+    if column.has_missing:
+        clear_side(node, &search.missing)
+        for i in range(node.size):
+            if column.ranks[i] == MISSING:
+                add_to_side(node, &search.missing, i, 1)
+    if first == BEFORE_ALL_RANKS:
+        clear_side(node, &search.left)
+    else:
+        sum_left_side(search, column.ranks, first)
+        consider_rank(search, first)
+    if last > first:
+        scan_items(search, collect_items(search, column.ranks, first, last), False)
 
 
-cdef inline void load_column(
-    Engine* e, int32_t feature, const int32_t* tile, Py_ssize_t step
+cdef inline void sum_left_side(
+    ExactSearch* search, const int32_t* ranks, int32_t last
 ) noexcept nogil:
-    """Gather a dense feature's keys for the node's rows: from every step-th of a tile, if given."""
-    cdef Field field = field_of(&e.data.keys, feature)
-    cdef const int32_t* rows = e.sample.rows
-    cdef int32_t* column = e.search.column
-    cdef Py_ssize_t i = 0, n = e.sample.size
-    cdef ints some, signs = splat_ints(0), places = lane_numbers() * splat_ints(LANES)
-    if e.search.column_feature == feature:
-        return
+    """Make `search.left` the rows with ranks up to `last`."""
+    cdef const NodeSamples* node = search.node
+    cdef const double* weights = node.weights
+    cdef const double* weighted_y = node.weighted_y
+    cdef double* left_weights = search.left_weights
+    cdef Side* left = &search.left
+    cdef Py_ssize_t i = 0, output, n = node.size, count = 0
+    cdef bint has_y = node.one_sum or not node.is_classification
+    cdef doubles low, high, weight = splat_doubles(0), total = weight
+    cdef ints rank, is_left
+    search.work.rows_summed += n
     while i < n:
-        if tile == NULL:
-            some = read_field(&field, rows + i)
-        elif step == 1:
-            some = load_ints(tile + i)
-        else:
-            some = gather_ints(tile + i * LANES, <const int32_t*>&places)
-        some = select_ints(lanes_below(n - i), some, splat_ints(BEYOND))
-        store_ints(column + i, some)
-        signs |= some
-        i += LANES
-    e.search.column_feature, e.search.column_has_missing = feature, mask_to_bits(signs) != 0
-
-
-cdef inline void adopt_column(Engine* e, int32_t feature, bint has_missing) noexcept nogil:
-    """For keys that have been written to `search.column` one by one."""
-    store_ints(e.search.column + e.sample.size, splat_ints(BEYOND))
-    e.search.column_feature, e.search.column_has_missing = feature, has_missing
-
-
-cdef inline void sum_up_to(Engine* e, int32_t cut) noexcept nogil:
-    """Make `search.left` the rows with keys up to the cut."""
-    cdef const Sample* s = &e.sample
-    cdef const int32_t* column = e.search.column
-    cdef const double* weights = s.weights
-    cdef double* amounts = s.amounts  # free, if there are many classes
-    cdef Side* left = &e.search.left
-    cdef Py_ssize_t i = 0, output, n = s.size, count = 0
-    cdef bint has_amounts = s.single or e.data.labels == NULL
-    cdef doubles low, high, weight = splat_doubles(0), amount = weight
-    cdef ints keys, inside
-    while i < n:
-        keys = load_ints(column + i)
-        inside = equal(min_unsigned(keys, splat_ints(cut)), keys)
-        count += popcount(mask_to_bits(inside))
-        low = keep_low(load_doubles(weights + i), inside)
-        high = keep_high(load_doubles(weights + i + DOUBLE_LANES), inside)
+        rank = load_ints(ranks + i)
+        is_left = equal(min_unsigned(rank, splat_ints(last)), rank)
+        count += popcount(mask_to_bits(is_left))
+        low = keep_low(load_doubles(weights + i), is_left)
+        high = keep_high(load_doubles(weights + i + DOUBLE_LANES), is_left)
         weight += low + high
-        if has_amounts:
-            low = keep_low(load_doubles(amounts + i), inside)
-            amount += low + keep_high(load_doubles(amounts + i + DOUBLE_LANES), inside)
+        if has_y:
+            low = keep_low(load_doubles(weighted_y + i), is_left)
+            total += low + keep_high(load_doubles(weighted_y + i + DOUBLE_LANES), is_left)
         else:
-            store_doubles(amounts + i, low)
-            store_doubles(amounts + i + DOUBLE_LANES, high)
+            store_doubles(left_weights + i, low)
+            store_doubles(left_weights + i + DOUBLE_LANES, high)
         i += LANES
     left.weight = reduce_sum_doubles(weight)
-    left.count = left.weight if e.bag.repeats else count
-    if e.data.labels == NULL:
-        left.sums[0] = reduce_sum_doubles(amount)
-        for output in range(1, e.data.n_outputs):
-            left.sums[output] = masked_sum(amounts + output * s.stride, column, n, cut)
-    elif s.single:
-        left.sums[1] = reduce_sum_doubles(amount)
+    left.count = left.weight if node.repeats else count
+    if not node.is_classification:
+        left.sums[0] = reduce_sum_doubles(total)
+        for output in range(1, node.n_outputs):
+            left.sums[output] = sum_up_to_rank(weighted_y + output * node.stride, ranks, n, last)
+    elif node.one_sum:
+        left.sums[1] = reduce_sum_doubles(total)
         left.sums[0] = left.weight - left.sums[1]
     else:
-        tally_classes(s, amounts, e.data.n_outputs, s.channels.size, left.sums)
+        sum_by_class(node, left_weights, node.channels.size, left.sums)
 
 
-cdef inline double masked_sum(
-    const double* values, const int32_t* keys, Py_ssize_t n, int32_t cut
+cdef inline double sum_up_to_rank(
+    const double* values, const int32_t* ranks, Py_ssize_t n, int32_t last
 ) noexcept nogil:
     cdef doubles total = splat_doubles(0)
     cdef Py_ssize_t i = 0
     while i < n:
-        total += doubles_up_to(values + i, keys + i, cut)
+        total += doubles_up_to(values + i, ranks + i, last)
         i += DOUBLE_LANES
     return reduce_sum_doubles(total)
 
 
-cdef inline Py_ssize_t collect(Engine* e, int32_t after, int32_t last) noexcept nogil:
-    """Make items of the rows with after < key <= last, and return how many they are."""
-    cdef const int32_t* column = e.search.column
-    cdef uint64_t* items = e.search.items
-    cdef int32_t* places = <int32_t*>e.search.spare_items
-    cdef Py_ssize_t i = 0, n = e.sample.size, n_items = 0
-    cdef ints keys
+cdef inline Py_ssize_t collect_items(
+    ExactSearch* search, const int32_t* ranks, int32_t after, int32_t last
+) noexcept nogil:
+    """Make items of the rows with after < rank <= last, and return their number."""
+    cdef uint64_t* items = search.by_rank.items
+    cdef int32_t* positions = search.in_range
+    cdef Py_ssize_t i = 0, n = search.node.size, n_items = 0
+    cdef ints rank
     cdef unsigned int hits
     while i < n:
-        keys = load_ints(column + i)
-        hits = mask_to_bits(greater(keys, splat_ints(after)) & greater(splat_ints(last + 1), keys))
-        store_ints(places + n_items, compress(splat_ints(i) + lane_numbers(), hits))
+        rank = load_ints(ranks + i)
+        hits = mask_to_bits(greater(rank, splat_ints(after)) & greater(splat_ints(last + 1), rank))
+        store_ints(positions + n_items, compress(splat_ints(i) + lane_numbers(), hits))
         n_items += popcount(hits)
         i += LANES
     for i in range(n_items):
-        items[i] = make_item(column[places[i]], places[i])
+        items[i] = make_item(ranks[positions[i]], positions[i])
     return n_items
 
 
-cdef inline void search_keys(Engine* e, int32_t first, int32_t last) noexcept nogil:
-    """Consider every cut of `search.column` from first to last. First may be -1, for all."""
-    cdef Search* search = &e.search
+cdef inline void scan_items(ExactSearch* search, Py_ssize_t n, bint is_sparse) noexcept nogil:
+    """Sort the first n items, move them left one by one, and consider each split on the way."""
+    cdef const NodeSamples* node = search.node
+    cdef const uint64_t* items = sort_items(search.by_rank.items, search.by_rank.spare, n)
+    cdef Side* left = &search.left
     cdef Py_ssize_t i
-    search.trial.has_missing = search.column_has_missing
-    if search.column_has_missing:
-        clear(e, &search.missing)
-        for i in range(e.sample.size):
-            if search.column[i] == MISSING:
-                add_row(e, &search.missing, i, 1)
-    if first < 0:
-        clear(e, &search.left)
-    else:
-        sum_up_to(e, first)
-        e.screen.bench.work.rows_summed += e.sample.size
-        consider_cut(e, first)
-    if last > first:
-        scan(e, collect(e, first, last))
+    search.work.rows_scanned += n
+    if node.n_outputs == 1 and not (is_sparse or search.candidate.has_missing):
+        if node.one_sum:
+            scan_one_sum(search, items, n)
+        else:
+            scan_many_classes(search, items, n)
+        return
+    for i in range(n):
+        if index_of(items[i]) == ALL_ZEROS:
+            join_sides(node, left, left, &search.zeros)
+        else:
+            add_to_side(node, left, index_of(items[i]), 1)
+        if is_last_of_rank(items, i, n):
+            consider_rank(search, key_of(items[i]))
+
+
+cdef inline bint is_last_of_rank(const uint64_t* items, Py_ssize_t i, Py_ssize_t n) noexcept nogil:
+    return i + 1 == n or key_of(items[i + 1]) != key_of(items[i])
+
+
+cdef inline void scan_one_sum(
+    ExactSearch* search, const uint64_t* items, Py_ssize_t n
+) noexcept nogil:
+    """The scan for one output or two classes, which keeps its sums in registers."""
+    cdef const NodeSamples* node = search.node
+    cdef Side* left = &search.left
+    cdef Py_ssize_t i, last = node.channels.size - 1
+    cdef double count = left.count, weight = left.weight, total = left.sums[last], residual
+    cdef double node_weight = node.total.weight, mean = node.means[last]
+    # Of two classes, the first has the same residuals as the second, but for their sign.
+    cdef double coefficient = node_weight * (node.coefficients[last] + last * node.coefficients[0])
+    for i in range(n):
+        weight += node.weights[index_of(items[i])]
+        total += node.weighted_y[index_of(items[i])]
+        residual = total - weight * mean
+        if coefficient * residual * residual < search.best.min_gain * weight * (
+            node_weight - weight
+        ):
+            continue
+        if is_last_of_rank(items, i, n):
+            left.count, left.weight = weight if node.repeats else count + i + 1, weight
+            left.sums[0] = weight - total
+            left.sums[last] = total
+            if leaves_are_big_enough(node, left.count, weight):
+                evaluate_split(search, left, key_of(items[i]), False)
+
+
+cdef inline void scan_many_classes(
+    ExactSearch* search, const uint64_t* items, Py_ssize_t n
+) noexcept nogil:
+    """The scan for one output of many classes, which rules most splits out in constant time."""
+    cdef const NodeSamples* node = search.node
+    cdef Side* left = &search.left
+    cdef RunningGain gain = start_running_gain(
+        left.sums, node.means, node.coefficients, node.channels.size
+    )
+    cdef Py_ssize_t i, k
+    cdef bint repeats = node.repeats
+    cdef double weight, node_weight = node.total.weight
+    for i in range(n):
+        k, weight = node.row_channels[index_of(items[i])], node.weights[index_of(items[i])]
+        move_left(&gain, left.sums[k], weight, node.means[k], node.coefficients[k])
+        left.sums[k] += weight
+        left.weight += weight
+        left.count += weight if repeats else 1
+        if may_reach(&gain, left.weight, node_weight, search.best.min_gain / node_weight):
+            if is_last_of_rank(items, i, n):
+                consider_split(search, left, key_of(items[i]), False)
+
+
+cdef inline void consider_rank(ExactSearch* search, int32_t rank) noexcept nogil:
+    """Consider the split after `search.left`, with any missing values on either side."""
+    consider_split(search, &search.left, rank, False)
+    if search.candidate.has_missing:
+        join_sides(search.node, &search.left_and_missing, &search.left, &search.missing)
+        consider_split(search, &search.left_and_missing, rank, True)
+
+
+cdef inline double squared_residuals(const NodeSamples* node, const Side* left) noexcept nogil:
+    """Return the sum over the channels of coefficient * (the side's residual sum) ** 2."""
+    cdef double residual, total = 0
+    cdef doubles residuals, totals
+    cdef Py_ssize_t k = 0
+    if node.channels.size <= LANES:
+        for k in range(node.channels.size):
+            residual = left.sums[k] - left.weight * node.means[k]
+            total += node.coefficients[k] * residual * residual
+        return total
+    totals = splat_doubles(0)
+    while k < node.channels.size:
+        residuals = load_doubles(left.sums + k)
+        residuals -= splat_doubles(left.weight) * load_doubles(node.means + k)
+        totals += load_doubles(node.coefficients + k) * residuals * residuals
+        k += DOUBLE_LANES
+    return reduce_sum_doubles(totals)
+
+
+cdef inline void consider_split(
+    ExactSearch* search, const Side* left, int32_t rank, bint missing_left
+) noexcept nogil:
+    """Evaluate a split if its bound reaches the best gain and its leaves are big enough."""
+    cdef const NodeSamples* node = search.node
+    cdef double needed = search.best.min_gain * left.weight * (node.total.weight - left.weight)
+    if squared_residuals(node, left) * node.total.weight >= needed:
+        if leaves_are_big_enough(node, left.count, left.weight):
+            evaluate_split(search, left, rank, missing_left)
+
+
+cdef inline void evaluate_split(
+    ExactSearch* search, const Side* left, int32_t rank, bint missing_left
+) noexcept nogil:
+    """Compute a split's proxy by scikit-learn's formula, and offer it as the best."""
+    cdef const NodeSamples* node = search.node
+    cdef Criterion criterion = node.rules.criterion
+    cdef Split* candidate = &search.candidate
+    cdef double* right_sums = search.right_sums
+    cdef double proxy, right_weight = node.total.weight - left.weight
+    cdef Py_ssize_t k
+    for k in range(node.channels.size):
+        right_sums[k] = node.total.sums[k] - left.sums[k]
+    search.work.splits_evaluated += 1
+    candidate.rank, candidate.missing_left, candidate.left_count = rank, missing_left, left.count
+    if node.rules.monotonic != NULL:
+        candidate.left_value = node.centres[0] + left.sums[0] / left.weight / node.y_scale
+        candidate.right_value = node.centres[0] + right_sums[0] / right_weight / node.y_scale
+    proxy = side_proxy(criterion, &node.channels, left.sums, left.weight)
+    proxy += side_proxy(criterion, &node.channels, right_sums, right_weight)
+    if update_best(&search.best, node, candidate, proxy):
+        search.right_sums, search.best_right_sums = search.best_right_sums, right_sums

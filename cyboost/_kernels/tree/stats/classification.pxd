@@ -1,8 +1,12 @@
-# A node's rows in a classification: gathering them, and describing the node.
+# The statistics of a node in a classification: the weight of each class.
+#
+# The classes of all outputs are numbered in one series. Only those present in the node get a
+# channel, so a search deep in a tree does not pay for the others.
 
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
+from cyboost._kernels.common.checks cimport static_assert
 from cyboost._kernels.common.node cimport Node
 from cyboost._kernels.common.simd cimport (
     DOUBLE_LANES,
@@ -26,16 +30,17 @@ from cyboost._kernels.common.simd cimport (
     store_ints,
 )
 from cyboost._kernels.gain.criterion cimport class_impurity
-from cyboost._kernels.tree.engine cimport Engine, Sample
-from cyboost._kernels.tree.stats.quantize cimport BANKS, set_weight
+from cyboost._kernels.tree.stats.node_samples cimport NodeSamples, set_total_weight
+from cyboost._kernels.tree.stats.quantize cimport BANKS
 
 
-cdef inline void tally_two_classes(
+cdef inline void sum_two_classes(
     const int32_t* classes, const double* weights, Py_ssize_t n, double* totals
 ) noexcept nogil:
-    """The banks are kept in vector registers."""
+    """Fill the banks of `sum_by_class` for classes 0 and 1, in vector registers."""
     cdef doubles firsts, seconds, first
     cdef Py_ssize_t i, lane, part
+    static_assert(<int>BANKS % <int>DOUBLE_LANES == 0)
     for part in range(BANKS // DOUBLE_LANES):
         firsts = seconds = splat_doubles(0)
         i = part * DOUBLE_LANES
@@ -49,18 +54,18 @@ cdef inline void tally_two_classes(
             totals[2 * (part * DOUBLE_LANES + lane) + 1] = double_lane(seconds, lane)
 
 
-cdef inline void tally_classes(
-    const Sample* s, const double* weights, Py_ssize_t n_outputs, Py_ssize_t size, double* totals
+cdef inline void sum_by_class(
+    const NodeSamples* node, const double* weights, Py_ssize_t size, double* totals
 ) noexcept nogil:
-    """Sum weights by `s.classes`. The totals need room for BANKS times their size."""
-    cdef Py_ssize_t output, i, k, bank, n = s.size
+    """Sum weights into `size` totals by `row_channels`. The totals need BANKS times that room."""
+    cdef Py_ssize_t output, i, k, bank, n = node.size, n_outputs = node.n_outputs
     cdef Py_ssize_t n_banked = n - n % BANKS if n > 2 * size + 16 else 0
     cdef const int32_t* classes
     memset(totals, 0, (BANKS if n_banked else 1) * size * sizeof(double))
     for output in range(n_outputs):
-        classes = s.classes + output * s.stride
+        classes = node.row_channels + output * node.stride
         if n_banked and size == 2 and n_outputs == 1:
-            tally_two_classes(classes, weights, n_banked, totals)
+            sum_two_classes(classes, weights, n_banked, totals)
         else:
             for i in range(n_banked // BANKS):
                 for bank in range(BANKS):
@@ -72,104 +77,114 @@ cdef inline void tally_classes(
             totals[k] += totals[bank * size + k]
 
 
-cdef inline const double* gather_classes(Engine* e) noexcept nogil:
-    """Number the classes of all outputs in one series, and return their weights."""
-    cdef Sample* s = &e.sample
-    cdef Py_ssize_t output, i, n = s.size, n_classes = e.data.n_classes, step = e.data.n_outputs
-    cdef const int32_t* rows = s.rows
-    cdef const int32_t* labels = e.data.labels
-    cdef const double* row_weights = e.bag.weights
-    cdef double* weights = s.weights
-    cdef int32_t* classes = s.classes
-    cdef Py_ssize_t row
+cdef inline const double* gather_classes(NodeSamples* node) noexcept nogil:
+    """Gather the rows, with a channel for every class for now, and return the class weights."""
+    cdef Py_ssize_t output, i, row, n = node.size, step = node.n_outputs
+    cdef Py_ssize_t n_classes = node.bag.target.n_classes
+    cdef const int32_t* rows = node.rows
+    cdef const int32_t* labels = node.bag.target.labels
+    cdef const double* row_weights = node.bag.weights
+    cdef double* weights = node.weights
+    cdef int32_t* channels = node.row_channels
     for i in range(n):
         row = rows[i]
-        classes[i], weights[i] = labels[row if step == 1 else row * step], row_weights[row]
+        channels[i], weights[i] = labels[row if step == 1 else row * step], row_weights[row]
     for output in range(1, step):
+        channels += node.stride
         for i in range(n):
-            classes[output * s.stride + i] = labels[rows[i] * step + output] + output * n_classes
-    tally_classes(s, weights, step, step * n_classes, s.class_weights)
-    return s.class_weights
+            channels[i] = labels[rows[i] * step + output] + output * n_classes
+    sum_by_class(node, weights, node.max_channels, node.class_weights)
+    return node.class_weights
 
 
 cdef inline bint describe_classes(
-    Engine* e, Node* node, double* value, const double* totals
+    NodeSamples* node, const double* class_weights, Node* out, double* value
 ) noexcept nogil:
-    """Only the classes that are present get a channel."""
-    cdef Sample* s = &e.sample
-    cdef Py_ssize_t output, k, size = 0, n_classes = e.data.n_classes
-    cdef int32_t* present = s.channel_classes
-    cdef double* sums = s.total.sums
+    """Give each present class a channel, describe the node, and return whether it is pure."""
+    cdef Py_ssize_t output, k, size = 0, n_classes = node.bag.target.n_classes
+    cdef int32_t* present = node.channel_classes
+    cdef double* sums = node.total.sums
     cdef double weight = 0
-    for output in range(e.data.n_outputs):
+    for output in range(node.n_outputs):
         for k in range(output * n_classes, (output + 1) * n_classes):
             present[size], value[k] = k, 0
-            size += totals[k] > 0
-        s.channels.ends[output] = size
-    s.channels.size = size
-    for k in range(s.channels.ends[0]):
-        weight += totals[present[k]]
-    set_weight(e, node, weight)
-    if size == e.data.n_outputs == 1:  # half of a full tree
-        value[present[0]], node.impurity = 1, 0
+            size += class_weights[k] > 0
+        node.channels.ends[output] = size
+    node.channels.size = size
+    for k in range(node.channels.ends[0]):
+        weight += class_weights[present[k]]
+    out.weight = weight
+    if size == node.n_outputs == 1:  # half of a full tree
+        value[present[0]], out.impurity = 1, 0
         return True
+    set_total_weight(node, weight)
     for k in range(size):
-        s.class_channels[present[k]] = k
-        sums[k] = totals[present[k]] * s.weight_scale
-        value[present[k]] = totals[present[k]] / weight
-    node.impurity = max(
-        0, class_impurity(e.rules.criterion, &s.channels, s.total.sums, s.total.weight)
+        node.class_channels[present[k]] = k
+        sums[k] = class_weights[present[k]] * node.weight_scale
+        value[present[k]] = class_weights[present[k]] / weight
+    out.impurity = max(
+        0, class_impurity(node.rules.criterion, &node.channels, sums, node.total.weight)
     )
-    return size == e.data.n_outputs
+    return size == node.n_outputs
 
 
-cdef inline void number_classes(Engine* e) noexcept nogil:
-    cdef Sample* s = &e.sample
-    cdef Py_ssize_t output, i, n = s.size
-    cdef int32_t* classes = s.classes
-    cdef const int32_t* channels = s.class_channels
-    cdef const double* weights = s.weights
-    cdef double* amounts = s.amounts
-    cdef double* sums = s.total.sums
-    if s.channels.size < e.data.n_outputs * e.data.n_classes:
-        for output in range(e.data.n_outputs):
-            for i in range(output * s.stride, output * s.stride + n):
-                classes[i] = channels[classes[i]]
-    if not e.bag.whole_weights:
-        tally_classes(s, weights, e.data.n_outputs, s.channels.size, sums)
-    if s.single:
+cdef inline void prepare_classes(NodeSamples* node) noexcept nogil:
+    """Complete the arrays by position, once the weights are quantized."""
+    node.one_sum = node.channels.size == 2 and node.n_outputs == 1
+    if node.bag.is_tagged:
+        gather_tags(node)
+    else:
+        drop_absent_channels(node)
+    if node.one_sum:
+        node.squares, node.lowest, node.highest = node.total.sums[1], 0, 1
+
+
+cdef inline void drop_absent_channels(NodeSamples* node) noexcept nogil:
+    """Renumber the gathered rows' channels, and sum them again if their weights were rounded."""
+    cdef Py_ssize_t output, i, n = node.size
+    cdef int32_t* channels = node.row_channels
+    cdef const int32_t* renumbered = node.class_channels
+    cdef const double* weights = node.weights
+    cdef double* weighted_y = node.weighted_y
+    if node.channels.size < node.max_channels:
+        for output in range(node.n_outputs):
+            for i in range(output * node.stride, output * node.stride + n):
+                channels[i] = renumbered[channels[i]]
+    if not node.bag.integer_weights:
+        sum_by_class(node, weights, node.channels.size, node.total.sums)
+    if node.one_sum:
         for i in range(n):
-            amounts[i] = weights[i] * classes[i]
-    memset(s.weights + n, 0, LANES * sizeof(double))
-    memset(amounts + n, 0, LANES * sizeof(double))
+            weighted_y[i] = weights[i] * channels[i]
+    memset(node.weights + n, 0, LANES * sizeof(double))
+    memset(weighted_y + n, 0, LANES * sizeof(double))
 
 
-cdef inline void read_tags(Engine* e) noexcept nogil:
-    """Gather the rows of a counted bag, and number their classes, in one pass."""
-    cdef Sample* s = &e.sample
-    cdef const int32_t* tags = e.bag.tags
-    cdef const int32_t* rows = s.rows
-    cdef const int32_t* channels = s.class_channels
-    cdef int32_t* classes = s.classes
-    cdef double* weights = s.weights
-    cdef double* amounts = s.amounts
-    cdef Py_ssize_t i = 0, n = s.size
-    cdef bint single = s.single, few = e.data.n_classes <= LANES
-    cdef ints bits = splat_ints(e.bag.class_bits), mask = splat_ints((1 << e.bag.class_bits) - 1)
-    cdef ints second = splat_ints(s.channel_classes[1]), counts, own
+cdef inline void gather_tags(NodeSamples* node) noexcept nogil:
+    """Gather the weights and channels of a tagged bag's rows, in one pass."""
+    cdef const int32_t* tags = node.bag.tags
+    cdef const int32_t* rows = node.rows
+    cdef const int32_t* class_channels = node.class_channels
+    cdef int32_t* row_channels = node.row_channels
+    cdef double* weights = node.weights
+    cdef double* weighted_y = node.weighted_y
+    cdef Py_ssize_t i = 0, n = node.size
+    cdef bint one_sum = node.one_sum, few_classes = node.max_channels <= LANES
+    cdef ints class_bits = splat_ints(node.bag.class_bits)
+    cdef ints class_mask = splat_ints((1 << node.bag.class_bits) - 1)
+    cdef ints second_class = splat_ints(node.channel_classes[1]), tag, weight, label, channel
     while i < n:
-        own = gather_ints(tags, rows + i) & lanes_below(n - i)
-        counts, own = shift_right(own, bits), own & mask
-        store_doubles(weights + i, low_doubles(counts))
-        store_doubles(weights + i + DOUBLE_LANES, high_doubles(counts))
-        if single:
-            own = equal(own, second)
-            store_doubles(amounts + i, low_doubles(counts & own))
-            store_doubles(amounts + i + DOUBLE_LANES, high_doubles(counts & own))
-            own = -own
-        elif few:
-            own = permute(load_ints(channels), own)
+        tag = gather_ints(tags, rows + i) & lanes_below(n - i)
+        weight, label = shift_right(tag, class_bits), tag & class_mask
+        store_doubles(weights + i, low_doubles(weight))
+        store_doubles(weights + i + DOUBLE_LANES, high_doubles(weight))
+        if one_sum:
+            channel = -equal(label, second_class)
+            weight &= equal(label, second_class)
+            store_doubles(weighted_y + i, low_doubles(weight))
+            store_doubles(weighted_y + i + DOUBLE_LANES, high_doubles(weight))
+        elif few_classes:
+            channel = permute(load_ints(class_channels), label)
         else:
-            own = gather_ints(channels, <const int32_t*>&own)
-        store_ints(classes + i, own)
+            channel = gather_ints(class_channels, <const int32_t*>&label)
+        store_ints(row_channels + i, channel)
         i += LANES

@@ -1,107 +1,142 @@
-# A node's rows: describing the node from them, and readying them for a search.
+# The rows of one node, gathered side by side and scaled to the node's own units.
+#
+# The files of this folder write it, and every search only reads it. A row's *position* is its index
+# in these arrays. Once `prepare_for_search` has run, any sum of `weights` or of one output's
+# `weighted_y` is exact, and both are followed by zeros up to a whole vector.
 
-from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, fabs, sqrt
+from libc.stdint cimport int32_t
+from libc.string cimport memset
 
-from cyboost._kernels.common.node cimport Node
-from cyboost._kernels.common.simd cimport splat_doubles, store_doubles
-from cyboost._kernels.gain.criterion cimport (
-    ABSOLUTE_ERROR,
-    POISSON,
-    SQUARED_ERROR,
-    emphasis,
-    side_proxy,
-)
-from cyboost._kernels.tree.engine cimport Engine, Sample
-from cyboost._kernels.tree.stats.classification cimport (
-    describe_classes,
-    gather_classes,
-    number_classes,
-    read_tags,
-)
-from cyboost._kernels.tree.stats.quantize cimport snap_positive, snap_signed
-from cyboost._kernels.tree.stats.regression cimport describe_numbers
+from cyboost._kernels.common.arena cimport new_doubles, new_ints
+from cyboost._kernels.common.radix_sort cimport SortBuffers, new_sort_buffers
+from cyboost._kernels.common.simd cimport LANES
+from cyboost._kernels.gain.criterion cimport ABSOLUTE_ERROR, Channels
+from cyboost._kernels.tree.bag cimport Bag
+from cyboost._kernels.tree.rules cimport Rules
+from cyboost._kernels.tree.stats.quantize cimport BANKS, unit_scale
 
 
-cdef inline bint describe_sums(
-    Engine* e, Node* node, double* value, const double* class_weights
-) noexcept nogil:
-    """Fill in the node and its value from `sample.rows`, and say if it is pure.
+cdef struct Side:  # sums over some of a node's rows
+    double count
+    double weight
+    double* sums  # by channel
 
-    A counted bag may know the node's class weights already. Then no row is read.
-    """
-    cdef Sample* s = &e.sample
-    cdef bint pure
-    if e.data.labels != NULL:
-        pure = describe_classes(
-            e, node, value, gather_classes(e) if class_weights == NULL else class_weights
-        )
+
+cdef struct NodeSamples:
+    const Bag* bag
+    const Rules* rules
+    bint is_classification
+    Py_ssize_t n_outputs
+    Py_ssize_t max_channels
+    Py_ssize_t stride  # from one output to the next, in the arrays by output and position
+
+    const int32_t* rows
+    Py_ssize_t size
+    double* weights  # by position, times weight_scale
+    double* weighted_y  # by output and position: weight * (y - centre) * y_scale
+    double weight_scale  # a power of two, as y_scale is
+    double y_scale
+    double* centres  # by output
+    Channels channels
+    Side total
+
+    # Regression, and two classes, which are a regression on y = 0 or 1:
+    double squares  # the sum of weight * ((y - centre) * y_scale) ** 2
+    double lowest  # of (y - centre) * y_scale
+    double highest
+
+    # Regression:
+    double* y  # by output and position
+
+    # Classification:
+    int32_t* row_channels  # by output and position
+    double* class_weights  # by output and class, present or not
+    int32_t* class_channels  # by output and class, if it is present
+    int32_t* channel_classes
+
+    # Absolute error:
+    double* sorted_y  # by output
+    int32_t* sorted_places  # by output and position: where the row is in sorted_y
+    SortBuffers by_y
+
+    # Set by `prepare_for_search`:
+    bint repeats  # the bag's, at hand for the scans
+    bint one_sum  # a side is described by its weight and one sum: one output, at most two classes
+    double* means  # by channel
+    double* coefficients  # by channel, of the bound (criterion.pxd); then a vector of zeros
+    double min_leaf_weight
+    double min_value  # under monotonic constraints
+    double max_value
+
+
+cdef inline void allocate_node_samples(
+    NodeSamples* node, const Bag* bag, const Rules* rules, list arena
+) except *:
+    cdef Py_ssize_t n_outputs = bag.target.n_outputs, width = n_outputs * bag.target.n_classes
+    cdef Py_ssize_t stride = bag.target.n_rows + LANES
+    node.bag, node.rules, node.is_classification = bag, rules, bag.target.is_classification
+    node.n_outputs, node.max_channels, node.stride = n_outputs, width, stride
+    node.channels.size = node.channels.n_outputs = n_outputs
+    node.one_sum, node.y_scale = n_outputs == 1, 1
+    node.weights = new_doubles(arena, stride)
+    node.centres = new_doubles(arena, n_outputs)
+    node.total.sums = new_doubles(arena, BANKS * width)
+    node.means, node.coefficients = new_doubles(arena, width), new_doubles(arena, width)
+    if node.is_classification:
+        node.weighted_y = new_doubles(arena, stride)
+        node.row_channels = new_ints(arena, stride * n_outputs)
+        node.class_weights = new_doubles(arena, BANKS * width)
+        node.class_channels, node.channel_classes = new_ints(arena, width), new_ints(arena, width)
+        node.channels.ends = new_ints(arena, n_outputs)
     else:
-        pure = describe_numbers(e, node, value)
-    s.total.count = node.weight if e.bag.repeats else s.size
-    node.n_samples = <Py_ssize_t>s.total.count
-    return pure
+        node.y = new_doubles(arena, stride * n_outputs)
+        node.weighted_y = new_doubles(arena, stride * n_outputs)
+    if rules.criterion == ABSOLUTE_ERROR:
+        node.sorted_y = new_doubles(arena, stride * n_outputs)
+        node.sorted_places = new_ints(arena, stride * n_outputs)
+        node.by_y = new_sort_buffers(arena, bag.target.n_rows)
 
 
-cdef inline void make_exact(Engine* e) noexcept nogil:
-    """Ready an impure node for a search."""
-    cdef Sample* s = &e.sample
+cdef inline void set_total_weight(NodeSamples* node, double weight) noexcept nogil:
+    node.weight_scale = 1 if node.bag.integer_weights else unit_scale(weight)
+    node.total.weight = weight * node.weight_scale
+
+
+cdef inline void clear_side(const NodeSamples* node, Side* side) noexcept nogil:
+    side.count = side.weight = side.sums[0] = side.sums[1] = 0
+    if node.channels.size > 2:
+        memset(side.sums, 0, node.channels.size * sizeof(double))
+
+
+cdef inline void add_to_side(
+    const NodeSamples* node, Side* side, Py_ssize_t position, double sign
+) noexcept nogil:
+    """Add a row to the side or, with a sign of -1, take it away."""
+    cdef double weight = node.weights[position] * sign
     cdef Py_ssize_t output
-    cdef double* amounts
-    if not e.bag.whole_weights:
-        s.total.weight = snap_positive(s.weights, s.size, s.weight_scale, s.total.weight)
-    s.min_leaf_weight = e.rules.min_weight_fraction_leaf * e.bag.weight * s.weight_scale
-    if e.data.labels != NULL:
-        s.single = s.channels.size == 2 and e.data.n_outputs == 1
-        if e.bag.counted:
-            read_tags(e)
+    side.count += weight if node.repeats else sign
+    side.weight += weight
+    for output in range(node.n_outputs):
+        if node.is_classification:
+            side.sums[node.row_channels[output * node.stride + position]] += weight
         else:
-            number_classes(e)
-        if s.single:
-            s.squares, s.lowest, s.highest = s.total.sums[1], 0, 1
-    elif not e.bag.whole_sums:
-        for output in range(e.data.n_outputs):
-            amounts = s.amounts + output * s.stride
-            if e.rules.criterion == POISSON:
-                s.total.sums[output] = snap_positive(amounts, s.size, 1, s.total.sums[output])
-                widen_range(s, amounts)
-            else:
-                s.total.sums[output] = snap_signed(
-                    amounts, s.size, sqrt(s.total.weight * s.squares)
-                )
+            side.sums[output] += node.weighted_y[output * node.stride + position] * sign
 
 
-cdef inline void widen_range(Sample* s, const double* amounts) noexcept nogil:
-    """A row whose weight and amount were both raised to their grids stands for another y."""
-    cdef Py_ssize_t i
-    for i in range(s.size):
-        s.lowest = min(amounts[i] / s.weights[i], s.lowest)
-        s.highest = max(amounts[i] / s.weights[i], s.highest)
-
-
-cdef inline void start_search(Engine* e) noexcept nogil:
-    cdef Sample* s = &e.sample
+cdef inline void join_sides(
+    const NodeSamples* node, Side* out, const Side* a, const Side* b
+) noexcept nogil:
     cdef Py_ssize_t k
-    cdef double size = s.total.weight
-    make_exact(e)
-    e.search.best.feature = e.search.column_feature = -1
-    e.search.best_proxy = e.search.bar = -INFINITY
-    if e.rules.criterion == ABSOLUTE_ERROR:
-        return
-    for k in range(s.channels.size):
-        s.means[k] = s.total.sums[k] / s.total.weight
-        s.coefficients[k] = emphasis(e.rules.criterion, &s.channels, s.means[k])
-    store_doubles(s.coefficients + s.channels.size, splat_doubles(0))
-    s.channels.means = NULL if e.bag.whole_sums else s.means
-    e.search.unsplit_proxy = side_proxy(
-        e.rules.criterion, &s.channels, s.total.sums, s.total.weight
+    out.count, out.weight = a.count + b.count, a.weight + b.weight
+    for k in range(node.channels.size):
+        out.sums[k] = a.sums[k] + b.sums[k]
+
+
+cdef inline bint leaves_are_big_enough(
+    const NodeSamples* node, double count, double weight
+) noexcept nogil:
+    """Whether a side of this count and weight, and the rest of the node, may both be leaves."""
+    return (
+        min(count, node.total.count - count) >= node.rules.min_samples_leaf
+        and min(weight, node.total.weight - weight) >= node.min_leaf_weight
     )
-    if e.rules.criterion == SQUARED_ERROR:
-        size = s.squares
-    elif e.rules.criterion == POISSON:
-        size = sqrt(s.total.weight * s.squares)
-    e.search.noise = (
-        (64 + 4 * s.channels.size) * DBL_EPSILON * (size + fabs(e.search.unsplit_proxy))
-    )
-    if e.rules.exhaustive:
-        e.search.noise = INFINITY

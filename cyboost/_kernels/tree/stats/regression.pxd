@@ -1,8 +1,13 @@
-# A node's rows in a regression: gathering them, and describing the node.
+# The statistics of a node in a regression: the mean and impurity of each output.
+#
+# Integer sums are left as they are, to equal scikit-learn's. Otherwise y is centred on the node's
+# mean and scaled by a power of two, so that no offset or magnitude of y costs any digits. Poisson's
+# criterion depends on the offset, and is only scaled.
 
-from libc.math cimport INFINITY, log
+from libc.math cimport INFINITY, log, sqrt
 from libc.stdint cimport int32_t
 
+from cyboost._kernels.common.checks cimport static_assert
 from cyboost._kernels.common.node cimport Node
 from cyboost._kernels.common.simd cimport (
     DOUBLE_LANES,
@@ -17,138 +22,179 @@ from cyboost._kernels.common.simd cimport (
     store_doubles,
 )
 from cyboost._kernels.gain.criterion cimport POISSON, divergence
-from cyboost._kernels.tree.engine cimport Engine, Sample
-from cyboost._kernels.tree.stats.quantize cimport BANKS, set_weight, unit_scale
+from cyboost._kernels.tree.bag cimport Bag
+from cyboost._kernels.tree.stats.node_samples cimport NodeSamples, set_total_weight
+from cyboost._kernels.tree.stats.quantize cimport (
+    BANKS,
+    quantize_positive,
+    quantize_signed,
+    unit_scale,
+)
 
 cdef enum:
-    MOST_IN_ORDER = 16  # so few rows are summed in their order, which rounds as scikit-learn does
+    MAX_SUMMED_IN_ORDER = 16  # rows: so few are summed one by one, and round as in scikit-learn
 
 
-cdef struct Gathered:  # one output of a node
+cdef struct OutputSummary:
     double weight
-    double total
+    double total  # of weight * y
     double lowest
     double highest
 
 
-cdef inline Py_ssize_t round_up(Py_ssize_t n) noexcept nogil:
+cdef inline Py_ssize_t round_up_to_banks(Py_ssize_t n) noexcept nogil:
+    static_assert(<int>BANKS % <int>DOUBLE_LANES == 0)
     return (n + BANKS - 1) & -<Py_ssize_t>BANKS
 
 
-cdef inline Gathered gather_numbers(Engine* e, Py_ssize_t output) noexcept nogil:
-    """Copy the weights, and y into `amounts`. Rows of no weight fill up the last vector."""
-    cdef const Sample* s = &e.sample
-    cdef const int32_t* rows = s.rows
-    cdef const double* row_weights = e.bag.weights
-    cdef const double* y = e.data.y + output
-    cdef double* weights = s.weights
-    cdef double* amounts = s.amounts + output * s.stride
-    cdef Py_ssize_t bank, i, n = s.size, step = e.data.n_outputs
-    cdef doubles zeros = splat_doubles(0), first = splat_doubles(y[rows[0] * step])
+cdef inline OutputSummary gather_output(NodeSamples* node, Py_ssize_t output) noexcept nogil:
+    """Gather the weights and one output of y. Rows of no weight fill up the last vector."""
+    cdef const int32_t* rows = node.rows
+    cdef const double* all_weights = node.bag.weights
+    cdef const double* all_y = node.bag.target.y + output
+    cdef double* weights = node.weights
+    cdef double* y = node.y + output * node.stride
+    cdef Py_ssize_t bank, i, n = node.size, step = node.n_outputs
+    cdef doubles zeros = splat_doubles(0), first = splat_doubles(all_y[rows[0] * step])
     cdef doubles weight, total, w, v, highest = first, negated = -first
-    cdef Gathered found = Gathered(0, 0, 0, 0)
+    cdef OutputSummary summary = OutputSummary(0, 0, 0, 0)
     for bank in range(BANKS // DOUBLE_LANES):
         weight, total, i = zeros, zeros, bank * DOUBLE_LANES
-        while i < round_up(n):
-            w = splice_doubles(gather_doubles(row_weights, rows + i, 1), n - i, zeros)
-            v = splice_doubles(gather_doubles(y, rows + i, step), n - i, first)
+        while i < round_up_to_banks(n):
+            w = splice_doubles(gather_doubles(all_weights, rows + i, 1), n - i, zeros)
+            v = splice_doubles(gather_doubles(all_y, rows + i, step), n - i, first)
             store_doubles(weights + i, w)
-            store_doubles(amounts + i, v)
+            store_doubles(y + i, v)
             weight += w
             total += w * v
             highest, negated = max_doubles(v, highest), max_doubles(-v, negated)
             i += BANKS
-        found.weight += reduce_sum_doubles(weight)
-        found.total += reduce_sum_doubles(total)
-    store_doubles(weights + round_up(n), zeros)
-    store_doubles(amounts + round_up(n), zeros)
-    if n <= MOST_IN_ORDER:
-        found.total = 0
+        summary.weight += reduce_sum_doubles(weight)
+        summary.total += reduce_sum_doubles(total)
+    store_doubles(weights + round_up_to_banks(n), zeros)
+    if n <= MAX_SUMMED_IN_ORDER:
+        summary.total = 0
         for i in range(n):
-            found.total += weights[i] * amounts[i]
-    found.lowest, found.highest = -reduce_max_doubles(negated), reduce_max_doubles(highest)
-    return found
+            summary.total += weights[i] * y[i]
+    summary.lowest, summary.highest = -reduce_max_doubles(negated), reduce_max_doubles(highest)
+    return summary
 
 
-cdef inline bint describe_numbers(Engine* e, Node* node, double* value) noexcept nogil:
-    cdef Sample* s = &e.sample
-    cdef Py_ssize_t output, n_outputs = e.data.n_outputs
-    cdef bint centred = not e.bag.whole_sums and e.rules.criterion != POISSON, pure = True
+cdef inline bint describe_regression(NodeSamples* node, Node* out, double* value) noexcept nogil:
+    """Describe the node, and return whether it is pure."""
+    cdef const Bag* bag = node.bag
+    cdef Py_ssize_t output, n_outputs = node.n_outputs
+    cdef bint is_centred, is_pure = True
     cdef double low, high, centre
-    cdef Gathered found
-    node.impurity = 0
-    if s.size == 1:  # half of a full tree
-        node.weight = e.bag.weights[s.rows[0]]
+    cdef OutputSummary summary
+    out.impurity = 0
+    if node.size == 1:  # half of a full tree
+        out.weight = bag.weights[node.rows[0]]
         for output in range(n_outputs):
-            value[output] = e.data.y[s.rows[0] * n_outputs + output]
+            value[output] = bag.target.y[node.rows[0] * n_outputs + output]
         return True
-    s.lowest, s.highest, found.weight = INFINITY, -INFINITY, 0
+    is_centred = not bag.integer_sums and node.rules.criterion != POISSON
+    node.lowest, node.highest, summary.weight = INFINITY, -INFINITY, 0
     for output in range(n_outputs):
-        found = gather_numbers(e, output)
-        low, high, centre = found.lowest, found.highest, found.total / found.weight
+        summary = gather_output(node, output)
+        low, high, centre = summary.lowest, summary.highest, summary.total / summary.weight
         value[output] = centre if low <= centre <= high else low / 2 + high / 2
-        s.centres[output] = centre = value[output] if centred else 0
-        s.lowest, s.highest = min(low - centre, s.lowest), max(high - centre, s.highest)
-        pure &= low == high
-    set_weight(e, node, found.weight)
-    if not pure:
-        measure_numbers(e, node, value)
-    return pure
+        node.centres[output] = centre = value[output] if is_centred else 0
+        node.lowest, node.highest = min(low - centre, node.lowest), max(high - centre, node.highest)
+        is_pure &= low == high
+    out.weight = summary.weight
+    if not is_pure:
+        set_total_weight(node, summary.weight)
+        weigh_targets(node)
+        out.impurity = find_mean_and_impurity(node, value)
+    return is_pure
 
 
-cdef inline void measure_numbers(Engine* e, Node* node, double* value) noexcept nogil:
-    """Turn the gathered y into amounts, and find the mean and impurity from those."""
-    cdef Sample* s = &e.sample
-    cdef Py_ssize_t output, bank, i, n = round_up(s.size), n_outputs = e.data.n_outputs
-    cdef const double* weights = s.weights
-    cdef double* amounts
-    cdef double scale = 1 if e.bag.whole_sums else unit_scale(max(s.highest, -s.lowest))
-    cdef double weight = s.total.weight, squares = 0, total, own_squares, mean, impurity
-    cdef doubles scales = splat_doubles(scale), weight_scale = splat_doubles(s.weight_scale)
-    cdef doubles centre, offset, amount, totals, all_squares
-    for output in range(n_outputs):
-        amounts, centre = s.amounts + output * s.stride, splat_doubles(s.centres[output] * scale)
+cdef inline void weigh_targets(NodeSamples* node) noexcept nogil:
+    """Choose y_scale, and compute `weighted_y` with its sums and the sum of squares."""
+    cdef Py_ssize_t output, bank, i, n = round_up_to_banks(node.size)
+    cdef const double* weights = node.weights
+    cdef const double* y
+    cdef double* weighted_y
+    cdef double scale = 1 if node.bag.integer_sums else unit_scale(max(node.highest, -node.lowest))
+    cdef double squares = 0, total, own_squares
+    cdef doubles y_scale = splat_doubles(scale), weight_scale = splat_doubles(node.weight_scale)
+    cdef doubles centre, offset, weighted, totals, all_squares
+    for output in range(node.n_outputs):
+        y, weighted_y = node.y + output * node.stride, node.weighted_y + output * node.stride
+        centre = splat_doubles(node.centres[output] * scale)
         total = own_squares = 0
         for bank in range(BANKS // DOUBLE_LANES):
             totals, all_squares, i = splat_doubles(0), splat_doubles(0), bank * DOUBLE_LANES
             while i < n:
-                offset = load_doubles(amounts + i) * scales - centre
-                amount = load_doubles(weights + i) * weight_scale * offset
-                store_doubles(amounts + i, amount)
-                totals += amount
-                all_squares += amount * offset
+                offset = load_doubles(y + i) * y_scale - centre
+                weighted = load_doubles(weights + i) * weight_scale * offset
+                store_doubles(weighted_y + i, weighted)
+                totals += weighted
+                all_squares += weighted * offset
                 i += BANKS
             total += reduce_sum_doubles(totals)
             own_squares += reduce_sum_doubles(all_squares)
-        if s.size <= MOST_IN_ORDER:
+        store_doubles(weighted_y + n, splat_doubles(0))
+        if node.size <= MAX_SUMMED_IN_ORDER:
             total = 0
-            for i in range(s.size):
-                total += amounts[i]
-        s.total.sums[output] = total
+            for i in range(node.size):
+                total += weighted_y[i]
+        node.total.sums[output] = total
         squares += own_squares
-    s.y_scale, s.squares = scale, squares
-    s.lowest *= scale
-    s.highest *= scale
-    impurity = squares / weight
+    node.y_scale, node.squares = scale, squares
+    node.lowest *= scale
+    node.highest *= scale
+
+
+cdef inline double find_mean_and_impurity(const NodeSamples* node, double* value) noexcept nogil:
+    """Write each output's mean, and return the variance or half the mean Poisson deviance."""
+    cdef Py_ssize_t output, n_outputs = node.n_outputs
+    cdef double weight = node.total.weight, scale = node.y_scale
+    cdef double mean, variance = node.squares / weight
     for output in range(n_outputs):
-        mean = s.total.sums[output] / weight
-        impurity -= mean * mean
-        value[output] = s.centres[output] + mean / scale
-    if e.rules.criterion == POISSON:
-        node.impurity = poisson_deviance(e, value) / (weight * n_outputs)
-    else:
-        node.impurity = max(0, impurity / n_outputs / scale / scale)
+        mean = node.total.sums[output] / weight
+        variance -= mean * mean
+        value[output] = node.centres[output] + mean / scale
+    if node.rules.criterion == POISSON:
+        return half_poisson_deviance(node, value) / (weight * n_outputs)
+    return max(0, variance / n_outputs / scale / scale)
 
 
-cdef inline double poisson_deviance(const Engine* e, const double* means) noexcept nogil:
-    cdef const Sample* s = &e.sample
+cdef inline double half_poisson_deviance(
+    const NodeSamples* node, const double* means
+) noexcept nogil:
     cdef Py_ssize_t output, i
     cdef double y, total = 0
-    for output in range(e.data.n_outputs):
-        for i in range(s.size):
-            y = e.data.y[s.rows[i] * e.data.n_outputs + output]
-            if not e.bag.whole_sums:
-                total += s.weights[i] * s.weight_scale * divergence(y, means[output])
+    for output in range(node.n_outputs):
+        for i in range(node.size):
+            y = node.y[output * node.stride + i]
+            if not node.bag.integer_sums:
+                total += node.weights[i] * node.weight_scale * divergence(y, means[output])
             elif y > 0:
-                total += s.weights[i] * (y * log(y / means[output]))
+                total += node.weights[i] * (y * log(y / means[output]))
     return max(0, total)
+
+
+cdef inline void quantize_targets(NodeSamples* node) noexcept nogil:
+    """Quantize `weighted_y`, whose magnitudes sum to at most sqrt(weight * squares)."""
+    cdef Py_ssize_t output
+    cdef double* weighted_y
+    cdef double* sums = node.total.sums
+    for output in range(node.n_outputs):
+        weighted_y = node.weighted_y + output * node.stride
+        if node.rules.criterion == POISSON:
+            sums[output] = quantize_positive(weighted_y, node.size, 1, sums[output])
+            widen_range(node, weighted_y)
+        else:
+            sums[output] = quantize_signed(
+                weighted_y, node.size, sqrt(node.total.weight * node.squares)
+            )
+
+
+cdef inline void widen_range(NodeSamples* node, const double* weighted_y) noexcept nogil:
+    """Extend `lowest` and `highest` to the y for which each row stands after quantization."""
+    cdef Py_ssize_t i
+    for i in range(node.size):
+        node.lowest = min(weighted_y[i] / node.weights[i], node.lowest)
+        node.highest = max(weighted_y[i] / node.weights[i], node.highest)

@@ -1,0 +1,191 @@
+# The debug build's check that no upper bound is too low.
+#
+# Every split of a feature is evaluated, the slow and obvious way, and its bound must be high enough
+# that pruning would have kept it, had it been the best. A release build never calls this file.
+
+from libc.stdint cimport int32_t, uint64_t
+
+from cyboost._kernels.common.arena cimport new_doubles, new_floats
+from cyboost._kernels.common.matrix cimport dense_cell
+from cyboost._kernels.common.node cimport goes_left
+from cyboost._kernels.common.radix_sort cimport (
+    MISSING,
+    SortBuffers,
+    index_of,
+    make_item,
+    new_sort_buffers,
+    sort_items,
+)
+from cyboost._kernels.common.simd cimport LANES
+from cyboost._kernels.data.ranked_matrix cimport RankedMatrix
+from cyboost._kernels.gain.criterion cimport Criterion, side_proxy
+from cyboost._kernels.tree.bounds.int32_rows cimport Int32Rows, bound_needed
+from cyboost._kernels.tree.bounds.large_node cimport BinBounds, bounds_of_slot
+from cyboost._kernels.tree.bounds.random_splits cimport RandomBounds
+from cyboost._kernels.tree.bounds.small_node cimport MAX_SMALL_ROWS, ORDER_STEP, SmallNodeBounds
+from cyboost._kernels.tree.bounds.tile cimport IDLE
+from cyboost._kernels.tree.counters cimport WorkCounters
+from cyboost._kernels.tree.search.best_split cimport BestSplit, min_gain_to_match
+from cyboost._kernels.tree.search.column cimport (
+    NOT_LOADED,
+    NodeColumn,
+    allocate_column,
+    load_column,
+)
+from cyboost._kernels.tree.search.exact cimport is_last_of_rank
+from cyboost._kernels.tree.search.random_thresholds cimport RandomThreshold
+from cyboost._kernels.tree.stats.node_samples cimport (
+    NodeSamples,
+    Side,
+    add_to_side,
+    clear_side,
+    leaves_are_big_enough,
+)
+
+cdef enum:
+    # A builder checks its first so many cells, so that large fits stay quick enough to test.
+    MAX_VERIFIED_CELLS = 1 << 20
+
+
+cdef struct Verifier:
+    const Int32Rows* rows
+    const BestSplit* best
+    WorkCounters* work
+    Py_ssize_t n_cells
+    NodeColumn column
+    SortBuffers by_rank
+    Side left
+    double* right_sums
+    float* needed  # by position: the least bound for the split after that row's rank, or -1
+
+
+cdef inline void allocate_verifier(
+    Verifier* verifier, const Int32Rows* rows, const BestSplit* best, WorkCounters* work, list arena
+) except *:
+    cdef const NodeSamples* node = rows.node
+    verifier.rows, verifier.best, verifier.work = rows, best, work
+    allocate_column(&verifier.column, node.stride, arena)
+    verifier.by_rank = new_sort_buffers(arena, node.stride)
+    verifier.left.sums = new_doubles(arena, node.max_channels)
+    verifier.right_sums = new_doubles(arena, node.max_channels)
+    verifier.needed = new_floats(arena, node.stride)
+
+
+cdef inline bint has_budget(const Verifier* verifier) noexcept nogil:
+    return verifier.n_cells < MAX_VERIFIED_CELLS
+
+
+cdef inline double proxy_of_left(Verifier* verifier) noexcept nogil:
+    cdef const NodeSamples* node = verifier.rows.node
+    cdef const Side* left = &verifier.left
+    cdef Criterion criterion = node.rules.criterion
+    cdef Py_ssize_t k
+    for k in range(node.channels.size):
+        verifier.right_sums[k] = node.total.sums[k] - left.sums[k]
+    return side_proxy(criterion, &node.channels, left.sums, left.weight) + side_proxy(
+        criterion, &node.channels, verifier.right_sums, node.total.weight - left.weight
+    )
+
+
+cdef inline void evaluate_column(Verifier* verifier, bint missing_left) noexcept nogil:
+    """Fill in `needed` for the verifier's column."""
+    cdef const NodeSamples* node = verifier.rows.node
+    cdef Side* left = &verifier.left
+    cdef Py_ssize_t i, tied = 0, n = 0
+    cdef const uint64_t* items
+    cdef double proxy
+    verifier.n_cells += node.size
+    clear_side(node, left)
+    for i in range(node.size):
+        verifier.needed[i] = -1
+        if verifier.column.ranks[i] != MISSING:
+            verifier.by_rank.items[n] = make_item(verifier.column.ranks[i], i)
+            n += 1
+        elif missing_left:
+            add_to_side(node, left, i, 1)
+    items = sort_items(verifier.by_rank.items, verifier.by_rank.spare, n)
+    for i in range(n):
+        add_to_side(node, left, index_of(items[i]), 1)
+        if not is_last_of_rank(items, i, n):
+            continue
+        if leaves_are_big_enough(node, left.count, left.weight):
+            proxy = proxy_of_left(verifier)
+            while tied <= i:
+                verifier.needed[index_of(items[tied])] = bound_needed(
+                    verifier.rows, min_gain_to_match(verifier.best, proxy)
+                )
+                tied += 1
+        tied = i + 1
+
+
+cdef inline int verify_bound(Verifier* verifier, Py_ssize_t position, float bound) except -1 nogil:
+    if verifier.needed[position] < 0:
+        return 0
+    verifier.work.bounds_verified += 1
+    if not bound >= verifier.needed[position]:
+        with gil:
+            raise AssertionError(
+                f"In a node of {verifier.rows.node.size} rows, a split of feature "
+                f"{verifier.column.feature} has the upper bound {bound}, but its gain needs "
+                f"{verifier.needed[position]}."
+            )
+    return 0
+
+
+cdef inline void load_feature(
+    Verifier* verifier, const RankedMatrix* X, int32_t feature
+) noexcept nogil:
+    verifier.column.feature = NOT_LOADED
+    load_column(&verifier.column, &X.packed, verifier.rows.node, feature, NULL, 0)
+
+
+cdef inline int verify_bins(Verifier* verifier, const BinBounds* bins) except -1 nogil:
+    cdef Py_ssize_t slot, i, offset, b
+    cdef int missing_left
+    for slot in range(bins.slots.size):
+        if bins.slots.orders[slot] == IDLE:
+            continue
+        load_feature(verifier, bins.X, bins.slots.drawn[bins.slots.orders[slot]])
+        for missing_left in range(1 + verifier.column.has_missing):
+            evaluate_column(verifier, missing_left)
+            for i in range(verifier.rows.node.size):
+                if verifier.column.ranks[i] != MISSING:
+                    offset = verifier.column.ranks[i] - bins.lowest[slot]
+                    b = ((offset - 1) >> bins.shifts[slot]) + 1
+                    verify_bound(verifier, i, bounds_of_slot(bins, slot)[b * LANES])
+                    verify_bound(verifier, i, bins.max_bounds[slot])
+    return 0
+
+
+cdef inline int verify_small_node(Verifier* verifier, const SmallNodeBounds* small) except -1 nogil:
+    cdef Py_ssize_t block, lane, i, n = verifier.rows.node.size
+    cdef int32_t priority
+    for block in range(small.n_blocks):
+        for lane in range(LANES):
+            priority = small.priorities[block * LANES + lane]
+            if priority < 0:
+                continue
+            load_feature(verifier, small.X, small.slots.drawn[priority // ORDER_STEP])
+            evaluate_column(verifier, priority % ORDER_STEP == MAX_SMALL_ROWS)
+            for i in range(n):
+                verify_bound(verifier, i, small.bounds[(block * n + i) * LANES + lane])
+    return 0
+
+
+cdef inline int verify_random_splits(
+    Verifier* verifier, const RandomBounds* random, const RandomThreshold* thresholds
+) except -1 nogil:
+    cdef const NodeSamples* node = verifier.rows.node
+    cdef Py_ssize_t slot, i
+    cdef double value
+    for slot in range(random.slots.size):
+        verifier.column.feature = random.slots.features[slot]
+        for i in range(node.size):
+            value = dense_cell(random.X, node.rows[i], verifier.column.feature)
+            verifier.column.ranks[i] = not goes_left(
+                value, thresholds[slot].value, thresholds[slot].missing_left
+            )
+        evaluate_column(verifier, False)
+        for i in range(node.size):
+            verify_bound(verifier, i, random.bounds[slot])
+    return 0
