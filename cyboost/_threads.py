@@ -18,9 +18,9 @@ from queue import Empty, SimpleQueue
 from typing import Generic, Self, TypeVar
 
 from cyboost._kernels.common import spin_worker
-from cyboost._types import Board
+from cyboost._types import PoolState
 
-# A helper that has found no work for a while looks again after this many seconds.
+# A spinning worker that has found no work for a while looks again after this many seconds.
 NAP = 0.001
 # Whoever waits for a thread checks this often, in seconds, that it has not died.
 ROLL_CALL = 0.1
@@ -66,9 +66,9 @@ class Workers:
     def __init__(self, n_threads: int) -> None:
         self.n_threads = n_threads
         self._threads: list[tuple[weakref.ref[_Token], SimpleQueue[None]]] = []  # and their exits
-        self._n_helpers = 0  # threads that serve a crew, and take no other job
+        self._n_spinning = 0  # threads that serve a spin pool, and take no other job
         self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
-        self._boards: list[Board] = []
+        self._pools: list[PoolState] = []
         self._abandoned = False
 
     def __enter__(self) -> Self:
@@ -76,8 +76,8 @@ class Workers:
 
     def __exit__(self, *_: object) -> None:
         self._abandoned = True
-        for board in self._boards:
-            spin_worker.dismiss(board)
+        for pool_state in self._pools:
+            spin_worker.dismiss(pool_state)
         self._jobs.put(None)
         for token, exits in self._threads:
             while token() is not None:
@@ -106,7 +106,7 @@ class Workers:
         while running:
             yield running.popleft().wait()
 
-    def share(self, task: Callable[[int, int], Result], size: int) -> list[Result]:
+    def map_slices(self, task: Callable[[int, int], Result], size: int) -> list[Result]:
         """Run `task(start, stop)` on one slice of `range(size)` a thread, the caller's too."""
         n_slices = min(self.n_threads, size)
         if n_slices < 2:
@@ -115,20 +115,20 @@ class Workers:
         others = [self._submit(partial(task, *bounds), len(rest)) for bounds in rest]
         return [task(*first), *(other.wait() for other in others)]
 
-    def crew(self, most_hands: int) -> Board | None:
-        """Helpers, if any, for this thread's kernels to lead: see spin_pool.pxd."""
-        n_hands = min(self.n_threads, most_hands)
-        if n_hands < 2:
+    def spin_pool(self, max_threads: int) -> PoolState | None:
+        """Spinning workers, if any, for this thread's kernels to lead: see spin_pool.pxd."""
+        n_threads = min(self.n_threads, max_threads)
+        if n_threads < 2:
             return None
-        board = spin_worker.new_pool(n_hands)
-        self._boards.append(board)
-        for hand in range(1, n_hands):
-            self._n_helpers += 1
-            self._submit(partial(self._serve, board, hand), 0)
-        return board
+        pool_state = spin_worker.new_pool(n_threads)
+        self._pools.append(pool_state)
+        for thread in range(1, n_threads):
+            self._n_spinning += 1
+            self._submit(partial(self._serve, pool_state, thread), 0)
+        return pool_state
 
     def _submit(self, task: Callable[[], Result], threads_wanted: int) -> _Job[Result]:
-        if len(self._threads) < threads_wanted + self._n_helpers:
+        if len(self._threads) < threads_wanted + self._n_spinning:
             self._start_thread()
         job = _Job(task, partial(_all_alive, self._threads))
         self._jobs.put(job.run)
@@ -142,9 +142,11 @@ class Workers:
             raise MemoryError(_NO_ROOM) from error
         self._threads.append((weakref.ref(token), exits))
 
-    def _serve(self, board: Board, hand: int) -> None:
-        n_chores = 0
-        while (n_chores := spin_worker.serve(board, hand, n_chores)) >= 0 and not self._abandoned:
+    def _serve(self, pool_state: PoolState, thread: int) -> None:
+        n_tasks = 0
+        while (
+            n_tasks := spin_worker.serve(pool_state, thread, n_tasks)
+        ) >= 0 and not self._abandoned:
             time.sleep(NAP)
 
     def _work(self, _: _Token, exits: SimpleQueue[None]) -> None:

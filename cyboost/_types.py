@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csc_array, csr_array
 
-Board: TypeAlias = NDArray[np.int64]  # what a crew of threads shares: see spin_pool.pxd
+PoolState: TypeAlias = NDArray[np.int64]  # what spinning threads share: see spin_pool.pxd
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.int32]
 Nodes: TypeAlias = NDArray[np.void]

@@ -35,7 +35,7 @@ except ModuleNotFoundError as error:
 __all__ = ["error_curve", "importances", "intervals", "step_functions"]
 
 _PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # "$ in, $ out" is no formula
-_MOST_LEVELS = 20  # more names than this do not fit under a panel
+_MAX_LEVELS = 20  # more names than this do not fit under a panel
 _MARKERS = "ox+1234"  # which show through each other where classes coincide
 _MICROSECONDS_PER_DAY = 86_400e6
 
@@ -84,15 +84,15 @@ def error_curve(
         raise TypeError(
             f"error_curve needs a cyboost AdaBoost or forest, but got {type(model).__name__}."
         )
-    errors, shares = [], None
+    errors, weights = [], None
     for predicted in _staged_predictions(model, X):
-        if shares is None:  # only now is the number of rows known, whatever holds them
+        if weights is None:  # only now is the number of rows known, whatever holds them
             truth = _read_truth(model, y, predicted.shape)
-            shares = _cell_shares(sample_weight, predicted.shape)
+            weights = _cell_weights(sample_weight, predicted.shape)
         if is_classifier(model):
-            errors.append(shares[predicted != truth].sum())
+            errors.append(weights[predicted != truth].sum())
         else:  # unlike a sum of squares, the norm of a vector does not overflow
-            errors.append(norm((np.sqrt(shares) * (predicted - truth)).ravel()))
+            errors.append(norm((np.sqrt(weights) * (predicted - truth)).ravel()))
 
     ax = ax or _new_axes(6.4, 4.0)
     marker = "o" if len(errors) == 1 else ""
@@ -106,7 +106,7 @@ def error_curve(
 
 
 def _staged_predictions(model: Any, X: Any) -> Iterator[NDArray[Any]]:
-    """The (rows, outputs) predictions of the first member, the first two, and so on."""
+    """The (rows, outputs) predictions of the first base estimator, the first two, and so on."""
     if hasattr(model, "staged_predict"):
         yield from (predicted[:, None] for predicted in model.staged_predict(X))
         return
@@ -142,7 +142,7 @@ def _read_truth(model: Any, y: Any, shape: tuple[int, ...]) -> NDArray[Any]:
     return _as_labels(target.classes, target.values)
 
 
-def _cell_shares(sample_weight: ArrayLike | None, shape: tuple[int, ...]) -> Floats:
+def _cell_weights(sample_weight: ArrayLike | None, shape: tuple[int, ...]) -> Floats:
     """A weight for each row and output. They sum to 1."""
     weights = read_weights(sample_weight, shape[0])
     weights = np.ones(shape[0]) if weights is None else weights / weights.max()
@@ -193,7 +193,7 @@ def importances(
         raise ValueError(f"top must be a positive int or None. Got {top!r}.")
     deviations = None
     if result is None:
-        means, measure = model.feature_importances_, "share of the decrease in impurity"
+        means, measure = model.feature_importances_, "fraction of the decrease in impurity"
         if spread and isinstance(model, BaseForest):
             deviations = np.std([tree.feature_importances_ for tree in model], axis=0)
     elif len(getattr(result, "importances_mean", ())) == model.n_features_in_:
@@ -229,7 +229,7 @@ def intervals(
     X, y : array-like
         Rows that it was not fitted on.
     coverage : float, default=0.9
-        As in `predict_interval`. The legend tells the share of y that the intervals do hold.
+        As in `predict_interval`. The legend tells the fraction of y that the intervals do hold.
     ax : matplotlib Axes, default=None
         Where to draw. None makes a new figure.
 
@@ -291,7 +291,7 @@ def step_functions(
     Parameters
     ----------
     model : AdaBoostClassifier, or forest with one output
-        Fitted, with members of depth 1.
+        Fitted, with base estimators of depth 1.
     features : sequence of names or indices, default=None
         None draws every feature that the model uses, the one with the widest effect first.
     feature_names : sequence, default=None
@@ -364,8 +364,9 @@ def _sum_of_stumps(estimator: Any) -> TreeModel:
         )
     if model is None or np.diff(model.trees.offsets).max() > 3 or model.trees.n_outputs > 1:
         raise ValueError(
-            "step_functions needs a model with one output, whose members are trees of depth 1 "
-            "grown by cyboost. For other models, use sklearn.inspection.PartialDependenceDisplay."
+            "step_functions needs a model with one output, whose base estimators are trees of "
+            "depth 1 grown by cyboost. For other models, use "
+            "sklearn.inspection.PartialDependenceDisplay."
         )
     return model
 
@@ -436,7 +437,7 @@ def _draw_levels(
     order = np.argsort(column.ranks, kind="stable")
     names = [str(column.levels[level]) for level in order]
     steps = np.searchsorted(edges, np.array(column.ranks)[order])
-    if len(names) > _MOST_LEVELS:
+    if len(names) > _MAX_LEVELS:
         steps, firsts, counts = np.unique(steps, return_index=True, return_counts=True)
         names = [
             names[first] + (f" and {count - 1} more" if count > 1 else "")
@@ -447,7 +448,7 @@ def _draw_levels(
     for curve, marker in zip(curves, itertools.cycle(_MARKERS)):
         curve.set_marker(marker)
     style: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-    if len(names) > _MOST_LEVELS / 2:
+    if len(names) > _MAX_LEVELS / 2:
         style = {"rotation": 90, "fontsize": "small"}
     ax.set_xticks(range(len(names)), names, **style, **_PLAIN)
     ax.set_xlim(-0.5, len(names) - 0.5)

@@ -14,21 +14,21 @@ from cyboost._threads import Workers
 def test_results_come_in_order(n_threads):
     with Workers(n_threads) as workers:
         assert list(workers.map(str, range(40))) == list(map(str, range(40)))
-        assert [i for part in workers.share(range, 5) for i in part] == list(range(5))
+        assert [i for part in workers.map_slices(range, 5) for i in part] == list(range(5))
 
 
 def test_tasks_run_side_by_side():
     everyone = threading.Barrier(3, timeout=60)
     with Workers(3) as workers:
-        assert sorted(workers.share(lambda *_: everyone.wait(), 3)) == [0, 1, 2]
+        assert sorted(workers.map_slices(lambda *_: everyone.wait(), 3)) == [0, 1, 2]
         assert sorted(workers.map(lambda _: everyone.wait(), range(3))) == [0, 1, 2]
 
 
 def test_a_crew_leaves_the_pool_free_for_other_work():
     everyone = threading.Barrier(3, timeout=60)
     with Workers(3) as workers:
-        workers.crew(3)
-        assert sorted(workers.share(lambda *_: everyone.wait(), 3)) == [0, 1, 2]
+        workers.spin_pool(3)
+        assert sorted(workers.map_slices(lambda *_: everyone.wait(), 3)) == [0, 1, 2]
 
 
 def test_an_error_in_a_thread_reaches_the_caller():
@@ -50,7 +50,7 @@ def test_an_interrupt_stops_the_other_threads_before_it_leaves_the_block():
             stopped.append(start)
 
     with pytest.raises(KeyboardInterrupt), Workers(3) as workers:
-        workers.share(task, 3)
+        workers.map_slices(task, 3)
     assert sorted(stopped) == [1, 2]
 
 
@@ -66,6 +66,6 @@ def test_a_thread_that_dies_before_it_runs_any_code_hangs_nobody(n_survivors, mo
 
     monkeypatch.setattr(_threads, "start_new_thread", start_some)
     with suppress(MemoryError), Workers(3) as workers:
-        assert workers.share(lambda first, _: first, 3) == [0, 1, 2]
+        assert workers.map_slices(lambda first, _: first, 3) == [0, 1, 2]
         assert n_survivors
     assert len(started) == 2

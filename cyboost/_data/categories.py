@@ -18,7 +18,7 @@ Codes = NDArray[np.integer[Any]]
 
 FEW_LEVELS = 8  # a tree can tell so few apart in any order, so none is pooled
 MIN_EVIDENCE = 2.0  # standard errors by which levels must differ more than noise would make them
-RARE_SHARE = 0.5  # of the shrinkage: with fewer rows, two thirds of a level's mean is noise
+RARE_FRACTION = 0.5  # of the shrinkage: with fewer rows, two thirds of a level's mean is noise
 MIN_ROWS = 5  # the mean of fewer is largely each row's own target, which trees would read back
 SETTLED_ROWS = 200  # one row among so many hardly moves its level, and belongs with the others
 MAX_SUMS = 2**22  # levels times classes: a column of ids must not cost gigabytes
@@ -133,7 +133,7 @@ def rank_levels(sums: LevelSums) -> tuple[Codes, float | None]:
         return np.arange(n_levels), None
     if n_levels <= FEW_LEVELS:
         return _ranks(_scores(sums, _main_direction(sums), 1.0)), 1.0
-    is_rare = _are_too_few(sums.rows) | (sums.rows < RARE_SHARE * shrinkage)
+    is_rare = _are_too_few(sums.rows) | (sums.rows < RARE_FRACTION * shrinkage)
     if is_rare.all():
         return np.arange(n_levels), None
     groups = _pool(is_rare)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 Names: TypeAlias = Sequence[Any] | NDArray[np.object_] | None
 
-_MOST_LISTED = 10
+_MAX_LISTED = 10
 
 
 def describe_column(feature: int, names: Names) -> str:
@@ -79,6 +79,6 @@ def name_mismatch(fitted: Sequence[str], given: Sequence[Any]) -> ValueError:
 
 
 def _bullets(items: list[str]) -> str:
-    if len(items) > _MOST_LISTED:
-        items = [*items[:_MOST_LISTED], f"and {len(items) - _MOST_LISTED} more"]
+    if len(items) > _MAX_LISTED:
+        items = [*items[:_MAX_LISTED], f"and {len(items) - _MAX_LISTED} more"]
     return "".join(f"- {item}\n" for item in items)

@@ -33,7 +33,7 @@ from cyboost._kernels.data import float32_cast
 from cyboost._types import Floats, Matrix
 
 _FEW_ROWS = 32  # up to here, Python reads a frame's values sooner than it can fetch its columns
-_MANY_STRANGERS = 20  # rows of unknown levels, with none of a known one
+_MANY_UNKNOWN = 20  # rows of unknown levels, with none of a known one
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +70,7 @@ class Schema:
             if matrix is not None:
                 return matrix
         elif (rows := self._record_rows(X, owner)) is not None:
-            if len(rows) < _MANY_STRANGERS:
+            if len(rows) < _MANY_UNKNOWN:
                 return self._round(self._encode_rows(rows))
             X = record_grid(rows, self._keys or [])
         return self.encode_aligned(self.align(X, owner), owner)
@@ -165,11 +165,11 @@ class Schema:
         else:
             columns = ((self.column(j), cells) for j, cells in enumerate(table.columns()))
             numbers = encode_columns(columns, table.shape, self.names)
-        if len(numbers) >= _MANY_STRANGERS:
-            self._warn_of_strangers(table, numbers)
+        if len(numbers) >= _MANY_UNKNOWN:
+            self._warn_of_unknown_levels(table, numbers)
         return numbers
 
-    def _warn_of_strangers(self, table: Table, numbers: Floats) -> None:
+    def _warn_of_unknown_levels(self, table: Table, numbers: Floats) -> None:
         """Codes in place of labels, say, would all be taken for missing values."""
         filled = (j for j, column in self.columns.items() if column.well_filled)
         for feature in (j for j in filled if np.isnan(numbers[:, j]).all()):
@@ -178,7 +178,7 @@ class Schema:
             found = [
                 (value, n_rows) for value, n_rows in counts if n_rows and not is_missing(value)
             ]
-            if sum(n_rows for _, n_rows in found) >= _MANY_STRANGERS:
+            if sum(n_rows for _, n_rows in found) >= _MANY_UNKNOWN:
                 warnings.warn(
                     f"{describe_column(feature, self.names)} has none of the levels that it had in "
                     f"fit, so all count as missing. It holds {as_level(found[0][0])!r:.60}, and "

@@ -11,19 +11,26 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import has_fit_parameter
 
 from cyboost._data.training_set import TrainingSet
-from cyboost._estimators.adaboost_members import default_member
 from cyboost._estimators.base import count_threads, derived, threads_for
-from cyboost._estimators.base_adaboost import BOOSTING, BaseAdaBoost, Problem
+from cyboost._estimators.base_adaboost import BaseAdaBoost, Problem
+from cyboost._estimators.base_estimators import default_estimator
+from cyboost._estimators.boosting_parameters import BOOSTING
 from cyboost._estimators.parameters import NONE, Parameter, Seed, instances, numbers, options
 from cyboost._model.tree_model import TreeModel, VoteLink
-from cyboost._model.votes import Ballot
-from cyboost._training.algorithms import LiteralSamme, RealSamme, Samme, last_stage, running_sums
-from cyboost._training.boosting import Boosting, Round
+from cyboost._model.votes import Voting
+from cyboost._training.adaboost.algorithms import (
+    LiteralSamme,
+    RealSamme,
+    Samme,
+    last_stage,
+    running_sums,
+)
+from cyboost._training.adaboost.boosting import Boosting, Round
+from cyboost._training.adaboost.early_stopping import HeldOutLoss, Score, accuracy
+from cyboost._training.adaboost.hold_out import choose_held_out, split
+from cyboost._training.adaboost.learners import external_outputs
+from cyboost._training.adaboost.vote_scale import Run, choose_scale
 from cyboost._training.class_weights import apply_factors, check_total, class_factors, class_totals
-from cyboost._training.early_stopping import HeldOutLoss, Score, accuracy
-from cyboost._training.hold_out import choose_held_out, split
-from cyboost._training.learners import foreign_outputs
-from cyboost._training.vote_scale import Run, choose_scale
 from cyboost._types import Floats
 
 # A pilot fit holds out this fraction of the rows, if there are enough to learn from.
@@ -32,9 +39,9 @@ MIN_ROWS_FOR_PILOT = 45
 
 
 class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
-    """AdaBoost for any number of classes: each member attends to the mistakes of those before it.
+    """AdaBoost for any number of classes: each round attends to the mistakes of those before it.
 
-    The default member is a tree of depth 1 and least Gini impurity, as in scikit-learn.
+    The default base estimator is a tree of depth 1 and least Gini impurity, as in scikit-learn.
     `AdaBoostClassifier(DecisionStump())` is the algorithm of the textbooks.
 
     Parameters
@@ -61,8 +68,8 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
     _parameters: ClassVar = {
         **BOOSTING,
         "algorithm": Parameter(
-            "In 'SAMME' a member votes for one class. In 'SAMME.R', Real AdaBoost, it votes with "
-            "the logarithms of its class probabilities, which often needs fewer rounds.",
+            "In 'SAMME' a base estimator votes for one class. In 'SAMME.R', Real AdaBoost, it "
+            "votes with the logarithms of its class probabilities, which often needs fewer rounds.",
             options("SAMME", "SAMME.R"),
         ),
         "probability": Parameter(
@@ -79,8 +86,9 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
             NONE,
         ),
         "min_weight_fraction_leaf": Parameter(
-            "The least share of the weight on either side of the default member's split. Under "
-            "a steep `class_weight`, it keeps a few light rows from claiming a region.",
+            "The least fraction of the weight on either side of the default base estimator's "
+            "split. Under a steep `class_weight`, it keeps a few light rows from claiming a "
+            "region.",
             numbers("[0.0, 0.5]"),
         ),
     }
@@ -131,26 +139,27 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
         self.categorical_features = categorical_features
         self.native = native
 
-    def _member_to_boost(self) -> Any:
+    def _estimator_to_boost(self) -> Any:
         least = self.min_weight_fraction_leaf
         if self.estimator is None:
-            return default_member(
+            return default_estimator(
                 "DecisionTreeClassifier", self.native, max_depth=1, min_weight_fraction_leaf=least
             )
         if least:
             raise ValueError(
-                "min_weight_fraction_leaf is for the default member. Set it on `estimator` itself."
+                "min_weight_fraction_leaf is for the default base estimator. Set it on "
+                "`estimator` itself."
             )
         return self.estimator
 
-    def _needs_shares(self) -> bool:
+    def _needs_proba(self) -> bool:
         return self.algorithm == "SAMME.R"
 
     def _check_template(self, template: Any) -> None:
         name = type(template).__name__
         if not has_fit_parameter(template, "sample_weight"):
             raise ValueError(f"{name} doesn't support sample_weight, so it cannot be boosted.")
-        if self._needs_shares() and not hasattr(template, "predict_proba"):
+        if self._needs_proba() and not hasattr(template, "predict_proba"):
             raise ValueError(f"algorithm='SAMME.R' needs predict_proba, which {name} lacks.")
 
     def _pose(
@@ -170,42 +179,42 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
         return Problem(template, on_engine, weigh(data), validation and weigh(validation))
 
     def _earlier_rounds(self, data: TrainingSet, template: Any, on_engine: bool) -> list[Round]:
-        if self._real != self._needs_shares():
+        if self._real != self._needs_proba():
             raise ValueError("With warm_start=True, algorithm must stay as it was.")
         return super()._earlier_rounds(data, template, on_engine)
 
     def _choose_algorithm(self, data: TrainingSet, on_engine: bool) -> Samme:
         assert data.target.n_classes is not None
-        kind = RealSamme if self._needs_shares() else Samme if on_engine else LiteralSamme
+        kind = RealSamme if self._needs_proba() else Samme if on_engine else LiteralSamme
         return kind(data.target.values[:, 0], data.target.n_classes[0], float(self.learning_rate))
 
-    def _ballot_for(self, data: TrainingSet) -> Ballot:
+    def _voting_for(self, data: TrainingSet) -> Voting:
         assert data.target.n_classes is not None
-        return Ballot(data.target.n_classes[0], self._needs_shares())
+        return Voting(data.target.n_classes[0], self._needs_proba())
 
     def _built_in_score(self, validation: TrainingSet) -> tuple[Score, float]:
         if self.scoring is None:
-            return accuracy(validation, self._ballot_for(validation)), 1.0
+            return accuracy(validation, self._voting_for(validation)), 1.0
         return HeldOutLoss(validation), 1.0
 
     def _stage_answers(
         self, boosting: Boosting, validation: TrainingSet, stage: Floats
     ) -> tuple[dict[str, Callable[[], Any]], Callable[[], dict[str, Any]]]:
         assert validation.target.classes is not None
-        ballot, (classes,) = self._ballot_for(validation), validation.target.classes
-        total_weight = boosting.member_weights.sum() or 1.0
+        voting, (classes,) = self._voting_for(validation), validation.target.classes
+        total_weight = boosting.estimator_weights.sum() or 1.0
 
         @cache
         def scale() -> float:
             if self.probability == "sklearn":
-                return ballot.sklearn_scale(total_weight)
+                return voting.sklearn_scale(total_weight)
             return HeldOutLoss(validation).minimise(stage).scale
 
         answers = {
-            "predict": lambda: classes[ballot.winners(stage)],
-            "decision_function": lambda: ballot.decision(stage, total_weight),
-            "predict_proba": lambda: ballot.proba(stage, scale()),
-            "predict_log_proba": lambda: ballot.log_proba(stage, scale()),
+            "predict": lambda: classes[voting.winners(stage)],
+            "decision_function": lambda: voting.decision(stage, total_weight),
+            "predict_proba": lambda: voting.proba(stage, scale()),
+            "predict_log_proba": lambda: voting.log_proba(stage, scale()),
         }
         return answers, lambda: self._own_state(validation, scale())
 
@@ -215,22 +224,22 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
         return {
             "classes_": classes,
             "n_classes_": len(classes),
-            "_real": self._needs_shares(),
+            "_real": self._needs_proba(),
             "_vote_scale": vote_scale,
         }
 
     def _finish(self, boosting: Boosting, problem: Problem, given: TrainingSet) -> dict[str, Any]:
-        data, ballot = problem.data, self._ballot_for(problem.data)
-        if not boosting.member_weights.any():
+        data, voting = problem.data, self._voting_for(problem.data)
+        if not boosting.estimator_weights.any():
             raise ValueError(
-                "The first member is worse than random, or no better, so there is nothing to "
-                "boost. Try a deeper estimator, and check that X is not constant."
+                "The first base estimator is worse than random, or no better than chance, so "
+                "there is nothing to boost. Try a deeper estimator, and check that X varies."
             )
-        if ballot.n_classes == 1:
+        if voting.n_classes == 1:
             return self._own_state(data, 1.0)
-        run_pilot = partial(self._run_pilot, problem, given, len(boosting.members))
+        run_pilot = partial(self._run_pilot, problem, given, len(boosting.estimators))
         run, n_threads = Run(boosting, data, problem.validation), count_threads(self.n_jobs)
-        return self._own_state(data, choose_scale(run, ballot, n_threads, run_pilot))
+        return self._own_state(data, choose_scale(run, voting, n_threads, run_pilot))
 
     def _run_pilot(self, problem: Problem, given: TrainingSet, n_rounds: int) -> Run | None:
         """Boost again on part of the rows, with a seed of its own."""
@@ -240,7 +249,7 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
         try:
             pilot = self._pose(problem.template, problem.on_engine, *split(given, held))
             return Run(self._boost(pilot, n_rounds, random_state=0), pilot.data, pilot.validation)
-        except ValueError:  # a foreign member or `class_weight` may need more rows than are left
+        except ValueError:  # an external estimator or `class_weight` may need more rows
             return None
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -253,12 +262,12 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
         return self._link_at(self.estimator_weights_.sum())
 
     def _link_at(self, total_weight: float) -> VoteLink:
-        """The link of the members that have this much weight together."""
-        ballot, scale = Ballot(self.n_classes_, self._real), self._vote_scale
+        """The link of the base estimators that have this much weight together."""
+        voting, scale = Voting(self.n_classes_, self._real), self._vote_scale
         if self.probability != "scaled":
             self._check_parameters()  # it may have been set since the fit
-            scale = ballot.sklearn_scale(total_weight)
-        return VoteLink(ballot, total_weight, scale)
+            scale = voting.sklearn_scale(total_weight)
+        return VoteLink(voting, total_weight, scale)
 
     def _describe_model(self) -> TreeModel | None:
         if self._trees is None:
@@ -267,7 +276,7 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
         return TreeModel.vote_of(*parts, self._link)
 
     def _sums(self, X: Any) -> Floats:
-        """Each row's votes, summed over the members."""
+        """Each row's votes, summed over the base estimators."""
         if (model := self._model) is None:
             return last_stage(self._staged_sums(X))
         rows = model.schema.encode(X, type(self).__name__)
@@ -277,8 +286,8 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
         rows = self._rows(X)
         if (model := self._model) is not None:
             return model.leaf_sum.staged(rows)
-        outputs = (foreign_outputs(m, rows, self.classes_, self._real) for m in self.estimators_)
-        return running_sums(self._link.ballot, outputs, self.estimator_weights_)
+        outputs = (external_outputs(m, rows, self.classes_, self._real) for m in self.estimators_)
+        return running_sums(self._link.voting, outputs, self.estimator_weights_)
 
     def _stages(self, X: Any) -> Iterator[tuple[Floats, VoteLink]]:
         sums = self._staged_sums(X)
@@ -287,37 +296,37 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
     def predict(self, X: Any) -> NDArray[Any]:
         """The class with the most weight behind it, for each row."""
         sums = self._sums(X)
-        return self.classes_[self._link.ballot.winners(sums)]
+        return self.classes_[self._link.voting.winners(sums)]
 
     def decision_function(self, X: Any) -> Floats:
-        """Each class's votes as a share of all, centred on 0: shape (n_samples, n_classes).
+        """Each class's votes as a fraction of all, centred on 0: shape (n_samples, n_classes).
 
         With two classes it is one number a row, positive for the second.
         """
         sums = self._sums(X)
-        return self._link.ballot.decision(sums, self._link.total_weight)
+        return self._link.voting.decision(sums, self._link.total_weight)
 
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class, as the `probability` parameter defines it."""
         sums = self._sums(X)
-        return self._link.ballot.proba(sums, self._link.scale)
+        return self._link.voting.proba(sums, self._link.scale)
 
     def predict_log_proba(self, X: Any) -> Floats:
         """The natural logarithm of `predict_proba`."""
         sums = self._sums(X)
-        return self._link.ballot.log_proba(sums, self._link.scale)
+        return self._link.voting.log_proba(sums, self._link.scale)
 
     def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
         """Yield what `predict` would give after each round."""
         for sums in self._staged_sums(X):
-            yield self.classes_[self._link.ballot.winners(sums)]
+            yield self.classes_[self._link.voting.winners(sums)]
 
     def staged_decision_function(self, X: Any) -> Iterator[Floats]:
         """Yield what `decision_function` would give after each round."""
         for sums, link in self._stages(X):
-            yield link.ballot.decision(sums, link.total_weight)
+            yield link.voting.decision(sums, link.total_weight)
 
     def staged_predict_proba(self, X: Any) -> Iterator[Floats]:
         """Yield the probabilities after each round, on the scale of the finished model."""
         for sums, link in self._stages(X):
-            yield link.ballot.proba(sums, link.scale)
+            yield link.voting.proba(sums, link.scale)

@@ -8,23 +8,24 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
 from cyboost._data.training_set import TrainingSet
-from cyboost._estimators.adaboost_members import default_member
 from cyboost._estimators.base import threads_for
-from cyboost._estimators.base_adaboost import BOOSTING, BaseAdaBoost
+from cyboost._estimators.base_adaboost import BaseAdaBoost
+from cyboost._estimators.base_estimators import default_estimator
+from cyboost._estimators.boosting_parameters import BOOSTING
 from cyboost._estimators.parameters import Parameter, Seed, options
 from cyboost._kernels.predict import weighted_median
 from cyboost._model.tree_model import TreeModel
-from cyboost._training.algorithms import R2
-from cyboost._training.boosting import Boosting
-from cyboost._training.early_stopping import Score, squared_error
-from cyboost._training.learners import foreign_outputs
+from cyboost._training.adaboost.algorithms import R2
+from cyboost._training.adaboost.boosting import Boosting
+from cyboost._training.adaboost.early_stopping import Score, squared_error
+from cyboost._training.adaboost.learners import external_outputs
 from cyboost._types import Floats
 
 
 class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
-    """AdaBoost.R2: each member is fitted to a resample that favours the rows predicted worst.
+    """AdaBoost.R2: each round fits a resample that favours the rows predicted worst.
 
-    The prediction is the weighted median of the members' predictions.
+    The prediction is the weighted median of the base estimators' predictions.
 
     Parameters
     ----------
@@ -46,8 +47,8 @@ class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
     _parameters: ClassVar = {
         **BOOSTING,
         "loss": Parameter(
-            "How a row's error, as a share e of the largest, becomes its loss: e, its square, or "
-            "1 - exp(-e).",
+            "How a row's error, as a fraction e of the largest, becomes its loss: e, its square, "
+            "or 1 - exp(-e).",
             options("linear", "square", "exponential"),
         ),
     }
@@ -87,9 +88,9 @@ class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
         self.categorical_features = categorical_features
         self.native = native
 
-    def _member_to_boost(self) -> Any:
+    def _estimator_to_boost(self) -> Any:
         if self.estimator is None:
-            return default_member("DecisionTreeRegressor", self.native, max_depth=3)
+            return default_estimator("DecisionTreeRegressor", self.native, max_depth=3)
         return self.estimator
 
     def _choose_algorithm(self, data: TrainingSet, on_engine: bool) -> R2:
@@ -109,17 +110,17 @@ class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
             return None
         return TreeModel.median_of(self._schema, self._trees, self.estimator_weights_)
 
-    def _foreign_predictions(self, rows: Any) -> Iterator[Floats]:
-        for member in self.estimators_:
-            yield foreign_outputs(member, rows, None, False).table[:, 0]
+    def _external_predictions(self, rows: Any) -> Iterator[Floats]:
+        for base_estimator in self.estimators_:
+            yield external_outputs(base_estimator, rows, None, False).table[:, 0]
 
     def predict(self, X: Any) -> Floats:
-        """The weighted median of the members' predictions for each row."""
+        """The weighted median of the base estimators' predictions for each row."""
         rows = self._rows(X)
         if (model := self._model) is not None:
             return model.leaf_median.predict(rows, threads_for(rows, self.n_jobs))
         medians = np.empty(rows.shape[0])
-        predictions = np.array(list(self._foreign_predictions(rows)))
+        predictions = np.array(list(self._external_predictions(rows)))
         weighted_median.weighted_median(
             predictions, self.estimator_weights_[: self.n_estimators_], medians
         )
@@ -132,4 +133,4 @@ class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
             yield from model.leaf_median.staged(rows)
         else:
             weights = self.estimator_weights_[: self.n_estimators_]
-            yield from weighted_median.staged_medians(self._foreign_predictions(rows), weights)
+            yield from weighted_median.staged_medians(self._external_predictions(rows), weights)

@@ -33,7 +33,7 @@ class Averaging(MultiOutputMixin, Estimator):
 
     @property
     def feature_importances_(self) -> Floats:
-        """Each feature's share of the impurity that the splits removed."""
+        """Each feature's fraction of the impurity that the splits removed."""
         n_features = self.n_features_in_
         return feature_importances(self._trees, n_features)
 

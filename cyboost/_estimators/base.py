@@ -66,7 +66,7 @@ class derived(Generic[Value]):
 
 
 def model_of(estimator: "Estimator") -> TreeModel | None:
-    """What the layers above read of a fitted estimator. None if it boosts foreign members."""
+    """What the layers above read of a fitted estimator. None if it boosts external estimators."""
     return estimator._model
 
 
@@ -165,10 +165,11 @@ class Estimator(BaseEstimator):
 
     def _adopt(self, **state: Any) -> Self:
         """Replace all fitted state in one assignment, which no error or interrupt can split."""
-        if "is_member" in vars(self).get("_derived", ()):
+        if "is_view" in vars(self).get("_derived", ()):
             raise ValueError(
-                f"This {type(self).__name__} is a view of an ensemble's member, and changing it "
-                "would not change the ensemble. Fit `sklearn.clone(member)` instead."
+                f"This {type(self).__name__} is a view of an ensemble's base estimator, and "
+                "changing it would not change the ensemble. Fit `sklearn.clone(base_estimator)` "
+                "instead."
             )
         stale = self._fitted_state()
         kept = {name: value for name, value in vars(self).items() if name not in stale}
@@ -190,11 +191,11 @@ class Estimator(BaseEstimator):
             twin.__dict__["_derived"] = {}
         return twin
 
-    def _member(self, **attributes: Any) -> Self:
+    def _as_view(self, **attributes: Any) -> Self:
         """A copy of this unfitted estimator with `attributes` set, which refuses to be refitted."""
-        member = object.__new__(type(self))
-        member.__dict__ = {**vars(self), **attributes, "_derived": {"is_member": True}}
-        return member
+        base_estimator = object.__new__(type(self))
+        base_estimator.__dict__ = {**vars(self), **attributes, "_derived": {"is_view": True}}
+        return base_estimator
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_schema" in self.__dict__

@@ -16,7 +16,8 @@ from cyboost._data.rows import take_rows_as_given
 from cyboost._data.schema import Schema
 from cyboost._data.targets import Classes
 from cyboost._data.training_set import TrainingSet
-from cyboost._estimators.adaboost_members import (
+from cyboost._estimators.base import count_threads
+from cyboost._estimators.base_estimators import (
     categorical_features_of,
     choose_template,
     engine_learner,
@@ -24,142 +25,70 @@ from cyboost._estimators.adaboost_members import (
     read_as_given,
     rows_for,
 )
-from cyboost._estimators.base import count_threads
-from cyboost._estimators.ensemble import Ensemble, Members
+from cyboost._estimators.ensemble import Ensemble, LazyEstimators
 from cyboost._estimators.parameters import (
-    BOOLEAN,
-    CALLABLE,
-    CATEGORICAL_FEATURES,
-    N_JOBS,
-    NONE,
-    RANDOM_STATE,
-    VERBOSE,
-    Kind,
-    Parameter,
     Seed,
-    instances,
-    integers,
     is_integer,
-    numbers,
-    options,
 )
 from cyboost._estimators.progress import progress_bar
 from cyboost._estimators.staged_model import StagedModel
 from cyboost._model.importances import feature_importances
 from cyboost._model.trees import Trees
 from cyboost._threads import Workers
-from cyboost._training.algorithms import Algorithm
-from cyboost._training.boosting import Boosting, Round
-from cyboost._training.early_stopping import EarlyStopping, Score
-from cyboost._training.hold_out import choose_held_out, read_validation, split
-from cyboost._training.learners import ForeignLearner
-from cyboost._training.row_weights import RowWeights
+from cyboost._training.adaboost.algorithms import Algorithm
+from cyboost._training.adaboost.boosting import Boosting, Round
+from cyboost._training.adaboost.early_stopping import EarlyStopping, Score
+from cyboost._training.adaboost.hold_out import choose_held_out, read_validation, split
+from cyboost._training.adaboost.learners import ExternalLearner
+from cyboost._training.adaboost.row_weights import RowWeights
 from cyboost._training.seeds import draw_seeds, generator_of
 from cyboost._types import Floats
-
-BOOSTING = {
-    "estimator": Parameter(
-        "The member to boost. None is a tree of depth 1 in a classifier and of depth 3 in a "
-        "regressor. cyboost's trees, `DecisionStump` and scikit-learn's plain trees are grown by "
-        "the engine; anything else is cloned and fitted as given.",
-        Kind(
-            "an object implementing 'fit' and 'predict'",
-            lambda value: hasattr(value, "fit") and hasattr(value, "predict"),
-        ),
-        NONE,
-    ),
-    "n_estimators": Parameter("The most rounds to run.", integers(1, 2**31 - 1)),
-    "learning_rate": Parameter(
-        "A factor on each member's weight. Small ones need more rounds, and large ones diverge.",
-        numbers("(0.0, inf)"),
-    ),
-    "random_state": RANDOM_STATE,
-    "n_jobs": N_JOBS,
-    "early_stopping": Parameter(
-        "Whether to score held-out rows after each round, stop when the score no longer rises, and "
-        "keep the rounds up to the best one.",
-        BOOLEAN,
-    ),
-    "validation_fraction": Parameter(
-        "The share of rows that early stopping holds out, unless `fit` is given `X_val`.",
-        numbers("(0.0, 1.0)"),
-    ),
-    "scoring": Parameter(
-        "What early stopping watches. 'loss' is the log loss of a classifier, at the best scale "
-        "of its probabilities, and the squared error of a regressor. None is accuracy or R². It "
-        "may also be the name of a scikit-learn scorer, or a `scorer(estimator, X, y)`.",
-        instances("a str", str),
-        CALLABLE,
-        NONE,
-    ),
-    "n_iter_no_change": Parameter(
-        "How many rounds early stopping waits for a better score. 'auto' is 50, or half of the "
-        "rounds up to the last gain if that is more.",
-        integers(1),
-        options("auto"),
-    ),
-    "tol": Parameter(
-        "By how much a score must rise to count as better. For a regressor's 'loss' it is a "
-        "fraction of the variance of the held-out targets.",
-        numbers("[0.0, inf)"),
-    ),
-    "warm_start": Parameter(
-        "Whether `fit` keeps the rounds already run, and adds more up to `n_estimators`.", BOOLEAN
-    ),
-    "verbose": VERBOSE,
-    "categorical_features": CATEGORICAL_FEATURES,
-    "native": Parameter(
-        "If False, members are never grown by the engine but always cloned and fitted, by default "
-        "as scikit-learn trees. The model then equals scikit-learn's on any data, at its speed.",
-        BOOLEAN,
-    ),
-}
 
 
 class Problem(NamedTuple):
     """What one run of boosting works on."""
 
-    template: Any  # the unfitted member
+    template: Any  # the unfitted base estimator
     on_engine: bool
     data: TrainingSet  # with the first round's weights
     validation: TrainingSet | None
 
 
 class BaseAdaBoost(Ensemble):
-    """Members are either `_trees`, grown by the engine, or fitted estimators in `_foreign`."""
+    """The base estimators are `_trees`, grown by the engine, or else those in `_external`."""
 
     _attributes_text = """\
 estimator_ : estimator
-    The unfitted member that was repeated.
+    The unfitted base estimator that was repeated.
 estimator_weights_, estimator_errors_ : ndarray of shape (n_estimators,)
     Each round's weight and weighted error; 0 and 1 for rounds that were not run or kept.
 n_estimators_ : int
-    The number of members.
+    The number of base estimators.
 stop_reason_ : str
     'n_estimators', 'early_stopping', 'perfect_fit', 'no_better_than_chance' or 'diverged'.
 validation_score_ : ndarray
     With early stopping, the `scoring` of the held-out rows after each round that was run. Higher
     is better, so a loss is negated."""
-    _private_state: ClassVar[tuple[str, ...]] = ("_schema", "_trees", "_foreign", "_seeds")
+    _private_state: ClassVar[tuple[str, ...]] = ("_schema", "_trees", "_external", "_seeds")
     _trees: Trees | None
-    _foreign: list[Any] | None
-    _seeds: NDArray[np.int64]  # (members, seeds that each took)
+    _external: list[Any] | None
+    _seeds: NDArray[np.int64]  # (base estimators, seeds that each took)
     estimator_weights_: Floats
     estimator_errors_: Floats
     n_estimators_: int
 
-    def _member_to_boost(self) -> Any:
+    def _estimator_to_boost(self) -> Any:
         raise NotImplementedError
 
     def _choose_algorithm(self, data: TrainingSet, on_engine: bool) -> Algorithm:
         raise NotImplementedError
 
-    def _needs_shares(self) -> bool:
-        """Whether members vote with class shares, and not with one class."""
+    def _needs_proba(self) -> bool:
+        """Whether base estimators vote with class probabilities, and not with one class."""
         return False
 
     def _check_template(self, template: Any) -> None:
-        """Refuse a member that does not suit the algorithm."""
+        """Refuse a base estimator that does not suit the algorithm."""
 
     def _pose(
         self, template: Any, on_engine: bool, data: TrainingSet, validation: TrainingSet | None
@@ -191,7 +120,7 @@ validation_score_ : ndarray
         y_val: Any = None,
         sample_weight_val: ArrayLike | None = None,
     ) -> Self:
-        """Fit members one after another, each under weights that stress the errors so far.
+        """Fit base estimators one after another, each under weights that stress the errors so far.
 
         Parameters
         ----------
@@ -202,14 +131,14 @@ validation_score_ : ndarray
         sample_weight : array-like of shape (n_samples,), default=None
             The weights of the first round. A row of weight 0 is left out.
         X_val, y_val, sample_weight_val : default=None
-            Rows to stop early on, in place of a share of X. Giving them turns early stopping on.
+            Rows to stop early on, in place of a fraction of X. Giving them turns early stopping on.
 
         Returns
         -------
         self
         """
         self._check_parameters()
-        template, on_engine = choose_template(self._member_to_boost(), self)
+        template, on_engine = choose_template(self._estimator_to_boost(), self)
         resumes = self.warm_start and self.__sklearn_is_fitted__()
         data = self._read(X, y, sample_weight, template, self._schema if resumes else None)
         self._check_template(template)
@@ -232,8 +161,9 @@ validation_score_ : ndarray
         self._warn_if_diverged(boosting)
         if held is not None and boosting.rows_changed:
             warnings.warn(
-                "The earlier members were fitted on other rows, which may include those held out "
-                "now, so validation_score_ may be too good. Pass an X_val that they never saw.",
+                "The earlier base estimators were fitted on other rows, which may include those "
+                "held out now, so validation_score_ may be too good. Pass an X_val that they "
+                "never saw.",
                 stacklevel=2,
             )
             problem = problem._replace(validation=None)  # they cannot judge the probabilities
@@ -255,9 +185,9 @@ validation_score_ : ndarray
             progress_bar(self.verbose, n_rounds, "round") as advance,
         ):
             if on_engine:
-                learner = engine_learner(template, data, weights, workers, self._needs_shares())
+                learner = engine_learner(template, data, weights, workers, self._needs_proba())
             else:
-                learner = ForeignLearner(data, template, self._needs_shares())
+                learner = ExternalLearner(data, template, self._needs_proba())
             boosting = Boosting(learner, self._choose_algorithm(data, on_engine), weights, n_rounds)
             boosting.run(generator_of(random_state), advance, earlier, stop(boosting))
         return boosting
@@ -267,12 +197,12 @@ validation_score_ : ndarray
         return {
             "_schema": problem.data.schema,
             "_trees": boosting.join_trees() if problem.on_engine else None,
-            "_foreign": None if problem.on_engine else list(boosting.members),
+            "_external": None if problem.on_engine else list(boosting.estimators),
             "_seeds": np.array(boosting.seeds, np.int64),
             "estimator_": problem.template,
-            "estimator_weights_": boosting.member_weights.copy(),
+            "estimator_weights_": boosting.estimator_weights.copy(),
             "estimator_errors_": boosting.errors.copy(),
-            "n_estimators_": len(boosting.members),
+            "n_estimators_": len(boosting.estimators),
             "stop_reason_": boosting.stop_reason,
             **({} if boosting.scores is None else {"validation_score_": boosting.scores}),
         }
@@ -286,7 +216,7 @@ validation_score_ : ndarray
             data = read_as_given(X, y, sample_weight, classification=is_classifier(self))
             return replace(data, schema=schema or data.schema)
         categorical_features = self.categorical_features
-        if isinstance(categorical_features, str):  # the default gives way to the member's choice
+        if isinstance(categorical_features, str):  # the default yields to the estimator's choice
             categorical_features = categorical_features_of(self.estimator)
         return self._read_training_set(X, y, sample_weight, categorical_features, schema)
 
@@ -296,15 +226,16 @@ validation_score_ : ndarray
         trees = self._trees
         if type(template) is not type(self.estimator_) or on_engine != (trees is not None):
             raise ValueError(
-                f"With warm_start=True, the members must stay {type(self.estimator_).__name__}s, "
-                "grown in the same way. Set warm_start=False to change estimator or native."
+                "With warm_start=True, the base estimators must stay "
+                f"{type(self.estimator_).__name__}s, grown in the same way. Set warm_start=False "
+                "to change estimator or native."
             )
-        members: Any = self._foreign if trees is None else map(trees.only, range(len(trees)))
-        records = members, self._seeds.tolist(), self.estimator_weights_, self.estimator_errors_
+        estimators: Any = self._external if trees is None else map(trees.only, range(len(trees)))
+        records = estimators, self._seeds.tolist(), self.estimator_weights_, self.estimator_errors_
         return [Round(*record) for record in zip(*records, strict=False)]
 
     def _choose_validation_rows(self, data: TrainingSet) -> NDArray[np.bool_]:
-        seed = 0  # each warm fit must hold out the same rows, or earlier members have seen them
+        seed = 0  # each warm fit must hold out the same rows, or earlier rounds have seen them
         if is_integer(self.random_state) or not self.warm_start:
             seed = int(draw_seeds(self.random_state, 1)[0])
         held = choose_held_out(data, self.validation_fraction, seed)
@@ -360,25 +291,25 @@ validation_score_ : ndarray
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "n_estimators_":
             raise AttributeError(
-                "n_estimators_ counts the members, and cannot be assigned. To leave some out, "
-                "assign estimator_weights_ with 0 for them."
+                "n_estimators_ counts the base estimators, and cannot be assigned. To leave some "
+                "out, assign estimator_weights_ with 0 for them."
             )
         if name == "estimator_weights_":
-            value = self._read_member_weights(value)
+            value = self._read_estimator_weights(value)
         super().__setattr__(name, value)
 
-    def _read_member_weights(self, given: ArrayLike) -> Floats:
+    def _read_estimator_weights(self, given: ArrayLike) -> Floats:
         self._fitted_schema()
-        weights, n_members = np.array(given, np.float64), self.n_estimators_
+        weights, n_estimators = np.array(given, np.float64), self.n_estimators_
         if (
             weights.shape != self.estimator_weights_.shape
             or not (np.isfinite(weights) & (weights >= 0)).all()
-            or not weights[:n_members].any()
-            or weights[n_members:].any()
+            or not weights[:n_estimators].any()
+            or weights[n_estimators:].any()
         ):
             raise ValueError(
                 f"estimator_weights_ must be {len(self.estimator_weights_)} finite numbers of 0 "
-                f"or more: not all 0 for the {n_members} members, and 0 after them."
+                f"or more: not all 0 for the {n_estimators} base estimators, and 0 after them."
             )
         return weights
 
@@ -386,8 +317,8 @@ validation_score_ : ndarray
         advice = f"learning_rate={self.learning_rate} is too high: try 1 or less."
         if boosting.stop_reason == "diverged":
             warnings.warn(
-                f"Sample weights have reached infinite values after round {len(boosting.members)}, "
-                f"where boosting stopped. {advice}",
+                "Sample weights have reached infinite values after round "
+                f"{len(boosting.estimators)}, where boosting stopped. {advice}",
                 stacklevel=3,
             )
         elif self.learning_rate > 1 and boosting.divergence > 1e-6:
@@ -400,23 +331,23 @@ validation_score_ : ndarray
     def _classes(self) -> Classes | None:
         return [self.classes_] if is_classifier(self) else None
 
-    def _list_members(self) -> Members:
+    def _list_estimators(self) -> LazyEstimators:
         trees, seeds, schema, template = self._trees, self._seeds, self._schema, self.estimator_
         if trees is None:
-            assert self._foreign is not None
-            return Members(len(self._foreign), self._foreign.__getitem__)
+            assert self._external is not None
+            return LazyEstimators(len(self._external), self._external.__getitem__)
         classes = self._classes
 
         def make(index: int) -> Any:
             state = template._state_of(trees.only(index), schema, classes)
             if seeds.size:
                 state["random_state"] = int(seeds[index, 0])
-            return template._member(**state)
+            return template._as_view(**state)
 
-        return Members(len(trees), make)
+        return LazyEstimators(len(trees), make)
 
     def _rows(self, X: Any) -> Any:
-        """Rows to predict, as the members take them."""
+        """Rows to predict, as the base estimators take them."""
         schema = self._fitted_schema()
         if self._trees is not None:
             return schema.encode(X, type(self).__name__)
@@ -424,19 +355,21 @@ validation_score_ : ndarray
 
     @property
     def feature_importances_(self) -> Floats:
-        """The members' feature importances, averaged by their weights."""
+        """The base estimators' feature importances, averaged by their weights."""
         n_features = self.n_features_in_
         weights = self.estimator_weights_[: self.n_estimators_]
-        if not weights.any():  # a lone member that was no better than chance
+        if not weights.any():  # a lone base estimator that was no better than chance
             weights = np.ones(len(weights))
         if self._trees is not None:
             return feature_importances(self._trees, n_features, weights)
         if not hasattr(self.estimators_[0], "feature_importances_"):
             raise AttributeError(
-                f"The members are {type(self.estimator_).__name__}s, which have no "
+                f"The base estimators are {type(self.estimator_).__name__}s, which have no "
                 "feature_importances_. Use sklearn.inspection.permutation_importance."
             )
-        total: Floats = weights @ [member.feature_importances_ for member in self.estimators_]
+        total: Floats = weights @ [
+            base_estimator.feature_importances_ for base_estimator in self.estimators_
+        ]
         return total / total.sum() if total.any() else total
 
     def staged_score(

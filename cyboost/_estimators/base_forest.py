@@ -17,7 +17,7 @@ from cyboost._data.targets import Classes, list_classes
 from cyboost._data.training_set import TrainingSet
 from cyboost._estimators.averaging import Averaging, output_attributes
 from cyboost._estimators.base import count_threads, derived, threads_for
-from cyboost._estimators.ensemble import Ensemble, Members
+from cyboost._estimators.ensemble import Ensemble, LazyEstimators
 from cyboost._estimators.parameters import (
     BOOLEAN,
     CALLABLE,
@@ -40,7 +40,7 @@ from cyboost._model.trees import Trees, join_trees
 from cyboost._training.backends import count_processes, grow_on_backend
 from cyboost._training.forest import ForestPlan, grow_trees
 from cyboost._training.oob_score import score_out_of_bag
-from cyboost._training.replay import Replay
+from cyboost._training.out_of_bag import OutOfBag
 from cyboost._training.row_sampler import Bootstrap, sample_size
 from cyboost._training.seeds import draw_seeds
 from cyboost._types import Floats, Indices
@@ -73,7 +73,7 @@ FOREST = {
         BOOLEAN,
     ),
     "max_samples": Parameter(
-        "The size of each tree's sample. None is the number of rows. A float is a share of the "
+        "The size of each tree's sample. None is the number of rows. A float is a fraction of the "
         "sum of the weights or of the number of rows with weight, whichever is larger.",
         integers(1),
         fractions("(0.0, inf)"),
@@ -94,7 +94,7 @@ class BaseForest(Ensemble, Averaging):
     _tree_class: ClassVar[type[BaseTree]]
     _attributes_text = """\
 estimator_ : tree
-    The unfitted tree whose parameters the members have.
+    The unfitted tree whose parameters all the trees have.
 n_outputs_ : int
     The number of columns of y.
 oob_score_ : float
@@ -128,12 +128,12 @@ oob_score_ : float
         plan = self._plan(self.estimator, data)
         trees, seeds = self._add_trees(data, partial(self._grow, plan))
         bootstrap = self._continue_bootstrap(replace(plan.bootstrap, checksum=checksum_rows(data)))
-        replay = Replay(trees, seeds, bootstrap, data, threads_for(data.X, self.n_jobs))
-        by_products = self._score_out_of_bag(replay) | self._learn_quantiles(replay)
+        out_of_bag = OutOfBag(trees, seeds, bootstrap, data, threads_for(data.X, self.n_jobs))
+        by_products = self._score_out_of_bag(out_of_bag) | self._learn_quantiles(out_of_bag)
         if by_products and bootstrap.first_tree:
             warnings.warn(
                 "The earlier trees drew from other rows, weights or max_samples, so out-of-bag "
-                f"results rest on the {len(replay.known_trees)} later trees alone.",
+                f"results rest on the {len(out_of_bag.known_trees)} later trees alone.",
                 stacklevel=2,
             )
         return self._become(trees, seeds, data.schema, data.target.classes, bootstrap, by_products)
@@ -217,7 +217,7 @@ oob_score_ : float
 
     @property
     def estimator(self) -> BaseTree:
-        """An unfitted tree with the parameters that `fit` would give to every member."""
+        """An unfitted tree with the parameters that `fit` would give to every tree."""
         shared = self._parameters.keys() & self._tree_class._parameters.keys()
         own = {"random_state", "class_weight"}
         return self._tree_class(**{name: getattr(self, name) for name in shared - own})
@@ -254,21 +254,21 @@ oob_score_ : float
             )
         return n_kept
 
-    def _learn_quantiles(self, replay: Replay) -> dict[str, Any]:
+    def _learn_quantiles(self, out_of_bag: OutOfBag) -> dict[str, Any]:
         """The fitted state behind a regressor's quantiles and intervals."""
         return {}
 
-    def _score_out_of_bag(self, replay: Replay) -> dict[str, Any]:
+    def _score_out_of_bag(self, out_of_bag: OutOfBag) -> dict[str, Any]:
         if not self.oob_score:
             return {}
-        means = replay.out_of_bag_means()
+        means = out_of_bag.out_of_bag_means()
         attributes, predictions, metric = self._describe_out_of_bag(means)
-        if not replay.known_trees:
+        if not out_of_bag.known_trees:
             return {**attributes, "oob_score_": np.nan}
         score = score_out_of_bag(
             self.oob_score if callable(self.oob_score) else metric,
-            *(replay.data.target, predictions, ~np.isnan(means[:, 0, 0])),
-            *(replay.bootstrap, len(replay.known_trees)),
+            *(out_of_bag.data.target, predictions, ~np.isnan(means[:, 0, 0])),
+            *(out_of_bag.bootstrap, len(out_of_bag.known_trees)),
         )
         return {**attributes, "oob_score_": score}
 
@@ -306,22 +306,22 @@ oob_score_ : float
             raise AttributeError(f"estimators_samples_ is not available. {SAMPLES_UNKNOWN}")
         return [self._bootstrap.rows(seed) for seed in self._seeds.tolist()]
 
-    def _list_members(self) -> Members:
+    def _list_estimators(self) -> LazyEstimators:
         state = self.estimator_, self._trees, self._seeds, self._schema, self._classes
-        return Members(len(self._trees), partial(_make_member, *state))
+        return LazyEstimators(len(self._trees), partial(_make_tree, *state))
 
-    def _replace_members(self, members: list[Any]) -> None:
+    def _replace_estimators(self, estimators: list[Any]) -> None:
         """Become the forest of these trees. What described the old set of trees is dropped."""
         check_is_fitted(self)
-        if not members:
+        if not estimators:
             raise ValueError("estimators_ needs at least one tree, but was given none.")
-        for position, member in enumerate(members):
-            if difference := self._find_difference(member):
+        for position, tree in enumerate(estimators):
+            if difference := self._find_difference(tree):
                 raise ValueError(f"estimators_[{position}] cannot join this forest: {difference}.")
-        parts = [member._trees for member in members]
+        parts = [tree._trees for tree in estimators]
         all_own = all(np.may_share_memory(part.nodes, self._trees.nodes) for part in parts)
         trees = join_trees(parts)
-        seeds = [each.random_state if is_integer(each.random_state) else 0 for each in members]
+        seeds = [each.random_state if is_integer(each.random_state) else 0 for each in estimators]
         is_known = all_own and self._bootstrap is not None and not self._bootstrap.first_tree
         self._become(
             *(trees, np.array(seeds, np.int64), self._schema, self._classes),
@@ -329,19 +329,19 @@ oob_score_ : float
             {"estimator_": self.estimator_},
         )
 
-    def _find_difference(self, member: Any) -> str | None:
-        if not isinstance(member, BaseTree) or not member.__sklearn_is_fitted__():
-            return f"{member!r} is not a fitted cyboost tree (see cyboost.from_sklearn)"
-        classes = getattr(member, "_forest_classes", member._classes)
+    def _find_difference(self, tree: Any) -> str | None:
+        if not isinstance(tree, BaseTree) or not tree.__sklearn_is_fitted__():
+            return f"{tree!r} is not a fitted cyboost tree (see cyboost.from_sklearn)"
+        classes = getattr(tree, "_forest_classes", tree._classes)
         same_classes = list_classes(classes) == list_classes(self._classes)
-        if member.n_outputs_ != self.n_outputs_ or not same_classes:
+        if tree.n_outputs_ != self.n_outputs_ or not same_classes:
             return "it predicts other outputs or classes"
-        if member._schema is not self._schema and not _same_encoding(member._schema, self._schema):
+        if tree._schema is not self._schema and not _same_encoding(tree._schema, self._schema):
             return "it has other columns, or encodes their categories differently"
         return None
 
 
-def _make_member(
+def _make_tree(
     template: BaseTree,
     trees: Trees,
     seeds: NDArray[np.int64],
@@ -349,10 +349,10 @@ def _make_member(
     classes: Classes | None,
     index: int,
 ) -> BaseTree:
-    # As in scikit-learn, a member's labels are positions in the forest's classes_.
+    # As in scikit-learn, a tree's labels are positions in the forest's classes_.
     codes = None if classes is None else [np.arange(float(len(labels))) for labels in classes]
     state = template._state_of(trees.only(index), schema, codes)
-    return template._member(random_state=int(seeds[index]), _forest_classes=classes, **state)
+    return template._as_view(random_state=int(seeds[index]), _forest_classes=classes, **state)
 
 
 def _same_encoding(first: Schema, second: Schema) -> bool:

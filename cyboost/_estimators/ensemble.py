@@ -1,4 +1,4 @@
-"""An ensemble's members, which exist as estimators only once somebody asks for them."""
+"""What forests and boosting share: `estimators_`, whose items are made lazily, and warm starts."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NoReturn
@@ -9,7 +9,7 @@ from cyboost._data.targets import Target, list_classes
 from cyboost._estimators.base import Estimator, derived
 
 
-class Members(Sequence[Any]):
+class LazyEstimators(Sequence[Any]):
     """Reads like a list of estimators, each made by `make(index)` on first access.
 
     `make` should hold the fitted arrays and not the ensemble, which may be refitted.
@@ -27,7 +27,7 @@ class Members(Sequence[Any]):
         try:
             position = range(self._length)[index]
         except IndexError:
-            raise IndexError(f"There is no member {index} among {self._length}.") from None
+            raise IndexError(f"There is no base estimator {index} among {self._length}.") from None
         if isinstance(position, range):
             return [self[each] for each in position]
         if position not in self._made:
@@ -44,7 +44,7 @@ class Members(Sequence[Any]):
         return [*other, *self]
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, (list, Members)) and list(self) == list(other)
+        return isinstance(other, (list, LazyEstimators)) and list(self) == list(other)
 
     def __repr__(self) -> str:
         return repr(list(self))
@@ -63,22 +63,22 @@ class Members(Sequence[Any]):
 
 
 class Ensemble(MetaEstimatorMixin, Estimator):
-    """An estimator made of others. A subclass defines `_list_members` and `_classes`."""
+    """An estimator made of others. A subclass defines `_list_estimators` and `_classes`."""
 
-    def _list_members(self) -> Members:
+    def _list_estimators(self) -> LazyEstimators:
         raise NotImplementedError
 
-    def _replace_members(self, members: list[Any]) -> None:
+    def _replace_estimators(self, estimators: list[Any]) -> None:
         raise AttributeError(
-            f"The estimators_ of {type(self).__name__} cannot be assigned: each member was fitted "
-            "to follow the ones before it. Fit again with another n_estimators."
+            f"The estimators_ of {type(self).__name__} cannot be assigned: each base estimator "
+            "was fitted to follow the ones before it. Fit again with another n_estimators."
         )
 
     def _check_warm_start(self, target: Target) -> None:
         if self.n_estimators < len(self):
             raise ValueError(
                 f"With warm_start=True, n_estimators={self.n_estimators} cannot be less than the "
-                f"{len(self)} members already fitted. Raise it, or set warm_start=False."
+                f"{len(self)} base estimators already fitted. Raise it, or set warm_start=False."
             )
         self._check_same_outputs(target, "With warm_start=True")
 
@@ -97,17 +97,17 @@ class Ensemble(MetaEstimatorMixin, Estimator):
             )
 
     @derived
-    def _members(self) -> Members:
-        return self._list_members()
+    def _estimators(self) -> LazyEstimators:
+        return self._list_estimators()
 
     @property
-    def estimators_(self) -> Members:
-        """The fitted members, which share the ensemble's arrays."""
-        return self._members
+    def estimators_(self) -> LazyEstimators:
+        """The fitted base estimators, which share the ensemble's arrays."""
+        return self._estimators
 
     @estimators_.setter
-    def estimators_(self, members: Iterable[Any]) -> None:
-        self._replace_members(list(members))
+    def estimators_(self, estimators: Iterable[Any]) -> None:
+        self._replace_estimators(list(estimators))
 
     def __len__(self) -> int:
         return len(self.estimators_)

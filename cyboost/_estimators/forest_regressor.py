@@ -15,7 +15,7 @@ from cyboost._estimators.tree_rules import REGRESSION_GROWTH
 from cyboost._model.intervals import Calibration, Intervals
 from cyboost._model.quantiles import LeafTargets
 from cyboost._training.forest import ForestPlan
-from cyboost._training.replay import Replay
+from cyboost._training.out_of_bag import OutOfBag
 from cyboost._training.uncertainty import calibrate, collect_targets
 from cyboost._types import Floats
 
@@ -158,11 +158,11 @@ oob_prediction_ : ndarray of shape (n_samples[, n_outputs])
             )
         return super()._plan(template, data)
 
-    def _learn_quantiles(self, replay: Replay) -> dict[str, Any]:
+    def _learn_quantiles(self, out_of_bag: OutOfBag) -> dict[str, Any]:
         if not self.quantiles:
             return {}
-        targets = collect_targets(replay)
-        return {"_leaf_targets": targets, "_calibration": calibrate(replay, targets)}
+        targets = collect_targets(out_of_bag)
+        return {"_leaf_targets": targets, "_calibration": calibrate(out_of_bag, targets)}
 
     def _describe_out_of_bag(self, means: Floats) -> tuple[dict[str, Any], NDArray[Any], Metric]:
         predictions = means[:, :, 0]

@@ -13,8 +13,8 @@ from cyboost._estimators.parameters import CATEGORICAL_FEATURES
 from cyboost._model.tree_view import TreeView
 from cyboost._model.trees import Trees
 from cyboost._threads import Workers
-from cyboost._training.row_weights import RowWeights
-from cyboost._training.stumps import Stumps
+from cyboost._training.adaboost.row_weights import RowWeights
+from cyboost._training.adaboost.stumps import Stumps
 from cyboost._types import Floats
 
 

@@ -210,7 +210,7 @@ class DecisionTreeClassifier(AveragingClassifier, BaseTree):
         return LeafSum(self._trees, np.column_stack(winners).astype(np.float64))
 
     def predict_proba(self, X: Any, check_input: bool = True) -> Any:
-        """Each class's share of each row's leaf: (n_samples, n_classes), or a list by output."""
+        """Each row's class probabilities: (n_samples, n_classes), or a list by output."""
         return self._predict_proba(X, 1)
 
 

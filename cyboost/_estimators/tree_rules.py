@@ -43,22 +43,22 @@ _GROWTH = {
         "The most splits between the root and a leaf. None sets no limit.", integers(1), NONE
     ),
     "min_samples_split": Parameter(
-        "The fewest rows that a node needs to be split. A float is a share of all rows.",
+        "The fewest rows that a node needs to be split. A float is a fraction of all rows.",
         integers(2),
         fractions("(0.0, 1.0]"),
     ),
     "min_samples_leaf": Parameter(
-        "The fewest rows that a split may leave on either side. A float is a share of all rows.",
+        "The fewest rows that a split may leave on either side. A float is a fraction of all rows.",
         integers(1),
         fractions("(0.0, 1.0)"),
     ),
     "min_weight_fraction_leaf": Parameter(
-        "The least share of the total weight that a split may leave on either side.",
+        "The least fraction of the total weight that a split may leave on either side.",
         numbers("[0.0, 0.5]"),
     ),
     "max_features": Parameter(
-        "How many features are drawn as candidates at each node: a number, a share, or the square "
-        "root or logarithm of their count. None means all, and 'auto' is 'sqrt' in a "
+        "How many features are drawn as candidates at each node: a number, a fraction, or the "
+        "square root or logarithm of their count. None means all, and 'auto' is 'sqrt' in a "
         "classifier and all in a regressor. More are drawn for as long as every candidate is "
         "constant.",
         integers(1),
@@ -73,7 +73,7 @@ _GROWTH = {
     ),
     "min_impurity_decrease": Parameter(
         "The least that a split must lower the impurity, once the decrease is multiplied by the "
-        "node's share of the total weight.",
+        "node's fraction of the total weight.",
         numbers("[0.0, inf)"),
     ),
     "ccp_alpha": Parameter(

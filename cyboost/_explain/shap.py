@@ -109,9 +109,10 @@ def _explicable_model(estimator: Any) -> TreeModel:
     model = model_of(estimator)
     if model is None and is_classifier(estimator):
         raise ValueError(
-            f"shap_values needs members that are cyboost's own trees, but this {kind.__name__} "
-            f"holds {type(estimator.estimators_[0]).__name__} objects. Boost a decision tree with "
-            "native=True, or use shap.PermutationExplainer(model.decision_function, X)."
+            "shap_values needs base estimators that are cyboost's own trees, but this "
+            f"{kind.__name__} holds {type(estimator.estimators_[0]).__name__} objects. Boost a "
+            "decision tree with native=True, or use "
+            "shap.PermutationExplainer(model.decision_function, X)."
         )
     if model is None or not model.is_additive:
         raise TypeError(

@@ -5,23 +5,23 @@ from typing import Any
 import numpy as np
 
 from cyboost._data.limits import MAX_ROWS
+from cyboost._format.downcast import Upcaster, downcast
 from cyboost._format.expect import expect, expect_array, expect_within
-from cyboost._format.narrow import Widener, narrow
 from cyboost._model.quantiles import LeafTargets
 
 
 def write_leaf_targets(targets: LeafTargets) -> dict[str, Any]:
     return {
         "values": targets.values,
-        "counts": narrow(np.diff(targets.starts)),
-        "ranks": narrow(targets.ranks.astype(np.int64)),
-        "shares": narrow(targets.shares),
+        "counts": downcast(np.diff(targets.starts)),
+        "ranks": downcast(targets.ranks.astype(np.int64)),
+        "shares": downcast(targets.fractions),
     }
 
 
 def read_leaf_targets(record: dict[str, Any], n_nodes: int) -> LeafTargets:
     def read(name: str, dtype: type, length: int, highest: int) -> Any:
-        column = Widener(record[name], f"leaf_targets.{name}", dtype, length).widen(0, length)
+        column = Upcaster(record[name], f"leaf_targets.{name}", dtype, length).upcast(0, length)
         expect_within(column, f"leaf_targets.{name}", 0, highest)
         return column
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from cyboost._format.downcast import Upcaster, downcast
 from cyboost._format.expect import expect, expect_array
-from cyboost._format.narrow import Widener, narrow
 
 _N_BITS_SET = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1).sum(1, np.uint8)
 
@@ -25,7 +25,7 @@ class Marker:
         self._kept.append(part[is_kept])
 
     def finish(self) -> dict[str, Any]:
-        return {"marks": np.concatenate(self._marks), "kept": narrow(np.concatenate(self._kept))}
+        return {"marks": np.concatenate(self._marks), "kept": downcast(np.concatenate(self._kept))}
 
 
 class Unmarker:
@@ -39,12 +39,12 @@ class Unmarker:
         expect(not (self._marks[:, -1] & padding).any(), f"{name} marks a value that it lacks")
         self._starts = np.zeros(len(self._marks) + 1, np.int64)
         np.cumsum(_N_BITS_SET[self._marks].sum(axis=1, dtype=np.int64), out=self._starts[1:])
-        self._kept = Widener(stored["kept"], name, dtype, int(self._starts[-1]))
+        self._kept = Upcaster(stored["kept"], name, dtype, int(self._starts[-1]))
         self._dtype, self._width = dtype, width
 
-    def widen(self, start: int, stop: int) -> NDArray[Any]:
+    def upcast(self, start: int, stop: int) -> NDArray[Any]:
         first, last = start // self._width, stop // self._width
         is_kept = np.unpackbits(self._marks[first:last], axis=1, count=self._width).view(bool)
         part = np.zeros(stop - start, self._dtype)
-        part[is_kept.ravel()] = self._kept.widen(self._starts[first], self._starts[last])
+        part[is_kept.ravel()] = self._kept.upcast(self._starts[first], self._starts[last])
         return part

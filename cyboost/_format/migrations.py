@@ -22,9 +22,9 @@ def _from_1_to_2(
     kind: type, parameters: Record, fitted: Record | None
 ) -> tuple[Record, Record | None]:
     _keep_every_feature(kind, parameters)
-    for member in parameters.get("estimator"), (fitted or {}).get("member_template"):
-        if hasattr(member, "splitter"):
-            _keep_every_feature(type(member), vars(member))
+    for base_estimator in parameters.get("estimator"), (fitted or {}).get("member_template"):
+        if hasattr(base_estimator, "splitter"):
+            _keep_every_feature(type(base_estimator), vars(base_estimator))
     if "early_stopping" in parameters:
         parameters["scoring"] = None  # it watched accuracy or R²
     if fitted is None:

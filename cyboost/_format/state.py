@@ -22,7 +22,7 @@ FORMAT = 2
 STORED_NAMES = {
     "_schema": "features",
     "_trees": "trees",
-    "_foreign": "foreign_members",
+    "_external": "foreign_members",
     "_seeds": "seeds",
     "_bootstrap": "bootstrap",
     "_leaf_targets": "leaf_targets",

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from cyboost._format.downcast import Upcaster, downcast
 from cyboost._format.expect import expect, expect_array, expect_integer, expect_within
 from cyboost._format.marked import Marker, Unmarker
-from cyboost._format.narrow import Widener, narrow
 from cyboost._kernels.storage import tree_codec
 from cyboost._model.sparse_values import SparseValues
 from cyboost._model.trees import NODE, TreeCollector, Trees, runs
@@ -89,7 +89,7 @@ def write_trees(trees: Trees) -> dict[str, Any]:
             record[name] = marked.pop(name).finish()
             continue
         column = whole.pop(name)
-        record[name] = None if layout.is_correction and not column.any() else narrow(column)
+        record[name] = None if layout.is_correction and not column.any() else downcast(column)
     return record
 
 
@@ -102,7 +102,7 @@ def read_trees(record: dict[str, Any], n_features: int) -> Trees:
     n_outputs = expect_integer(record["n_outputs"], "trees.n_outputs", 1, _MAX_SIZE)
     n_classes = expect_integer(record["n_classes"], "trees.n_classes", 1, _MAX_SIZE)
     lengths = _entries_before(len(sizes), offsets, n_outputs * n_classes)
-    columns: dict[str, Widener | Unmarker] = {}
+    columns: dict[str, Upcaster | Unmarker] = {}
     for name, layout in _COLUMNS.items():
         column = record[name]
         if column is None and layout.is_correction:
@@ -111,14 +111,14 @@ def read_trees(record: dict[str, Any], n_features: int) -> Trees:
         if layout.by_value and isinstance(column, dict) and "marks" in column:
             columns[name] = Unmarker(*description, n_outputs * n_classes)
         else:
-            columns[name] = Widener(*description)
+            columns[name] = Upcaster(*description)
 
     is_sparse = isinstance(columns["leaf_value"], Unmarker)
     collector = TreeCollector(len(sizes), int(offsets[-1]), is_sparse)
     for first, last, parts in _runs(offsets, n_outputs * n_classes):
         starts = offsets[first : last + 1] - offsets[first]
         nodes, values = np.empty(starts[-1], NODE), np.empty((starts[-1], n_outputs, n_classes))
-        stored = {name: columns[name].widen(part.start, part.stop) for name, part in parts.items()}
+        stored = {name: columns[name].upcast(part.start, part.stop) for name, part in parts.items()}
         tree_codec.unpack(tree_codec.Columns(stored), starts, n_features, nodes, values)
         collector.extend(Trees(nodes, values, starts))
     return collector.finish()

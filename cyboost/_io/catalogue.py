@@ -53,7 +53,7 @@ def engine_model(estimator: Any, action: str) -> TreeModel:
     name = name_of(estimator, action)
     if (model := model_of(estimator)) is None:
         raise ValueError(
-            f"Cannot {action} this {name}: its members are foreign estimators "
+            f"Cannot {action} this {name}: it boosts external estimators "
             f"({type(estimator.estimators_[0]).__name__}), which cyboost did not grow and knows "
             "only as Python objects. Use pickle or joblib, or boost plain trees with native=True."
         )

@@ -36,7 +36,7 @@ def check_fitted(model: Any) -> None:
     n_outputs = getattr(model, "n_outputs_", 1)
     _check_outputs(model, expect_integer(n_outputs, "n_outputs", 1, MAX_FEATURES))
     # What else an estimator keeps is there to go on training, and differs with how it trains.
-    if "_foreign" in model._private_state:
+    if "_external" in model._private_state:
         _check_boosting(model)
     elif "_bootstrap" in model._private_state:
         _check_forest(model)
@@ -86,14 +86,14 @@ def _check_outputs(model: Any, n_outputs: int) -> None:
 
 
 def _check_boosting(model: Any) -> None:
-    n_members = len(model._trees)
-    expect(model._foreign is None, "it lists foreign members")
-    expect_integer(model.n_estimators_, "n_members", n_members, n_members)
+    n_estimators = len(model._trees)
+    expect(model._external is None, "it lists external base estimators")
+    expect_integer(model.n_estimators_, "n_members", n_estimators, n_estimators)
     expect_within(
-        expect_array(model._seeds, "seeds", np.int64, n_members, None), "seeds", 0, _MAX_SEED
+        expect_array(model._seeds, "seeds", np.int64, n_estimators, None), "seeds", 0, _MAX_SEED
     )
     weights = expect_array(model.estimator_weights_, "member_weights", np.float64, None)
-    expect(len(weights) >= n_members, "some members have no weight")
+    expect(len(weights) >= n_estimators, "some base estimators have no weight")
     expect_within(weights, "member_weights", 0, _LARGEST)
     expect_array(model.estimator_errors_, "member_errors", np.float64, len(weights))
     template = model.estimator_
@@ -101,7 +101,7 @@ def _check_boosting(model: Any) -> None:
     expect(is_tree and is_classifier(template) == is_classifier(model), "member_template is wrong")
     if is_classifier(model):
         expect(isinstance(model._real, bool), "real_votes is not a boolean")
-        expect(weights.any(), "no member has any weight")
+        expect(weights.any(), "no base estimator has any weight")
         expect_float(model._vote_scale, "sharpness", 0, math.inf)
 
 

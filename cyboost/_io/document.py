@@ -101,7 +101,7 @@ def _take_apart(value: Any, path: str) -> tuple[str | None, Any]:
         return None, list(value)
     what = "code" if callable(value) else "an object"
     if hasattr(value, "fit"):
-        what = "a foreign estimator"
+        what = "an external estimator"
     raise ValueError(
         f"Cannot save {path}: it is {what} ({value!r:.80}), and a model file holds only data. "
         "Replace it (for a parameter, with set_params), or use pickle or joblib."

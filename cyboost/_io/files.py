@@ -62,7 +62,7 @@ def _replace(path: Path, content: bytes) -> None:
 
 
 def _copy_owner(source: Path, target: Path) -> None:
-    """As far as this process may: a group's members can keep the group, but only root the user."""
+    """As far as this process may: anyone in the group can keep it, but only root the user."""
     if os.name == "posix":
         status = source.stat()
         for user, group in (-1, status.st_gid), (status.st_uid, -1):

@@ -32,7 +32,7 @@ def save(model: Any, path: File) -> None:
     Raises
     ------
     ValueError
-        If the model holds foreign estimators or a callable, which only pickle can carry.
+        If the model holds external estimators or a callable, which only pickle can carry.
 
     Examples
     --------

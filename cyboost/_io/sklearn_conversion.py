@@ -16,17 +16,17 @@ from sklearn.utils.validation import check_is_fitted
 from cyboost._data.names import describe_column
 from cyboost._data.schema import Schema
 from cyboost._data.targets import Classes
-from cyboost._estimators.adaboost_members import choose_template, is_plain_tree
 from cyboost._estimators.base import model_of
 from cyboost._estimators.base_adaboost import BaseAdaBoost
+from cyboost._estimators.base_estimators import choose_template, is_plain_tree
 from cyboost._estimators.base_forest import BaseForest
 from cyboost._estimators.ensemble import Ensemble
 from cyboost._estimators.stump import DecisionStump
 from cyboost._io.catalogue import ESTIMATORS, SKLEARN_TREES, name_of
 from cyboost._model.sklearn_trees import trees_from_sklearn
 from cyboost._model.trees import NO_CHILD
-from cyboost._model.votes import Ballot
-from cyboost._training.learners import seed_parameters
+from cyboost._model.votes import Voting
+from cyboost._training.adaboost.learners import seed_parameters
 
 _OUT_OF_BAG = ("oob_score_", "oob_prediction_", "oob_decision_function_")
 _ROUNDS = ("estimator_weights_", "estimator_errors_")
@@ -92,8 +92,10 @@ def from_sklearn(model: Any) -> Any:
     classes = _classes_of(model)
     if not isinstance(twin, BaseForest):
         return twin._adopt(**twin._state_of(trees_from_sklearn([model.tree_]), schema, classes))
-    trees = trees_from_sklearn([member.tree_ for member in model.estimators_])
-    seeds = np.array([_seeds_of(member) or [0] for member in model], np.int64).ravel()
+    trees = trees_from_sklearn([each.tree_ for each in model.estimators_])
+    seeds = np.array(
+        [_seeds_of(base_estimator) or [0] for base_estimator in model], np.int64
+    ).ravel()
     return twin._become(trees, seeds, schema, classes, others=_copies(model, _OUT_OF_BAG))
 
 
@@ -109,28 +111,28 @@ def _refuse_categories(model: Any, schema: Schema) -> None:
 
 
 def _read_boosting(model: Any, twin: BaseAdaBoost) -> dict[str, Any]:
-    members = model.estimators_
+    estimators = model.estimators_
     template, on_engine = choose_template(model.estimator_, twin)
     weights, errors = model.estimator_weights_, model.estimator_errors_
-    stop_reason = "n_estimators" if len(members) == len(weights) else "no_better_than_chance"
+    stop_reason = "n_estimators" if len(estimators) == len(weights) else "no_better_than_chance"
     state = {
-        "_trees": trees_from_sklearn([member.tree_ for member in members]) if on_engine else None,
-        "_foreign": None if on_engine else copy.deepcopy(members),
-        "_seeds": np.array([_seeds_of(member) for member in members], np.int64),
+        "_trees": trees_from_sklearn([each.tree_ for each in estimators]) if on_engine else None,
+        "_external": None if on_engine else copy.deepcopy(estimators),
+        "_seeds": np.array([_seeds_of(base_estimator) for base_estimator in estimators], np.int64),
         "estimator_": template,
-        "n_estimators_": len(members),
-        "stop_reason_": "perfect_fit" if errors[len(members) - 1] == 0 else stop_reason,
+        "n_estimators_": len(estimators),
+        "stop_reason_": "perfect_fit" if errors[len(estimators) - 1] == 0 else stop_reason,
         **_copies(model, _ROUNDS + _OUTPUTS),
     }
     if is_classifier(model):
         # Our own scale of probabilities is set on the training rows, which are gone.
-        ballot = Ballot(model.n_classes_, real=False)
-        state |= {"_real": False, "_vote_scale": float(ballot.sklearn_scale(weights.sum()))}
+        voting = Voting(model.n_classes_, real=False)
+        state |= {"_real": False, "_vote_scale": float(voting.sklearn_scale(weights.sum()))}
     return state
 
 
-def _seeds_of(member: Any) -> list[int]:
-    seeds = map(member.get_params().get, seed_parameters(member))
+def _seeds_of(base_estimator: Any) -> list[int]:
+    seeds = map(base_estimator.get_params().get, seed_parameters(base_estimator))
     return [int(seed) for seed in seeds if isinstance(seed, int | np.integer)]
 
 
@@ -179,9 +181,11 @@ def to_sklearn(model: Any) -> Any:
     if not isinstance(model, Ensemble):
         _give_tree(twin, model)
     elif model_of(model) is None:
-        twin.estimators_ = [_foreign_twin(member) for member in model]
+        twin.estimators_ = [_external_twin(base_estimator) for base_estimator in model]
     else:
-        twin.estimators_ = [_give_tree(_unfitted_twin(member), member) for member in model]
+        twin.estimators_ = [
+            _give_tree(_unfitted_twin(base_estimator), base_estimator) for base_estimator in model
+        ]
     if isinstance(model, Ensemble):
         twin.estimator_ = _unfitted_twin(model.estimator_)
         vars(twin).update(_copies(model, _OUTPUTS + _ROUNDS + _OUT_OF_BAG))
@@ -232,9 +236,11 @@ def _unfitted_twin(model: Any) -> Any:
     return twin
 
 
-def _foreign_twin(member: Any) -> Any:
+def _external_twin(base_estimator: Any) -> Any:
     return (
-        to_sklearn(member) if _is_ours(member) and is_plain_tree(member) else copy.deepcopy(member)
+        to_sklearn(base_estimator)
+        if _is_ours(base_estimator) and is_plain_tree(base_estimator)
+        else copy.deepcopy(base_estimator)
     )
 
 

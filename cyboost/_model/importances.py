@@ -1,4 +1,4 @@
-"""Each feature's share of the decrease in impurity."""
+"""Each feature's fraction of the decrease in impurity."""
 
 import numpy as np
 
@@ -19,20 +19,20 @@ def feature_importances(
 ) -> Floats:
     """The normalised, weighted mean of the trees' normalised decreases.
 
-    The shares sum to 1 if there is any split: where no split gains anything, each counts alike.
+    They sum to 1 if there is any split: where no split gains anything, each counts alike.
     """
     weights = np.ones(len(trees))
     if tree_weights is not None and (heaviest := tree_weights[: len(trees)].max()) > 0:
         weights = tree_weights[: len(trees)] / heaviest
     scratch = np.empty(np.diff(trees.offsets).max())
-    shares = np.zeros(n_features)
+    importances = np.zeros(n_features)
     for first, last in runs(trees.offsets, trees.n_outputs * trees.n_classes):
         run = trees.slice(first, last)
         values = np.ascontiguousarray(run.values).reshape(len(run.nodes), -1)
         impurity_importance.add_importances(
-            run.nodes, values, run.offsets, weights[first:last], scratch, shares
+            run.nodes, values, run.offsets, weights[first:last], scratch, importances
         )
-    if not shares.any():
+    if not importances.any():
         features = trees.nodes["feature"][trees.nodes["left"] != NO_CHILD]
-        shares += np.bincount(features, minlength=n_features)
-    return shares / shares.sum() if shares.any() else shares
+        importances += np.bincount(features, minlength=n_features)
+    return importances / importances.sum() if importances.any() else importances

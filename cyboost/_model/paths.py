@@ -9,7 +9,7 @@ from scipy.sparse import csr_matrix
 
 from cyboost._kernels.predict import apply_tree
 from cyboost._model.trees import Trees
-from cyboost._types import Board, Indices, Matrix, Nodes
+from cyboost._types import Indices, Matrix, Nodes, PoolState
 
 # A step takes a row down one level. Starting a thread costs a good part of this many.
 STEPS_PER_THREAD = 1_000_000
@@ -26,10 +26,10 @@ def each_tree(trees: Trees) -> Iterator[Nodes]:
     return (trees.nodes[start:stop] for start, stop in pairwise(trees.offsets.tolist()))
 
 
-def leaves_of(nodes: Nodes, X: Matrix, board: Board | None = None) -> Indices:
+def leaves_of(nodes: Nodes, X: Matrix, pool_state: PoolState | None = None) -> Indices:
     """The leaf of one tree that each row reaches."""
     leaves = np.empty(X.shape[0], np.int32)
-    apply_tree.find_leaves(nodes, X, leaves, None, board)
+    apply_tree.find_leaves(nodes, X, leaves, None, pool_state)
     return leaves
 
 

@@ -14,18 +14,18 @@ from cyboost._types import Floats, Indices, Matrix
 
 @dataclass(frozen=True, eq=False)
 class LeafTargets:
-    """Node i holds the entries from starts[i] up to starts[i + 1] of `ranks` and `shares`."""
+    """Node i holds the entries from starts[i] up to starts[i + 1] of `ranks` and `fractions`."""
 
     values: Floats  # the distinct targets, ascending
     starts: NDArray[np.int64]
     ranks: Indices  # positions in `values`
-    shares: Floats  # of the leaf's weight
+    fractions: Floats  # of the leaf's weight
 
     def moments(self, values: Floats) -> Floats:
-        """For each node, the sums of share, share * value and share * value², given by rank."""
+        """For each node, the sums of f, f * value and f * value², for fractions f of its weight."""
         moments = np.empty((len(self.starts) - 1, 3))
         leaf_quantiles.find_moments(
-            self.starts, self.ranks, self.shares, values, moments, lone_checkpoint
+            self.starts, self.ranks, self.fractions, values, moments, lone_checkpoint
         )
         return moments
 
@@ -33,7 +33,7 @@ class LeafTargets:
         """Shape (rows, levels): the least target at which each row's distribution reaches each."""
         ascending, positions = np.unique(levels, return_inverse=True)
         out = np.empty((X.shape[0], len(ascending)))
-        entries = finder.trees.offsets, self.starts, self.ranks, self.shares, self.values
+        entries = finder.trees.offsets, self.starts, self.ranks, self.fractions, self.values
 
         def fill(rows: slice, leaves: NDArray[np.intp], checkpoint: Callable[[], None]) -> None:
             leaf_quantiles.find_quantiles(leaves, *entries, ascending, out[rows], checkpoint)

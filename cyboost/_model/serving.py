@@ -10,7 +10,7 @@ from scipy.sparse import csc_array, csr_array
 
 from cyboost._data.sparse import set_index_dtypes
 from cyboost._kernels.predict import flatten, predictor, weighted_median
-from cyboost._model.majority import counting_pays, sum_until_decided
+from cyboost._model.early_exit import counting_pays, sum_until_decided
 from cyboost._model.paths import each_tree, leaves_of, useful_threads
 from cyboost._model.sparse_sum import SparseTable, table_is_too_large
 from cyboost._model.sparse_values import NodeValues
@@ -26,7 +26,7 @@ LEAVES_PER_BLOCK = 1 << 21
 DIRECT_WALK_SIZE = 100
 
 
-def _build_engine(
+def _build_predictor(
     trees: Trees, codes: NDArray[np.int64], table: Floats, weights: Floats | None, X: Matrix
 ) -> predictor.Predictor:
     """Lay the trees out for matrices like X: in 8 bytes a node if all fits, otherwise in 16."""
@@ -71,16 +71,16 @@ class _Server(ABC):
 
     def __init__(self, trees: Trees) -> None:
         self.trees = trees
-        self._engines: dict[object, predictor.Predictor] = {}
+        self._predictors: dict[object, predictor.Predictor] = {}
 
     @abstractmethod
     def _build(self, X: Matrix) -> predictor.Predictor: ...
 
-    def engine_for(self, X: Matrix) -> predictor.Predictor:
-        engine = self._engines.get(X.dtype)
-        if engine is None:
-            engine = self._engines[X.dtype] = self._build(X)
-        return engine
+    def predictor_for(self, X: Matrix) -> predictor.Predictor:
+        flat = self._predictors.get(X.dtype)
+        if flat is None:
+            flat = self._predictors[X.dtype] = self._build(X)
+        return flat
 
 
 class LeafFinder(_Server):
@@ -88,18 +88,18 @@ class LeafFinder(_Server):
 
     def _build(self, X: Matrix) -> predictor.Predictor:
         codes = [np.flatnonzero(nodes["left"] == NO_CHILD) for nodes in each_tree(self.trees)]
-        return _build_engine(self.trees, np.concatenate(codes), np.empty((0, 1)), None, X)
+        return _build_predictor(self.trees, np.concatenate(codes), np.empty((0, 1)), None, X)
 
     def find(self, X: Matrix, n_threads: int = 1) -> NDArray[np.intp]:
         """With shape (trees, rows)."""
         X = by_row(X)
-        engine, leaves = self.engine_for(X), np.empty((len(self.trees), X.shape[0]), np.intp)
+        flat, leaves = self.predictor_for(X), np.empty((len(self.trees), X.shape[0]), np.intp)
 
         def fill(start: int, stop: int) -> None:
-            engine.find_codes(X, leaves[:, start:stop], workers.checkpoint, start)
+            flat.find_codes(X, leaves[:, start:stop], workers.checkpoint, start)
 
         with Workers(useful_threads(self.trees, X.shape[0], n_threads)) as workers:
-            workers.share(fill, X.shape[0])
+            workers.map_slices(fill, X.shape[0])
         return leaves
 
     def for_each_block(
@@ -110,13 +110,13 @@ class LeafFinder(_Server):
     ) -> None:
         """Call `use(rows, their leaves, checkpoint)` on blocks of rows, in bounded memory."""
         X = by_row(X)
-        engine, n_rows, n_trees = self.engine_for(X), X.shape[0], len(self.trees)
+        flat, n_rows, n_trees = self.predictor_for(X), X.shape[0], len(self.trees)
         step = max(min(LEAVES_PER_BLOCK // n_trees, -(-n_rows // n_threads)), 1)
 
         def visit(start: int) -> None:
             stop = min(start + step, n_rows)
             leaves = np.empty((n_trees, stop - start), np.intp)
-            engine.find_codes(X, leaves, workers.checkpoint, start)
+            flat.find_codes(X, leaves, workers.checkpoint, start)
             use(slice(start, stop), leaves, workers.checkpoint)
 
         with Workers(n_threads) as workers:
@@ -133,13 +133,13 @@ class _Predictor(_Server):
         self, X: Matrix, n_threads: int, run: Callable[..., None] = predictor.Predictor.run
     ) -> Floats:
         X = by_row(X)
-        engine, n_rows = self.engine_for(X), X.shape[0]
+        flat, n_rows = self.predictor_for(X), X.shape[0]
         out = np.zeros((n_rows, self._width))
         if n_threads == 1 or (n_threads := useful_threads(self.trees, n_rows, n_threads)) == 1:
-            run(engine, X, out, lone_checkpoint, 0, n_rows)
+            run(flat, X, out, lone_checkpoint, 0, n_rows)
             return out
         with Workers(n_threads) as workers:
-            workers.share(partial(run, engine, X, out, workers.checkpoint), n_rows)
+            workers.map_slices(partial(run, flat, X, out, workers.checkpoint), n_rows)
         return out
 
     def _tree_outputs(self, X: Matrix) -> Iterator[Floats]:
@@ -162,7 +162,7 @@ class LeafSum(_Predictor):
         trees, values = self.trees, self._leaf_values
         if self._regroup and are_stumps(trees):
             trees, values = as_tables(trees, values[:])
-        return _build_engine(trees, *_tabulate(trees, values), None, X)
+        return _build_predictor(trees, *_tabulate(trees, values), None, X)
 
     @cached_property
     def _sparse_server(self) -> tuple[LeafFinder, SparseTable] | None:
@@ -206,7 +206,9 @@ class LeafMedian(_Predictor):
     def _build(self, X: Matrix) -> predictor.Predictor:
         is_leaf = self.trees.nodes["left"] == NO_CHILD
         table, ranks = np.unique(self.trees.values[is_leaf, 0, 0], return_inverse=True)
-        return _build_engine(self.trees, ranks.astype(np.int64), table[:, None], self._weights, X)
+        return _build_predictor(
+            self.trees, ranks.astype(np.int64), table[:, None], self._weights, X
+        )
 
     def predict(self, X: Matrix, n_threads: int = 1) -> Floats:
         return self._run(X, n_threads).ravel()

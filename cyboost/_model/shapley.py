@@ -44,5 +44,5 @@ def shapley_values(
             workers.checkpoint()
 
     with Workers(min(n_threads, 1 + n_rows * len(trees.nodes) // STEPS_PER_THREAD)) as workers:
-        workers.share(explain, n_rows)
+        workers.map_slices(explain, n_rows)
     return contributions, expected

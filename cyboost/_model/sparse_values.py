@@ -1,4 +1,4 @@
-"""The class shares of a forest without their zeros: most of its nodes hold one or two classes."""
+"""A forest's class probabilities without their zeros: most nodes hold one or two classes."""
 
 import math
 from bisect import bisect_left
@@ -13,17 +13,17 @@ from cyboost._kernels.storage import bitmask_compress
 from cyboost._types import Floats
 
 # Trees with fewer values would spend on bookkeeping what they save.
-FEWEST_VALUES = 4096
+MIN_VALUES = 4096
 
 
-class Squeezed(NamedTuple):
+class CompressedTree(NamedTuple):
     """One tree's values."""
 
     marks: NDArray[np.uint32]  # a bit for each, set unless it is zero
     kept: Floats
 
     @classmethod
-    def of(cls, values: Floats) -> "Squeezed":
+    def of(cls, values: Floats) -> "CompressedTree":
         flat = values.ravel()
         is_kept = flat != 0
         bits = np.packbits(is_kept, bitorder="little")
@@ -33,9 +33,9 @@ class Squeezed(NamedTuple):
         return tree
 
 
-def squeezing_pays(values: Floats) -> bool:
+def compression_pays(values: Floats) -> bool:
     """Whether a forest of trees with values (nodes, outputs, classes) like these should squeeze."""
-    is_large = values.shape[2] > 2 and values.size >= FEWEST_VALUES
+    is_large = values.shape[2] > 2 and values.size >= MIN_VALUES
     return is_large and 2 * int(np.count_nonzero(values)) < values.size
 
 
@@ -43,7 +43,7 @@ def squeezing_pays(values: Floats) -> bool:
 class SparseValues:
     """Stands for an array with a row for each node. A slice of whole trees is that array's."""
 
-    trees: list[Squeezed]
+    trees: list[CompressedTree]
     offsets: list[int]
     shape: tuple[int, ...]
 
@@ -68,7 +68,7 @@ class SparseValues:
         trees = []
         for tree in range(len(self.trees)):
             values = change(tree, self.of_trees(tree, tree + 1)[:])
-            trees.append(Squeezed.of(values))
+            trees.append(CompressedTree.of(values))
         return SparseValues(trees, self.offsets, (len(self), *values.shape[1:]))
 
 

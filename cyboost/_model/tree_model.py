@@ -15,7 +15,7 @@ from cyboost._model.means import make_summable
 from cyboost._model.serving import LeafMedian, LeafSum
 from cyboost._model.sparse_values import NodeValues, by_node
 from cyboost._model.trees import Trees
-from cyboost._model.votes import Ballot
+from cyboost._model.votes import Voting
 from cyboost._types import Floats
 
 
@@ -40,16 +40,16 @@ class MeanLink:
 class VoteLink:
     """From summed votes to the decision function. Probabilities are softmax(scale * sums)."""
 
-    ballot: Ballot
+    voting: Voting
     total_weight: float
     scale: float
     output_name: str = "decision function"
 
     def output(self, sums: Floats) -> Floats:
-        return self.ballot.decision(sums, self.total_weight).reshape(len(sums), -1)
+        return self.voting.decision(sums, self.total_weight).reshape(len(sums), -1)
 
     def change_in_output(self, changes: Floats) -> Floats:
-        at_zero, at_one = self.ballot.decision(np.array([[0.0], [1.0]]), 1.0).ravel()
+        at_zero, at_one = self.voting.decision(np.array([[0.0], [1.0]]), 1.0).ravel()
         changes *= (at_one - at_zero) / self.total_weight
         return changes
 
@@ -79,7 +79,7 @@ class TreeModel:
     def vote_of(
         cls, schema: Schema, trees: Trees, classes: Classes, weights: Floats, link: VoteLink
     ) -> Self:
-        return cls(schema, trees, classes, link.ballot.node_votes(trees, weights), link)
+        return cls(schema, trees, classes, link.voting.node_votes(trees, weights), link)
 
     @classmethod
     def median_of(cls, schema: Schema, trees: Trees, weights: Floats) -> Self:

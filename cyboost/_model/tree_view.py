@@ -118,7 +118,7 @@ class TreeView:
         return paths.decision_path(self._trees, self.apply(X)[None])
 
     def compute_feature_importances(self, normalize: bool = True) -> Floats:
-        """Return the decrease in impurity due to each feature, as shares if `normalize`."""
+        """Return the decrease in impurity due to each feature, as fractions if `normalize`."""
         if normalize:
             return feature_importances(self._trees, self.n_features)
         return impurity_decreases(self._trees.nodes, self.n_features)

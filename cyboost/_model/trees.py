@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from cyboost._model.sparse_values import NodeValues, SparseValues, Squeezed, squeezing_pays
+from cyboost._model.sparse_values import CompressedTree, NodeValues, SparseValues, compression_pays
 from cyboost._types import Floats, Nodes
 
 NODE = np.dtype(
@@ -88,8 +88,8 @@ class TreeCollector:
         self._n_expected = n_expected
         self._n_nodes = n_nodes  # of all the trees, if that is known
         self._nodes = np.empty(0, NODE)
-        self._values = np.empty((0, 0, 0))  # with no rows, if they are squeezed instead
-        self._squeezed: list[Squeezed] | None = [] if sparse else None
+        self._values = np.empty((0, 0, 0))  # with no rows, if they are compressed instead
+        self._compressed: list[CompressedTree] | None = [] if sparse else None
         self._offsets = [0]
 
     def __len__(self) -> int:
@@ -97,8 +97,8 @@ class TreeCollector:
 
     def extend(self, trees: Trees) -> None:
         start = self._offsets[-1]
-        if start == 0 and self._n_expected > 1 and squeezing_pays(trees.only(0).values):
-            self._squeezed = []
+        if start == 0 and self._n_expected > 1 and compression_pays(trees.only(0).values):
+            self._compressed = []
         self._offsets += (start + trees.offsets[1:]).tolist()
         stop = self._offsets[-1]
         if stop > len(self._nodes):
@@ -107,30 +107,32 @@ class TreeCollector:
             capacity = self._n_nodes or int(1.05 * stop * growth)
             if start == 0:  # unlike resize, this touches no page
                 self._nodes = np.empty(capacity, NODE)
-                n_rows = capacity if self._squeezed is None else 0
+                n_rows = capacity if self._compressed is None else 0
                 self._values = np.empty((n_rows, trees.n_outputs, trees.n_classes))
             else:
                 self._resize(capacity)
         # As bytes: NumPy copies records field by field.
         self._nodes[start:stop].view(np.uint8)[:] = trees.nodes.view(np.uint8)
-        if self._squeezed is None:
+        if self._compressed is None:
             self._values[start:stop] = trees.values
         elif isinstance(trees.stored_values, SparseValues):
-            self._squeezed += trees.stored_values.trees
+            self._compressed += trees.stored_values.trees
         else:
-            self._squeezed += (Squeezed.of(trees.only(at).values) for at in range(len(trees)))
+            self._compressed += (
+                CompressedTree.of(trees.only(at).values) for at in range(len(trees))
+            )
 
     def finish(self) -> Trees:
         self._resize(self._offsets[-1])
         values: NodeValues = self._values
-        if self._squeezed is not None:
+        if self._compressed is not None:
             shape = len(self._nodes), *self._values.shape[1:]
-            values = SparseValues(self._squeezed, self._offsets, shape)
+            values = SparseValues(self._compressed, self._offsets, shape)
         return Trees(self._nodes, values, np.array(self._offsets, dtype=np.int64))
 
     def _resize(self, capacity: int) -> None:
         self._nodes.resize(capacity, refcheck=False)
-        if self._squeezed is None:
+        if self._compressed is None:
             self._values.resize((capacity, *self._values.shape[1:]), refcheck=False)
 
 

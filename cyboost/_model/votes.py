@@ -12,30 +12,30 @@ from cyboost._types import Floats
 
 
 @dataclass(frozen=True)
-class Ballot:
-    """How members vote. With two classes a vote is one number: the second's lead over the first."""
+class Voting:
+    """How base estimators vote. With two classes a vote is one number: the second's lead."""
 
     n_classes: int
-    real: bool  # SAMME.R: the centred logarithms of a leaf's class shares, not 1 for its likeliest
+    real: bool  # SAMME.R: the centred logarithms of a leaf's probabilities, not 1 for its likeliest
 
-    def by_class(self, shares: Floats) -> Floats:
+    def by_class(self, proba: Floats) -> Floats:
         if self.real:
-            logarithms = np.log(np.maximum(shares, np.finfo(np.float64).eps))
+            logarithms = np.log(np.maximum(proba, np.finfo(np.float64).eps))
             centred: Floats = logarithms - logarithms.mean(1, keepdims=True)
             return centred
-        votes = np.zeros(shares.shape)
-        votes[np.arange(len(shares)), shares.argmax(1)] = 1
+        votes = np.zeros(proba.shape)
+        votes[np.arange(len(proba)), proba.argmax(1)] = 1
         return votes
 
-    def votes(self, shares: Floats) -> Floats:
-        votes = self.by_class(shares)
+    def votes(self, proba: Floats) -> Floats:
+        votes = self.by_class(proba)
         return votes[:, 1:] - votes[:, :1] if self.n_classes == 2 else votes
 
     def node_votes(self, trees: Trees, tree_weights: Floats) -> NodeValues:
         """Each node's vote, times its tree's weight."""
         if isinstance(trees.stored_values, SparseValues) and not self.real:
             return trees.stored_values.map_trees(
-                lambda tree, shares: self.votes(shares[:, 0]) * tree_weights[tree]
+                lambda tree, proba: self.votes(proba[:, 0]) * tree_weights[tree]
             )
         weights = np.repeat(tree_weights[: len(trees)], np.diff(trees.offsets))
         return self.votes(trees.values[:, 0]) * weights[:, None]
@@ -49,8 +49,8 @@ class Ballot:
         if n <= 2:
             decision = sums / total_weight * ((n - 1) * (1 if self.real else 2))
             return decision[:, 0] if n == 2 else decision
-        shares = sums / total_weight
-        return (n - 1) * shares if self.real else (n * shares - 1) / (n - 1)
+        proba = sums / total_weight
+        return (n - 1) * proba if self.real else (n * proba - 1) / (n - 1)
 
     def sklearn_scale(self, total_weight: float) -> float:
         """The factor at which `log_proba` gives scikit-learn's probabilities."""

@@ -95,7 +95,7 @@ class Grower:
         if monotonic is not None:
             # The kernel constrains the first class's probability; users mean the second's.
             monotonic = monotonic * np.int8(-1 if target.n_classes else 1)
-        self.board = workers.crew(_useful_threads(X, rules)) if one_at_a_time else None
+        self.pool_state = workers.spin_pool(_useful_threads(X, rules)) if one_at_a_time else None
         self._new_builder = partial(
             builder.TreeBuilder,
             matrix,
@@ -104,7 +104,7 @@ class Grower:
             monotonic=monotonic,
             node_dtype=NODE,
             checkpoint=workers.checkpoint,
-            pool_state=self.board,
+            pool_state=self.pool_state,
             exhaustive=exhaustive,
         )
         self._per_thread = threading.local()

@@ -36,7 +36,9 @@ class RankedMatrix:
 def rank_columns(X: Matrix, workers: Workers) -> tuple[Indices, Indices]:
     """Return the ranks of a dense X, of shape (features, rows), and a table of their ranges."""
     ranks, fields = np.empty(X.shape[::-1], np.int32), rank_encode.new_fields(X.shape[1])
-    workers.share(partial(rank_encode.rank_dense, X, ranks, fields, workers.checkpoint), X.shape[1])
+    workers.map_slices(
+        partial(rank_encode.rank_dense, X, ranks, fields, workers.checkpoint), X.shape[1]
+    )
     return ranks, fields
 
 
@@ -45,11 +47,13 @@ def rank_matrix(X: Matrix, workers: Workers, tight: bool) -> RankedMatrix:
     if isinstance(X, np.ndarray):
         ranks, fields = rank_columns(X, workers)
         packed = rank_encode.lay_out(fields, len(X), tight)
-        workers.share(partial(rank_encode.pack, ranks, fields, packed, workers.checkpoint), len(X))
+        workers.map_slices(
+            partial(rank_encode.pack, ranks, fields, packed, workers.checkpoint), len(X)
+        )
         return RankedMatrix(X, packed=packed, fields=fields)
     entries, zeros = np.empty(X.nnz, np.int32), np.empty(X.shape[1], np.int32)
     rank_features = partial(rank_encode.rank_sparse, X, entries, zeros, workers.checkpoint)
-    workers.share(rank_features, X.shape[1])
+    workers.map_slices(rank_features, X.shape[1])
     return RankedMatrix(X, entry_ranks=entries, zero_ranks=zeros)
 
 

@@ -23,7 +23,7 @@ class Generator(Protocol):
 
 
 class _SharedGenerator:
-    """Draws from the RandomState itself, which other threads and members may draw from too."""
+    """Draws from the RandomState itself, which other threads and estimators may draw from too."""
 
     def __init__(self, source: RandomState) -> None:
         self._source = source

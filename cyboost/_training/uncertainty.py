@@ -6,7 +6,7 @@ from cyboost._kernels.predict import leaf_quantiles
 from cyboost._model.intervals import Calibration, Units, mean_and_spread
 from cyboost._model.quantiles import LeafTargets
 from cyboost._threads import Workers
-from cyboost._training.replay import Replay
+from cyboost._training.out_of_bag import OutOfBag
 from cyboost._types import Floats, Indices
 
 # Trees can agree by chance, so one of these multiples of the typical spread is added to each.
@@ -14,48 +14,54 @@ FLOORS = 2.0 ** np.arange(-5, 2)
 MIN_POINT_MASS = 0.02  # the fraction of the rows that must share a target
 
 
-def collect_targets(replay: Replay) -> LeafTargets:
+def collect_targets(out_of_bag: OutOfBag) -> LeafTargets:
     """Each leaf's own rows, with the weights that they had when the tree was grown."""
-    y = replay.data.target.values.ravel()
-    counted, ranks = replay.bootstrap.has_weight(), np.zeros(len(y), np.int32)
+    y = out_of_bag.data.target.values.ravel()
+    counted, ranks = out_of_bag.bootstrap.has_weight(), np.zeros(len(y), np.int32)
     values, ranks[counted] = np.unique(y[counted], return_inverse=True)
-    n_nodes = np.diff(replay.trees.offsets)
+    n_nodes = np.diff(out_of_bag.trees.offsets)
 
     def group(tree: int) -> tuple[Indices, Indices, Floats]:
-        weights = replay.bootstrap.tree_weights(replay.seeds[tree])
+        weights = out_of_bag.bootstrap.tree_weights(out_of_bag.seeds[tree])
         weights = np.ones(len(y)) if weights is None else weights
         rows = np.flatnonzero(weights > 0)
-        leaves = replay.leaves(tree, replay.data.X, rows.astype(np.int32))
+        leaves = out_of_bag.leaves(tree, out_of_bag.data.X, rows.astype(np.int32))
         return leaf_quantiles.group_by_leaf(leaves, ranks[rows], weights[rows], n_nodes[tree])
 
-    with Workers(replay.n_threads) as workers:
-        sizes, leaf_ranks, shares = zip(*workers.map(group, range(len(n_nodes))), strict=True)
+    with Workers(out_of_bag.n_threads) as workers:
+        sizes, leaf_ranks, fractions = zip(*workers.map(group, range(len(n_nodes))), strict=True)
     starts = np.concatenate([[0], *sizes], dtype=np.int64)
     np.cumsum(starts, out=starts)
-    return LeafTargets(values, starts, np.concatenate(leaf_ranks), np.concatenate(shares))
+    return LeafTargets(values, starts, np.concatenate(leaf_ranks), np.concatenate(fractions))
 
 
-def calibrate(replay: Replay, targets: LeafTargets) -> Calibration | None:
+def calibrate(out_of_bag: OutOfBag, targets: LeafTargets) -> Calibration | None:
     """Score each row that has weight with the trees that left it out. None if there is no such."""
-    if replay.bootstrap.n_draws is None:
+    if out_of_bag.bootstrap.n_draws is None:
         return None
-    units, counted, n_trees = Units(targets), replay.bootstrap.has_weight(), len(replay.trees)
-    y = units.standardise(replay.data.target.values[counted, 0])
+    units, counted, n_trees = (
+        Units(targets),
+        out_of_bag.bootstrap.has_weight(),
+        len(out_of_bag.trees),
+    )
+    y = units.standardise(out_of_bag.data.target.values[counted, 0])
     halves = np.stack(
         [
-            replay.out_of_bag_sums(units.leaf_moments, replay.known_trees[first::2])[0][counted]
+            out_of_bag.out_of_bag_sums(units.leaf_moments, out_of_bag.known_trees[first::2])[0][
+                counted
+            ]
             for first in (0, 1)
         ]
     )
-    whole = _OutOfBag(halves.sum(axis=0), y)
+    whole = _Errors(halves.sum(axis=0), y)
     if not len(whole.means):
         return None
-    halved = _OutOfBag(np.concatenate(halves), np.tile(y, 2))
+    halved = _Errors(np.concatenate(halves), np.tile(y, 2))
     floor = whole.choose_floor()
     # The error that comes of having few trees goes as one over their number.
     ahead, behind = whole.sparseness - 1 / n_trees, halved.sparseness - whole.sparseness
     order = np.argsort(whole.means, kind="stable")
-    values, counts = np.unique(replay.data.target.values[counted, 0], return_counts=True)
+    values, counts = np.unique(out_of_bag.data.target.values[counted, 0], return_counts=True)
     return Calibration(
         means=whole.means[order],
         scores=whole.scores(floor)[order],
@@ -66,7 +72,7 @@ def calibrate(replay: Replay, targets: LeafTargets) -> Calibration | None:
     )
 
 
-class _OutOfBag:
+class _Errors:
     """The rows that some tree left out, from the sums of their leaves' moments."""
 
     def __init__(self, moments: Floats, y: Floats) -> None:

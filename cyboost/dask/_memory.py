@@ -14,9 +14,9 @@ from cyboost._training.grower import Rules
 from cyboost._training.row_sampler import MAX_DRAWS
 from cyboost.dask._survey import Population
 
-_USABLE_SHARE = 0.75  # a worker pauses at 80% of its limit
+_USABLE_FRACTION = 0.75  # a worker pauses at 80% of its limit
 _LIBRARIES = 250_000_000  # bytes of a process that has loaded pandas, pyarrow and scikit-learn
-_LEAST_SHARE = 0.1
+_MIN_FRACTION = 0.1
 _BYTES_PER_DRAW = 16  # its place on the way out, and its row on the way back
 _GROWING_COPIES = 5  # of a tree's rows: gathered, joined, ranked, and two in the grower
 _GROWING_BYTES_PER_ROW = 100
@@ -37,7 +37,7 @@ class Capacity:
             found = client.scheduler_info(n_workers=-1)["workers"].values()
             workers = [(each["memory_limit"] or MEMORY_LIMIT, each["nthreads"]) for each in found]
         rooms = [
-            max(_USABLE_SHARE * limit - _LIBRARIES, _LEAST_SHARE * limit) / n_threads
+            max(_USABLE_FRACTION * limit - _LIBRARIES, _MIN_FRACTION * limit) / n_threads
             for limit, n_threads in workers
         ]
         return cls(sum(n_threads for _, n_threads in workers), int(min(rooms)))
@@ -62,12 +62,12 @@ class Footprint:
         own_rows = min(n_draws or self._n_rows, self._n_rows)
         pieces = min(n_trees * own_rows, self._n_rows) * self._row
         draws = n_trees * (n_draws or 0) * _BYTES_PER_DRAW
-        trees = n_trees * 2 * self._most_leaves(own_rows) * self._node
+        trees = n_trees * 2 * self._max_leaves(own_rows) * self._node
         growing = own_rows * (_GROWING_COPIES * self._row + _GROWING_BYTES_PER_ROW)
         # Pieces and trees are each held twice for a while: as they travel, or as they are joined.
         return int(2 * pieces + draws + 2 * trees + growing)
 
-    def _most_leaves(self, n_rows: int) -> int:
+    def _max_leaves(self, n_rows: int) -> int:
         rules = self._rules
         by_depth = 2 ** min(rules.max_depth or 63, 63)
         return min(n_rows // rules.min_samples_leaf + 1, by_depth, rules.max_leaf_nodes or n_rows)

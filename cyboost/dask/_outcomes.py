@@ -121,6 +121,6 @@ class Outcomes:
 
 def _mix(means: Floats, variances: Floats | float, weights: Floats) -> tuple[Floats, Floats]:
     """The mean and variance of groups taken together."""
-    shares = weights[:, None] / (weights.sum() or 1)
-    mean = (shares * means).sum(axis=0)
-    return mean, (shares * (variances + (means - mean) ** 2)).sum(axis=0)
+    fractions = weights[:, None] / (weights.sum() or 1)
+    mean = (fractions * means).sum(axis=0)
+    return mean, (fractions * (variances + (means - mean) ** 2)).sum(axis=0)

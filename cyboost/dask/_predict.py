@@ -78,11 +78,11 @@ def predict_proba(model: Any, X: Any) -> Any:
     if not hasattr(model, "predict_proba"):
         raise TypeError(f"{type(model).__name__} gives no probabilities. Use cyboost.dask.predict.")
     X = align_columns(model, as_row_blocks(X))
-    shares = partial(_map_rows, constant(copy(model)), X, "predict_proba")
+    map_proba = partial(_map_rows, constant(copy(model)), X, "predict_proba")
     if getattr(model, "n_outputs_", 1) == 1:
-        return shares(np.empty((0, len(model.classes_))), model.classes_)
+        return map_proba(np.empty((0, len(model.classes_))), model.classes_)
     return [
-        shares(np.empty((0, len(labels))), labels, itemgetter(output))
+        map_proba(np.empty((0, len(labels))), labels, itemgetter(output))
         for output, labels in enumerate(model.classes_)
     ]
 

@@ -62,7 +62,7 @@ def test_a_warm_start_refuses_what_it_cannot_continue():
         model.fit(X_CANCER, Y_CANCER + 1)
     with pytest.raises(ValueError, match="cannot be less"):
         model.set_params(n_estimators=4).fit(X_CANCER, Y_CANCER)
-    with pytest.raises(ValueError, match="members must stay"):
+    with pytest.raises(ValueError, match="base estimators must stay"):
         model.set_params(n_estimators=6, native=False).fit(X_CANCER, Y_CANCER)
     assert_array_equal(model.decision_function(X_CANCER), before)
 
@@ -71,7 +71,7 @@ def test_a_warm_start_refuses_what_it_cannot_continue():
 def test_a_warm_start_refuses_to_grow_the_same_member_in_another_way(native):
     model = AdaBoostClassifier(DecisionStump(), n_estimators=2, warm_start=True, native=native)
     model.fit(X_CANCER, Y_CANCER).set_params(n_estimators=3, native=not native)
-    with pytest.raises(ValueError, match="members must stay"):
+    with pytest.raises(ValueError, match="base estimators must stay"):
         model.fit(X_CANCER, Y_CANCER)
 
 

@@ -174,7 +174,7 @@ def test_inputs_and_outputs():
 def test_what_is_refused():
     with pytest.raises(NotFittedError):
         cb.to_onnx(cb.DecisionStump())
-    with pytest.raises(ValueError, match="foreign"):
+    with pytest.raises(ValueError, match="external"):
         cb.to_onnx(make("AdaBoostRegressor", native=False).fit(*make_rows("plain")))
     X = pd.DataFrame({"code": pd.Categorical([7, "7"])})
     with pytest.raises(ValueError, match=r"'code'.*spelled alike"):

@@ -227,7 +227,7 @@ def test_only_pickle_carries_code(model, reason, path):
 
 
 def test_what_could_not_be_loaded_is_not_saved(path):
-    with pytest.raises(ValueError, match="estimator: it is a foreign estimator"):
+    with pytest.raises(ValueError, match="estimator: it is an external estimator"):
         cb.save(cb.AdaBoostRegressor(LinearRegression()), path)
     with pytest.raises(TypeError, match="from_sklearn"):
         cb.save(sklearn.ensemble.RandomForestRegressor(), path)

@@ -12,9 +12,9 @@ pytestmark = pytest.mark.parametrize("n_rows", [1, 63, 64, 65, 1000, 8192, 33_00
 
 
 @pytest.fixture(params=[1, 3], ids=["alone", "crew"])
-def board(request):
+def pool_state(request):
     with Workers(request.param) as workers:
-        yield workers.crew(request.param)
+        yield workers.spin_pool(request.param)
 
 
 @pytest.fixture
@@ -23,21 +23,21 @@ def rng(n_rows):
 
 
 @pytest.mark.parametrize("n_nodes", [3, 5])
-def test_mistakes_and_their_reweighting(board, rng, n_rows, n_nodes):
+def test_mistakes_and_their_reweighting(pool_state, rng, n_rows, n_nodes):
     weights, factors = random_weights(rng, n_rows), rng.random((n_nodes, 3))
     labels, leaves = rng.integers(0, [[3], [n_nodes]], (2, n_rows), np.int32)
     votes = rng.integers(0, 3, n_nodes, np.int32)
     wrong = votes[leaves] != labels
     mistakes = np.empty(n_rows, np.int32)
-    found = reweight.weigh_mistakes(board, weights, labels, leaves, votes, mistakes)
+    found = reweight.weigh_mistakes(pool_state, weights, labels, leaves, votes, mistakes)
     assert found == pytest.approx((weights @ wrong, weights.sum(), wrong.sum()), rel=1e-14)
     expected = weights * np.where(wrong, 3, 0.1)
-    assert reweight.scale_by_mistake(board, weights, mistakes, 3, 0.1) == pytest.approx(
+    assert reweight.scale_by_mistake(pool_state, weights, mistakes, 3, 0.1) == pytest.approx(
         expected.sum()
     )
     assert_array_equal(weights, expected)
     expected = weights * factors[leaves, labels]
-    assert reweight.scale_by_leaf(board, weights, labels, leaves, factors) == pytest.approx(
+    assert reweight.scale_by_leaf(pool_state, weights, labels, leaves, factors) == pytest.approx(
         expected.sum()
     )
     assert_array_equal(weights, expected)
@@ -45,22 +45,24 @@ def test_mistakes_and_their_reweighting(board, rng, n_rows, n_nodes):
 
 @pytest.mark.parametrize("loss", ["linear", "square", "exponential"])
 @pytest.mark.parametrize("rate", [0.01, 1, 600])
-def test_losses_and_their_reweighting(board, rng, n_rows, loss, rate):
+def test_losses_and_their_reweighting(pool_state, rng, n_rows, loss, rate):
     weights, y, predictions = random_weights(rng, n_rows), rng.normal(size=n_rows), rng.random(5)
     leaves, losses = rng.integers(0, 5, n_rows, np.int32), np.empty(n_rows)
     share = np.abs(predictions[leaves] - y) * (weights > 0)
     share /= share.max()
     expected = {"linear": share, "square": share**2, "exponential": 1 - np.exp(-share)}[loss]
-    found = reweight.weigh_losses(board, weights, y, leaves, predictions, loss, losses)
+    found = reweight.weigh_losses(pool_state, weights, y, leaves, predictions, loss, losses)
     assert_allclose(losses, expected, atol=1e-15)
     assert found == pytest.approx((weights @ expected, weights.sum()), rel=1e-13)
     expected = weights * np.exp(-rate * (1 - losses))
-    assert reweight.scale_by_loss(board, weights, losses, rate) == pytest.approx(expected.sum())
+    assert reweight.scale_by_loss(pool_state, weights, losses, rate) == pytest.approx(
+        expected.sum()
+    )
     assert_allclose(weights, expected, rtol=1e-15)
 
 
-def test_only_a_weight_of_zero_is_ever_zero(board, n_rows):
+def test_only_a_weight_of_zero_is_ever_zero(pool_state, n_rows):
     weights = np.resize([1e-200, 0], n_rows)
-    reweight.scale_by_loss(board, weights, np.zeros(n_rows), 1e6)
-    reweight.raise_to_floor(board, weights, 1, 2)
+    reweight.scale_by_loss(pool_state, weights, np.zeros(n_rows), 1e6)
+    reweight.raise_to_floor(pool_state, weights, 1, 2)
     assert_array_equal(weights, np.resize([2 * np.finfo(float).eps, 0], n_rows))

@@ -18,8 +18,8 @@ from split_oracle import (
 
 from cyboost._data.targets import Target
 from cyboost._threads import Workers
-from cyboost._training import stumps
-from cyboost._training.row_weights import RowWeights
+from cyboost._training.adaboost import stumps
+from cyboost._training.adaboost.row_weights import RowWeights
 
 
 @pytest.mark.parametrize("gini", [True, False])

@@ -6,7 +6,7 @@ from fingerprints import portable_boosting
 from scipy.sparse import csr_array
 
 import cyboost as cb
-from cyboost._training import stumps
+from cyboost._training.adaboost import stumps
 
 COUNTS = ["weights_changed", "bins_bounded", "rows_scanned", "splits_evaluated", "passes"]
 # The counts with AVX2. Narrower vectors group the features differently, which moves them a little.

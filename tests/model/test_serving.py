@@ -36,7 +36,7 @@ def case(shape, dtype, width=1):
 
 
 def path_of(predictor, X):
-    return predictor.engine_for(X).describe_path(len(X))
+    return predictor.predictor_for(X).describe_path(len(X))
 
 
 def check_batches(predictor, X, expected):

@@ -10,7 +10,7 @@ from sklearn.datasets import make_blobs
 
 import cyboost as cb
 from cyboost._model import sparse_values
-from cyboost._model.sparse_values import SparseValues, Squeezed
+from cyboost._model.sparse_values import CompressedTree, SparseValues
 
 X, labels = make_blobs(700, 5, centers=23, cluster_std=4, random_state=0)
 
@@ -21,7 +21,7 @@ def test_any_run_of_trees_comes_back(sizes, density):
     rng = np.random.default_rng(0)
     values = rng.normal(size=(sum(sizes), 2, 3)) * (rng.random((sum(sizes), 2, 3)) < density)
     offsets = np.cumsum([0, *sizes]).tolist()
-    trees = [Squeezed.of(part) for part in np.split(values, offsets[1:-1])]
+    trees = [CompressedTree.of(part) for part in np.split(values, offsets[1:-1])]
     stored = SparseValues(trees, offsets, values.shape)
     for first, start in enumerate(offsets):
         for stop in offsets[first:]:

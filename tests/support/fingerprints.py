@@ -28,7 +28,7 @@ from sklearn.base import clone, is_classifier
 
 import cyboost as cb
 from cyboost._model import votes
-from cyboost._training import algorithms
+from cyboost._training.adaboost import algorithms
 
 GOLDEN = Path(__file__).with_suffix(".json")
 TREE_FIELDS = (

@@ -6,7 +6,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 from seeds import seeds
 
-from cyboost._training.log_loss import LogLoss
+from cyboost._training.adaboost.log_loss import LogLoss
 
 
 def draw(seed, n_rows, n_classes):

@@ -50,8 +50,8 @@ def median_of_leaves(graph: Graph, X: str, is_wide: bool, trees: Trees, weights:
     values = trees.values[trees.nodes["left"] == NO_CHILD, 0, 0]
     table, ranks = np.unique(values, return_inverse=True)
     found, n_trees = _find_codes(graph, X, is_wide, trees, ranks), len(trees)
-    ascending, members = graph.add_several("TopK", 2, found, [n_trees], axis=1, largest=0)
-    reached = graph.add("CumSum", graph.add("Gather", weights[:n_trees], members), np.int64(1))
+    ascending, order = graph.add_several("TopK", 2, found, [n_trees], axis=1, largest=0)
+    reached = graph.add("CumSum", graph.add("Gather", weights[:n_trees], order), np.int64(1))
     half = graph.add("Mul", graph.columns(reached, n_trees - 1, n_trees), 0.5)
     n_short = graph.add("ReduceSum", graph.cast(graph.add("Less", reached, half), np.int64), [1])
     return graph.add("Gather", table, graph.add("GatherElements", ascending, n_short, axis=1))

@@ -1,10 +1,10 @@
-from cyboost._types import Board, Floats, Indices
+from cyboost._types import Floats, Indices, PoolState
 
 def raise_to_floor(
-    pool_state: Board | None, weights: Floats, total: float, factor: float
+    pool_state: PoolState | None, weights: Floats, total: float, factor: float
 ) -> None: ...
 def weigh_mistakes(
-    pool_state: Board | None,
+    pool_state: PoolState | None,
     weights: Floats,
     labels: Indices,
     leaves: Indices,
@@ -12,13 +12,13 @@ def weigh_mistakes(
     mistakes: Indices,
 ) -> tuple[float, float, int]: ...
 def scale_by_mistake(
-    pool_state: Board | None, weights: Floats, mistakes: Indices, wrong: float, right: float
+    pool_state: PoolState | None, weights: Floats, mistakes: Indices, wrong: float, right: float
 ) -> float: ...
 def scale_by_leaf(
-    pool_state: Board | None, weights: Floats, labels: Indices, leaves: Indices, factors: Floats
+    pool_state: PoolState | None, weights: Floats, labels: Indices, leaves: Indices, factors: Floats
 ) -> float: ...
 def weigh_losses(
-    pool_state: Board | None,
+    pool_state: PoolState | None,
     weights: Floats,
     y: Floats,
     leaves: Indices,
@@ -27,5 +27,5 @@ def weigh_losses(
     losses: Floats,
 ) -> tuple[float, float]: ...
 def scale_by_loss(
-    pool_state: Board | None, weights: Floats, losses: Floats, rate: float
+    pool_state: PoolState | None, weights: Floats, losses: Floats, rate: float
 ) -> float: ...

@@ -1,14 +1,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from cyboost._types import Board, Indices, Matrix, Nodes
+from cyboost._types import Indices, Matrix, Nodes, PoolState
 
 def find_leaves(
     nodes: Nodes,
     X: Matrix,
     out: Indices,
     rows: Indices | None = None,
-    pool_state: Board | None = None,
+    pool_state: PoolState | None = None,
 ) -> None: ...
 def trace_ancestry(nodes: Nodes, out: Indices) -> None: ...
 def list_paths(

@@ -4,7 +4,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cyboost._types import Board, Floats, Indices, Nodes
+from cyboost._types import Floats, Indices, Nodes, PoolState
 
 IS_DEBUG_BUILD: bool
 
@@ -21,7 +21,7 @@ class TreeBuilder:
         monotonic: NDArray[np.int8] | None,
         node_dtype: np.dtype[np.void],
         checkpoint: Callable[[], None],
-        pool_state: Board | None,
+        pool_state: PoolState | None,
         exhaustive: bool,
     ) -> None: ...
     def grow(

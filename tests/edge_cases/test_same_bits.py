@@ -13,7 +13,7 @@ from fingerprints import CASES, fingerprint, unfrozen_fingerprint
 from cyboost._kernels import SIMD
 from cyboost._model import paths
 from cyboost._threads import Workers
-from cyboost._training import stumps
+from cyboost._training.adaboost import stumps
 
 GOLDEN = json.loads(fingerprints.GOLDEN.read_text())
 THREADED = [name for name, case in CASES.items() if hasattr(case.model, "n_jobs")]
@@ -52,7 +52,7 @@ def test_several_threads(name, n_jobs):
 @pytest.mark.parametrize("n_jobs", [2, 7])
 @pytest.mark.parametrize("name", [name for name in THREADED if name.startswith("threads")])
 def test_rounds_of_boosting_that_threads_share(name, n_jobs, monkeypatch):
-    pools, start_pool = [], Workers.crew
+    pools, start_pool = [], Workers.spin_pool
 
     def spy(*arguments):
         pools.append(start_pool(*arguments))

@@ -6,18 +6,18 @@ import sys
 import numpy as np
 
 from cyboost._kernels.adaboost import reweight
-from cyboost._types import Board, Floats
+from cyboost._types import Floats, PoolState
 
 # The total may drift this many powers of two from 1. Not normalising leaves most weights the
 # same to the bit from one round to the next, which the stump search turns into speed.
-MOST_DRIFT = 64
+MAX_DRIFT = 64
 
 
 class RowWeights:
     """Non-negative `values` and their `total`. Only their ratios mean anything."""
 
     def __init__(self, weights: Floats | None, n_rows: int) -> None:
-        self.board: Board | None = None  # of a crew to share the passes over them
+        self.pool_state: PoolState | None = None  # of a spin pool to share the passes over them
         self.values = np.ones(n_rows)
         if weights is not None:
             # A power of two is exact, so weights that tie on paper still do.
@@ -25,11 +25,11 @@ class RowWeights:
             self.values[(self.values == 0) & (weights > 0)] = sys.float_info.min
         self.total = float(self.values.sum())
 
-    def settle(self) -> None:
+    def apply_floor(self) -> None:
         """Before a round: raise weights that have all but vanished, as scikit-learn does."""
         drift = math.frexp(self.total)[1]
-        factor = math.ldexp(1, -drift) if abs(drift) > MOST_DRIFT else 1.0
-        reweight.raise_to_floor(self.board, self.values, self.total, factor)
+        factor = math.ldexp(1, -drift) if abs(drift) > MAX_DRIFT else 1.0
+        reweight.raise_to_floor(self.pool_state, self.values, self.total, factor)
         self.total *= factor
 
     def normalise(self) -> None:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from cyboost._data.training_set import TrainingSet
-from cyboost._model.votes import Ballot
-from cyboost._training.log_loss import N_DOUBTS, LogLoss, Minimum
+from cyboost._model.votes import Voting
+from cyboost._training.adaboost.log_loss import N_DOUBTS, LogLoss, Minimum
 from cyboost._types import Floats
 
 MIN_PATIENCE = 50
@@ -74,9 +74,9 @@ class HeldOutLoss:
         return -self.minimise(sums).loss
 
 
-def accuracy(rows: TrainingSet, ballot: Ballot) -> Score:
+def accuracy(rows: TrainingSet, voting: Voting) -> Score:
     labels = rows.target.values[:, 0]
-    return lambda sums: float(np.average(ballot.winners(sums) == labels, weights=rows.weights))
+    return lambda sums: float(np.average(voting.winners(sums) == labels, weights=rows.weights))
 
 
 def squared_error(rows: TrainingSet) -> tuple[Score, float]:

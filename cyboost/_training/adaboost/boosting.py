@@ -8,19 +8,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cyboost._model.trees import Trees, join_trees
-from cyboost._training.algorithms import Algorithm
-from cyboost._training.early_stopping import EarlyStopping
-from cyboost._training.learners import Learner
-from cyboost._training.row_weights import RowWeights
+from cyboost._training.adaboost.algorithms import Algorithm
+from cyboost._training.adaboost.early_stopping import EarlyStopping
+from cyboost._training.adaboost.learners import Learner
+from cyboost._training.adaboost.row_weights import RowWeights
 from cyboost._training.seeds import Generator
 from cyboost._types import Floats
 
-HEAVIEST_MEMBER = 1e100  # keeps sums of votes finite at any learning rate
+MAX_ESTIMATOR_WEIGHT = 1e100  # keeps sums of votes finite at any learning rate
 OVERFLOW = math.log(sys.float_info.max)
 
 
 class Round(NamedTuple):
-    member: Any
+    base_estimator: Any
     seeds: list[int]
     weight: float
     error: float
@@ -35,10 +35,10 @@ class Boosting:
         self.learner = learner
         self._algorithm = algorithm
         self._weights = weights
-        weights.board = learner.board
-        self.members: list[Any] = []
+        weights.pool_state = learner.pool_state
+        self.estimators: list[Any] = []
         self.seeds: list[list[int]] = []
-        self.member_weights = np.zeros(n_rounds)
+        self.estimator_weights = np.zeros(n_rounds)
         self.errors = np.ones(n_rounds)
         self.scores: Floats | None = None  # of the held-out rows, after each round that was run
         self._joined: Trees | None = None
@@ -54,26 +54,26 @@ class Boosting:
         stopping: EarlyStopping | None,
     ) -> None:
         """Boost, first replaying the `earlier` rounds, which puts weights and generator back."""
-        members = self._rounds(generator, advance, earlier)
+        estimators = self._rounds(generator, advance, earlier)
         if stopping is None:
-            for _ in members:
+            for _ in estimators:
                 pass
         else:
-            self._stop_early(members, stopping, len(earlier))
+            self._stop_early(estimators, stopping, len(earlier))
 
     def join_trees(self) -> Trees:
-        """The members so far, end to end, if the engine grew them."""
-        if self._joined is None or len(self._joined) != len(self.members):
-            self._joined = join_trees(self.members)
+        """The base estimators so far, end to end, if the engine grew them."""
+        if self._joined is None or len(self._joined) != len(self.estimators):
+            self._joined = join_trees(self.estimators)
         return self._joined
 
     def count_splits(self) -> float:
-        """Of all the members together. Members that are not trees may be as flexible as any."""
-        if not self.learner.is_foreign:
-            return (len(self.join_trees().nodes) - len(self.members)) // 2
-        trees = (getattr(member, "tree_", None) for member in self.members)
+        """Of all the base estimators together. Those that are not trees count as infinite."""
+        if not self.learner.is_external:
+            return (len(self.join_trees().nodes) - len(self.estimators)) // 2
+        trees = (getattr(base_estimator, "tree_", None) for base_estimator in self.estimators)
         n_nodes: float = sum(getattr(tree, "node_count", math.inf) for tree in trees)
-        return (n_nodes - len(self.members)) / 2
+        return (n_nodes - len(self.estimators)) / 2
 
     def _rounds(
         self,
@@ -83,66 +83,70 @@ class Boosting:
     ) -> Iterator[Any]:
         learner, algorithm, weights = self.learner, self._algorithm, self._weights
         for at in range(len(self.errors)):
-            if learner.is_foreign:
+            if learner.is_external:
                 weights.normalise()
-            weights.settle()
+            weights.apply_floor()
             seeds = learner.draw_seeds(generator)
             uniforms = generator.uniforms(len(weights.values)) if algorithm.resamples else None
             if at < len(earlier):
-                member, seeds = earlier[at].member, earlier[at].seeds
+                base_estimator, seeds = earlier[at].base_estimator, earlier[at].seeds
             else:
-                member = learner.fit(seeds, weights, uniforms)
-            outputs = learner.outputs(member, learner.X)
+                base_estimator = learner.fit(seeds, weights, uniforms)
+            outputs = learner.outputs(base_estimator, learner.X)
             error = algorithm.error(outputs, weights)
             if at < len(earlier):
                 self._admit(at, earlier[at].error)
-                self.member_weights[at] = earlier[at].weight
+                self.estimator_weights[at] = earlier[at].weight
                 step = self._replay_step(earlier[at], error)
             elif self._admit(at, error):
-                step = self.member_weights[at]
+                step = self.estimator_weights[at]
             else:
                 return
-            self.members.append(member)
+            self.estimators.append(base_estimator)
             self.seeds.append(seeds)
             advance(1)
-            yield member
+            yield base_estimator
             if self.stop_reason != "n_estimators":
                 return
             self.divergence += algorithm.reweight(outputs, weights, step)
 
     def _replay_step(self, earlier: Round, error: float) -> float:
-        """How far an earlier member moves the weights, given its `error` on today's rows.
+        """How far an earlier base estimator moves the weights, given its `error` on today's rows.
 
         On rows that it has not seen, its own weight is too large. A few of them would get all the
-        weight, and the next member would outvote the others by fitting just those.
+        weight, and the next base estimator would outvote the others by fitting just those.
         """
         if math.isclose(error, earlier.error, rel_tol=1e-6):
             return earlier.weight
         self.rows_changed = True
         if not 0 < error < self._algorithm.chance:
             return 0.0
-        return min(earlier.weight, self._algorithm.member_weight(error))
+        return min(earlier.weight, self._algorithm.estimator_weight(error))
 
     def _admit(self, at: int, error: float) -> bool:
-        """Give the new member its weight, note any reason to stop, and say if it is kept."""
+        """Give the new base estimator its weight, note any reason to stop, and say if it stays."""
         if error <= 0:
             self.stop_reason = "perfect_fit"
-            self.member_weights[at], self.errors[at] = 1 + self.member_weights.sum(), 0
+            self.estimator_weights[at], self.errors[at] = 1 + self.estimator_weights.sum(), 0
         elif error >= self._algorithm.chance:
             self.stop_reason = "no_better_than_chance"
-            return at == 0  # with no weight, but a model needs a member
+            return at == 0  # with no weight, but a model needs a base estimator
         else:
-            weight = min(self._algorithm.member_weight(error), HEAVIEST_MEMBER)
-            self.member_weights[at], self.errors[at] = weight, error
-            if self.member_weights[at] + math.log(error) >= OVERFLOW - 1:
+            weight = min(self._algorithm.estimator_weight(error), MAX_ESTIMATOR_WEIGHT)
+            self.estimator_weights[at], self.errors[at] = weight, error
+            if self.estimator_weights[at] + math.log(error) >= OVERFLOW - 1:
                 self.stop_reason = "diverged"
         return True
 
-    def _stop_early(self, members: Iterator[Any], stopping: EarlyStopping, n_earlier: int) -> None:
-        outputs = (self.learner.outputs(member, stopping.X) for member in members)
-        stages = self._algorithm.staged(outputs, self.member_weights)
+    def _stop_early(
+        self, estimators: Iterator[Any], stopping: EarlyStopping, n_earlier: int
+    ) -> None:
+        outputs = (
+            self.learner.outputs(base_estimator, stopping.X) for base_estimator in estimators
+        )
+        stages = self._algorithm.staged(outputs, self.estimator_weights)
         self.scores, n_kept = stopping.watch(stages, n_earlier)
-        if n_kept < len(self.members):
+        if n_kept < len(self.estimators):
             self.stop_reason = "early_stopping"
-        del self.members[n_kept:], self.seeds[n_kept:]
-        self.member_weights[n_kept:], self.errors[n_kept:] = 0, 1
+        del self.estimators[n_kept:], self.seeds[n_kept:]
+        self.estimator_weights[n_kept:], self.errors[n_kept:] = 0, 1

@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike, NDArray
 from cyboost._format.expect import expect, expect_array, expect_within
 
 # An array, or {"most": array, "at": positions, "exact": the entries there}.
-Narrowed = NDArray[Any] | dict[str, NDArray[Any]]
+Downcast = NDArray[Any] | dict[str, NDArray[Any]]
 
 _DTYPES = {
     "i": (np.uint8, np.int8, np.uint16, np.int16, np.int32, np.int64),
@@ -18,7 +18,7 @@ _BYTES_PER_EXCEPTION = 16
 _SAMPLE = 4096  # about this many entries choose the dtype; all are then checked against it
 
 
-def narrow(column: NDArray[Any]) -> Narrowed:
+def downcast(column: NDArray[Any]) -> Downcast:
     """Shrink int64 or float64 entries without changing a bit of any."""
     sample = column[:: (len(column) // _SAMPLE) | 1]
 
@@ -41,10 +41,10 @@ def _cast(column: NDArray[Any], dtype: DTypeLike) -> tuple[NDArray[Any], NDArray
     return cast, back.view(np.int64) != column.view(np.int64)
 
 
-class Widener:
+class Upcaster:
     """Checks a narrowed column of a known length, and restores it a part at a time."""
 
-    def __init__(self, stored: Narrowed, name: str, dtype: DTypeLike, length: int) -> None:
+    def __init__(self, stored: Downcast, name: str, dtype: DTypeLike, length: int) -> None:
         self._dtype = np.dtype(dtype)
         self._at = self._exact = np.empty(0, np.int64)
         if isinstance(stored, dict):
@@ -57,7 +57,7 @@ class Widener:
         is_known = self._most.dtype.type in _DTYPES[self._dtype.kind]
         expect(is_known, f"{name} has the dtype {self._most.dtype}")
 
-    def widen(self, start: int, stop: int) -> NDArray[Any]:
+    def upcast(self, start: int, stop: int) -> NDArray[Any]:
         with np.errstate(invalid="ignore"):
             part = np.array(self._most[start:stop], self._dtype)
         if len(self._at):

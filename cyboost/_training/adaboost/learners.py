@@ -1,4 +1,4 @@
-"""What boosting asks of its members, and the three ways of providing them."""
+"""What boosting asks of its base estimators, and the three ways of providing them."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -14,27 +14,27 @@ from cyboost._kernels.random import weighted_resample
 from cyboost._model.paths import leaves_of
 from cyboost._model.trees import Trees
 from cyboost._threads import Workers
+from cyboost._training.adaboost.row_weights import RowWeights
+from cyboost._training.adaboost.stumps import Stumps
 from cyboost._training.grower import Grower, Rules
-from cyboost._training.row_weights import RowWeights
 from cyboost._training.seeds import SEED_LIMIT, Generator, stream_seed
-from cyboost._training.stumps import Stumps
-from cyboost._types import Board, Floats, Indices
+from cyboost._types import Floats, Indices, PoolState
 
 
 class Outputs(NamedTuple):
-    """A member's output for row i is `table[leaves[i]]`: class shares, or one number."""
+    """A base estimator's output for row i is `table[leaves[i]]`: probabilities, or a number."""
 
     leaves: Indices
     table: Floats
 
 
 class Learner(ABC):
-    """Fits members to one training set."""
+    """Fits base estimators to one training set."""
 
-    n_seeds = 1  # that a member takes from the ensemble's generator
+    n_seeds = 1  # that a base estimator takes from the ensemble's generator
     # A learner from outside may turn on the last bit of a weight, so it gets scikit-learn's bits.
-    is_foreign = False
-    board: Board | None = None  # of its crew, which may share the passes over the rows too
+    is_external = False
+    pool_state: PoolState | None = None  # its threads may take on the passes over the rows too
 
     def __init__(self, X: Any) -> None:
         self.X = X
@@ -44,14 +44,16 @@ class Learner(ABC):
 
     @abstractmethod
     def fit(self, seeds: Sequence[int], weights: RowWeights, uniforms: Floats | None) -> Any:
-        """A member fitted under the weights or, given uniforms, to the rows that they draw."""
+        """Fit a base estimator under the weights or, given uniforms, to the rows they draw."""
 
-    def outputs(self, member: Any, X: Any) -> Outputs:
-        return Outputs(leaves_of(member.nodes, X, self.board), member.values[:, 0])
+    def outputs(self, base_estimator: Any, X: Any) -> Outputs:
+        return Outputs(
+            leaves_of(base_estimator.nodes, X, self.pool_state), base_estimator.values[:, 0]
+        )
 
 
 def _by_column(X: Any) -> Any:
-    """Shallow members read a few whole columns each round."""
+    """Shallow base estimators read a few whole columns each round."""
     return np.asfortranarray(X) if isinstance(X, np.ndarray) else X
 
 
@@ -63,7 +65,7 @@ class TreeLearner(Learner):
     ) -> None:
         super().__init__(_by_column(data.X))
         self._grower = Grower(self.X, data.target, rules, workers, one_at_a_time=True)
-        self.board = self._grower.board
+        self.pool_state = self._grower.pool_state
         self._class_factors = class_factors
         self._counts = np.empty(data.X.shape[0])
 
@@ -73,10 +75,10 @@ class TreeLearner(Learner):
             self._counts.fill(0)
             weighted_resample.count_draws(weights.values, uniforms, self._counts)
             return self._grower.grow(self._counts, seed, repeats=True)
-        shares = weights.values / weights.total
+        proba = weights.values / weights.total
         if self._class_factors is not None:
-            shares *= self._class_factors
-        return self._grower.grow(shares, seed)
+            proba *= self._class_factors
+        return self._grower.grow(proba, seed)
 
 
 class StumpLearner(Learner):
@@ -87,7 +89,7 @@ class StumpLearner(Learner):
     ) -> None:
         super().__init__(_by_column(data.X))
         self._stumps = Stumps(self.X, data.target, weights, workers, gini=gini)
-        self.board = self._stumps.board
+        self.pool_state = self._stumps.pool_state
         self._one_hot = one_hot
         self.n_seeds = int(gini)
 
@@ -96,21 +98,25 @@ class StumpLearner(Learner):
         return self._stumps.find(weights, seed=seed, one_hot=self._one_hot)
 
 
-def foreign_outputs(member: Any, X: Any, classes: NDArray[Any] | None, shares: bool) -> Outputs:
-    """With `shares`, a classifier's output is its probabilities; without, its predicted class."""
+def external_outputs(
+    base_estimator: Any, X: Any, classes: NDArray[Any] | None, proba: bool
+) -> Outputs:
+    """With `proba`, a classifier's output is its probabilities; without, its predicted class."""
     X, rows = with_narrow_offsets(X), np.arange(X.shape[0], dtype=np.int32)
     if classes is None:
-        predictions = np.array(member.predict(X), np.float64).reshape(len(rows), 1)
+        predictions = np.array(base_estimator.predict(X), np.float64).reshape(len(rows), 1)
         if not np.isfinite(predictions).all():
-            raise ValueError(f"The estimator {type(member).__name__} predicted NaN or infinity.")
+            raise ValueError(
+                f"The estimator {type(base_estimator).__name__} predicted NaN or infinity."
+            )
         return Outputs(rows, predictions)
-    if shares:
-        return Outputs(rows, np.ascontiguousarray(member.predict_proba(X), np.float64))
-    labels = np.ravel(member.predict(X))
+    if proba:
+        return Outputs(rows, np.ascontiguousarray(base_estimator.predict_proba(X), np.float64))
+    labels = np.ravel(base_estimator.predict(X))
     codes = np.minimum(np.searchsorted(classes, labels), len(classes) - 1)
     if (classes[codes] != labels).any():
         raise ValueError(
-            f"The estimator {type(member).__name__} predicted "
+            f"The estimator {type(base_estimator).__name__} predicted "
             f"{labels[classes[codes] != labels][0]!r}, which is not a label of y. Use a classifier."
         )
     return Outputs(codes.astype(np.int32), np.eye(len(classes)))
@@ -122,15 +128,15 @@ def seed_parameters(estimator: Any) -> list[str]:
     return sorted(name for name in names if name.rpartition("__")[2] == "random_state")
 
 
-class ForeignLearner(Learner):
+class ExternalLearner(Learner):
     """Any scikit-learn estimator, cloned and fitted as given."""
 
-    is_foreign = True
+    is_external = True
 
-    def __init__(self, data: TrainingSet, template: Any, shares: bool) -> None:
+    def __init__(self, data: TrainingSet, template: Any, proba: bool) -> None:
         super().__init__(with_narrow_offsets(data.X))
         self._template = template
-        self._shares = shares
+        self._shares = proba
         self._classes = None if data.target.classes is None else data.target.classes[0]
         y = data.target.values[:, 0]
         self._y = y if self._classes is None else self._classes[y]
@@ -138,14 +144,16 @@ class ForeignLearner(Learner):
         self.n_seeds = len(self._seeded)
 
     def fit(self, seeds: Sequence[int], weights: RowWeights, uniforms: Floats | None) -> Any:
-        member = clone(self._template).set_params(**dict(zip(self._seeded, seeds, strict=True)))
+        base_estimator = clone(self._template).set_params(
+            **dict(zip(self._seeded, seeds, strict=True))
+        )
         if uniforms is None:
-            member.fit(self.X, self._y, sample_weight=weights.values.copy())
+            base_estimator.fit(self.X, self._y, sample_weight=weights.values.copy())
         else:
             rows = np.empty(len(uniforms), np.intp)
             weighted_resample.find_draws(weights.values, uniforms, rows)
-            member.fit(self.X[rows], self._y[rows])
-        return member
+            base_estimator.fit(self.X[rows], self._y[rows])
+        return base_estimator
 
-    def outputs(self, member: Any, X: Any) -> Outputs:
-        return foreign_outputs(member, X, self._classes, self._shares)
+    def outputs(self, base_estimator: Any, X: Any) -> Outputs:
+        return external_outputs(base_estimator, X, self._classes, self._shares)

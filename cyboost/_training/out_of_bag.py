@@ -17,7 +17,7 @@ from cyboost._types import Floats, Indices, Matrix
 
 
 @dataclass(frozen=True, eq=False)
-class Replay:
+class OutOfBag:
     """A forest with its training set, and what it takes to draw each tree's rows again."""
 
     trees: Trees

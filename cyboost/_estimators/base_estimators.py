@@ -19,10 +19,10 @@ from cyboost._estimators.base import Estimator
 from cyboost._estimators.stump import DecisionStump
 from cyboost._estimators.tree_rules import resolve_rules
 from cyboost._threads import Workers
+from cyboost._training.adaboost.learners import Learner, StumpLearner, TreeLearner
+from cyboost._training.adaboost.row_weights import RowWeights
 from cyboost._training.class_weights import weigh_classes
 from cyboost._training.grower import Rules
-from cyboost._training.learners import Learner, StumpLearner, TreeLearner
-from cyboost._training.row_weights import RowWeights
 
 _TWINS = {
     kind.__name__: kind
@@ -48,7 +48,7 @@ def is_plain_tree(estimator: Any) -> bool:
     return kind.__name__ in _TWINS and kind.__module__.startswith(("cyboost.", "sklearn.tree."))
 
 
-def default_member(name: str, native: bool, **parameters: Any) -> Any:
+def default_estimator(name: str, native: bool, **parameters: Any) -> Any:
     return (_TWINS[name] if native else getattr(import_module("sklearn.tree"), name))(**parameters)
 
 
@@ -59,11 +59,11 @@ def categorical_features_of(estimator: Any) -> Any:
 
 
 def choose_template(estimator: Any, booster: Any) -> tuple[Any, bool]:
-    """The unfitted member that `booster` will repeat, and whether the engine grows it."""
+    """The unfitted base estimator that `booster` will repeat, and whether the engine grows it."""
     if not is_plain_tree(estimator):
         return clone(estimator), False
     parameters = deepcopy(estimator.get_params(deep=False))
-    parameters.pop("categorical_features", None)  # the booster encodes X for all its members
+    parameters.pop("categorical_features", None)  # the booster encodes X once, for all rounds
     twin = _TWINS[type(estimator).__name__]()
     on_engine = (
         booster.native
@@ -75,12 +75,12 @@ def choose_template(estimator: Any, booster: Any) -> tuple[Any, bool]:
 
 
 def engine_learner(
-    template: Any, data: TrainingSet, weights: RowWeights, workers: Workers, shares: bool
+    template: Any, data: TrainingSet, weights: RowWeights, workers: Workers, proba: bool
 ) -> Learner:
-    """With `shares`, boosting needs the class shares of each leaf, and not just its class."""
+    """With `proba`, boosting needs the class probabilities of each leaf, and not just its class."""
     template._check_parameters()
     if isinstance(template, DecisionStump):
-        return StumpLearner(data, weights, workers, gini=False, one_hot=not shares)
+        return StumpLearner(data, weights, workers, gini=False, one_hot=not proba)
     rules = resolve_rules(template, data)
     class_factors = weigh_classes(getattr(template, "class_weight", None), data.target, None)
     plain_stump = Rules("gini", "best", 1, 2, 1, 0.0, data.X.shape[1], None, 0.0, 0.0, None)
@@ -90,7 +90,7 @@ def engine_learner(
 
 
 def read_as_given(X: Any, y: Any, sample_weight: Any, *, classification: bool) -> TrainingSet:
-    """A training set whose X is only made an array: a foreign estimator judges it for itself."""
+    """A training set whose X is only made an array: an external estimator judges it for itself."""
     frame = as_frame(X)
     X = check_array(X, **_AS_GIVEN)
     read_target = read_labels if classification else read_numbers
@@ -103,7 +103,7 @@ def read_as_given(X: Any, y: Any, sample_weight: Any, *, classification: bool) -
 
 
 def rows_for(template: Any, X: Any, schema: Schema, booster: Any, exactly: bool = False) -> Any:
-    """Further rows, read as the training rows were for this kind of member."""
+    """Further rows, read as the training rows were for this kind of base estimator."""
     owner = type(booster).__name__
     if is_plain_tree(template):
         return schema.encode(X, owner)

@@ -7,7 +7,7 @@ from cyboost._data.targets import Target
 from cyboost._kernels.adaboost import stump_search
 from cyboost._model.trees import NODE, Trees
 from cyboost._threads import Workers
-from cyboost._training.row_weights import RowWeights
+from cyboost._training.adaboost.row_weights import RowWeights
 from cyboost._types import Matrix
 
 # A thread takes a shard of the rows if that gives it this many, and this many additions to its
@@ -43,16 +43,16 @@ class Stumps:
         self._search = stump_search.StumpSearch(
             X, labels, n_classes, gini, NODE, workers.checkpoint
         )
-        workers.share(self._search.sort_columns, X.shape[1])
+        workers.map_slices(self._search.sort_columns, X.shape[1])
         n_groups = self._search.group_columns()
-        workers.share(self._search.encode_groups, n_groups)
+        workers.map_slices(self._search.encode_groups, n_groups)
         n_rows, n_additions = X.shape[0], self._search.n_additions
         repaid = n_additions // (ADDITIONS_PER_CELL * self._search.n_kept_cells + 1)
         by_rows = min(n_rows // ROWS_PER_THREAD, repaid, workers.n_threads)
         by_columns = n_additions // max(COLUMNS_PER_THREAD * n_rows, CELLS_PER_THREAD)
         by_columns = min(by_columns, n_groups, workers.n_threads)
-        self.board = workers.crew(max(by_rows, by_columns))
-        self._search.start(self.board, by_rows >= by_columns)
+        self.pool_state = workers.spin_pool(max(by_rows, by_columns))
+        self._search.start(self.pool_state, by_rows >= by_columns)
 
     def find(self, weights: RowWeights, *, seed: int = 0, one_hot: bool, unit: float = 1) -> Trees:
         """Return the best stump, whose root reports a weight of `unit`."""

@@ -1,0 +1,1 @@
+"""AdaBoost: the loop over rounds, its three algorithms, early stopping and probabilities."""
