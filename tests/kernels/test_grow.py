@@ -165,6 +165,25 @@ def test_poisson_under_weights_that_fall_off_the_grid(seed):
     assert_same_bits(grow(X, y, weights, rules), grow(X, y, weights, rules, exhaustive=True))
 
 
+@pytest.mark.parametrize("seed", seeds(40))
+def test_poisson_with_a_variance_that_rounding_can_cancel(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.random((20_000, 2), np.float32)
+    y = (1 + rng.random()) * (1 + 10 ** rng.uniform(-7, -6) * (X[:, 0] > 0.5))
+    rules = make_rules("poisson", 2, max_depth=1)
+    assert_same_bits(grow(X, y, None, rules), grow(X, y, None, rules, exhaustive=True))
+
+
+@pytest.mark.parametrize("seed", seeds(20))
+def test_all_the_variance_in_rows_whose_weight_is_rounded_down(seed):
+    """A light row's 1.49 steps of fixed point become 1, which stretches its y by half."""
+    rng = np.random.default_rng(seed)
+    X, is_light = rng.random((40, 30), np.float32), np.arange(40) > 0
+    y, weights = is_light * (1 + 0.02 * rng.random(40)), np.where(is_light, 1.49 * 2.0**-51, 1)
+    rules = make_rules("squared_error", 30, max_depth=1)
+    assert_same_bits(grow(X, y, weights, rules), grow(X, y, weights, rules, exhaustive=True))
+
+
 @pytest.mark.parametrize("n_rows", [17, 64, 700, 9000])
 @pytest.mark.parametrize("seed", seeds(8))
 def test_tight_rows_change_no_bit(n_rows, seed, monkeypatch):

@@ -45,6 +45,7 @@ from cyboost._kernels.common.simd cimport (
 )
 from cyboost._kernels.common.spin_pool cimport DYNAMIC, THREAD_PADDING, SpinPool, parallel_for
 from cyboost._kernels.gain.multiclass_bound cimport (
+    MAX_RUNNING_ROWS,
     RunningGain,
     may_reach,
     move_left,
@@ -54,7 +55,6 @@ from cyboost._kernels.gain.split_rules cimport SearchOrder, wins_tie
 
 cdef enum:
     MIN_GROUPS_PER_SCANNER = 8
-    MAX_RUNNING_ROWS = 1 << 16  # added to a RunningGain, whose rounding errors grow with them
 
 
 cdef struct TwoClasses:

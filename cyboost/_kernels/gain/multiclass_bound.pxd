@@ -12,6 +12,9 @@ from cyboost._kernels.common.simd cimport (
     splat_doubles,
 )
 
+cdef enum:
+    MAX_RUNNING_ROWS = 1 << 16  # then the sums must start afresh, as their rounding errors add up
+
 
 cdef struct RunningGain:
     double squares  # sum(c * L ** 2)

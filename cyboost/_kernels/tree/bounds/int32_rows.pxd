@@ -4,7 +4,7 @@
 # the most that this can hide, and the bounds allow for it. docs/algorithm.md derives each margin.
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport sqrt
+from libc.math cimport fabs, sqrt
 from libc.stdint cimport int32_t
 
 from cyboost._kernels.common.arena cimport new_floats, new_ints
@@ -71,19 +71,33 @@ cdef inline void quantize_rows(Int32Rows* rows) noexcept nogil:
         total += weight
         lightest = min_unsigned(lightest, weight | ~lanes_below(n - i))
         i += LANES
-    per_sample = scale if node.repeats else reduce_min_unsigned(lightest)
+    cdef int32_t min_units = reduce_min_unsigned(lightest)
+    per_sample = scale if node.repeats else min_units
     rows.quantization.unit_sum, rows.quantization.total = reduce_sum_ints(total), TOTAL_UNITS
     rows.quantization.min_weight = max(
         node.rules.min_samples_leaf * per_sample, node.min_leaf_weight * scale
     )
     rows.has_residuals = node.one_sum or not node.is_classification
     if rows.has_residuals:
-        quantize_residuals(rows, scale)
+        quantize_residuals(rows, scale, min_units == 0)
     else:
         describe_class_errors(rows)
 
 
-cdef inline void quantize_residuals(Int32Rows* rows, double weight_scale) noexcept nogil:
+cdef inline double max_quantized_deviation(const NodeSamples* node) noexcept nogil:
+    """Return the largest |y - mean| for which any row of a regression stands after quantization."""
+    cdef Py_ssize_t output, i
+    cdef double y, deviation = 0
+    for output in range(node.n_outputs):
+        for i in range(node.size):
+            y = node.weighted_y[output * node.stride + i] / node.weights[i]
+            deviation = max(fabs(y - node.means[output]), deviation)
+    return deviation
+
+
+cdef inline void quantize_residuals(
+    Int32Rows* rows, double weight_scale, bint has_tiny_rows
+) noexcept nogil:
     cdef const NodeSamples* node = rows.node
     cdef Py_ssize_t k, output, i, n = node.size
     cdef Py_ssize_t first = node.channels.size - node.n_outputs  # of two classes, skip one
@@ -99,8 +113,12 @@ cdef inline void quantize_residuals(Int32Rows* rows, double weight_scale) noexce
         spread -= node.total.sums[k] * mean
         coefficient = max(node.coefficients[k] + first * node.coefficients[0], coefficient)
         max_deviation = max(max(node.highest - mean, mean - node.lowest), max_deviation)
-    # By Cauchy-Schwarz, the magnitudes of the residuals sum to at most sqrt(weight * spread).
-    spread = max(max(spread, 0) + 8 * DBL_EPSILON * node.squares, 1e-60 * weight)
+    if has_tiny_rows and not node.is_classification:  # whose rounding has moved their y
+        max_deviation = max(max_quantized_deviation(node), max_deviation)
+    # By Cauchy-Schwarz, the magnitudes of the residuals sum to at most sqrt(weight * spread). They
+    # would overflow if it were too small, and unless the sums are integers each row has rounded it.
+    cdef double n_roundings = 1 if node.bag.integer_sums else n + 1
+    spread = max(max(spread, 0) + 8 * n_roundings * DBL_EPSILON * node.squares, 1e-60 * weight)
     scale = TOTAL_UNITS / sqrt(weight * spread)
     for output in range(node.n_outputs):
         weighted_y = node.weighted_y + output * node.stride

@@ -31,6 +31,7 @@ cdef inline void reset_best(BestSplit* best, const NodeSamples* node) noexcept n
     """Start on a node. docs/algorithm.md derives the margin."""
     cdef Criterion criterion = node.rules.criterion
     cdef double magnitude = node.total.weight
+    cdef Py_ssize_t k
     best.split.feature = NO_SPLIT
     best.proxy = best.min_gain = -INFINITY
     if criterion == ABSOLUTE_ERROR:  # which prunes nothing
@@ -38,8 +39,10 @@ cdef inline void reset_best(BestSplit* best, const NodeSamples* node) noexcept n
     best.unsplit_proxy = side_proxy(criterion, &node.channels, node.total.sums, node.total.weight)
     if criterion == SQUARED_ERROR:
         magnitude = node.squares
+        for k in range(node.n_outputs):
+            magnitude += fabs(node.total.sums[k]) * (node.highest - node.lowest)
     elif criterion == POISSON:
-        magnitude = sqrt(node.total.weight * node.squares)
+        magnitude = node.n_outputs * sqrt(node.total.weight * node.squares)
     best.proxy_error = (
         (64 + 4 * node.channels.size) * DBL_EPSILON * (magnitude + fabs(best.unsplit_proxy))
     )

@@ -41,6 +41,7 @@ from cyboost._kernels.common.simd cimport (
 )
 from cyboost._kernels.gain.criterion cimport Criterion, side_proxy
 from cyboost._kernels.gain.multiclass_bound cimport (
+    MAX_RUNNING_ROWS,
     RunningGain,
     may_reach,
     move_left,
@@ -255,13 +256,13 @@ cdef inline void scan_many_classes(
     """The scan for one output of many classes, which rules most splits out in constant time."""
     cdef const NodeSamples* node = search.node
     cdef Side* left = &search.left
-    cdef RunningGain gain = start_running_gain(
-        left.sums, node.means, node.coefficients, node.channels.size
-    )
+    cdef RunningGain gain = RunningGain(0, 0, 0)
     cdef Py_ssize_t i, k
     cdef bint repeats = node.repeats
     cdef double weight, node_weight = node.total.weight
     for i in range(n):
+        if <size_t>i % MAX_RUNNING_ROWS == 0:
+            gain = start_running_gain(left.sums, node.means, node.coefficients, node.channels.size)
         k, weight = node.row_channels[index_of(items[i])], node.weights[index_of(items[i])]
         move_left(&gain, left.sums[k], weight, node.means[k], node.coefficients[k])
         left.sums[k] += weight
