@@ -20,9 +20,7 @@ from cyboost._kernels.common.simd cimport (
     ints,
     lanes_below,
     load_doubles,
-    load_ints,
     low_doubles,
-    permute,
     shift_right,
     splat_doubles,
     splat_ints,
@@ -168,7 +166,7 @@ cdef inline void gather_tags(NodeSamples* node) noexcept nogil:
     cdef double* weights = node.weights
     cdef double* weighted_y = node.weighted_y
     cdef Py_ssize_t i = 0, n = node.size
-    cdef bint one_sum = node.one_sum, few_classes = node.max_channels <= LANES
+    cdef bint one_sum = node.one_sum
     cdef ints class_bits = splat_ints(node.bag.class_bits)
     cdef ints class_mask = splat_ints((1 << node.bag.class_bits) - 1)
     cdef ints second_class = splat_ints(node.channel_classes[1]), tag, weight, label, channel
@@ -182,8 +180,6 @@ cdef inline void gather_tags(NodeSamples* node) noexcept nogil:
             weight &= equal(label, second_class)
             store_doubles(weighted_y + i, low_doubles(weight))
             store_doubles(weighted_y + i + DOUBLE_LANES, high_doubles(weight))
-        elif few_classes:
-            channel = permute(load_ints(class_channels), label)
         else:
             channel = gather_ints(class_channels, <const int32_t*>&label)
         store_ints(row_channels + i, channel)
