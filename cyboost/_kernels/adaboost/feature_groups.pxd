@@ -13,6 +13,7 @@ from cyboost._kernels.adaboost.presorted_column cimport (
     row_of,
 )
 from cyboost._kernels.common.arena cimport allocate
+from cyboost._kernels.common.checks cimport static_assert
 from cyboost._kernels.common.simd cimport LANES
 
 cdef enum:
@@ -127,6 +128,7 @@ cdef inline void encode_lane(FeatureGroup* group, Py_ssize_t lane) noexcept nogi
     cdef uint8_t* codes = group.codes
     cdef Py_ssize_t bin, i
     cdef uint8_t code
+    static_assert(<int>LANES <= 8)  # a byte has a bit for each lane
     for bin in range(column.n_bins):
         group.multi_valued[bin] |= column.bins[bin].multi_valued << lane
     if group.encoding == BIT_CODES:

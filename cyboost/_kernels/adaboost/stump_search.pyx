@@ -9,7 +9,8 @@ each of which writes its own struct and reads those before it:
 3. stump_bounds.pxd puts an upper bound on the gain in each bin.
 4. exact_scan.pxd scans the few bins that may hold the best split, and chooses it.
 
-stump_objective.pxd defines score and gain, and docs/algorithm.md has the proof.
+stump_objective.pxd defines score and gain. docs/algorithm.md has the proof, and stump_checks.pxd
+tests it in a debug build.
 """
 
 cimport cython
@@ -47,6 +48,7 @@ from cyboost._kernels.adaboost.presorted_column cimport (
     row_of,
 )
 from cyboost._kernels.adaboost.stump_bounds cimport StumpBounds, init_bounds, update_bounds
+from cyboost._kernels.adaboost.stump_checks cimport audit_round
 from cyboost._kernels.adaboost.stump_objective cimport (
     ClassPair,
     StumpObjective,
@@ -57,6 +59,7 @@ from cyboost._kernels.adaboost.stump_objective cimport (
 )
 from cyboost._kernels.adaboost.weight_deltas cimport IntegerWeights, init_weights, update_weights
 from cyboost._kernels.common.arena cimport address_of, new_doubles, new_ints, new_longs
+from cyboost._kernels.common.checks cimport DEBUG
 from cyboost._kernels.common.interrupt cimport InterruptCheck, check_interrupt, new_interrupt_check
 from cyboost._kernels.common.matrix cimport Matrix, cell, view_matrix
 from cyboost._kernels.common.node cimport NO_CHILD, NO_FEATURE, Node
@@ -209,6 +212,8 @@ cdef class StumpSearch:
             update_objective(&self.objective)
             self.bins_bounded += update_bounds(&self.bounds, self.pool, &interrupt)
             winner = find_best_split(&self.scan, self.pool, &interrupt)
+        if DEBUG:
+            audit_round(&self.bounds, self.feature_order, &winner.best, &interrupt)
         return self.make_stump(&winner.best, winner.best_left, root_weight, one_hot)
 
     def work(self):

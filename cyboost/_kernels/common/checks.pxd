@@ -7,5 +7,8 @@ cdef extern from "checks.h" nogil:
     # Fails the compilation unless the constant expression holds.
     void static_assert "cyboost_static_assert"(bint condition)
 
+    # The bytes from the field `left` of a struct to its field `right`, as a constant expression.
+    size_t left_to_right "cyboost_left_to_right"(const void* node)
+
     # In a debug build under AddressSanitizer, makes any access to these bytes an error.
     void poison "cyboost_poison"(const void* start, size_t size)

@@ -14,6 +14,7 @@ from cython cimport floating
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
+from cyboost._kernels.common.checks cimport left_to_right, static_assert
 from cyboost._kernels.common.float_order cimport float32_threshold
 from cyboost._kernels.common.interrupt cimport InterruptCheck, check_interrupt, new_interrupt_check
 from cyboost._kernels.common.matrix cimport Matrix, cell, sparse_cell, stored, view_matrix
@@ -183,8 +184,8 @@ cdef inline void split_column(
 
 cdef inline int32_t choose_child(const Node* node, double value) noexcept nogil:
     """The child to which a value goes, without a branch, which would often be mispredicted."""
-    cdef int32_t if_left = -<int32_t>goes_left(value, node.threshold, node.missing_left)
-    return node.right ^ ((node.left ^ node.right) & if_left)
+    static_assert(left_to_right(node) == sizeof(int32_t))
+    return (&node.left)[not goes_left(value, node.threshold, node.missing_left)]
 
 
 cdef inline Py_ssize_t descend_by_levels(
