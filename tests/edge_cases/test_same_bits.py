@@ -58,7 +58,7 @@ def test_rounds_of_boosting_that_threads_share(name, n_jobs, monkeypatch):
         pools.append(start_pool(*arguments))
         return pools[-1]
 
-    monkeypatch.setattr(Workers, "crew", spy)
+    monkeypatch.setattr(Workers, "spin_pool", spy)
     assert fingerprint(CASES[name], n_jobs) == expected(name)
     assert any(pool is not None for pool in pools)
 

@@ -11,7 +11,7 @@ from cyboost._threads import Workers
 pytestmark = pytest.mark.parametrize("n_rows", [1, 63, 64, 65, 1000, 8192, 33_000])
 
 
-@pytest.fixture(params=[1, 3], ids=["alone", "crew"])
+@pytest.fixture(params=[1, 3], ids=["alone", "pool"])
 def pool_state(request):
     with Workers(request.param) as workers:
         yield workers.spin_pool(request.param)
