@@ -31,10 +31,8 @@ class Coded:
 
     def map(self, encode: Callable[[Any], float]) -> Floats:
         """Each row's `encode(value)`, or NaN. A value that no row has is not looked at."""
-        numbers = np.full(len(self.values) + 1, np.nan)
-        present = np.flatnonzero(self.count_rows()).tolist()
-        numbers[present] = [encode(self.values[code]) for code in present]
-        return numbers.take(self.codes)
+        used = self.without_unused() if self.ordered else self  # only these list unused values
+        return np.array([*map(encode, used.values), np.nan]).take(used.codes)
 
     def without_unused(self) -> "Coded":
         """Without the values that no row has."""

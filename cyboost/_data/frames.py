@@ -81,7 +81,8 @@ class Frame:
         """The values as Python objects, if the library gives them sooner than columns, exactly."""
         native = self.native
         if is_pandas_dataframe(native):
-            if not any(map(_garbles_objects, native.dtypes.tolist())):
+            dtypes = (dtype for dtype in native.dtypes.values if not isinstance(dtype, np.dtype))
+            if not any(map(_garbles_objects, dtypes)):
                 rows: list[list[Any]] = native.to_numpy(object).tolist()
                 return rows
         elif is_polars_dataframe(native):

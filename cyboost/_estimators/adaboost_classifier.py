@@ -238,8 +238,11 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
         if voting.n_classes == 1:
             return self._own_state(data, 1.0)
         run_pilot = partial(self._run_pilot, problem, given, len(boosting.estimators))
-        run, n_threads = Run(boosting, data, problem.validation), count_threads(self.n_jobs)
-        return self._own_state(data, choose_scale(run, voting, n_threads, run_pilot))
+        return self._own_state(data, choose_scale(self._as_run(boosting, problem), run_pilot))
+
+    def _as_run(self, boosting: Boosting, problem: Problem) -> Run:
+        voting, n_threads = self._voting_for(problem.data), count_threads(self.n_jobs)
+        return Run(boosting, problem.data, problem.validation, voting, n_threads)
 
     def _run_pilot(self, problem: Problem, given: TrainingSet, n_rounds: int) -> Run | None:
         """Boost again on part of the rows, with a seed of its own."""
@@ -248,7 +251,7 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
             return None
         try:
             pilot = self._pose(problem.template, problem.on_engine, *split(given, held))
-            return Run(self._boost(pilot, n_rounds, random_state=0), pilot.data, pilot.validation)
+            return self._as_run(self._boost(pilot, n_rounds, random_state=0), pilot)
         except ValueError:  # an external estimator or `class_weight` may need more rows
             return None
 

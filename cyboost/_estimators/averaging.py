@@ -51,8 +51,8 @@ class Averaging(MultiOutputMixin, Estimator):
         """
         model: Any = self._model
         matrix = model.schema.encode(X, type(self).__name__)
-        sums = model.leaf_sum.predict(matrix, threads_for(matrix, n_jobs), until_decided)
-        means: Floats = model.link.output(sums)
+        means: Floats = model.leaf_sum.predict(matrix, threads_for(matrix, n_jobs), until_decided)
+        means /= model.link.divisor
         return means
 
 

@@ -138,9 +138,15 @@ class TreeCollector:
 
 def join_trees(parts: Sequence[Trees]) -> Trees:
     """The trees of all the parts, in order."""
-    n_nodes = sum(len(part.nodes) for part in parts)
+    sizes = [len(part.nodes) for part in parts]
+    n_trees = sum(map(len, parts))
     sparse = any(isinstance(part.stored_values, SparseValues) for part in parts)
-    collector = TreeCollector(sum(map(len, parts)), n_nodes, sparse)
+    if n_trees == len(parts) and not sparse and not compression_pays(parts[0].values):
+        # Boosting's many small trees. As bytes: NumPy copies records field by field.
+        nodes = np.concatenate([part.nodes.view(np.uint8) for part in parts]).view(NODE)
+        values = np.concatenate([part.values for part in parts])
+        return Trees(nodes, values, np.cumsum([0, *sizes], dtype=np.int64))
+    collector = TreeCollector(n_trees, sum(sizes), sparse)
     for part in parts:
         collector.extend(part)
     return collector.finish()

@@ -210,8 +210,8 @@ def test_errors_name_the_path(tmp_path):
 @pytest.mark.parametrize(
     ("model", "reason"),
     [
-        (make("AdaBoostRegressor", estimator=LinearRegression()), "foreign.*LinearRegression"),
-        (make("AdaBoostRegressor", native=False), "foreign.*native=True"),
+        (make("AdaBoostRegressor", estimator=LinearRegression()), "external.*LinearRegression"),
+        (make("AdaBoostRegressor", native=False), "external.*native=True"),
         (
             make("RandomForestRegressor", n_estimators=30, oob_score=max_error),
             "oob_score: it is code",

@@ -42,11 +42,11 @@ def everything_from(forest):
 
 @pytest.mark.filterwarnings("ignore:Some inputs do not have OOB")
 @pytest.mark.parametrize("y", [labels, np.c_[labels % 3, labels]], ids=["one output", "two"])
-def test_a_squeezed_forest_is_the_same_forest(y, monkeypatch):
+def test_a_compressed_forest_is_the_same_forest(y, monkeypatch):
     model = cb.RandomForestClassifier(4, oob_score=y.ndim == 1, warm_start=True, random_state=0)
     squeezed = clone(model).fit(X, y).set_params(n_estimators=7).fit(X, y)
     loaded = pickle.loads(pickle.dumps(squeezed))
-    monkeypatch.setattr(sparse_values, "FEWEST_VALUES", np.inf)
+    monkeypatch.setattr(sparse_values, "MIN_VALUES", np.inf)
     plain = clone(model).set_params(n_estimators=7).fit(X, y)
     assert isinstance(plain._trees.stored_values, np.ndarray)
     for forest in (squeezed, loaded):

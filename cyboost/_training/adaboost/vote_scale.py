@@ -7,7 +7,8 @@ that a pilot fit leaves out.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from cyboost._training.adaboost.boosting import Boosting
 from cyboost._training.adaboost.early_stopping import HeldOutLoss
 from cyboost._training.adaboost.hold_out import subset
 from cyboost._training.adaboost.log_loss import N_DOUBTS, LogLoss, Minimum, effective_count
-from cyboost._types import Floats
+from cyboost._types import Floats, Matrix
 
 # A sample stands for all rows if it has enough mistakes to fix the scale within a few percent.
 FIRST_SAMPLE = 4096
@@ -34,39 +35,68 @@ MAX_OPTIMISM = 0.5
 MAX_REAL_OPTIMISM = 0.05
 
 
-@dataclass(frozen=True)
 class Run:
     """A finished run of boosting, with its training rows and any that it did not see."""
 
-    boosting: Boosting
-    training: TrainingSet
-    unseen: TrainingSet | None
+    def __init__(
+        self,
+        boosting: Boosting,
+        training: TrainingSet,
+        unseen: TrainingSet | None,
+        voting: Voting,
+        n_threads: int,
+    ) -> None:
+        self.boosting, self.voting, self._n_threads = boosting, voting, n_threads
+        self.training, self.unseen = replace(training, X=boosting.learner.X), unseen
+
+    def loss(self, rows: TrainingSet) -> LogLoss:
+        """The loss on the rows, or on a sample of them, as a function of the scale."""
+        n_rows = rows.X.shape[0]
+        weighty = np.arange(n_rows) if rows.weights is None else np.flatnonzero(rows.weights)
+
+        def on_sample(size: float) -> LogLoss:
+            sample = rows
+            if len(weighty) > 2 * size:
+                chosen = np.random.default_rng(0).choice(weighty, int(size), replace=False)
+                sample = subset(rows, np.sort(chosen))
+            return HeldOutLoss(sample).of(self._sum_votes(sample.X))
+
+        limit = max(MAX_VOTES // self.voting.n_classes, 1)
+        loss = on_sample(first := min(FIRST_SAMPLE, limit))
+        if len(weighty) > 2 * first and loss.n_mistakes < ENOUGH_MISTAKES:
+            loss = on_sample(min(2 * first * ENOUGH_MISTAKES / (loss.n_mistakes + 1), limit))
+        return loss.thin()
+
+    def _sum_votes(self, X: Matrix) -> Floats:
+        boosting = self.boosting
+        if not boosting.learner.is_external:
+            return self._leaf_sum.predict(X, self._n_threads)
+        outputs = (boosting.learner.outputs(each, X) for each in boosting.estimators)
+        return last_stage(running_sums(self.voting, outputs, boosting.estimator_weights))
+
+    @cached_property
+    def _leaf_sum(self) -> LeafSum:
+        trees = self.boosting.join_trees()
+        votes = self.voting.node_votes(trees, self.boosting.estimator_weights)
+        return LeafSum(trees, votes, regroup=True)
 
 
-def choose_scale(
-    run: Run, voting: Voting, n_threads: int, run_pilot: Callable[[], Run | None]
-) -> float:
-    """`run_pilot` is called only if need be. It gives None if there are too few rows."""
-
-    def training_loss(of: Run) -> LogLoss:
-        rows = replace(of.training, X=of.boosting.learner.X)
-        return _loss(of.boosting, rows, voting, n_threads)
-
-    own = training_loss(run)
+def choose_scale(run: Run, run_pilot: Callable[[], Run | None]) -> float:
+    """The scale for `run`. `run_pilot` is called only if need be, and may find too few rows."""
+    own = run.loss(run.training)
     best = own.minimise() if own.shortfall else None
-    if best is not None and _training_rows_suffice(best, run, voting):
+    if best is not None and _training_rows_suffice(best, run):
         return best.scale
     if not own.mean_lead:
         return 1.0
     ceiling = math.inf if best is None else best.scale
     if run.unseen is not None:
-        unseen = _loss(run.boosting, run.unseen, voting, n_threads)
-        return min(unseen.minimise(N_DOUBTS).scale, ceiling)
+        return min(run.loss(run.unseen).minimise(N_DOUBTS).scale, ceiling)
     pilot = run_pilot()
-    if pilot is None or not (its_own := training_loss(pilot)).mean_lead:
+    if pilot is None or not (its_own := pilot.loss(pilot.training)).mean_lead:
         return min(DEFAULT_LEAD / own.mean_lead, ceiling)
     assert pilot.unseen is not None
-    honest = _loss(pilot.boosting, pilot.unseen, voting, n_threads).minimise(N_DOUBTS)
+    honest = pilot.loss(pilot.unseen).minimise(N_DOUBTS)
     # The pilot's votes differ in size. Where it has memorised its rows, what carries over is their
     # mean lead in log odds. Where it has not, it is the fraction of their best scale that holds up.
     by_lead = min(honest.scale * its_own.mean_lead / own.mean_lead, ceiling)
@@ -78,7 +108,7 @@ def choose_scale(
     return float(by_lead ** (1 - unmemorised) * by_fraction**unmemorised)
 
 
-def _training_rows_suffice(best: Minimum, run: Run, voting: Voting) -> bool:
+def _training_rows_suffice(best: Minimum, run: Run) -> bool:
     """Whether their best scale is expected to lose little on new rows.
 
     As in Akaike's criterion, each parameter tilts the summed training loss by about 1 for each
@@ -87,6 +117,7 @@ def _training_rows_suffice(best: Minimum, run: Run, voting: Voting) -> bool:
     estimate is not trusted once it is large. Under SAMME.R that is much sooner, because a class
     that happens to be absent from a leaf gets a huge negative vote.
     """
+    voting = run.voting
     if math.log(voting.n_classes) < (1 + NEGLIGIBLE_GAIN) * best.loss:
         return True  # the probabilities are nearly even, and so cannot be far too sure
     if not best.curvature > 0:
@@ -104,33 +135,3 @@ def _count_parameters(run: Run) -> float:
     learned = (column for column in schema.columns.values() if column.shrinkage is not None)
     per_split = max(math.log(schema.n_features) / 4, 1)
     return per_split * run.boosting.count_splits() + sum(max(column.ranks) for column in learned)
-
-
-def _loss(boosting: Boosting, rows: TrainingSet, voting: Voting, n_threads: int) -> LogLoss:
-    n_rows = rows.X.shape[0]
-    weighty = np.arange(n_rows) if rows.weights is None else np.flatnonzero(rows.weights)
-
-    def on_sample(size: float) -> LogLoss:
-        sample = rows
-        if len(weighty) > 2 * size:
-            chosen = np.random.default_rng(0).choice(weighty, int(size), replace=False)
-            sample = subset(rows, np.sort(chosen))
-        return HeldOutLoss(sample).of(_sum_votes(boosting, sample, voting, n_threads))
-
-    limit = max(MAX_VOTES // voting.n_classes, 1)
-    loss = on_sample(first := min(FIRST_SAMPLE, limit))
-    if len(weighty) > 2 * first and loss.n_mistakes < ENOUGH_MISTAKES:
-        loss = on_sample(min(2 * first * ENOUGH_MISTAKES / (loss.n_mistakes + 1), limit))
-    return loss.thin()
-
-
-def _sum_votes(boosting: Boosting, rows: TrainingSet, voting: Voting, n_threads: int) -> Floats:
-    if boosting.learner.is_external:
-        outputs = (
-            boosting.learner.outputs(base_estimator, rows.X)
-            for base_estimator in boosting.estimators
-        )
-        return last_stage(running_sums(voting, outputs, boosting.estimator_weights))
-    trees = boosting.join_trees()
-    votes = voting.node_votes(trees, boosting.estimator_weights)
-    return LeafSum(trees, votes, regroup=True).predict(rows.X, n_threads)
