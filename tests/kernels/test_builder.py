@@ -122,6 +122,8 @@ def test_what_does_not_fit_the_matrix_is_refused(arguments, message):
     grower = new_grower(X, y, make_rules("squared_error", 9))
     with pytest.raises(ValueError, match=message):
         grower.grow(**{"weights": None, "stream_seed": 1, **arguments})
+    with pytest.raises(ValueError, match="until a tree has been grown"):
+        grower.training_leaves(None)
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@
 /* Lane masks are kept in bytes, and the tables and shuffles below are written out for these two. */
 _Static_assert(LANES == 4 || LANES == 8, "a vector has four or eight lanes");
 #if defined(__BYTE_ORDER__)
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "packed ranks and cells are little-endian");
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "bit fields and cells assume it");
 #endif
 
 typedef float floats __attribute__((vector_size(4 * LANES)));
@@ -248,7 +248,8 @@ FOLD(reduce_sum_ints, ints, int32_t, add_ints)
 
 /* Neighbours first, so that two narrow vectors add up as one wide one does. */
 INLINE double reduce_sum_doubles(doubles v) {
-    return DOUBLE_LANES == 2 ? v[0] + v[1] : (v[0] + v[1]) + (v[DOUBLE_LANES - 2] + v[DOUBLE_LANES - 1]);
+    if (DOUBLE_LANES == 2) return v[0] + v[1];
+    return (v[0] + v[1]) + (v[DOUBLE_LANES - 2] + v[DOUBLE_LANES - 1]);
 }
 INLINE double reduce_max_doubles(doubles v) {
     if (LANES > 4) v = max_doubles(v, (doubles)SHUFFLE((ints)v, (ints)v, FAR_LANES));

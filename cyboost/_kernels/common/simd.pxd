@@ -1,4 +1,5 @@
 # The vector types of simd.h. Cython takes them for numbers, so +, -, *, /, &, | and ^ work.
+# simd.h defines each operation, and explains those that are not self-evident.
 
 from libc.stdint cimport int32_t
 
@@ -19,6 +20,7 @@ cdef extern from "simd.h" nogil:
     int32_t int_lane "lane"(ints vector, int i)
     double double_lane "lane"(doubles vector, int i)
 
+    # Memory, which need not be aligned:
     floats load_floats(const float* source)
     doubles load_doubles(const double* source)
     ints load_ints(const int32_t* source)
@@ -35,6 +37,7 @@ cdef extern from "simd.h" nogil:
     doubles splat_doubles(double value)
     ints splat_ints(int32_t value)
 
+    # Conversions and shuffles:
     floats to_floats(ints vector)
     ints to_ints(doubles low, doubles high)
     doubles low_doubles(ints vector)
@@ -47,6 +50,7 @@ cdef extern from "simd.h" nogil:
     ints second_halves(ints a, ints b)
     ints pair_places()
 
+    # Masks, with all bits set in the lanes where a comparison holds:
     ints greater(ints a, ints b)
     ints equal(ints a, ints b)
     ints greater_equal(floats a, floats b)
@@ -61,11 +65,11 @@ cdef extern from "simd.h" nogil:
     doubles splice_doubles(doubles first, Py_ssize_t n, doubles rest)
     floats select_floats(ints mask, floats yes, floats no)
 
+    # Arithmetic. Right shifts are logical.
     ints shift_right(ints vector, ints by)
     ints shift_left(ints vector, ints by)
     ints lane_numbers()
     ints abs_ints(ints vector)
-    double reduce_sum_doubles(doubles vector)
     floats abs_floats(floats vector)
     floats sqrt_floats(floats vector)
     floats max_floats(floats a, floats b)
@@ -74,6 +78,9 @@ cdef extern from "simd.h" nogil:
     ints max_ints(ints a, ints b)
     ints min_ints(ints a, ints b)
     ints min_unsigned(ints a, ints b)
+
+    # All lanes in one:
+    double reduce_sum_doubles(doubles vector)
     double reduce_max_doubles(doubles vector)
     float reduce_max_floats(floats vector)
     int32_t reduce_max_ints(ints vector)

@@ -15,10 +15,11 @@ from cyboost._kernels.common.spin_pool cimport (
 import numpy as np
 
 cdef enum:
-    PATIENCE = 20000  # looks for work, which take some milliseconds
+    PATIENCE = 20000  # idle spins, which take some milliseconds
 
 
 def new_pool(Py_ssize_t n_threads):
+    """Return the state of a pool: its SpinPool, and a Queue for each thread."""
     pool_state = np.zeros(
         (sizeof(SpinPool) + n_threads * sizeof(Queue)) // sizeof(int64_t), np.int64
     )
@@ -45,4 +46,5 @@ def serve(pool_state not None, Py_ssize_t thread, int64_t n_seen):
 
 
 def dismiss(pool_state not None):
+    """Make every worker return from `serve`, for good."""
     store_release(&as_pool(pool_state).dismissed, 1)

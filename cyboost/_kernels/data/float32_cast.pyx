@@ -26,7 +26,7 @@ cdef object FLOAT32 = np.dtype(np.float32)
 cdef double NOISE = 2.0 ** -40
 cdef double NOTICEABLE = 2.0 ** -16
 cdef double FLOAT32_STEP = 2.0 ** -23
-cdef double MOST_UNITS = 8e6  # up to here, float32 tells multiples of a unit apart
+cdef double MAX_UNITS = 8e6  # up to here, float32 tells multiples of a unit apart
 cdef double ROUNDER = 1.5 * 2.0 ** 52  # adding it drops the fraction
 
 cdef enum:
@@ -138,7 +138,7 @@ cdef inline int bits_to_count(Py_ssize_t size) noexcept nogil:
     return bits
 
 
-cdef inline float largest_size(const float* rounded, Py_ssize_t size) noexcept nogil:
+cdef inline float max_magnitude(const float* rounded, Py_ssize_t size) noexcept nogil:
     cdef int32_t largest = 0, magnitude
     cdef float top
     cdef Py_ssize_t i
@@ -157,10 +157,10 @@ cdef inline bint are_decimals(
 
     Two such values round alike only if they are the same multiple, even if their powers differ.
     """
-    cdef double top = largest_size(rounded, size), scale = 1, noise = NOISE / 8, units
-    cdef int64_t stray = top > MOST_UNITS
+    cdef double top = max_magnitude(rounded, size), scale = 1, noise = NOISE / 8, units
+    cdef int64_t stray = top > MAX_UNITS
     cdef Py_ssize_t i
-    while 0 < 10 * scale * top <= MOST_UNITS and scale < 1e22:  # the last power that is exact
+    while 0 < 10 * scale * top <= MAX_UNITS and scale < 1e22:  # the last power that is exact
         scale *= 10
     for i in range(size):
         units = values[i * step] * scale
@@ -189,7 +189,7 @@ def confirm_decimals(
 cdef bint steps_are_fine(const float* rounded, Py_ssize_t size) noexcept nogil:
     """Whether float32's steps are too small, against the range, to lose a noticeable gap."""
     cdef float low = INFINITY, high = -INFINITY
-    cdef double needed = 2 * FLOAT32_STEP * max(largest_size(rounded, size), FLT_MIN) / NOTICEABLE
+    cdef double needed = 2 * FLOAT32_STEP * max(max_magnitude(rounded, size), FLT_MIN) / NOTICEABLE
     cdef Py_ssize_t i
     for i in range(size):  # nearly always settled by the first few values
         if rounded[i] < low:
@@ -224,7 +224,7 @@ cdef int mostly_distinct(const float* rounded, Py_ssize_t size) except -1 nogil:
     return 2 * distinct > present + 1
 
 
-cdef int few_clash(
+cdef int few_collisions(
     const double* values, Py_ssize_t step, Py_ssize_t size, bint fine_steps
 ) except -1 nogil:
     """Whether a table of the first value to reach each slot proves that few gaps are lost.
@@ -233,7 +233,7 @@ cdef int few_clash(
     """
     cdef int slot_bits = bits_to_count(size + min(3 * size, 8192))
     cdef uint64_t* first = <uint64_t*>calloc(<size_t>1 << slot_bits, 8)
-    cdef Py_ssize_t distinct = 0, clashes = 0, i
+    cdef Py_ssize_t distinct = 0, collisions = 0, i
     cdef uint64_t slot, mark, held
     cdef double value
     if first == NULL:
@@ -250,10 +250,10 @@ cdef int few_clash(
             continue
         distinct += held == 0
         held |= mark & -<uint64_t>(held == 0)
-        clashes += held != mark
+        collisions += held != mark
         first[slot] = held
     free(first)
-    return clashes == 0 or (fine_steps and clashes < distinct - 1)
+    return collisions == 0 or (fine_steps and collisions < distinct - 1)
 
 
 cdef int is_suspect(
@@ -262,7 +262,7 @@ cdef int is_suspect(
     cdef bint fine_steps = steps_are_fine(rounded, size)
     if fine_steps and mostly_distinct(rounded, size):
         return False
-    return not few_clash(values, step, size, fine_steps)
+    return not few_collisions(values, step, size, fine_steps)
 
 
 def confirm_suspects(

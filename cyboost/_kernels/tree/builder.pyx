@@ -30,6 +30,7 @@ from cyboost._kernels.tree.bag cimport Bag, Target, allocate_bag, fill_bag, inte
 from cyboost._kernels.tree.counters cimport WorkCounters
 from cyboost._kernels.tree.frontier cimport OpenNode, pop_best, sift_up
 from cyboost._kernels.tree.partition cimport (
+    Boundary,
     Partition,
     allocate_partition,
     partition_rows,
@@ -48,13 +49,6 @@ IS_DEBUG_BUILD = DEBUG
 
 cdef enum:
     BATCH = 256  # nodes
-
-
-cdef struct RowNotes:  # what is kept of a node's rows until the tree is complete
-    int32_t start  # its slice of Partition.rows
-    int32_t stop
-    int32_t below  # in a split, the rows between which the threshold lies
-    int32_t above
 
 
 cdef class TreeTarget:
@@ -98,11 +92,12 @@ cdef class TreeBuilder:
     cdef WorkCounters work
     cdef list arena
 
-    cdef object node_dtype, node_array, value_array, row_notes_array, frontier_array
+    cdef object node_dtype, node_array, value_array, boundary_array, frontier_array
     cdef Node* nodes
     cdef double* values
-    cdef RowNotes* row_notes
+    cdef Boundary* boundaries  # by node, if it is a split
     cdef OpenNode* frontier
+    cdef Py_ssize_t n_rows  # of the last tree, or 0 if it was not completed
     cdef Py_ssize_t n_nodes, capacity, frontier_capacity, width
     cdef double* child_value
     # In a tagged bag, a node's class weights follow from its parent's split, and no row is read.
@@ -166,7 +161,7 @@ cdef class TreeBuilder:
         self.check_shapes(&target.view, weights.shape[0])
         if rows is not None:
             listed, n_listed = &rows[0] if rows.shape[0] else NULL, rows.shape[0]
-        self.n_nodes = 0
+        self.n_nodes = self.n_rows = 0
         with nogil:
             memset(&root, 0, sizeof(OpenNode))
             root.parent, root.min_value, root.max_value = NO_CHILD, -INFINITY, INFINITY
@@ -182,6 +177,7 @@ cdef class TreeBuilder:
                 self.grow_depth_first(root)
             if not self.rules.random_thresholds:
                 self.place_thresholds()
+        self.n_rows = root.stop
         self.work.nodes += self.n_nodes
         if keep:
             return self.copy_nodes(self.n_nodes)
@@ -189,14 +185,22 @@ cdef class TreeBuilder:
 
     def last_leaves(self):
         """Return, by row of X, its leaf in the last tree, or -1 if that tree did not have it."""
+        if self.n_rows == 0:
+            raise ValueError("There are no leaves until a tree has been grown.")
         leaf_array = np.full(self.X.values.n_rows, -1, np.int32)
         cdef int32_t[::1] leaves = leaf_array
-        cdef Py_ssize_t index, i
+        cdef int32_t[::1] starts = np.zeros(self.n_nodes, np.int32)
+        cdef int32_t[::1] stops = np.full(self.n_nodes, self.n_rows, np.int32)
+        cdef Py_ssize_t index, i, left, right
         with nogil:
-            for index in range(self.n_nodes):
-                if self.nodes[index].left == NO_CHILD:
-                    for i in range(self.row_notes[index].start, self.row_notes[index].stop):
+            for index in range(self.n_nodes):  # children come after their parent
+                left, right = self.nodes[index].left, self.nodes[index].right
+                if left == NO_CHILD:
+                    for i in range(starts[index], stops[index]):
                         leaves[self.partition.rows[i]] = index
+                else:
+                    starts[left], stops[right] = starts[index], stops[index]
+                    stops[left] = starts[right] = starts[index] + self.boundaries[index].n_left
         return leaf_array
 
     def work_done(self):
@@ -231,14 +235,14 @@ cdef class TreeBuilder:
         return nodes, values
 
     cdef void reserve_nodes(self, Py_ssize_t capacity) except *:
-        row_notes = np.empty(capacity * sizeof(RowNotes), np.uint8)
+        boundaries = np.empty(capacity * sizeof(Boundary), np.uint8)
         if self.n_nodes:
-            memcpy(address_of(row_notes), self.row_notes, self.n_nodes * sizeof(RowNotes))
+            memcpy(address_of(boundaries), self.boundaries, self.n_nodes * sizeof(Boundary))
         self.node_array, self.value_array = self.copy_nodes(capacity)
-        self.row_notes_array, self.capacity = row_notes, capacity
+        self.boundary_array, self.capacity = boundaries, capacity
         self.nodes = <Node*>address_of(self.node_array)
         self.values = <double*>address_of(self.value_array)
-        self.row_notes = <RowNotes*>address_of(row_notes)
+        self.boundaries = <Boundary*>address_of(boundaries)
 
     cdef inline int reserve_frontier(self, Py_ssize_t n) except -1 nogil:
         if n > self.frontier_capacity:
@@ -331,8 +335,6 @@ cdef class TreeBuilder:
             self.nodes[current.parent].left = current.index
         elif current.parent != NO_CHILD:
             self.nodes[current.parent].right = current.index
-        self.row_notes[current.index].start = current.start
-        self.row_notes[current.index].stop = current.stop
         node = self.nodes + current.index
         node.left = node.right = NO_CHILD
         node.feature, node.threshold, node.missing_left = NO_FEATURE, NO_FEATURE, False
@@ -414,11 +416,9 @@ cdef class TreeBuilder:
         """Turn a leaf into its split. Its children link themselves to it when they are added."""
         cdef Node* node = self.nodes + current.index
         node.feature, node.missing_left = current.split.feature, current.split.missing_left
-        if self.rules.random_thresholds:
+        self.boundaries[current.index] = current.boundary
+        if self.rules.random_thresholds:  # the others wait for `place_thresholds`
             node.threshold = current.split.threshold
-        else:
-            self.row_notes[current.index].below = current.boundary.below
-            self.row_notes[current.index].above = current.boundary.above
 
     cdef inline OpenNode open_child(self, const OpenNode* parent, bint is_left) noexcept nogil:
         cdef const Split* split = &parent.split
@@ -445,14 +445,14 @@ cdef class TreeBuilder:
         cdef double below[BATCH]
         cdef double above[BATCH]
         cdef Py_ssize_t i, n, feature, start = 0
-        cdef const RowNotes* rows
+        cdef const Boundary* rows
         while start < self.n_nodes:
             n = 0
             for i in range(start, min(start + BATCH, self.n_nodes)):
                 splits[n] = i
                 n += self.nodes[i].left != NO_CHILD
             for i in range(n):
-                rows, feature = self.row_notes + splits[i], self.nodes[splits[i]].feature
+                rows, feature = self.boundaries + splits[i], self.nodes[splits[i]].feature
                 below[i] = cell(X, rows.below, feature)
                 above[i] = cell(X, rows.above, feature) if rows.above >= 0 else INFINITY
             for i in range(n):

@@ -5,8 +5,8 @@
 # takes the missing values. A row's channel is its class or, if rows have residuals, the sign of its
 # residual. A cell then holds a weight and a residual's magnitude, which one int64 addition updates.
 
-from libc.stdlib cimport abs as magnitude
 from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdlib cimport abs as magnitude
 
 from cyboost._kernels.common.checks cimport static_assert
 from cyboost._kernels.common.simd cimport (

@@ -103,7 +103,7 @@ cdef inline bint rank_column(
     """Fill the column by sorting a dense feature's values, and return whether they vary."""
     cdef Py_ssize_t i, n = node.size
     cdef Matrix gathered = X[0]
-    cdef Column whole = Column(0, 1, n)
+    cdef Column all_rows = Column(0, 1, n)
     cdef const uint64_t* items
     gathered.data = ranker.values
     for i in range(n):
@@ -111,7 +111,7 @@ cdef inline bint rank_column(
             (<double*>ranker.values)[i] = dense_cell(X, node.rows[i], feature)
         else:
             (<float*>ranker.values)[i] = dense_cell(X, node.rows[i], feature)
-    items = sort_column(&gathered, &whole, ranker.by_value.items, ranker.by_value.spare)
+    items = sort_column(&gathered, &all_rows, ranker.by_value.items, ranker.by_value.spare)
     for i in range(n):
         column.ranks[index_of(items[i])] = key_of(items[i])
     finish_column(column, n, feature, key_of(items[n - 1]) == MISSING)
