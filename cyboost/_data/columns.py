@@ -51,7 +51,7 @@ class Column:
     ranks: list[int] = field(default_factory=list)
     # The rows' worth of shrinkage in an order learned from y; None if y had no say in the order.
     shrinkage: float | None = None
-    ordered: bool = False  # the ranks follow an order that the user declared
+    ordered: bool = field(default=False, compare=False)  # as the user declared
     # Whether the levels had so many rows each that a batch with none of them is suspect.
     well_filled: bool = field(default=False, compare=False)
 

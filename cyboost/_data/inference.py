@@ -29,6 +29,7 @@ _PARSERS: dict[Kind, Callable[[str], object]] = {
     "duration": parse_duration,
 }
 WELL_FILLED_ROWS = 10  # a level, on average
+MAX_MERGED_FRACTION = 0.01  # of the values. Times in nanoseconds may lose a few to rounding.
 
 
 def read_categorical_features(choice: Any, n_features: int, names: list[str] | None) -> Mask | None:
@@ -82,7 +83,19 @@ def infer_kind(cells: Cells, categorical: bool | None) -> Kind:
         are_numbers = all(isinstance(value, NUMBER_TYPES) for value in cells.values)
         ascend = cells.ordered and are_numbers and all(a < b for a, b in pairwise(cells.values))
         return "number" if ascend else "category"
-    return _common_kind(cells.values) or ("number" if categorical is False else "category")
+    kind = _common_kind(cells.values)
+    if categorical is False:
+        return kind or "number"
+    return (
+        "category" if kind is None or (kind == "number" and _are_long_ids(cells.values)) else kind
+    )
+
+
+def _are_long_ids(values: list[Any]) -> bool:
+    """Whether they are text for integers so large that float64 would make many of them one."""
+    texts = (text for text in map(as_text, values) if text is not None and len(text) > 15)
+    large = {number for number in map(parse_number, texts) if isinstance(number, int)}
+    return len(large) - len(set(map(float, large))) > MAX_MERGED_FRACTION * len(values)
 
 
 def is_blank(value: Any) -> bool:

@@ -21,6 +21,7 @@ from cyboost._data.text import parse_datetime, parse_number
 Level: TypeAlias = str | int | float | bool
 
 _INTERVAL = re.compile(r"([\[(])([^,]+),([^,]+)([\])])")
+_BYTES = re.compile(r"b'(.*)'")  # as `as_level` spells them
 
 
 def as_level(value: Any) -> Level | None:
@@ -58,5 +59,7 @@ def meaning(level: Level) -> Hashable:
             return "instant", as_instant(instant)
         if interval := _INTERVAL.fullmatch(level.strip()):
             return tuple(map(meaning, interval.groups()))
+        if spelled := _BYTES.fullmatch(level):
+            return meaning(spelled[1])
         return level.strip().casefold()
     return float(np.float32(level)) if math.isfinite(level) and level % 1 else level

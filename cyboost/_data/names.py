@@ -52,10 +52,12 @@ def check_count(n_fitted: int, n_given: int, owner: str) -> None:
 def find_columns(fitted: list[str], given: list[str]) -> list[int] | None:
     """The position among the `given` labels of each fitted one.
 
-    None if they share no label, and one side merely numbers its columns from 0, as an array does.
+    None if the columns go by position, as an array's do. That is if both sides merely number
+    them from 0, or one side does and they share no label.
     """
     wanted = set(fitted)
-    if wanted.isdisjoint(given) and (_are_positions(fitted) or _are_positions(given)):
+    n_numbered = _are_positions(fitted) + _are_positions(given)
+    if n_numbered == 2 or (n_numbered and wanted.isdisjoint(given)):
         return None
     if not wanted.issubset(given):
         raise name_mismatch(fitted, given)

@@ -58,9 +58,11 @@ def refuse_other_spellings(n_rows: Mapping[Level, int], holder: str) -> None:
     strays = sorted(set(texts) - set(found))
     if strays and all(map(str.isdecimal, found)) and all(re.search(r"\d", s) for s in strays):
         return  # ids, some of them with letters
-    unreadable = (text for text in [*strays, *reversed(found)] if not _is_readable(text))
+    shown = next((text for text in [*strays, *reversed(found)] if not _is_readable(text)), None)
+    if shown is None:
+        return  # ids that are too long for float64
     raise ValueError(
-        f"{holder} holds {kind} as text, and {next(unreadable, found[0])!r:.80} cannot be read "
+        f"{holder} holds {kind} as text, and {shown!r:.80} cannot be read "
         f"without a guess. Convert the column, for instance with {remedy}. If its values are "
         "only labels, give it a category dtype."
     )

@@ -2,14 +2,14 @@
 
 import math
 import re
-from datetime import datetime, time, timedelta
+from datetime import datetime, timedelta
 from decimal import Decimal
 
 _GAP_MARKS = {"", "?", "-", "na", "n/a", "#n/a", "<na>", "null", "none", "nan", "nat"}
 _BOOLEANS = {"true": 1, "false": 0}
 _MONTH = re.compile(r"\d{4}-\d\d")
 # As Python and pandas print a timedelta, which is what Dask makes of a column of them.
-_TIMEDELTA = re.compile(r"(?:(-?\d{1,9}) days?,? \+?)?(\d\d?:\d\d(?::\d\d(?:\.\d+)?)?)")
+_TIMEDELTA = re.compile(r"(?:(-?\d{1,8}) days?,? \+?)?(\d{1,6}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?")
 
 
 def is_gap(text: str) -> bool:
@@ -24,7 +24,9 @@ def parse_number(text: str) -> int | float | None:
         return _BOOLEANS.get(text.strip().lower())
     if "_" in text or math.isnan(number):  # 1_2 is a code, whatever float() makes of it
         return None
-    return int(Decimal(text)) if 2**53 <= abs(number) < math.inf else number
+    if math.isinf(number):
+        return number if "inf" in text.lower() else None  # 7E999 is a code too
+    return int(Decimal(text)) if abs(number) >= 2**53 else number
 
 
 def parse_datetime(text: str) -> datetime | None:
@@ -37,12 +39,9 @@ def parse_datetime(text: str) -> datetime | None:
 
 
 def parse_duration(text: str) -> timedelta | None:
-    """A time of day with colons, which counts from midnight, after any number of whole days."""
+    """Hours, minutes and perhaps seconds, with colons, after any number of whole days."""
     if not (match := _TIMEDELTA.fullmatch(text.strip())):
         return None
-    days, clock = match.groups()
-    try:
-        time_of_day = time.fromisoformat(clock if clock[2] == ":" else f"0{clock}")
-    except ValueError:
-        return None
-    return timedelta(int(days or 0)) + (datetime.combine(datetime.min, time_of_day) - datetime.min)
+    days, hours, minutes, seconds = match.groups("0")
+    microseconds = int(Decimal(seconds) * 10**6)
+    return timedelta(int(days), hours=int(hours), minutes=int(minutes), microseconds=microseconds)

@@ -266,6 +266,7 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
 
     def _link_at(self, total_weight: float) -> VoteLink:
         """The link of the base estimators that have this much weight together."""
+        total_weight = total_weight or 1.0  # the first ones may have been assigned none
         voting, scale = Voting(self.n_classes_, self._real), self._vote_scale
         if self.probability != "scaled":
             self._check_parameters()  # it may have been set since the fit

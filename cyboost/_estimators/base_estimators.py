@@ -112,4 +112,8 @@ def rows_for(template: Any, X: Any, schema: Schema, booster: Any, exactly: bool 
         schema.locate(None, X.shape[1], owner)
         return X
     table = schema.align(X, owner, exactly)
-    return check_array(table.native if isinstance(table, Frame) else table.rows(), **_AS_GIVEN)
+    if isinstance(table, Frame):
+        return check_array(table.native, **_AS_GIVEN)
+    # Beside text, NumPy would spell out the numbers in a list.
+    has_text = any(isinstance(value, str) for value in table.array.flat)
+    return check_array(table.array if has_text else table.rows(), **_AS_GIVEN)

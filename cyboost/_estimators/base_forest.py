@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import starmap
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
@@ -132,8 +133,8 @@ oob_score_ : float
         by_products = self._score_out_of_bag(out_of_bag) | self._learn_quantiles(out_of_bag)
         if by_products and bootstrap.first_tree:
             warnings.warn(
-                "The earlier trees drew from other rows, weights or max_samples, so out-of-bag "
-                f"results rest on the {len(out_of_bag.known_trees)} later trees alone.",
+                "The earlier trees may have drawn from other rows, weights or max_samples, so "
+                f"out-of-bag results rest on the {len(out_of_bag.known_trees)} later trees alone.",
                 stacklevel=2,
             )
         return self._become(trees, seeds, data.schema, data.target.classes, bootstrap, by_products)
@@ -356,7 +357,6 @@ def _make_tree(
 
 
 def _same_encoding(first: Schema, second: Schema) -> bool:
-    return first.columns == second.columns and all(
-        np.array_equal(getattr(first, name), getattr(second, name))
-        for name in ("names", "labels", "wide")
-    )
+    same_labels = first.labels == second.labels or None in (first.labels, second.labels)
+    arrays = ((getattr(first, name), getattr(second, name)) for name in ("names", "wide"))
+    return first.columns == second.columns and same_labels and all(starmap(np.array_equal, arrays))

@@ -6,6 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from sklearn.base import ClassifierMixin
 
+from cyboost._format.expect import expect
+
 Record: TypeAlias = dict[str, Any]
 
 
@@ -30,6 +32,7 @@ def _from_1_to_2(
     if fitted is None:
         return parameters, None
     features = fitted["features"]
+    expect("labels" not in features, "it claims format 1, but has the parts of a later one")
     columns = [
         {
             **column,

@@ -124,6 +124,7 @@ def _check_forest(model: Any) -> None:
         if bootstrap.class_factors is not None:
             for factors, labels in zip(bootstrap.class_factors, model._classes, strict=True):
                 expect_array(factors, "bootstrap.class_factors", np.float64, len(labels))
+                expect_within(factors, "bootstrap.class_factors", 0, _LARGEST)
     if (calibration := vars(model).get("_calibration")) is not None:
         expect(model._leaf_targets is not None, "calibration comes without leaf_targets")
         _check_calibration(calibration)

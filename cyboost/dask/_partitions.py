@@ -10,10 +10,12 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 from dask.delayed import Delayed
+from sklearn.utils.validation import check_is_fitted
 
 from cyboost._data.targets import Target, read_labels, read_numbers
 from cyboost._data.vectors import as_array, as_floats
 from cyboost._data.weights import read_weights
+from cyboost._estimators.base import Estimator
 from cyboost._types import Floats
 
 Partition: TypeAlias = tuple[Any, Any, Any]  # X, y, and the weights or None
@@ -35,6 +37,9 @@ def as_row_blocks(X: Any) -> Any:
 
 def align_columns(model: Any, X: Any, exactly: bool = False) -> Any:
     """X with the model's columns. One that is absent is found now, and not on a worker."""
+    check_is_fitted(model)
+    if not isinstance(model, Estimator):  # a pipeline or a search, which checks X itself
+        return X
     labels = None if isinstance(X, da.Array) else X.columns.tolist()
     positions = model._fitted_schema().locate(labels, X.shape[1], type(model).__name__, exactly)
     return X if positions is None else X.iloc[:, positions]

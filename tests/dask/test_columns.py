@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
 
 import cyboost
 
@@ -50,6 +51,8 @@ def test_columns_are_found_by_name():
     forest = clone(FOREST).fit(X, Y)
     lazy = dd.from_pandas(X[["b", "a"]].assign(note="x"), 3)
     assert_array_equal(cyboost.dask.predict(forest, lazy).compute(), forest.predict(X))
+    piped = cyboost.dask.predict(make_pipeline(forest), lazy)
+    assert_array_equal(piped.compute(), forest.predict(X))
 
 
 @pytest.mark.parametrize("labels", [[False, True], [date(2024, 1, 1), date(2024, 1, 2)]])

@@ -13,7 +13,10 @@ from every_estimator import CLASSES, answers, each, fitted, toy
 from numpy.testing import assert_array_equal
 from reading import read
 from seeds import seeds
+from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 import cyboost as cb
 
@@ -141,3 +144,17 @@ def test_explanations_and_warm_starts_go_by_name():
     assert len(forest.set_params(n_estimators=4).fit(X[["b", "a"]], X.a).estimators_samples_) == 4
     with pytest.raises(ValueError, match="unseen at fit time:\n- c"):
         forest.set_params(n_estimators=5).fit(X.assign(c=1), X.a)
+
+
+def test_default_labels_do_not_hide_an_extra_first_column():
+    values = np.random.default_rng(0).random((9, 3))
+    tree = cb.DecisionTreeRegressor().fit(pd.DataFrame(values[:, 1:]), values[:, 1])
+    with pytest.raises(ValueError, match="X has 3 features"):
+        tree.predict(pd.DataFrame(values))
+
+
+def test_an_external_estimator_gets_a_dicts_numbers_as_numbers():
+    X = pd.DataFrame({"n": [1, 2, 3] * 20, "t": ["a", "b"] * 30})
+    piped = make_pipeline(OneHotEncoder(handle_unknown="ignore"), Ridge())
+    model = cb.AdaBoostRegressor(piped, n_estimators=2, random_state=0).fit(X, 10 * X.n)
+    assert_array_equal(model.predict(X[:3].to_dict("records")), model.predict(X[:3]))

@@ -42,6 +42,13 @@ def test_text_is_read_as_what_it_spells(name, hold):
     assert_array_equal(data.schema.encode(X[5:20], ""), expected.X[5:20])
 
 
+def test_text_for_ids_that_float64_would_merge_stays_a_category():
+    for ids in [str(10**18 + at) for at in range(200)], ["1E5", "7E999"]:
+        assert len(np.unique(read(pd.DataFrame({"id": ids})).X)) == len(ids)
+    nanoseconds = DAYS.astype("M8[ns]").astype("int64").astype(str).to_frame("when")
+    assert not read(nanoseconds).schema.columns
+
+
 def test_a_dtype_or_a_list_keeps_digits_as_levels():
     X = pd.DataFrame({"zip": ["01", "7", "?"] * 5})
     for data in read(X.astype("category")), read(X, categorical=["zip"]):
@@ -102,7 +109,7 @@ SPELLINGS = [
         list(map(date.fromisoformat, ISO)),
         [f"{day}T00:00Z" for day in ISO],
     ],
-    [["Oak", "Ash", "Elm"], [" Oak", "ASH", "elm\t"]],
+    [["Oak", "Ash", "Elm"], [" Oak", "ASH", "elm\t"], [b"Oak", b"Ash", b"Elm"]],
     [
         BIG,
         pd.array(BIG, "Int64"),

@@ -142,3 +142,13 @@ def test_stopping_early_is_about_as_good_as_going_on(name, rate):
         for stop in (False, True)
     )
     assert early > full - 0.02
+
+
+@pytest.mark.filterwarnings("ignore:.*learning_rate")
+def test_earlier_rounds_give_no_reason_to_stop_that_no_longer_holds():
+    model = AdaBoostClassifier(n_estimators=20, warm_start=True, random_state=0).fit(X, Y)
+    assert len(model.set_params(n_estimators=25, learning_rate=900).fit(X, Y)) >= 20
+    model = AdaBoostClassifier(n_estimators=20, warm_start=True, random_state=0).fit(X, X[:, 0] > 0)
+    assert model.stop_reason_ == "perfect_fit"
+    assert len(model.fit(X, X[:, 0] > 0)) == 1
+    assert len(model.fit(X, Y > 0)) == 20

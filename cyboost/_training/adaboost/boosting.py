@@ -95,9 +95,10 @@ class Boosting:
             outputs = learner.outputs(base_estimator, learner.X)
             error = algorithm.error(outputs, weights)
             if at < len(earlier):
-                self._admit(at, earlier[at].error)
-                self.estimator_weights[at] = earlier[at].weight
                 step = self._replay_step(earlier[at], error)
+                if at == len(earlier) - 1 and not self.rows_changed:
+                    self._admit(at, earlier[at].error)  # any reason to stop there still holds
+                self.estimator_weights[at], self.errors[at] = earlier[at].weight, earlier[at].error
             elif self._admit(at, error):
                 step = self.estimator_weights[at]
             else:
@@ -116,7 +117,8 @@ class Boosting:
         On rows that it has not seen, its own weight is too large. A few of them would get all the
         weight, and the next base estimator would outvote the others by fitting just those.
         """
-        if math.isclose(error, earlier.error, rel_tol=1e-6):
+        is_useless = min(error, earlier.error) >= self._algorithm.chance  # such errors are not kept
+        if is_useless or math.isclose(error, earlier.error, rel_tol=1e-6):
             return earlier.weight
         self.rows_changed = True
         if not 0 < error < self._algorithm.chance:
