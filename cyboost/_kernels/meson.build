@@ -10,6 +10,9 @@ cython_args = [
 c_args = cc.get_supported_arguments('-ffp-contract=off', '-fno-math-errno', '-fno-trapping-math')
 c_args += '-DCYBOOST_DEBUG=@0@'.format(get_option('checks').to_int())
 
+# The builder's time on shallow trees varies by 5% with where its short loops fall in cache lines.
+own_args = {'builder': cc.get_supported_arguments('-falign-loops=64')}
+
 instruction_sets = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'
   # The few AVX2 processors without prefetchw ignore it.
@@ -50,7 +53,7 @@ foreach folder, lists : kernels
       module,
       folder / recipe[0] + '.pyx',
       cython_args: cython_args + ['--module-name', f'cyboost._kernels.@folder@.@module@'],
-      c_args: c_args + recipe[1],
+      c_args: c_args + recipe[1] + own_args.get(recipe[0], []),
       include_directories: 'common',
       dependencies: libm,
       limited_api: '3.11',

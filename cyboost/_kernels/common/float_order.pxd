@@ -1,9 +1,12 @@
-# Floats as signed integers in the same order, for radix sorts and for integer comparisons.
+# Floats as integers in the same order.
 #
-# Both zeros map to 0, and neighbouring floats to neighbouring integers. A NaN lies beyond the
-# infinity of its sign, so callers test for it first.
+# The signed forms are for comparisons. Both zeros map to 0, and neighbouring floats to neighbouring
+# integers. A NaN lies beyond the infinity of its sign, so callers test for it first.
+#
+# The unsigned keys are for radix sorts, and are a little quicker to make. Both zeros have one key,
+# no key is 0, and that of NaN has all bits set.
 
-from libc.stdint cimport INT32_MAX, INT32_MIN, INT64_MAX, int32_t, int64_t
+from libc.stdint cimport INT32_MAX, INT32_MIN, INT64_MAX, int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from cyboost._kernels.common.simd cimport floats, greater, ints, splat_ints
@@ -40,3 +43,19 @@ cdef inline float float32_threshold(double threshold) noexcept nogil:
     cdef float rounded
     memcpy(&rounded, &bits, sizeof(bits))
     return rounded
+
+
+cdef inline uint32_t float_key(float value) noexcept nogil:
+    cdef uint32_t bits
+    value += <float>0
+    memcpy(&bits, &value, sizeof(bits))
+    bits ^= -(bits >> 31) | (<uint32_t>1 << 31)
+    return bits if value == value else ~<uint32_t>0
+
+
+cdef inline uint64_t double_key(double value) noexcept nogil:
+    cdef uint64_t bits
+    value += 0.0
+    memcpy(&bits, &value, sizeof(bits))
+    bits ^= -(bits >> 63) | (<uint64_t>1 << 63)
+    return bits if value == value else ~<uint64_t>0

@@ -1,8 +1,8 @@
 # Sorting one column of X. Only the order of a feature's values matters to a split search.
 
-from libc.stdint cimport int32_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, uint64_t
 
-from cyboost._kernels.common.float_order cimport ordered_int32, ordered_int64
+from cyboost._kernels.common.float_order cimport double_key, float_key
 from cyboost._kernels.common.matrix cimport Matrix, stored
 from cyboost._kernels.common.radix_sort cimport (
     MISSING,
@@ -27,17 +27,6 @@ cdef inline Column find_column(const Matrix* X, Py_ssize_t feature) noexcept nog
 
 cdef inline double entry(const Matrix* X, const Column* column, Py_ssize_t i) noexcept nogil:
     return stored(X, column.first + i * column.step)
-
-
-cdef inline uint64_t double_key(double value) noexcept nogil:
-    """Return a sort key: unsigned, in the order of the values, never zero, and with NaN last."""
-    cdef uint64_t key = <uint64_t>ordered_int64(value) ^ (<uint64_t>1 << 63)
-    return key if value == value else <uint64_t>MISSING
-
-
-cdef inline uint32_t float_key(float value) noexcept nogil:
-    cdef uint32_t key = <uint32_t>ordered_int32(value) ^ (<uint32_t>1 << 31)
-    return key if value == value else <uint32_t>MISSING
 
 
 cdef inline uint64_t* sort_column(

@@ -3,6 +3,7 @@
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
+from cyboost._kernels.common.arena cimport CACHE_LINE, address_of
 from cyboost._kernels.common.interrupt cimport InterruptCheck, check_interrupt, new_interrupt_check
 from cyboost._kernels.common.matrix cimport Matrix, view_matrix
 from cyboost._kernels.common.radix_sort cimport MISSING, index_of, key_of
@@ -75,7 +76,11 @@ def lay_out(int32_t[:, ::1] fields not None, Py_ssize_t n_rows, bint may_be_tigh
     cdef Py_ssize_t row_size = place_fields(fields, False)
     if may_be_tight and row_size > PADDING:  # a shorter row is read as one vector
         row_size = place_fields(fields, True)
-    return np.zeros(n_rows * row_size + PADDING, np.int32)
+    # Start on a cache line. Otherwise how many lines a row touches would be up to the allocator.
+    cdef Py_ssize_t size = n_rows * row_size + PADDING
+    words = np.zeros(size + CACHE_LINE // 4, np.int32)
+    cdef Py_ssize_t skipped = -<size_t>address_of(words) % CACHE_LINE // 4
+    return words[skipped:skipped + size]
 
 
 cdef Py_ssize_t place_fields(int32_t[:, ::1] fields, bint tight) noexcept:

@@ -124,7 +124,6 @@ cdef class TreeBuilder:
         allocate_bag(&self.bag, &like.view, arena)
         allocate_partition(&self.partition, self.X.values.n_rows, arena)
         allocate_node_samples(&self.node, &self.bag, &self.rules, arena)
-        allocate_node_samples(&self.child, &self.bag, &self.rules, arena)
         allocate_splitter(
             &self.splitter,
             &self.X,
@@ -385,7 +384,7 @@ cdef class TreeBuilder:
         self.class_weights_parent = NO_CHILD
         return weights
 
-    cdef inline bint improves_enough(self, OpenNode* current, const Node* node) noexcept nogil:
+    cdef inline bint improves_enough(self, OpenNode* current, const Node* node) except -1 nogil:
         """Return whether a split meets min_impurity_decrease, and note its improvement if needed.
 
         On integer sums scikit-learn's rounding is followed, which even at a limit of zero rejects
@@ -401,6 +400,9 @@ cdef class TreeBuilder:
                 self.rules.criterion != ABSOLUTE_ERROR and best.min_gain > 1e3 * best.proxy_error
             ):
                 return True
+        if self.child.bag == NULL:  # most fits never need it
+            with gil:
+                allocate_node_samples(&self.child, &self.bag, &self.rules, self.arena)
         describe_node(&self.child, rows, n_left, NULL, &left, self.child_value)
         describe_node(&self.child, rows + n_left, n_right, NULL, &right, self.child_value)
         current.improvement = (node.weight / self.bag.total_weight) * (

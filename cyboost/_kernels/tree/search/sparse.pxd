@@ -14,6 +14,7 @@ from cyboost._kernels.data.ranked_matrix cimport RankedMatrix
 from cyboost._kernels.tree.search.exact cimport ALL_ZEROS, ExactSearch, scan_items
 from cyboost._kernels.tree.stats.node_samples cimport (
     NodeSamples,
+    Side,
     add_to_side,
     clear_side,
     join_sides,
@@ -86,12 +87,13 @@ cdef inline void find_entries(SparseColumn* sparse, int32_t feature) noexcept no
 cdef inline bint rank_entries(SparseColumn* sparse, int32_t feature) noexcept nogil:
     """Look up the ranks of the entries found, and return whether the feature varies in the node."""
     cdef const int32_t* stored_ranks = sparse.X.entry_ranks + sparse.X.values.starts[feature]
+    cdef const uint64_t* entries = sparse.entries
     cdef int32_t* ranks = sparse.ranks
     cdef Py_ssize_t i, n = sparse.n_entries
     cdef bint varies = False
     sparse.zero_rank = sparse.X.zero_ranks[feature]
     for i in range(n):
-        ranks[i] = stored_ranks[key_of(sparse.entries[i])]
+        ranks[i] = stored_ranks[key_of(entries[i])]
         varies |= ranks[i] != ranks[0]
     return varies or 0 < n < sparse.node.size
 
@@ -114,16 +116,17 @@ cdef inline void search_entries(ExactSearch* search, const SparseColumn* sparse)
     cdef int32_t position
     clear_side(node, &search.left)
     clear_side(node, &search.missing)
-    join_sides(node, &search.zeros, &search.left, &node.total)
+    cdef Side zeros = search.zeros  # a copy stays in registers
+    join_sides(node, &zeros, &search.left, &node.total)
     for i in range(n_entries):
         position = index_of(sparse.entries[i])
-        add_to_side(node, &search.zeros, position, -1)
+        add_to_side(node, &zeros, position, -1)
         if sparse.ranks[i] == MISSING:
             add_to_side(node, &search.missing, position, 1)
         else:
             items[n_items] = make_item(sparse.ranks[i], position)
             n_items += 1
-    search.candidate.has_missing = n_items < n_entries
+    search.zeros, search.candidate.has_missing = zeros, n_items < n_entries
     if n_entries < node.size:
         items[n_items] = make_item(sparse.zero_rank, ALL_ZEROS)
         n_items += 1
