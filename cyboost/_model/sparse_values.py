@@ -34,7 +34,7 @@ class CompressedTree(NamedTuple):
 
 
 def compression_pays(values: Floats) -> bool:
-    """Whether a forest of trees with values (nodes, outputs, classes) like these drops its zeros."""
+    """Whether a forest of trees with values (nodes, outputs, classes) like these drops zeros."""
     is_large = values.shape[2] > 2 and values.size >= MIN_VALUES
     return is_large and 2 * int(np.count_nonzero(values)) < values.size
 
