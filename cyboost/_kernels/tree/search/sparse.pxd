@@ -67,7 +67,7 @@ cdef inline void find_entries(SparseColumn* sparse, int32_t feature) noexcept no
     cdef const uint32_t* stamps = sparse.stamps
     cdef uint32_t position, first_stamp = sparse.first_stamp
     cdef uint64_t* entries = sparse.entries
-    cdef Py_ssize_t i, offset, span, n = sparse.node.size, n_entries = 0
+    cdef Py_ssize_t i, offset, span, middle, n = sparse.node.size, n_entries = 0
     if size <= 2 * n * bit_length(size):
         for offset in range(size):
             position = stamps[indices[offset]] - first_stamp
@@ -77,7 +77,8 @@ cdef inline void find_entries(SparseColumn* sparse, int32_t feature) noexcept no
         for i in range(n):
             offset, span = 0, size
             while span > 1:
-                offset += (span >> 1) * (indices[offset + (span >> 1)] <= rows[i])
+                middle = offset + (span >> 1)
+                offset = middle if indices[middle] <= rows[i] else offset
                 span -= span >> 1
             entries[n_entries] = make_item(offset, i)
             n_entries += rows[i] == indices[offset]
