@@ -60,7 +60,7 @@ def round_dense(
     with np.errstate(over="ignore", under="ignore"):
         for rows, features in _blocks(X):
             block = X[rows, features]
-            if block.dtype.itemsize >= 8:  # rounded twice, as a value is that comes by itself
+            if X.itemsize >= 8:  # rounded twice, as a value is that comes by itself
                 block = _as_doubles(block)
             rounded = block.astype(np.float32, copy=False)
             if np.isinf(rounded).any():

@@ -73,7 +73,7 @@ class Schema:
             if len(rows) < _MANY_UNKNOWN:
                 return self._round(self._encode_rows(rows))
             X = record_grid(rows, self._keys or [])
-        return self.encode_aligned(self.align(X, owner), owner)
+        return self.encode_aligned(self._align_table(as_table(X), owner), owner)
 
     def encode_training(self, X: Any, owner: str) -> Matrix:
         """The same numbers as `encode` gives, laid out for growing trees, of no other columns."""
@@ -83,7 +83,10 @@ class Schema:
         """X with the fit's columns in the fit's order. Unless `exactly`, others are dropped."""
         rows = self._record_rows(X, owner)
         table = as_table(X) if rows is None else record_grid(rows, self._keys or [])
-        labels = table.labels if isinstance(table, Grid | Frame) else None
+        return self._align_table(table, owner, exactly)
+
+    def _align_table(self, table: Any, owner: str, exactly: bool = False) -> Table | sparray:
+        labels = getattr(table, "labels", None)  # a sparse matrix has none
         positions = self.locate(labels, table.shape[1], owner, exactly)
         return table if positions is None else table.take_columns(positions)
 
@@ -101,7 +104,7 @@ class Schema:
         if self.names is not None:
             found = "X does not have valid feature names, but {} was fitted with feature names"
             warnings.warn(found.format(owner), stacklevel=2)
-        elif read_names(labels) is not None:
+        elif labels is not None and read_names(labels) is not None:
             found = "X has feature names, but {} was fitted without feature names"
             warnings.warn(found.format(owner), stacklevel=2)
         check_count(self.n_features, n_columns, owner)

@@ -53,10 +53,10 @@ Table: TypeAlias = Grid | Frame
 def as_table(X: Any) -> Table | sparray:
     """X with two dimensions, neither empty. Dicts must all have the keys of the first."""
     table: Table | sparray
-    if isinstance(X, Grid | Frame):
-        return X
     if isinstance(X, np.ndarray):
         table = _array_grid(X)
+    elif isinstance(X, Grid | Frame):
+        return X
     elif issparse(X):
         table = X
     elif (records := as_records(X)) is not None:
