@@ -22,6 +22,7 @@ from sklearn.metrics import log_loss
 from cyboost import AdaBoostClassifier, DecisionTreeClassifier
 
 SETS = ["adult", "covertype93k", "letter", "mnist5k", "skin", "spambase"]
+FLOOR = np.log(np.finfo(float).eps)  # which `log_loss` puts under a log probability
 
 
 def least_loss(model: AdaBoostClassifier, X: pd.DataFrame, y: np.ndarray) -> float:
@@ -30,9 +31,10 @@ def least_loss(model: AdaBoostClassifier, X: pd.DataFrame, y: np.ndarray) -> flo
 
     def loss(log_scale: float) -> float:
         logs = log_softmax(np.exp(log_scale) * votes / votes.std(), axis=1)
-        return -logs[np.arange(len(y)), y].mean()
+        return -logs[np.arange(len(y)), y].clip(FLOOR).mean()
 
-    return minimize_scalar(loss, bounds=(-8, 8)).fun
+    near = min(np.arange(-6, 8, 0.25), key=loss)  # with the floor, the loss is not convex
+    return minimize_scalar(loss, bounds=(near - 0.25, near + 0.25)).fun
 
 
 def fit_ratio(model: AdaBoostClassifier, X: pd.DataFrame, y: np.ndarray) -> float:

@@ -13,7 +13,7 @@ from cyboost._kernels.predict import flatten, predictor, weighted_median
 from cyboost._model.early_exit import counting_pays, sum_until_decided
 from cyboost._model.paths import each_tree, leaves_of, useful_threads
 from cyboost._model.sparse_sum import SparseTable, table_is_too_large
-from cyboost._model.sparse_values import NodeValues
+from cyboost._model.sparse_values import NodeValues, SparseValues
 from cyboost._model.stump_tables import are_stumps, as_tables
 from cyboost._model.trees import NO_CHILD, Trees, runs
 from cyboost._threads import Workers, lone_checkpoint
@@ -157,6 +157,7 @@ class LeafSum(_Predictor):
         super().__init__(trees, leaf_values)
         self._regroup = regroup
         self._n_trees = len(trees)
+        self._is_sparse = isinstance(leaf_values, SparseValues)
 
     def _build(self, X: Matrix) -> predictor.Predictor:
         trees, values = self.trees, self._leaf_values
@@ -179,7 +180,7 @@ class LeafSum(_Predictor):
         """
         if self._n_trees == 1 and min(X.shape) > DIRECT_WALK_SIZE and not isinstance(X, csr_array):
             return next(self.staged(X))
-        if self._sparse_server is not None:
+        if self._is_sparse and self._sparse_server is not None:
             (finder, table), out = self._sparse_server, np.empty((X.shape[0], self._width))
             finder.for_each_block(X, n_threads, partial(table.add_up, out))
             return out
