@@ -82,7 +82,7 @@ def main():
     rows, features = args.rows, args.features
     shapes = [(rows, features), (GROWTH * rows, features), (rows, GROWTH * features)]
     n_log_n = GROWTH * math.log(GROWTH * rows) / math.log(rows)
-    print(f"On {args.threads} thread(s). For {GROWTH} times the rows, n log n is {n_log_n:.1f}.\n")
+    print(f"Threads: {args.threads}. For {GROWTH} times the rows, n log n is {n_log_n:.1f}.\n")
     print("| model | X | seconds | growth | working MB | growth | over float32 X | of budget |")
     print("|---|---|--:|--:|--:|--:|--:|--:|")
     for name in (name for name in MODELS if args.only in name):
