@@ -29,6 +29,10 @@ class Target:
     def n_classes(self) -> tuple[int, ...] | None:
         return None if self.classes is None else tuple(len(labels) for labels in self.classes)
 
+    def number_combinations(self) -> NDArray[np.intp]:
+        """For each row, a number for its combination of classes over the outputs."""
+        return np.unique(self.values, axis=0, return_inverse=True)[1].ravel()
+
 
 def list_classes(classes: Classes | None) -> list[list[Any]] | None:
     """As plain lists, to compare and to show."""

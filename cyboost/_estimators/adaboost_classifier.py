@@ -307,18 +307,18 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
 
         With two classes it is one number a row, positive for the second.
         """
-        sums = self._sums(X)
-        return self._link.voting.decision(sums, self._link.total_weight)
+        sums, link = self._sums(X), self._link
+        return link.voting.decision(sums, link.total_weight)
 
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class, as the `probability` parameter defines it."""
-        sums = self._sums(X)
-        return self._link.voting.proba(sums, self._link.scale)
+        sums, link = self._sums(X), self._link
+        return link.voting.proba(sums, link.scale)
 
     def predict_log_proba(self, X: Any) -> Floats:
         """The natural logarithm of `predict_proba`."""
-        sums = self._sums(X)
-        return self._link.voting.log_proba(sums, self._link.scale)
+        sums, link = self._sums(X), self._link
+        return link.voting.log_proba(sums, link.scale)
 
     def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
         """Yield what `predict` would give after each round."""

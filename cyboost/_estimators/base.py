@@ -193,9 +193,9 @@ class Estimator(BaseEstimator):
 
     def _as_view(self, **attributes: Any) -> Self:
         """A copy of this unfitted estimator with `attributes` set, which refuses to be refitted."""
-        base_estimator = object.__new__(type(self))
-        base_estimator.__dict__ = {**vars(self), **attributes, "_derived": {"is_view": True}}
-        return base_estimator
+        view = object.__new__(type(self))
+        view.__dict__ = {**vars(self), **attributes, "_derived": {"is_view": True}}
+        return view
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_schema" in self.__dict__

@@ -131,7 +131,7 @@ def _restore_class_mix(target: Target, bootstrap: Bootstrap, seeds: list[int]) -
         n_times_out[bootstrap.undrawn_rows(seed)] += 1
     if problem := find_unscored_class(target, n_times_out > 0, bootstrap, len(seeds)):
         raise ValueError(f"oob_importances has nothing to go on. {problem}")
-    strata = np.unique(target.values, axis=0, return_inverse=True)[1].ravel()
+    strata = target.number_combinations()
     weights = bootstrap.weights / bootstrap.weights.max()
     wanted, left_out = np.bincount(strata, weights), np.bincount(strata, weights * n_times_out)
     restored: Floats = weights * (wanted / np.where(left_out > 0, left_out, np.inf))[strata]

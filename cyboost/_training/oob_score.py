@@ -41,8 +41,7 @@ def score_out_of_bag(
         return np.nan
     options = {}
     if target.classes is not None and len(rows) < counted.sum():
-        _, strata = np.unique(target.values, axis=0, return_inverse=True)
-        strata = strata.ravel()
+        strata = target.number_combinations()
         n_wanted = np.bincount(strata, counted)
         weights = n_wanted[strata[rows]] / np.bincount(strata[rows])[strata[rows]]
         if "sample_weight" in inspect.signature(metric).parameters:
