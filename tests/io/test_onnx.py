@@ -1,3 +1,4 @@
+import itertools
 import subprocess
 import sys
 
@@ -9,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import VotingRegressor
+from sklearn.ensemble import RandomForestRegressor, VotingRegressor
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -117,6 +118,39 @@ def test_features_in_any_unit(scale):
 def test_one_class_and_many(name, n_classes):
     X, _ = make_rows("nan")
     assert_exported_alike(make(name, n_estimators=45).fit(X, np.arange(len(X)) % n_classes), X)
+
+
+@pytest.mark.parametrize("max_depth", [None, 2], ids=["pure leaves", "mixed leaves"])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_no_value_in_the_graph_grows_with_the_trees(n_classes, max_depth):
+    def widest(n_trees):
+        X, signal = make_rows("nan")
+        forest = make("RandomForestClassifier", n_estimators=n_trees, max_depth=max_depth)
+        forest.fit(X, target_for(forest, signal, n_classes))
+        assert_exported_alike(forest, make_rows("nan", seed=1)[0])
+        graph = onnx.shape_inference.infer_shapes(cb.to_onnx(forest), strict_mode=True).graph
+        assert "TreeEnsemble" in {node.op_type for node in graph.node}
+        shapes = (each.type.tensor_type.shape.dim[1:] for each in graph.value_info)
+        return max(np.prod([size.dim_value for size in shape]) for shape in shapes)
+
+    assert widest(41) == widest(151)
+
+
+def test_roots_of_every_shape():
+    """Lone leaves, stumps, and roots with one leaf, whose number may be that of the other child."""
+    X, y = np.arange(4.0)[:, None], [0.1, 0.1, 0.7, 0.9]
+    forest = make("RandomForestRegressor", n_estimators=40).fit(X, y)
+    assert {tree.tree_.node_count for tree in forest} == {1, 3, 5}
+    assert_exported_alike(forest, X)
+    for tree, other in itertools.pairwise(list(forest)):
+        forest.estimators_ = [other, tree]
+        assert_exported_alike(forest, X)
+
+
+def test_few_trees_on_many_columns():
+    X, y = make_rows("nan")
+    X = np.tile(X, 30)
+    assert_exported_alike(make("RandomForestRegressor").fit(X, y), X)
 
 
 def test_a_tree_thousands_of_levels_deep():
@@ -227,10 +261,46 @@ def test_skl2onnx_with_categories_and_inside_a_meta_estimator(skl2onnx):
     )
 
 
-def test_skl2onnx_with_a_classifier_inside_a_meta_estimator(skl2onnx):
-    (X, signal), forest = make_rows("nan"), make("RandomForestClassifier")
+@pytest.mark.parametrize("ml_opset", [1, 3])
+def test_skl2onnx_beside_its_own_trees(ml_opset, skl2onnx):
+    X, y = make_rows("plain")
     X = X.astype(np.float32)
-    calibrated = CalibratedClassifierCV(forest, cv=2).fit(X, target_for(forest, signal))
+    members = [("a", make("RandomForestRegressor")), ("b", RandomForestRegressor(3))]
+    voting = VotingRegressor(members).fit(X, y)
+    cb.register_with_skl2onnx()
+    exported = skl2onnx.to_onnx(voting, X[:1], target_opset={"": 15, "ai.onnx.ml": ml_opset})
+    assert_allclose(run(exported, X)[0].ravel(), voting.predict(X), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"zipmap": "columns"},
+        {"nocl": True},
+        {"zipmap": False, "nocl": True},
+        {"zipmap": False, "output_class_labels": True},
+        {"zipmap": False, "raw_scores": True},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("labels", [[4, 7], ["a", "b", "c"]], ids=str)
+def test_options_give_the_outputs_that_they_give_for_scikit_learn(labels, options, skl2onnx):
+    X, signal = make_rows("plain")
+    X, y = X.astype(np.float32), np.array(labels)[np.digitize(signal, [1, 2]) % len(labels)]
+    ours = make("AdaBoostClassifier" if "raw_scores" in options else "RandomForestClassifier")
+    ours.fit(X, y)
+    got, wanted = (skl2onnx.to_onnx(m, X[:1], options=options) for m in (ours, cb.to_sklearn(ours)))
+    assert [each.name for each in got.graph.output] == [each.name for each in wanted.graph.output]
+    for ours, theirs in zip(run(got, X), run(wanted, X), strict=True):
+        pd.testing.assert_frame_equal(pd.DataFrame(ours), pd.DataFrame(theirs), atol=1e-6)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("name", ["RandomForestClassifier", "AdaBoostClassifier"])
+def test_skl2onnx_with_a_classifier_inside_a_meta_estimator(name, n_classes, skl2onnx):
+    (X, signal), model = make_rows("nan"), make(name)
+    X = X.astype(np.float32)
+    calibrated = CalibratedClassifierCV(model, cv=2).fit(X, target_for(model, signal, n_classes))
     cb.register_with_skl2onnx()
     exported = skl2onnx.to_onnx(calibrated, X[:1], options={id(calibrated): {"zipmap": False}})
     assert_allclose(run(exported, X)[1], calibrated.predict_proba(X), atol=1e-6)

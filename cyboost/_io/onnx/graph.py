@@ -1,7 +1,7 @@
 """Collects the nodes and constants of an ONNX graph, and names the values between them."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -9,6 +9,15 @@ from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 OPSET = 13  # the oldest in which every operator used here means what it does today
 ML = "ai.onnx.ml"
+ML_OPSET = 5  # the first with TreeEnsemble
+
+
+class Matrix(NamedTuple):
+    """A value of the graph that holds encoded rows."""
+
+    name: str
+    dtype: type
+    n_columns: int
 
 
 def element_type(dtype: DTypeLike) -> int:
@@ -16,8 +25,9 @@ def element_type(dtype: DTypeLike) -> int:
 
 
 class Graph:
-    def __init__(self, new_name: Callable[[str], str]) -> None:
+    def __init__(self, new_name: Callable[[str], str], max_ml_opset: int = ML_OPSET) -> None:
         self.new_name = new_name
+        self.max_ml_opset = max_ml_opset
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
         self.ml_opset = 1

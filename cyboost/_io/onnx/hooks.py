@@ -36,7 +36,7 @@ def register_with_skl2onnx() -> None:
 def onnx_parser(self: Estimator) -> Any:
     """For skl2onnx: the function that declares this estimator's outputs."""
     _pipeline().engine_model(self, "export")
-    register_with_skl2onnx()  # or it would refuse the option zipmap
+    register_with_skl2onnx()  # or it would refuse its options, such as zipmap
     return partial(_pipeline().declare_outputs, self)
 
 

@@ -7,7 +7,7 @@ from onnx import numpy_helper
 
 from cyboost._data.names import describe_column
 from cyboost._data.schema import Schema
-from cyboost._io.onnx.graph import Graph
+from cyboost._io.onnx.graph import Graph, Matrix
 
 
 def has_categories(schema: Schema) -> bool:
@@ -31,16 +31,16 @@ def column_dtype(schema: Schema, feature: int) -> type:
     return np.int64 if all(fit_int64) else object
 
 
-def encode_matrix(graph: Graph, schema: Schema, matrix: str) -> str:
+def encode_matrix(graph: Graph, schema: Schema, matrix: str) -> Matrix:
     """Round to float32 all but the wide columns of a matrix of any numbers."""
-    rounded = graph.cast(matrix, np.float32)
-    if not schema.wide.any():
-        return rounded
-    exact = graph.cast(matrix, np.float64)
-    return graph.add("Where", schema.wide, exact, graph.cast(rounded, np.float64))
+    encoded = graph.cast(matrix, np.float32)
+    if schema.wide.any():
+        exact = graph.cast(matrix, np.float64)
+        encoded = graph.add("Where", schema.wide, exact, graph.cast(encoded, np.float64))
+    return Matrix(encoded, matrix_dtype(schema), schema.n_features)
 
 
-def encode_columns(graph: Graph, schema: Schema, columns: list[str]) -> str:
+def encode_columns(graph: Graph, schema: Schema, columns: list[str]) -> Matrix:
     """The same from a (rows, 1) input for each column, with categories replaced by their ranks."""
     numbers = []
     for feature, source in enumerate(columns):
@@ -49,7 +49,7 @@ def encode_columns(graph: Graph, schema: Schema, columns: list[str]) -> str:
         elif not schema.wide[feature]:
             source = graph.cast(source, np.float32)
         numbers.append(graph.cast(source, matrix_dtype(schema)))
-    return graph.add("Concat", *numbers, axis=1)
+    return Matrix(graph.add("Concat", *numbers, axis=1), matrix_dtype(schema), schema.n_features)
 
 
 def _rank_levels(graph: Graph, schema: Schema, feature: int, source: str) -> str:

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cyboost._data.targets import Classes
-from cyboost._io.onnx.graph import Graph
-from cyboost._io.onnx.leaves import median_of_leaves, sum_leaves
-from cyboost._model.tree_model import MeanLink, TreeModel
+from cyboost._io.onnx.graph import Graph, Matrix
+from cyboost._io.onnx.leaves import Leaves, median_of_leaves, round_sum_of_leaves, sum_leaves
+from cyboost._model.tree_model import Link, MeanLink, TreeModel
+from cyboost._types import Floats
 
 
 class Output(NamedTuple):
@@ -20,20 +21,29 @@ class Output(NamedTuple):
 _FLOAT64 = np.dtype(np.float64)
 
 
-def add_outputs(graph: Graph, model: TreeModel, X: str) -> dict[str, Output]:
-    trees, link, is_wide = model.trees, model.link, bool(model.schema.wide.any())
+def add_outputs(
+    graph: Graph, model: TreeModel, X: Matrix, *, to_float32: bool = False, raw_scores: bool = False
+) -> dict[str, Output]:
+    """If the results are going `to_float32`, they may be rounded to it sooner.
+
+    With `raw_scores`, a decision function takes the place of the probabilities, if there is one.
+    """
+    trees, link = model.trees, model.link
     n_outputs, n_classes = trees.n_outputs, trees.n_classes
     outputs = () if n_outputs == 1 else (n_outputs,)
+    leaves = Leaves.of(trees, model.leaf_values)
     if model.median_weights is not None:
-        scores = median_of_leaves(graph, X, is_wide, trees, model.median_weights)
+        scores = result = median_of_leaves(graph, X, trees, leaves, model.median_weights)
+    elif isinstance(link, MeanLink):
+        scores = result = _mean(graph, X, model, leaves, link.divisor, to_float32)
     else:
-        scores = sum_leaves(graph, X, is_wide, trees, model.leaf_values)
-    if isinstance(link, MeanLink):
-        scores = result = graph.add("Div", scores, link.divisor)
-    else:
-        if n_classes == 2:  # the one sum is the second class's lead
-            scores = graph.add("Mul", scores, [0.0, 1.0])
-        result = graph.add("Softmax", graph.add("Mul", scores, link.scale), axis=1)
+        sums = sum_leaves(graph, X, trees, leaves)
+        # With two classes the one sum is the second's lead.
+        scores = graph.add("Mul", sums, [0.0, 1.0]) if n_classes == 2 else sums
+        if raw_scores:
+            result = _decision(graph, sums, link, n_classes)
+        else:
+            result = graph.add("Softmax", graph.add("Mul", scores, link.scale), axis=1)
     if model.classes is None:
         return {
             "prediction": Output(graph.add("Reshape", result, [-1, *outputs]), _FLOAT64, outputs)
@@ -49,6 +59,28 @@ def add_outputs(graph: Graph, model: TreeModel, X: str) -> dict[str, Output]:
         "label": Output(graph.add("Gather", labels, winners), labels.dtype, outputs),
         "probabilities": Output(graph.add("Reshape", result, [-1, *shape]), _FLOAT64, shape),
     }
+
+
+def _mean(
+    graph: Graph, X: Matrix, model: TreeModel, leaves: Leaves, divisor: Floats, to_float32: bool
+) -> str:
+    trees = model.trees
+    if to_float32:
+        return round_sum_of_leaves(graph, X, trees, leaves._replace(table=leaves.table / divisor))
+    if leaves.table.shape[1] == 2 == trees.n_classes:  # the first class has what the second leaves
+        second = sum_leaves(graph, X, trees, leaves._replace(table=leaves.table[:, 1:]))
+        sums = graph.add("Concat", graph.add("Sub", divisor, second), second, axis=1)
+    else:
+        sums = sum_leaves(graph, X, trees, leaves)
+    return graph.add("Div", sums, divisor)
+
+
+def _decision(graph: Graph, sums: str, link: Link, n_classes: int) -> str:
+    """As in skl2onnx, two classes get a column each, the first with the sign turned."""
+    at_zero = link.output(np.zeros((1, 1 if n_classes == 2 else n_classes)))
+    slope = link.change_in_output(np.ones(1))
+    decision = graph.add("Add", graph.add("Mul", sums, slope), at_zero)
+    return graph.add("Mul", decision, [-1.0, 1.0]) if n_classes == 2 else decision
 
 
 def label_table(classes: Classes) -> NDArray[Any]:

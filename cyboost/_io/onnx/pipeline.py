@@ -1,5 +1,6 @@
 """A model as a step of what skl2onnx converts, with the outputs that its own trees have there."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,31 +12,65 @@ from sklearn.base import is_classifier
 from cyboost._data.names import describe_column
 from cyboost._data.schema import Schema
 from cyboost._io.catalogue import ESTIMATORS, engine_model
-from cyboost._io.onnx.graph import ML, OPSET, Graph
+from cyboost._io.onnx.graph import ML, OPSET, Graph, Matrix
 from cyboost._io.onnx.inputs import column_dtype, encode_columns, encode_matrix, has_categories
 from cyboost._io.onnx.outputs import add_outputs, label_table
 from cyboost._model.tree_model import TreeModel
 
+# The first value of each is its default.
+_CLASSIFIER_OPTIONS: dict[str, list[Any]] = {
+    "zipmap": [True, False, "columns"],
+    "nocl": [False, True],
+    "output_class_labels": [False, True],
+    "raw_scores": [False, True],
+}
+_MAX_ML_OPSET = 3  # the last that skl2onnx allows
+
 
 def declare_outputs(estimator: Any, scope: Any, inputs: list[Any]) -> list[Any]:
-    model = engine_model(estimator, "export")
+    model, options = _model_and_options(estimator, scope)
     is_double = any(isinstance(each.type, data_types.DoubleTensorType) for each in inputs)
     real = data_types.DoubleTensorType if is_double else data_types.FloatTensorType
     if model.classes is None:
         return [scope.declare_local_variable("variable", real())]
     is_text = _labels(model).dtype == object
     label = data_types.StringTensorType if is_text else data_types.Int64TensorType
-    types = {"label": label(), "probabilities": real()}
-    if scope.get_options(estimator, {"zipmap": True})["zipmap"] and model.trees.n_outputs == 1:
+    zipmap = model.trees.n_outputs == 1 and options["zipmap"]
+    if zipmap == "columns":
+        types = {"output_label": label()} | {name: real() for name in _column_names(model)}
+    elif zipmap:
         by_label = data_types.DictionaryType(label([]), data_types.FloatTensorType([]))
         types = {"output_label": label(), "output_probability": data_types.SequenceType(by_label)}
+    else:
+        types = {"label": label(), "probabilities": real()}
+    if options["output_class_labels"]:
+        if zipmap or model.trees.n_outputs > 1:
+            raise ValueError("output_class_labels needs zipmap=False, and a y of one column.")
+        types["class_labels"] = label()
     return [scope.declare_local_variable(name, kind) for name, kind in types.items()]
+
+
+def _model_and_options(estimator: Any, holder: Any) -> tuple[TreeModel, dict[str, Any]]:
+    model = engine_model(estimator, "export")
+    defaults = {name: values[0] for name, values in _CLASSIFIER_OPTIONS.items()}
+    if model.classes is None:
+        return model, defaults
+    options = holder.get_options(estimator, defaults)
+    if options["nocl"]:
+        model = replace(model, classes=[np.arange(len(labels)) for labels in model.classes])
+    return model, options
 
 
 def _labels(model: TreeModel) -> Any:
     """As in skl2onnx's own classifiers, a label is text or an int64."""
     labels = label_table(model.classes or [])
     return labels if labels.dtype == object else labels.astype(np.int64)
+
+
+def _column_names(model: TreeModel) -> list[str]:
+    """skl2onnx's names for the outputs of `zipmap="columns"`."""
+    labels = label_table(model.classes or [])
+    return [f"i{int(each)}" if labels.dtype.kind in "bi" else f"s{each}" for each in labels]
 
 
 def _parse(scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = None) -> Any:
@@ -46,15 +81,14 @@ def _parse(scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = None
 
 
 def set_shapes(operator: Any) -> None:
-    model = engine_model(operator.raw_operator, "export")
+    model, _ = _model_and_options(operator.raw_operator, operator.scope_inst)
     n_outputs, n_classes = model.trees.n_outputs, model.trees.n_classes
-    shapes: list[list[Any]] = [[None, n_outputs]]
-    if model.classes is not None:
-        labels = [None] if n_outputs == 1 else [None, n_outputs]
-        shapes = [labels, [*labels, n_classes]]
-    for variable, shape in zip(operator.outputs, shapes, strict=True):
+    first, *others = operator.outputs
+    first.type.shape = [None] if model.classes and n_outputs == 1 else [None, n_outputs]
+    shapes = {"class_labels": [n_classes]} | {name: [None] for name in _column_names(model)}
+    for variable in others:
         if not isinstance(variable.type, data_types.SequenceType):
-            variable.type.shape = shape
+            variable.type.shape = shapes.get(variable.raw_name, [*first.type.shape, n_classes])
 
 
 def convert(scope: Any, operator: Any, container: Any) -> None:
@@ -62,24 +96,24 @@ def convert(scope: Any, operator: Any, container: Any) -> None:
         raise ValueError(
             f"cyboost needs target_opset={OPSET} or more, not {container.target_opset}."
         )
-    model = engine_model(operator.raw_operator, "export")
-    graph = Graph(scope.get_unique_variable_name)
-    outputs = add_outputs(graph, model, _encode(graph, model.schema, operator.inputs))
-    for (role, output), variable in zip(outputs.items(), operator.outputs, strict=True):
-        source = output.source
-        if isinstance(variable.type, data_types.SequenceType):
-            labels = _labels(model)
-            keys = {
-                f"classlabels_{'strings' if labels.dtype == object else 'int64s'}": labels.tolist()
-            }
-            graph.add_ml("ZipMap", 1, graph.cast(source, np.float32), **keys)
-            graph.nodes[-1].output[0] = variable.full_name  # Identity takes no maps
-            continue
-        if output.dtype != object:
-            source = graph.cast(source, data_types.guess_numpy_type(variable.type))
-        if role == "prediction":
-            source = graph.add("Reshape", source, [-1, model.trees.n_outputs])
-        graph.name_output(source, variable.full_name)
+    model, options = _model_and_options(operator.raw_operator, container)
+    max_ml_opset = min(container.target_opset_any_domain(ML), _MAX_ML_OPSET)
+    graph = Graph(scope.get_unique_variable_name, max_ml_opset)
+    is_double = any(isinstance(each.type, data_types.DoubleTensorType) for each in operator.outputs)
+    X = _encode(graph, model.schema, operator.inputs)
+    found = add_outputs(graph, model, X, to_float32=not is_double, raw_scores=options["raw_scores"])
+    first, *others = operator.outputs
+    if model.classes is None:
+        shape = [-1, model.trees.n_outputs]
+        _assign(graph, graph.add("Reshape", found["prediction"].source, shape), first)
+    else:
+        # A meta-estimator may declare an int64 for a label that is text, and then ignores it.
+        if found["label"].dtype == object:
+            graph.name_output(found["label"].source, first.full_name)
+        else:
+            _assign(graph, found["label"].source, first)
+        for variable in others:
+            _present_classes(graph, model, found["probabilities"].source, variable)
     for constant in graph.constants:  # as nodes: add_initializer loses a tensor's strings
         container.add_node("Constant", [], [constant.name], op_version=OPSET, value=constant)
     for node in graph.nodes:
@@ -94,7 +128,28 @@ def convert(scope: Any, operator: Any, container: Any) -> None:
         )
 
 
-def _encode(graph: Graph, schema: Schema, inputs: list[Any]) -> str:
+def _present_classes(graph: Graph, model: TreeModel, probabilities: str, variable: Any) -> None:
+    """Fill one of the outputs that follow the label. A meta-estimator declares them itself."""
+    labels, names = _labels(model), _column_names(model)
+    if isinstance(variable.type, data_types.SequenceType):
+        keys = {f"classlabels_{'strings' if labels.dtype == object else 'int64s'}": labels.tolist()}
+        graph.add_ml("ZipMap", 1, graph.cast(probabilities, np.float32), **keys)
+        graph.nodes[-1].output[0] = variable.full_name  # Identity takes no maps
+    elif variable.raw_name == "class_labels":
+        graph.name_output(graph.constant(labels), variable.full_name)
+    elif variable.raw_name in names:
+        column = np.int64(names.index(variable.raw_name))
+        _assign(graph, graph.add("Gather", probabilities, column, axis=1), variable)
+    else:
+        _assign(graph, probabilities, variable)
+
+
+def _assign(graph: Graph, source: str, variable: Any) -> None:
+    dtype = data_types.guess_numpy_type(variable.type)
+    graph.name_output(graph.cast(source, dtype), variable.full_name)
+
+
+def _encode(graph: Graph, schema: Schema, inputs: list[Any]) -> Matrix:
     """Join the earlier steps' outputs, which are matrices side by side."""
     widths = [each.type.shape[1] for each in inputs]
     if None not in widths and sum(widths) != schema.n_features:
@@ -129,7 +184,7 @@ def _alias(kind: type) -> str:
 
 def register() -> None:
     for kind in ESTIMATORS.values():
-        options = {"zipmap": [True, False]} if is_classifier(kind()) else None
+        options = _CLASSIFIER_OPTIONS if is_classifier(kind()) else None
         update_registered_converter(
             kind, _alias(kind), set_shapes, convert, parser=_parse, options=options
         )
