@@ -16,6 +16,7 @@ from cyboost._estimators.base_adaboost import BaseAdaBoost, Problem
 from cyboost._estimators.base_estimators import default_estimator
 from cyboost._estimators.boosting_parameters import BOOSTING
 from cyboost._estimators.parameters import NONE, Parameter, Seed, instances, numbers, options
+from cyboost._estimators.staged_model import Answers
 from cyboost._model.tree_model import TreeModel, VoteLink
 from cyboost._model.votes import Voting
 from cyboost._training.adaboost.algorithms import (
@@ -25,11 +26,12 @@ from cyboost._training.adaboost.algorithms import (
     last_stage,
     running_sums,
 )
-from cyboost._training.adaboost.boosting import Boosting, Round
-from cyboost._training.adaboost.early_stopping import HeldOutLoss, Score, accuracy
-from cyboost._training.adaboost.hold_out import choose_held_out, split
 from cyboost._training.adaboost.learners import external_outputs
+from cyboost._training.adaboost.rounds import AdaBoost, Round
+from cyboost._training.adaboost.scores import HeldOutLoss, accuracy
 from cyboost._training.adaboost.vote_scale import Run, choose_scale
+from cyboost._training.boosting.early_stopping import Score
+from cyboost._training.boosting.hold_out import choose_held_out, split
 from cyboost._training.class_weights import apply_factors, check_total, class_factors, class_totals
 from cyboost._types import Floats
 
@@ -198,8 +200,8 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
         return HeldOutLoss(validation), 1.0
 
     def _stage_answers(
-        self, boosting: Boosting, validation: TrainingSet, stage: Floats
-    ) -> tuple[dict[str, Callable[[], Any]], Callable[[], dict[str, Any]]]:
+        self, boosting: AdaBoost, validation: TrainingSet, stage: Floats
+    ) -> tuple[Answers, Callable[[], dict[str, Any]]]:
         assert validation.target.classes is not None
         voting, (classes,) = self._voting_for(validation), validation.target.classes
         total_weight = boosting.estimator_weights.sum() or 1.0
@@ -228,7 +230,7 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
             "_vote_scale": vote_scale,
         }
 
-    def _finish(self, boosting: Boosting, problem: Problem, given: TrainingSet) -> dict[str, Any]:
+    def _finish(self, boosting: AdaBoost, problem: Problem, given: TrainingSet) -> dict[str, Any]:
         data, voting = problem.data, self._voting_for(problem.data)
         if not boosting.estimator_weights.any():
             raise ValueError(
@@ -240,7 +242,7 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
         run_pilot = partial(self._run_pilot, problem, given, len(boosting.estimators))
         return self._own_state(data, choose_scale(self._as_run(boosting, problem), run_pilot))
 
-    def _as_run(self, boosting: Boosting, problem: Problem) -> Run:
+    def _as_run(self, boosting: AdaBoost, problem: Problem) -> Run:
         voting, n_threads = self._voting_for(problem.data), count_threads(self.n_jobs)
         return Run(boosting, problem.data, problem.validation, voting, n_threads)
 

@@ -13,12 +13,14 @@ from cyboost._estimators.base_adaboost import BaseAdaBoost
 from cyboost._estimators.base_estimators import default_estimator
 from cyboost._estimators.boosting_parameters import BOOSTING
 from cyboost._estimators.parameters import Parameter, Seed, options
+from cyboost._estimators.staged_model import Answers
 from cyboost._kernels.predict import weighted_median
 from cyboost._model.tree_model import TreeModel
 from cyboost._training.adaboost.algorithms import R2
-from cyboost._training.adaboost.boosting import Boosting
-from cyboost._training.adaboost.early_stopping import Score, squared_error
 from cyboost._training.adaboost.learners import external_outputs
+from cyboost._training.adaboost.rounds import AdaBoost
+from cyboost._training.adaboost.scores import squared_error
+from cyboost._training.boosting.early_stopping import Score
 from cyboost._types import Floats
 
 
@@ -101,8 +103,8 @@ class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
         return (score, variance) if self.scoring else (lambda stage: 1 + score(stage), 1.0)
 
     def _stage_answers(
-        self, boosting: Boosting, validation: TrainingSet, stage: Floats
-    ) -> tuple[dict[str, Callable[[], Any]], Callable[[], dict[str, Any]]]:
+        self, boosting: AdaBoost, validation: TrainingSet, stage: Floats
+    ) -> tuple[Answers, Callable[[], dict[str, Any]]]:
         return {"predict": stage.copy}, dict
 
     def _describe_model(self) -> TreeModel | None:

@@ -1,8 +1,7 @@
 """What the two AdaBoost estimators share."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from copy import copy
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self
@@ -14,9 +13,8 @@ from sklearn.utils import Tags, get_tags
 
 from cyboost._data.rows import take_rows_as_given
 from cyboost._data.schema import Schema
-from cyboost._data.targets import Classes
 from cyboost._data.training_set import TrainingSet
-from cyboost._estimators.base import count_threads
+from cyboost._estimators.base_boosting import BaseBoosting, validation_is_given
 from cyboost._estimators.base_estimators import (
     categorical_features_of,
     choose_template,
@@ -25,23 +23,18 @@ from cyboost._estimators.base_estimators import (
     read_as_given,
     rows_for,
 )
-from cyboost._estimators.ensemble import Ensemble, LazyEstimators
-from cyboost._estimators.parameters import (
-    Seed,
-    is_integer,
-)
-from cyboost._estimators.progress import progress_bar
-from cyboost._estimators.staged_model import StagedModel
+from cyboost._estimators.ensemble import LazyEstimators
+from cyboost._estimators.parameters import Seed
+from cyboost._estimators.staged_model import Answers
 from cyboost._model.importances import feature_importances
 from cyboost._model.trees import Trees
-from cyboost._threads import Workers
 from cyboost._training.adaboost.algorithms import Algorithm
-from cyboost._training.adaboost.boosting import Boosting, Round
-from cyboost._training.adaboost.early_stopping import EarlyStopping, Score
-from cyboost._training.adaboost.hold_out import choose_held_out, read_validation, split
 from cyboost._training.adaboost.learners import ExternalLearner
+from cyboost._training.adaboost.rounds import AdaBoost, Round
 from cyboost._training.adaboost.row_weights import RowWeights
-from cyboost._training.seeds import draw_seeds, generator_of
+from cyboost._training.boosting.early_stopping import EarlyStopping, Score
+from cyboost._training.boosting.hold_out import read_validation, split
+from cyboost._training.seeds import generator_of
 from cyboost._types import Floats
 
 
@@ -54,7 +47,7 @@ class Problem(NamedTuple):
     validation: TrainingSet | None
 
 
-class BaseAdaBoost(Ensemble):
+class BaseAdaBoost(BaseBoosting):
     """The base estimators are `_trees`, grown by the engine, or else those in `_external`."""
 
     _attributes_text = """\
@@ -75,7 +68,6 @@ validation_score_ : ndarray
     _seeds: NDArray[np.int64]  # (base estimators, seeds that each took)
     estimator_weights_: Floats
     estimator_errors_: Floats
-    n_estimators_: int
 
     def _estimator_to_boost(self) -> Any:
         raise NotImplementedError
@@ -101,12 +93,12 @@ validation_score_ : ndarray
         raise NotImplementedError
 
     def _stage_answers(
-        self, boosting: Boosting, validation: TrainingSet, stage: Floats
-    ) -> tuple[dict[str, Callable[[], Any]], Callable[[], dict[str, Any]]]:
+        self, boosting: AdaBoost, validation: TrainingSet, stage: Floats
+    ) -> tuple[Answers, Callable[[], dict[str, Any]]]:
         """What each method gives for the held-out rows so far, and the subclass's state by then."""
         raise NotImplementedError
 
-    def _finish(self, boosting: Boosting, problem: Problem, given: TrainingSet) -> dict[str, Any]:
+    def _finish(self, boosting: AdaBoost, problem: Problem, given: TrainingSet) -> dict[str, Any]:
         """The fitted state that is particular to the subclass. `given` is what `fit` read."""
         return {}
 
@@ -144,9 +136,7 @@ validation_score_ : ndarray
         self._check_template(template)
         earlier = self._earlier_rounds(data, template, on_engine) if resumes else []
         training, validation, held = data, None, None
-        if X_val is not None or y_val is not None or sample_weight_val is not None:
-            if X_val is None or y_val is None:
-                raise ValueError("X_val and y_val must be given together.")
+        if validation_is_given(X_val, y_val, sample_weight_val):
             rows = rows_for(template, X_val, data.schema, self)
             validation = read_validation(rows, y_val, sample_weight_val, data)
             y_val = np.ravel(y_val)
@@ -176,23 +166,21 @@ validation_score_ : ndarray
         n_rounds: int,
         random_state: Seed,
         earlier: Sequence[Round] = (),
-        stop: Callable[[Boosting], EarlyStopping | None] = lambda _: None,
-    ) -> Boosting:
+        stop: Callable[[AdaBoost], EarlyStopping | None] = lambda _: None,
+    ) -> AdaBoost:
         template, on_engine, data, _ = problem
         weights = RowWeights(data.weights, data.X.shape[0])
-        with (
-            Workers(count_threads(self.n_jobs)) as workers,
-            progress_bar(self.verbose, n_rounds, "round") as advance,
-        ):
+        with self._workers_and_progress(n_rounds) as (workers, advance):
             if on_engine:
                 learner = engine_learner(template, data, weights, workers, self._needs_proba())
             else:
                 learner = ExternalLearner(data, template, self._needs_proba())
-            boosting = Boosting(learner, self._choose_algorithm(data, on_engine), weights, n_rounds)
-            boosting.run(generator_of(random_state), advance, earlier, stop(boosting))
+            algorithm = self._choose_algorithm(data, on_engine)
+            boosting = AdaBoost(learner, algorithm, weights, n_rounds, earlier)
+            boosting.run(generator_of(random_state), advance, stop(boosting))
         return boosting
 
-    def _state_after(self, boosting: Boosting, problem: Problem) -> dict[str, Any]:
+    def _state_after(self, boosting: AdaBoost, problem: Problem) -> dict[str, Any]:
         """The fitted state of the rounds so far, apart from the subclass's own."""
         return {
             "_schema": problem.data.schema,
@@ -202,9 +190,7 @@ validation_score_ : ndarray
             "estimator_": problem.template,
             "estimator_weights_": boosting.estimator_weights.copy(),
             "estimator_errors_": boosting.errors.copy(),
-            "n_estimators_": len(boosting.estimators),
-            "stop_reason_": boosting.stop_reason,
-            **({} if boosting.scores is None else {"validation_score_": boosting.scores}),
+            **self._outcome_of(boosting),
         }
 
     def _read(
@@ -234,24 +220,11 @@ validation_score_ : ndarray
         records = estimators, self._seeds.tolist(), self.estimator_weights_, self.estimator_errors_
         return [Round(*record) for record in zip(*records, strict=False)]
 
-    def _choose_validation_rows(self, data: TrainingSet) -> NDArray[np.bool_]:
-        seed = 0  # each warm fit must hold out the same rows, or earlier rounds have seen them
-        if is_integer(self.random_state) or not self.warm_start:
-            seed = int(draw_seeds(self.random_state, 1)[0])
-        held = choose_held_out(data, self.validation_fraction, seed)
-        if not held.any():
-            raise ValueError(
-                f"validation_fraction={self.validation_fraction} cannot be held out of "
-                f"{len(held)} sample(s) and leave some to train on. Lower it, pass X_val and "
-                "y_val, or turn early_stopping off."
-            )
-        return held
-
     def _scoring_is_built_in(self) -> bool:
         return self.scoring is None or self.scoring == "loss"
 
     def _early_stopping(
-        self, problem: Problem, X_val: Any, y_val: Any, boosting: Boosting
+        self, problem: Problem, X_val: Any, y_val: Any, boosting: AdaBoost
     ) -> EarlyStopping | None:
         """X_val and y_val are the held-out rows as the user gave them, for a scorer."""
         if (validation := problem.validation) is None:
@@ -260,33 +233,13 @@ validation_score_ : ndarray
         if self._scoring_is_built_in():
             score, unit = self._built_in_score(validation)
             return EarlyStopping(validation.X, score, patience, self.tol, unit)
-        from sklearn.metrics import get_scorer
 
-        scorer = get_scorer(self.scoring)
-        weights = {} if validation.weights is None else {"sample_weight": validation.weights}
-        classes = validation.target.classes[0] if validation.target.classes else None
-
-        def ask_scorer(stage: Floats) -> float:
+        def describe(stage: Floats) -> tuple[Answers, Callable[[], dict[str, Any]]]:
             answers, own_state = self._stage_answers(boosting, validation, stage)
+            return answers, lambda: self._state_after(boosting, problem) | own_state()
 
-            def assemble() -> Any:
-                return copy(self)._adopt(**self._state_after(boosting, problem), **own_state())
-
-            model = StagedModel(self, classes, X_val, answers, assemble)
-            return float(scorer(model, X_val, y_val, **weights))
-
-        return EarlyStopping(validation.X, ask_scorer, patience, self.tol)
-
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        if isinstance(self.scoring, str) and self.scoring != "loss":
-            from sklearn.metrics import get_scorer_names
-
-            if self.scoring not in get_scorer_names():
-                raise ValueError(
-                    f"The 'scoring' parameter of {type(self).__name__} must be 'loss' or one of "
-                    f"sklearn.metrics.get_scorer_names(). Got {self.scoring!r} instead."
-                )
+        score = self._scorer_score(validation, X_val, y_val, describe)
+        return EarlyStopping(validation.X, score, patience, self.tol)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "n_estimators_":
@@ -313,7 +266,7 @@ validation_score_ : ndarray
             )
         return weights
 
-    def _warn_if_diverged(self, boosting: Boosting) -> None:
+    def _warn_if_diverged(self, boosting: AdaBoost) -> None:
         advice = f"learning_rate={self.learning_rate} is too high: try 1 or less."
         if boosting.stop_reason == "diverged":
             warnings.warn(
@@ -326,10 +279,6 @@ validation_score_ : ndarray
                 f"Boosting diverged: its training loss is higher than with no model. {advice}",
                 stacklevel=3,
             )
-
-    @property
-    def _classes(self) -> Classes | None:
-        return [self.classes_] if is_classifier(self) else None
 
     def _list_estimators(self) -> LazyEstimators:
         trees, seeds, schema, template = self._trees, self._seeds, self._schema, self.estimator_
@@ -371,16 +320,6 @@ validation_score_ : ndarray
             base_estimator.feature_importances_ for base_estimator in self.estimators_
         ]
         return total / total.sum() if total.any() else total
-
-    def staged_score(
-        self, X: Any, y: Any, sample_weight: ArrayLike | None = None
-    ) -> Iterator[float]:
-        """Yield what `score` would be after each round."""
-        from sklearn.metrics import accuracy_score, r2_score
-
-        metric = accuracy_score if is_classifier(self) else r2_score
-        for prediction in self.staged_predict(X):
-            yield metric(y, prediction, sample_weight=sample_weight)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

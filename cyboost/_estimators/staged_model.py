@@ -6,6 +6,9 @@ from typing import Any
 
 from sklearn.utils import Tags
 
+# By the name of a method, what it would give for the held-out rows.
+Answers = Mapping[str, Callable[[], Any]]
+
 
 class StagedModel:
     """The model of the rounds so far.
@@ -19,7 +22,7 @@ class StagedModel:
         booster: Any,
         classes: Any,
         X: Any,
-        answers: Mapping[str, Callable[[], Any]],
+        answers: Answers,
         assemble: Callable[[], Any],
     ) -> None:
         self._booster, self._X, self._answers, self._assemble = booster, X, answers, assemble

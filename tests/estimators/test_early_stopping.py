@@ -13,7 +13,7 @@ from sklearn.base import clone
 from sklearn.datasets import load_digits, make_classification, make_friedman1
 
 from cyboost import AdaBoostClassifier, AdaBoostRegressor
-from cyboost._training.adaboost.early_stopping import EarlyStopping
+from cyboost._training.boosting.early_stopping import EarlyStopping
 
 X, Y = make_classification(900, 6, weights=[0.8], flip_y=0.1, random_state=0)
 TRAIN, VAL = (X[:600], Y[:600]), {"X_val": X[600:], "y_val": Y[600:]}

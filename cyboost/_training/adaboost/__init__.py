@@ -1,1 +1,1 @@
-"""AdaBoost: the loop over rounds, its three algorithms, early stopping and probabilities."""
+"""AdaBoost: its rounds, its three algorithms, and its probabilities."""

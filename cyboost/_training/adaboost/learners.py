@@ -16,7 +16,8 @@ from cyboost._model.trees import Trees
 from cyboost._threads import Workers
 from cyboost._training.adaboost.row_weights import RowWeights
 from cyboost._training.adaboost.stumps import Stumps
-from cyboost._training.grower import Grower, Rules
+from cyboost._training.boosting.trees import by_column, prepare_grower
+from cyboost._training.grower import Rules
 from cyboost._training.seeds import SEED_LIMIT, Generator, stream_seed
 from cyboost._types import Floats, Indices, PoolState
 
@@ -52,19 +53,14 @@ class Learner(ABC):
         )
 
 
-def _by_column(X: Any) -> Any:
-    """Shallow base estimators read a few whole columns each round."""
-    return np.asfortranarray(X) if isinstance(X, np.ndarray) else X
-
-
 class TreeLearner(Learner):
     """Any tree that the engine grows. `class_factors` holds its own class_weight, row by row."""
 
     def __init__(
         self, data: TrainingSet, rules: Rules, class_factors: Floats | None, workers: Workers
     ) -> None:
-        super().__init__(_by_column(data.X))
-        self._grower = Grower(self.X, data.target, rules, workers, one_at_a_time=True)
+        self._grower, X = prepare_grower(data, data.target, rules, workers)
+        super().__init__(X)
         self.pool_state = self._grower.pool_state
         self._class_factors = class_factors
         self._counts = np.empty(data.X.shape[0])
@@ -87,7 +83,7 @@ class StumpLearner(Learner):
     def __init__(
         self, data: TrainingSet, weights: RowWeights, workers: Workers, *, gini: bool, one_hot: bool
     ) -> None:
-        super().__init__(_by_column(data.X))
+        super().__init__(by_column(data.X))
         self._stumps = Stumps(self.X, data.target, weights, workers, gini=gini)
         self.pool_state = self._stumps.pool_state
         self._one_hot = one_hot

@@ -16,10 +16,10 @@ from cyboost._data.training_set import TrainingSet
 from cyboost._model.serving import LeafSum
 from cyboost._model.votes import Voting
 from cyboost._training.adaboost.algorithms import last_stage, running_sums
-from cyboost._training.adaboost.boosting import Boosting
-from cyboost._training.adaboost.early_stopping import HeldOutLoss
-from cyboost._training.adaboost.hold_out import subset
 from cyboost._training.adaboost.log_loss import N_DOUBTS, LogLoss, Minimum, effective_count
+from cyboost._training.adaboost.rounds import AdaBoost
+from cyboost._training.adaboost.scores import HeldOutLoss
+from cyboost._training.boosting.hold_out import subset
 from cyboost._types import Floats, Matrix
 
 # A sample stands for all rows if it has enough mistakes to fix the scale within a few percent.
@@ -40,7 +40,7 @@ class Run:
 
     def __init__(
         self,
-        boosting: Boosting,
+        boosting: AdaBoost,
         training: TrainingSet,
         unseen: TrainingSet | None,
         voting: Voting,

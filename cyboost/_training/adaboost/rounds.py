@@ -1,17 +1,16 @@
-"""The loop that every kind of AdaBoost shares."""
+"""The rounds of every kind of AdaBoost."""
 
 import math
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cyboost._model.trees import Trees, join_trees
 from cyboost._training.adaboost.algorithms import Algorithm
-from cyboost._training.adaboost.early_stopping import EarlyStopping
 from cyboost._training.adaboost.learners import Learner
 from cyboost._training.adaboost.row_weights import RowWeights
+from cyboost._training.boosting.loop import Boosting
 from cyboost._training.seeds import Generator
 from cyboost._types import Floats
 
@@ -26,46 +25,28 @@ class Round(NamedTuple):
     error: float
 
 
-class Boosting:
-    """One run of boosting. After `run`, the attributes say what came of it."""
+class AdaBoost(Boosting):
+    """Replaying the `earlier` rounds puts the weights and the generator back as they were."""
 
     def __init__(
-        self, learner: Learner, algorithm: Algorithm, weights: RowWeights, n_rounds: int
+        self,
+        learner: Learner,
+        algorithm: Algorithm,
+        weights: RowWeights,
+        max_rounds: int,
+        earlier: Sequence[Round],
     ) -> None:
+        super().__init__(max_rounds, len(earlier))
         self.learner = learner
         self._algorithm = algorithm
         self._weights = weights
+        self._earlier = earlier
         weights.pool_state = learner.pool_state
-        self.estimators: list[Any] = []
         self.seeds: list[list[int]] = []
-        self.estimator_weights = np.zeros(n_rounds)
-        self.errors = np.ones(n_rounds)
-        self.scores: Floats | None = None  # of the held-out rows, after each round that was run
-        self._joined: Trees | None = None
-        self.stop_reason = "n_estimators"
+        self.estimator_weights = np.zeros(max_rounds)
+        self.errors = np.ones(max_rounds)
         self.rows_changed = False  # since the earlier rounds of a warm start
         self.divergence = 0.0  # the logarithm of the training loss over that of no model
-
-    def run(
-        self,
-        generator: Generator,
-        advance: Callable[[int], object],
-        earlier: Sequence[Round],
-        stopping: EarlyStopping | None,
-    ) -> None:
-        """Boost, first replaying the `earlier` rounds, which puts weights and generator back."""
-        estimators = self._rounds(generator, advance, earlier)
-        if stopping is None:
-            for _ in estimators:
-                pass
-        else:
-            self._stop_early(estimators, stopping, len(earlier))
-
-    def join_trees(self) -> Trees:
-        """The base estimators so far, end to end, if the engine grew them."""
-        if self._joined is None or len(self._joined) != len(self.estimators):
-            self._joined = join_trees(self.estimators)
-        return self._joined
 
     def count_splits(self) -> float:
         """Of all the base estimators together. Those that are not trees count as infinite."""
@@ -75,14 +56,10 @@ class Boosting:
         n_nodes: float = sum(getattr(tree, "node_count", math.inf) for tree in trees)
         return (n_nodes - len(self.estimators)) / 2
 
-    def _rounds(
-        self,
-        generator: Generator,
-        advance: Callable[[int], object],
-        earlier: Sequence[Round],
-    ) -> Iterator[Any]:
+    def _rounds(self, generator: Generator) -> Iterator[None]:
         learner, algorithm, weights = self.learner, self._algorithm, self._weights
-        for at in range(len(self.errors)):
+        earlier = self._earlier
+        for at in range(self.max_rounds):
             if learner.is_external:
                 weights.normalise()
             weights.apply_floor()
@@ -105,10 +82,7 @@ class Boosting:
                 return
             self.estimators.append(base_estimator)
             self.seeds.append(seeds)
-            advance(1)
-            yield base_estimator
-            if self.stop_reason != "n_estimators":
-                return
+            yield
             self.divergence += algorithm.reweight(outputs, weights, step)
 
     def _replay_step(self, earlier: Round, error: float) -> float:
@@ -140,15 +114,11 @@ class Boosting:
                 self.stop_reason = "diverged"
         return True
 
-    def _stop_early(
-        self, estimators: Iterator[Any], stopping: EarlyStopping, n_earlier: int
-    ) -> None:
-        outputs = (
-            self.learner.outputs(base_estimator, stopping.X) for base_estimator in estimators
-        )
-        stages = self._algorithm.staged(outputs, self.estimator_weights)
-        self.scores, n_kept = stopping.watch(stages, n_earlier)
-        if n_kept < len(self.estimators):
-            self.stop_reason = "early_stopping"
-        del self.estimators[n_kept:], self.seeds[n_kept:]
-        self.estimator_weights[n_kept:], self.errors[n_kept:] = 0, 1
+    def _stages(self, rounds: Iterator[None], X: Any) -> Iterator[Floats]:
+        outputs = (self.learner.outputs(self.estimators[-1], X) for _ in rounds)
+        return self._algorithm.staged(outputs, self.estimator_weights)
+
+    def _keep(self, n_rounds: int) -> None:
+        super()._keep(n_rounds)
+        del self.seeds[n_rounds:]
+        self.estimator_weights[n_rounds:], self.errors[n_rounds:] = 0, 1

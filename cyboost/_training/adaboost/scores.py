@@ -1,55 +1,12 @@
-"""When boosting stops early, and the scores that it can watch without asking scikit-learn."""
-
-import math
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Any
+"""The scores that AdaBoost's early stopping can watch without asking scikit-learn."""
 
 import numpy as np
 
 from cyboost._data.training_set import TrainingSet
 from cyboost._model.votes import Voting
 from cyboost._training.adaboost.log_loss import N_DOUBTS, LogLoss, Minimum
+from cyboost._training.boosting.early_stopping import Score
 from cyboost._types import Floats
-
-MIN_PATIENCE = 50
-
-# From a stage, which is the held-out rows' summed votes or predicted numbers. Higher is better.
-Score = Callable[[Floats], float]
-
-
-@dataclass(frozen=True)
-class EarlyStopping:
-    """Rows that training does not see, and how long to wait for their `score` to rise."""
-
-    X: Any
-    score: Score
-    patience: int | None  # None grows with the rounds
-    tol: float
-    unit: float = 1.0  # of the score and of `tol`
-
-    def watch(self, stages: Iterable[Floats], n_earlier: int) -> tuple[Floats, int]:
-        """Score stages until patience runs out. Return the scores, and how many rounds to keep.
-
-        The `n_earlier` rounds of a warm start are always kept.
-        """
-        scores: list[float] = []
-        to_beat, n_at_last_gain = -math.inf, 0
-        for n_rounds, stage in enumerate(stages, 1):
-            scores.append(self.score(stage))
-            if math.isnan(scores[-1]):
-                raise ValueError(
-                    f"The held-out score is NaN after round {n_rounds}. Choose another scoring, or "
-                    "hold out more rows."
-                )
-            if n_rounds <= n_earlier or scores[-1] > to_beat:
-                to_beat, n_at_last_gain = scores[-1] + self.tol, n_rounds
-            patience = self.patience or max(MIN_PATIENCE, n_at_last_gain // 2)
-            if n_rounds - n_at_last_gain >= patience:
-                break
-        first = min(max(n_earlier, 1), len(scores)) - 1
-        with np.errstate(over="ignore", invalid="ignore"):
-            return self.unit * np.array(scores), first + int(np.argmax(scores[first:])) + 1
 
 
 class HeldOutLoss:

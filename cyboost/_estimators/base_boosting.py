@@ -1,0 +1,121 @@
+"""What AdaBoost and gradient boosting share: held-out rows, scorers, threads and progress."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from copy import copy
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import is_classifier
+
+from cyboost._data.targets import Classes
+from cyboost._data.training_set import TrainingSet
+from cyboost._estimators.base import count_threads
+from cyboost._estimators.ensemble import Ensemble
+from cyboost._estimators.parameters import is_integer
+from cyboost._estimators.progress import progress_bar
+from cyboost._estimators.staged_model import Answers, StagedModel
+from cyboost._threads import Workers
+from cyboost._training.boosting.early_stopping import Score
+from cyboost._training.boosting.hold_out import choose_held_out
+from cyboost._training.boosting.loop import Boosting
+from cyboost._training.seeds import draw_seeds
+from cyboost._types import Floats
+
+
+def validation_is_given(X_val: Any, y_val: Any, sample_weight_val: Any) -> bool:
+    if X_val is None and y_val is None and sample_weight_val is None:
+        return False
+    if X_val is None or y_val is None:
+        raise ValueError("X_val and y_val must be given together.")
+    return True
+
+
+class BaseBoosting(Ensemble):
+    """An ensemble that is fitted round by round."""
+
+    n_estimators_: int
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if isinstance(self.scoring, str) and self.scoring != "loss":
+            from sklearn.metrics import get_scorer_names
+
+            if self.scoring not in get_scorer_names():
+                raise ValueError(
+                    f"The 'scoring' parameter of {type(self).__name__} must be 'loss' or one of "
+                    f"sklearn.metrics.get_scorer_names(). Got {self.scoring!r} instead."
+                )
+
+    @contextmanager
+    def _workers_and_progress(
+        self, n_rounds: int
+    ) -> Iterator[tuple[Workers, Callable[[int], object]]]:
+        with (
+            Workers(count_threads(self.n_jobs)) as workers,
+            progress_bar(self.verbose, n_rounds, "round") as advance,
+        ):
+            yield workers, advance
+
+    def _outcome_of(self, boosting: Boosting) -> dict[str, Any]:
+        """The fitted state that says how far boosting went."""
+        scores = boosting.validation_scores
+        return {
+            "n_estimators_": boosting.n_rounds,
+            "stop_reason_": boosting.stop_reason,
+            **({} if scores is None else {"validation_score_": scores}),
+        }
+
+    def _repeats_its_split(self) -> bool:
+        """Each warm fit must hold out the same rows, or earlier rounds have seen them."""
+        return bool(self.warm_start) and not is_integer(self.random_state)
+
+    def _choose_validation_rows(self, data: TrainingSet) -> NDArray[np.bool_]:
+        seed = 0 if self._repeats_its_split() else int(draw_seeds(self.random_state, 1)[0])
+        held = choose_held_out(data, self.validation_fraction, seed)
+        if not held.any():
+            raise ValueError(
+                f"validation_fraction={self.validation_fraction} cannot be held out of "
+                f"{len(held)} sample(s) and leave some to train on. Lower it, pass X_val and "
+                "y_val, or turn early stopping off."
+            )
+        return held
+
+    def _scorer_score(
+        self,
+        validation: TrainingSet,
+        X_val: Any,
+        y_val: Any,
+        describe: Callable[[Floats], tuple[Answers, Callable[[], dict[str, Any]]]],
+    ) -> Score:
+        """The `scoring` of a stage. X_val and y_val are the held-out rows as the user gave them.
+
+        `describe` gives a stage's answers, and a function for the fitted state at that stage.
+        """
+        from sklearn.metrics import get_scorer
+
+        scorer = get_scorer(self.scoring or ("accuracy" if is_classifier(self) else "r2"))
+        weights = {} if validation.weights is None else {"sample_weight": validation.weights}
+        classes = validation.target.classes[0] if validation.target.classes else None
+
+        def ask_scorer(stage: Floats) -> float:
+            answers, state = describe(stage)
+            model = StagedModel(self, classes, X_val, answers, lambda: copy(self)._adopt(**state()))
+            return float(scorer(model, X_val, y_val, **weights))
+
+        return ask_scorer
+
+    @property
+    def _classes(self) -> Classes | None:
+        return [self.classes_] if is_classifier(self) else None
+
+    def staged_score(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None = None
+    ) -> Iterator[float]:
+        """Yield what `score` would be after each round."""
+        from sklearn.metrics import accuracy_score, r2_score
+
+        metric = accuracy_score if is_classifier(self) else r2_score
+        for prediction in self.staged_predict(X):
+            yield metric(y, prediction, sample_weight=sample_weight)
