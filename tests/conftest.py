@@ -1,5 +1,6 @@
 import importlib
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -17,8 +18,17 @@ os.environ["MPLBACKEND"] = "agg"
 # An editable install rebuilds on import. Do it once, before the workers would race to.
 importlib.import_module("cyboost")
 
+RELEASE = tuple(map(int, re.findall(r"\d+", sklearn.__version__)[:2]))
+
+
+def pytest_configure():
+    """CI names the release that it means to compare with, so that no comparison goes unrun."""
+    wanted = os.environ.get("CYBOOST_TEST_SKLEARN")
+    if wanted and wanted != "{}.{}".format(*RELEASE):
+        raise pytest.UsageError(f"scikit-learn is {sklearn.__version__}, and not {wanted}.")
+
 
 def pytest_runtest_setup(item):
-    is_reference = sklearn.__version__.startswith("1.9.")
-    if not is_reference and item.get_closest_marker("needs_sklearn_1_9"):
-        pytest.skip("the same seed gives the same model as scikit-learn 1.9, not other releases")
+    for minor in (9, 10):
+        if (1, minor) > RELEASE and item.get_closest_marker(f"needs_sklearn_1_{minor}"):
+            pytest.skip(f"needs scikit-learn 1.{minor} or later")

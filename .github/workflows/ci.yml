@@ -18,5 +18,7 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
+          python-version: |  # the last is the default
+            3.13
+            3.11
       - run: .ci/run

@@ -92,6 +92,7 @@ class Estimator(BaseEstimator):
     _private_state: ClassVar[tuple[str, ...]] = ("_schema", "_trees")
     _schema: Schema
     _derived: dict[str, Any]
+    _auto_request_sample_weight = True  # all of AutoRequestMixin, which came with scikit-learn 1.10
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)

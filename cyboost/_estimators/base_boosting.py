@@ -48,6 +48,13 @@ class BaseBoosting(Ensemble):
                     f"sklearn.metrics.get_scorer_names(). Got {self.scoring!r} instead."
                 )
 
+    def get_metadata_routing(self) -> Any:
+        """What a meta-estimator may route here. From scikit-learn 1.10, `X_val` comes unasked."""
+        requests = super().get_metadata_routing()
+        if hasattr(requests.fit, "add_auto_request"):
+            requests.fit.add_auto_request("X_val", "y_val", "sample_weight_val")
+        return requests
+
     @contextmanager
     def _workers_and_progress(
         self, n_rounds: int

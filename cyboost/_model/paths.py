@@ -5,7 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_matrix
+from scipy.sparse import csr_array, csr_matrix
+from sklearn import get_config
 
 from cyboost._kernels.predict import apply_tree
 from cyboost._model.trees import Trees
@@ -54,4 +55,5 @@ def decision_path(trees: Trees, leaves: NDArray[np.intp]) -> csr_matrix:
     index_type = np.int32 if max(starts[-1], n_nodes) < 2**31 else np.int64
     visited, ones = np.empty(starts[-1], index_type), np.empty(starts[-1], np.intp)
     apply_tree.list_paths(ancestry, trees.offsets, leaves, starts, visited, ones)
-    return csr_matrix((ones, visited, starts), shape=(n_rows, n_nodes))
+    kind = csr_array if get_config().get("sparse_interface") == "sparray" else csr_matrix
+    return kind((ones, visited, starts), shape=(n_rows, n_nodes))

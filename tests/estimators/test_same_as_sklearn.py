@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from real_data import load
 from sklearn.datasets import load_diabetes
 from sklearn.metrics import f1_score
-from twins import assert_same_forest, assert_same_tree, make_data
+from twins import assert_same_forest, assert_same_tree, make_data, skip_if_drawn_otherwise
 
 import cyboost
 
@@ -47,9 +47,11 @@ def twin_of(name):
 
 
 def fit_both(name, X, y, weights=None, *, ours=(), **options):
+    twin = twin_of(name)(random_state=0, **options)
+    skip_if_drawn_otherwise(twin, X)
     return (
         getattr(cyboost, name)(random_state=0, **options, **dict(ours)).fit(X, y, weights),
-        twin_of(name)(random_state=0, **options).fit(X, y, weights),
+        twin.fit(X, y, weights),
     )
 
 
@@ -66,6 +68,8 @@ def test_parameters(name):
     theirs = inspect.signature(twin_of(name)).parameters.values()
     ours = inspect.signature(getattr(cyboost, name)).parameters.values()
     shape = [[(each.name, each.kind, each.default) for each in one] for one in (ours, theirs)]
+    if shape[1][-1][0] == "categorical_features":  # since 1.10, and there None by default
+        shape[1][-1] = (*shape[1][-1][:2], "from_dtype")
     assert shape[0][: len(theirs)] == shape[1]
 
 

@@ -6,6 +6,7 @@ import pytest
 import sklearn
 from numpy.testing import assert_allclose
 from sklearn import ensemble
+from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.feature_selection import RFECV
@@ -121,3 +122,39 @@ def test_only_sample_weight_is_routed():
     assert list(routing.fit.requests) == ["sample_weight"]
     assert not routing.predict.requests
     assert not routing.predict_proba.requests
+
+
+@pytest.mark.needs_sklearn_1_10
+def test_sample_weight_is_routed_without_a_request():
+    weights = np.arange(len(X)) % 3
+
+    def scores(library):
+        forest = library.RandomForestClassifier(4, random_state=0)
+        search = GridSearchCV(forest, {"max_depth": [1, 5]}, cv=2)
+        with sklearn.config_context(enable_metadata_routing=True):
+            return search.fit(X, labels, sample_weight=weights).cv_results_["mean_test_score"]
+
+    assert_allclose(scores(cyboost), scores(ensemble))
+
+
+@pytest.mark.needs_sklearn_1_10
+def test_validation_rows_are_routed_without_a_request():
+    booster, held = cyboost.AdaBoostClassifier(random_state=0), np.arange(len(X)) % 4 == 0
+    scaler = StandardScaler().fit(X[~held])
+    with sklearn.config_context(enable_metadata_routing=True):
+        steps = make_pipeline(StandardScaler(), clone(booster), transform_input=["X_val"])
+        steps.fit(X[~held], labels[~held], X_val=X[held], y_val=labels[held])
+    scaled = scaler.transform(X)
+    booster.fit(scaled[~held], labels[~held], X_val=scaled[held], y_val=labels[held])
+    assert_allclose(steps[-1].validation_score_, booster.validation_score_)
+
+
+@pytest.mark.needs_sklearn_1_9
+@pytest.mark.parametrize("interface", ["spmatrix", "sparray"])
+def test_paths_follow_the_sparse_interface(interface):
+    def kinds(library):
+        forest = library.RandomForestClassifier(2).fit(X, labels)
+        with sklearn.config_context(sparse_interface=interface):
+            return type(forest.decision_path(X)[0]), type(forest[0].decision_path(X))
+
+    assert kinds(cyboost) == kinds(ensemble)

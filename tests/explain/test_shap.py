@@ -33,7 +33,7 @@ def total(result):
         ("RandomForestRegressor", y),
         ("RandomForestRegressor", np.c_[y, y % 7]),
         ("RandomForestClassifier", y % 3),
-        ("ExtraTreesClassifier", y > 9),
+        pytest.param("ExtraTreesClassifier", y > 9, marks=pytest.mark.needs_sklearn_1_10),
     ],
 )
 def test_values_equal_those_of_shap(name, target):

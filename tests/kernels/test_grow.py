@@ -27,6 +27,7 @@ from split_oracle import (
     to_classes,
     to_sparse,
 )
+from twins import skip_if_drawn_otherwise
 
 from cyboost._threads import Workers
 from cyboost._training import grower
@@ -233,6 +234,7 @@ def test_whole_numbers_give_scikit_learns_tree(criterion, splitter, seed):
 
     kind = DecisionTreeClassifier if criterion in CLASSIFICATION else DecisionTreeRegressor
     reference = kind(**asdict(rules), random_state=seed)
+    skip_if_drawn_otherwise(reference, X)
     if repeats:
         y = y if criterion not in CLASSIFICATION else np.where(counts > 0, y.T, y[:1].T).T
         y = y if criterion not in CLASSIFICATION else np.apply_along_axis(renumber, 0, y)

@@ -1,6 +1,8 @@
 """Data on which cyboost promises scikit-learn's very trees, and the comparison of two trees."""
 
 import numpy as np
+import pytest
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csc_matrix
 
@@ -26,6 +28,14 @@ def make_data(layout="dense", *, classes=None, outputs=1, n_rows=300, seed=0):
     if layout == "nan":
         X[:, ::2][rng.random(X[:, ::2].shape) < 0.15] = np.nan
     return csc_matrix(X) if layout == "sparse" else X, y.squeeze()
+
+
+def skip_if_drawn_otherwise(twin, X):
+    """Before 1.10, scikit-learn drew a random threshold before the way of missing values."""
+    is_random = getattr(getattr(twin, "estimator", twin), "splitter", None) == "random"
+    has_nan = isinstance(X, np.ndarray) and np.isnan(X).any()
+    if sklearn.__version__.startswith("1.9.") and is_random and has_nan:
+        pytest.skip("needs scikit-learn 1.10 or later")
 
 
 def assert_same_tree(ours, theirs):

@@ -99,8 +99,8 @@ cdef inline bint draw_threshold(
         threshold.has_missing = found.has_missing
         if found.low > found.high or (found.low == found.high and not found.has_missing):
             return False
-    threshold.draw = next_random(sampler)
     threshold.missing_left = threshold.has_missing and next_random(sampler) % 2
+    threshold.draw = next_random(sampler)
     return True
 
 
