@@ -29,10 +29,10 @@ class Coded:
     categorical: bool = False  # its dtype says so
     ordered: bool = False  # its dtype gives `values` in a meaningful order
 
-    def map(self, encode: Callable[[Any], float]) -> Floats:
-        """Each row's `encode(value)`, or NaN. A value that no row has is not looked at."""
+    def map(self, encode: Callable[[Any], float], missing: float) -> Floats:
+        """Each row's `encode(value)`, or `missing`. A value that no row has is not looked at."""
         used = self.without_unused() if self.ordered else self  # only these list unused values
-        return np.array([*map(encode, used.values), np.nan]).take(used.codes)
+        return np.array([*map(encode, used.values), missing]).take(used.codes)
 
     def without_unused(self) -> "Coded":
         """Without the values that no row has."""

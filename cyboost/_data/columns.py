@@ -23,6 +23,7 @@ from cyboost._data.cells import (
 )
 from cyboost._data.levels import Level, as_level, meaning
 from cyboost._data.text import is_gap
+from cyboost._types import Floats
 
 Kind: TypeAlias = Literal["number", "datetime", "duration", "category"]
 
@@ -43,17 +44,23 @@ class Column:
     """The rule for one column.
 
     A datetime becomes microseconds since 1970 began in UTC, and a duration microseconds. In a
-    category, `levels[i]` becomes the whole number `ranks[i]`, and any other value NaN.
+    category, `levels[i]` becomes `ranks[i]`, and any other value NaN. A category without an order
+    is *nominal*: its ranks are codes, and None among its levels stands for a missing value.
     """
 
     kind: Kind
-    levels: list[Level] = field(default_factory=list)
-    ranks: list[int] = field(default_factory=list)
-    # The rows' worth of shrinkage in an order learned from y; None if y had no say in the order.
-    shrinkage: float | None = None
-    ordered: bool = field(default=False, compare=False)  # as the user declared
+    levels: list[Level | None] = field(default_factory=list)
+    order: list[float] | None = None  # the ranks of an ordered category
     # Whether the levels had so many rows each that a batch with none of them is suspect.
     well_filled: bool = field(default=False, compare=False)
+
+    @property
+    def is_nominal(self) -> bool:
+        return self.kind == "category" and self.order is None
+
+    @property
+    def ranks(self) -> list[float]:
+        return list(map(float, range(len(self.levels)))) if self.order is None else self.order
 
     def encode_value(self, value: Any) -> float:
         """The one definition. Any quicker way to read a batch must give the same numbers."""
@@ -73,12 +80,17 @@ class Column:
         """`encode_value` of each row, in bulk or once for each distinct value."""
         if not isinstance(cells, Coded) and cells.dtype.kind in _DTYPE_KINDS[self.kind]:
             return cells if self.kind == "number" else microseconds(cells)
-        return as_coded(cells).map(self.encode_value)
+        return as_coded(cells).map(self.encode_value, self.encode_value(None))
+
+    def is_level(self, ranks: Floats) -> NDArray[np.bool_]:
+        """Which encoded values were neither unknown nor missing."""
+        known: NDArray[np.bool_] = ~np.isnan(ranks) & (ranks != self.encode_value(None))
+        return known
 
     def _find_rank(self, value: Any) -> float:
         hash(value)  # refuses a collection
         if (level := as_level(value)) is None:
-            return math.nan
+            return self._rank_of.get(None, math.nan)
         if isinstance(value, float | np.floating) and 2**53 <= abs(float(value)) < math.inf:
             return self._rank_of_rounded.get(float(value), math.nan)
         if level in self._rank_of:
@@ -86,8 +98,8 @@ class Column:
         return self._rank_of_meaning.get(meaning(level), math.nan)
 
     @cached_property
-    def _rank_of(self) -> dict[Level, float]:
-        return dict(zip(self.levels, map(float, self.ranks), strict=True))
+    def _rank_of(self) -> dict[Level | None, float]:
+        return dict(zip(self.levels, self.ranks, strict=True))
 
     @cached_property
     def _rank_of_meaning(self) -> dict[Hashable, float]:
@@ -101,10 +113,10 @@ class Column:
         return _where_unique(rounded, self.ranks)
 
 
-def _where_unique(keys: list[Hashable], ranks: list[int]) -> dict[Hashable, float]:
+def _where_unique(keys: list[Hashable], ranks: list[float]) -> dict[Hashable, float]:
     """The rank for each key that one level alone has."""
     n_levels = Counter(keys)
-    return {key: float(rank) for key, rank in zip(keys, ranks, strict=True) if n_levels[key] == 1}
+    return {key: rank for key, rank in zip(keys, ranks, strict=True) if n_levels[key] == 1}
 
 
 NUMBER = Column("number")

@@ -1,21 +1,15 @@
-"""Deciding, in a fit, what kind each column is and which levels it has."""
+"""Deciding, in a fit, what kind each column is."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable
 from datetime import date, time, timedelta
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from cyboost._data.categories import Codes, Response, learn_ranks
-from cyboost._data.cells import NUMBER_TYPES, Cells, Coded, as_coded, as_text, is_missing, is_period
-from cyboost._data.columns import NUMBER, Column, Kind
+from cyboost._data.cells import NUMBER_TYPES, Cells, Coded, as_text, is_missing, is_period
+from cyboost._data.columns import Kind
 from cyboost._data.dense import Mask
-from cyboost._data.levels import Level, as_level, natural_order
-from cyboost._data.limits import MAX_LEVELS, check_limit
-from cyboost._data.spellings import refuse_other_spellings
 from cyboost._data.text import is_gap, parse_datetime, parse_duration, parse_number
 
 _TYPES: dict[Kind, tuple[type, ...]] = {
@@ -28,7 +22,6 @@ _PARSERS: dict[Kind, Callable[[str], object]] = {
     "datetime": parse_datetime,
     "duration": parse_duration,
 }
-WELL_FILLED_ROWS = 10  # a level, on average
 MAX_MERGED_FRACTION = 0.01  # of the values. Times in nanoseconds may lose a few to rounding.
 
 
@@ -117,47 +110,3 @@ def _kind_of(value: Any) -> Kind | None:
     if is_period(value):
         return "datetime"
     return next((kind for kind, types in _TYPES.items() if isinstance(value, types)), None)
-
-
-def learn_column(cells: Cells, kind: Kind, response: Response, chosen: bool, holder: str) -> Column:
-    """`chosen` says that the user listed the categorical columns."""
-    if kind != "category":
-        return NUMBER if kind == "number" else Column(kind)
-    coded = as_coded(cells)
-    check_limit(len(coded.values), MAX_LEVELS, holder, "levels")
-    found = [as_level(value) for value in coded.values]
-    n_rows = total_by_level(found, coded.count_rows(response.weights > 0))
-    levels = list_levels(n_rows, coded.ordered, not (chosen or coded.categorical), holder)
-    ranks: Codes = np.arange(len(levels))
-    shrinkage = None
-    if not coded.ordered:
-        place: dict[Level | None, int] = {level: code for code, level in enumerate(levels)}
-        codes = np.array([*(place.get(level, -1) for level in found), -1])[coded.codes]
-        ranks, shrinkage = learn_ranks(codes, len(levels), response)
-    return Column(kind, levels, ranks.tolist(), shrinkage, coded.ordered, is_well_filled(n_rows))
-
-
-def total_by_level(levels: list[Level | None], amounts: NDArray[Any]) -> Counter[Any]:
-    """Add up an amount for each value, since several values may be one level."""
-    totals: Counter[Any] = Counter()
-    for level, amount in zip(levels, amounts.tolist(), strict=True):
-        totals[level] = totals.get(level, 0) + amount
-    del totals[None]
-    return totals
-
-
-def list_levels(n_rows: Counter[Any], ordered: bool, guessed: bool, holder: str) -> list[Level]:
-    """All levels as declared, or those with rows, in an order that owes nothing to the library.
-
-    The column is `guessed` to be a category if neither its dtype nor the user calls it one.
-    """
-    if ordered:
-        return list(n_rows)
-    levels = sorted(+n_rows, key=natural_order)
-    if guessed:
-        refuse_other_spellings({level: n_rows[level] for level in levels}, holder)
-    return levels
-
-
-def is_well_filled(n_rows: Counter[Any]) -> bool:
-    return 0 < WELL_FILLED_ROWS * len(+n_rows) <= n_rows.total()

@@ -50,8 +50,10 @@ def natural_order(level: Level) -> tuple[float, str]:
     return math.inf if number is None else number, str(level)
 
 
-def meaning(level: Level) -> Hashable:
+def meaning(level: Level | None) -> Hashable:
     """What all spellings of a level share, whichever type, precision, case or padding they have."""
+    if level is None:
+        return None
     if isinstance(level, str):
         if (number := parse_number(level)) is not None:
             return meaning(number)

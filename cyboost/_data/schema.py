@@ -11,7 +11,6 @@ from narwhals.dependencies import is_pandas_series
 from numpy.typing import NDArray
 from scipy.sparse import sparray
 
-from cyboost._data.categories import Response, held_out_ranks
 from cyboost._data.cells import Cells, as_coded, is_missing
 from cyboost._data.columns import NUMBER, Column, UnreadableValueError
 from cyboost._data.dense import Mask, round_dense
@@ -28,9 +27,8 @@ from cyboost._data.names import (
 )
 from cyboost._data.sparse import compress, round_sparse
 from cyboost._data.tables import Grid, Table, as_records, as_table, record_grid, record_rows
-from cyboost._data.targets import Target
 from cyboost._kernels.data import float32_cast
-from cyboost._types import Floats, Matrix
+from cyboost._types import Floats, Indices, Matrix
 
 _FEW_ROWS = 32  # up to here, Python reads a frame's values sooner than it can fetch its columns
 _MANY_UNKNOWN = 20  # rows of unknown levels, with none of a known one
@@ -62,6 +60,15 @@ class Schema:
 
     def column(self, feature: int) -> Column:
         return self.columns.get(feature, NUMBER)
+
+    def count_levels(self) -> Indices | None:
+        """By feature, with 0 for those that are not nominal. None if no feature is."""
+        counts = {j: len(column.levels) for j, column in self.columns.items() if column.is_nominal}
+        if not counts:
+            return None
+        n_levels = np.zeros(self.n_features, np.int32)
+        n_levels[list(counts)] = list(counts.values())
+        return n_levels
 
     def encode(self, X: Any, owner: str) -> Matrix:
         """X for prediction: dense with any strides, or CSR. `owner` names the estimator."""
@@ -109,17 +116,6 @@ class Schema:
             warnings.warn(found.format(owner), stacklevel=2)
         check_count(self.n_features, n_columns, owner)
         return None
-
-    def held_out(self, matrix: Matrix, target: Target, weights: Floats | None) -> Matrix:
-        """The training matrix for out-of-bag rows, whose own targets must not place their level."""
-        learned = {j: c.shrinkage for j, c in self.columns.items() if c.shrinkage is not None}
-        if not learned:
-            return matrix
-        response = Response(target, weights)
-        matrix = matrix.copy(order="F")
-        for feature, shrinkage in learned.items():
-            matrix[:, feature] = held_out_ranks(matrix[:, feature], response, shrinkage)
-        return matrix
 
     def _record_rows(self, X: Any, owner: str) -> list[list[Any]] | None:
         """The values in the fit's order, if X is a dict, a list of dicts or a row of a frame."""
@@ -173,9 +169,10 @@ class Schema:
         return numbers
 
     def _warn_of_unknown_levels(self, table: Table, numbers: Floats) -> None:
-        """Codes in place of labels, say, would all be taken for missing values."""
-        filled = (j for j, column in self.columns.items() if column.well_filled)
-        for feature in (j for j in filled if np.isnan(numbers[:, j]).all()):
+        """Codes in place of labels, say, would all be taken for new levels."""
+        for feature, column in self.columns.items():
+            if not column.well_filled or column.is_level(numbers[:, feature]).any():
+                continue
             coded = as_coded(next(table.take_columns([feature]).columns()))
             counts = zip(coded.values, coded.count_rows(), strict=True)
             found = [
@@ -184,8 +181,8 @@ class Schema:
             if sum(n_rows for _, n_rows in found) >= _MANY_UNKNOWN:
                 warnings.warn(
                     f"{describe_column(feature, self.names)} has none of the levels that it had in "
-                    f"fit, so all count as missing. It holds {as_level(found[0][0])!r:.60}, and "
-                    f"had {self.columns[feature].levels[0]!r:.60}. Give it the labels of the fit.",
+                    f"fit, so all count as new. It holds {as_level(found[0][0])!r:.60}, and "
+                    f"had {column.levels[0]!r:.60}. Give it the labels of the fit.",
                     stacklevel=2,
                 )
 

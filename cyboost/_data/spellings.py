@@ -6,10 +6,11 @@ As categories they would lose their order, and nearly every later row would be o
 import re
 from collections.abc import Mapping
 
-from cyboost._data.categories import FEW_LEVELS, MIN_ROWS
-from cyboost._data.levels import Level
+from cyboost._data.levels import Level, natural_order
 from cyboost._data.text import is_gap, parse_datetime, parse_number
 
+FEW_LEVELS = 8  # so few always serve as categories
+MIN_ROWS = 5  # a value of fewer is rare
 # Values serve as categories unless more than this fraction of the rows are in rare ones.
 MAX_RARE_FRACTION = 0.25
 # A column is of amounts or of dates if at most this fraction of its values are something else.
@@ -37,12 +38,14 @@ _N_SAMPLED = 2000
 
 
 def refuse_other_spellings(n_rows: Mapping[Level, int], holder: str) -> None:
-    """Given each level's rows, in the levels' natural order, of a column that is merely text."""
+    """Given each level's rows, of a column that is merely text."""
     counts = sorted(n_rows.values())[:-1]  # the commonest may be a zero that most rows have
     rare = sum(count for count in counts if count < MIN_ROWS)
     if len(n_rows) <= FEW_LEVELS or rare <= MAX_RARE_FRACTION * sum(counts):
         return
-    sample = map(str, list(n_rows)[:: -(-len(n_rows) // _N_SAMPLED)])
+    # Sorted, so that the sample owes nothing to the order of the rows.
+    spread = sorted(n_rows, key=str)[:: -(-len(n_rows) // _N_SAMPLED)]
+    sample = map(str, sorted(spread, key=natural_order))
     texts = [text.strip() for text in sample if not is_gap(text)]
     dates = [text for text in texts if _DATE.fullmatch(text)]
     amounts = [match for match in map(_AMOUNT.fullmatch, texts) if match]

@@ -1,19 +1,19 @@
 """The one way in for a fit's X, y and weights."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import sparray
 
-from cyboost._data.categories import Response
-from cyboost._data.cells import Cells
+from cyboost._data.categories import LevelCounts
+from cyboost._data.cells import Cells, as_coded
 from cyboost._data.columns import NUMBER, Column
 from cyboost._data.dense import Mask, round_and_find_wide
 from cyboost._data.frames import Frame
-from cyboost._data.inference import infer_kind, learn_column, read_categorical_features
+from cyboost._data.inference import infer_kind, read_categorical_features
 from cyboost._data.limits import MAX_ROWS, check_limit
 from cyboost._data.names import describe_column, read_names
 from cyboost._data.schema import Schema, encode_columns
@@ -44,9 +44,13 @@ def read_training_set(
     categorical_features: Any,
     owner: str,
     schema: Schema | None = None,
+    learn_levels: bool = True,
     counts: bool = False,
 ) -> TrainingSet:
-    """Check and encode a fit's input. Given the `schema` of an earlier fit, X must follow it."""
+    """Check and encode a fit's input.
+
+    Given the `schema` of an earlier fit, X must follow it, but may add levels if `learn_levels`.
+    """
     table = as_table(X)
     n_rows = table.shape[0]
     check_limit(n_rows, MAX_ROWS, "X", "rows")
@@ -55,13 +59,27 @@ def read_training_set(
     else:
         target = read_numbers(y, n_rows, multi_output=multi_output, counts=counts)
     weights = read_weights(sample_weight, n_rows)
+    has_weight = np.ones(n_rows, bool) if weights is None else weights > 0
     if schema is not None:
-        matrix = schema.encode_training(table, owner)
+        table = schema.align(table, owner, exactly=True)
+        if learn_levels and isinstance(table, Grid | Frame):
+            schema = _add_levels(schema, table, has_weight)
+        matrix = schema.encode_aligned(table, owner, training=True)
     elif isinstance(table, Grid | Frame):
-        matrix, schema = _read_table(table, categorical_features, target, weights)
+        matrix, schema = _read_table(table, categorical_features, has_weight)
     else:
         matrix, schema = _read_sparse(table, categorical_features)
     return TrainingSet(matrix, target, weights, schema)
+
+
+def _add_levels(schema: Schema, table: Table, has_weight: Mask) -> Schema:
+    columns = dict(schema.columns)
+    for feature in (j for j, column in schema.columns.items() if column.kind == "category"):
+        cells = next(table.take_columns([feature]).columns())
+        holder = describe_column(feature, schema.names)
+        counts = LevelCounts.of(cells, has_weight, True, holder)
+        columns[feature] = counts.learn_column(holder, columns[feature])
+    return schema if columns == schema.columns else replace(schema, columns=columns)
 
 
 def _read_sparse(X: sparray, categorical_features: Any) -> tuple[Matrix, Schema]:
@@ -80,15 +98,13 @@ def _read_entries(X: sparray, labels: list[Any] | None) -> tuple[Matrix, Schema]
     return round_sparse(X, wide), Schema.of(labels, wide)
 
 
-def _read_table(
-    table: Table, categorical_features: Any, target: Target, weights: Floats | None
-) -> tuple[Matrix, Schema]:
+def _read_table(table: Table, categorical_features: Any, has_weight: Mask) -> tuple[Matrix, Schema]:
     names = read_names(table.labels)
     chosen = read_categorical_features(categorical_features, table.shape[1], names)
     columns: dict[int, Column] = {}
     numbers = table.numbers() if chosen is None or not chosen.any() else None
     if numbers is None:
-        numbers, columns = _learn_columns(table, names, chosen, Response(target, weights))
+        numbers, columns = _learn_columns(table, names, chosen, has_weight)
     elif not isinstance(numbers, np.ndarray):
         return _read_entries(numbers, table.labels)
     matrix, wide = round_and_find_wide(numbers, names)
@@ -96,7 +112,7 @@ def _read_table(
 
 
 def _learn_columns(
-    table: Table, names: list[str] | None, chosen: Mask | None, response: Response
+    table: Table, names: list[str] | None, chosen: Mask | None, has_weight: Mask
 ) -> tuple[NDArray[np.float64], dict[int, Column]]:
     columns = {}
 
@@ -105,7 +121,11 @@ def _learn_columns(
             holder = describe_column(feature, names)
             categorical = None if chosen is None else bool(chosen[feature])
             kind = infer_kind(cells, categorical)
-            column = learn_column(cells, kind, response, chosen is not None, holder)
+            column = NUMBER if kind == "number" else Column(kind)
+            if kind == "category":
+                cells = as_coded(cells)
+                counts = LevelCounts.of(cells, has_weight, chosen is not None, holder)
+                column = counts.learn_column(holder)
             if column is not NUMBER:
                 columns[feature] = column
             yield column, cells

@@ -114,6 +114,13 @@ class Estimator(BaseEstimator):
             raise AttributeError(f"This {type(self).__name__} was fitted without feature names.")
         return names
 
+    @property
+    def categories_(self) -> list[NDArray[np.object_] | None]:
+        """For each feature its levels, or None. Among them, None stands for a missing value."""
+        schema = self._fitted_schema()
+        columns = map(schema.column, range(schema.n_features))
+        return [np.array(c.levels, object) if c.kind == "category" else None for c in columns]
+
     @derived
     def _model(self) -> TreeModel | None:
         """The fitted model as a value, or None if its trees are not the engine's."""
@@ -138,6 +145,7 @@ class Estimator(BaseEstimator):
         sample_weight: Any,
         categorical_features: Any,
         schema: Schema | None = None,
+        learn_levels: bool = True,
     ) -> TrainingSet:
         """The input of `fit`, checked and encoded: by the `schema` of an earlier fit, if given."""
         tags = self.__sklearn_tags__()
@@ -150,6 +158,7 @@ class Estimator(BaseEstimator):
             categorical_features=categorical_features,
             owner=type(self).__name__,
             schema=schema,
+            learn_levels=learn_levels,
             counts=getattr(self, "criterion", None) == "poisson",
         )
 

@@ -36,6 +36,7 @@ from cyboost._estimators.progress import progress_bar
 from cyboost._estimators.tree import BaseTree
 from cyboost._estimators.tree_rules import resolve_rules
 from cyboost._model import paths
+from cyboost._model.level_splits import hide_new_levels
 from cyboost._model.serving import LeafFinder
 from cyboost._model.trees import Trees, join_trees
 from cyboost._training.backends import count_processes, grow_on_backend
@@ -129,7 +130,8 @@ oob_score_ : float
         plan = self._plan(self.estimator, data)
         trees, seeds = self._add_trees(data, partial(self._grow, plan))
         bootstrap = self._continue_bootstrap(replace(plan.bootstrap, checksum=checksum_rows(data)))
-        out_of_bag = OutOfBag(trees, seeds, bootstrap, data, threads_for(data.X, self.n_jobs))
+        n_threads = threads_for(data.X, self.n_jobs)
+        out_of_bag = OutOfBag(trees, seeds, bootstrap, data, n_threads, plan.level_encoder())
         by_products = self._score_out_of_bag(out_of_bag) | self._learn_quantiles(out_of_bag)
         if by_products and bootstrap.first_tree:
             warnings.warn(
@@ -151,13 +153,15 @@ oob_score_ : float
     ) -> tuple[Trees, NDArray[np.int64]]:
         """All the trees and their seeds: any that a warm start keeps, and then those of `grow`."""
         n_kept = 0 if self._earlier_schema() is None else self._count_kept_trees(data)
+        if n_kept:
+            kept = hide_new_levels(self._trees, self._schema, data.schema)
         if n_kept == self.n_estimators:
-            return self._trees, self._seeds
+            return kept, self._seeds
         # The kept trees' seeds are drawn too, so that two fits add up to the same forest as one.
         seeds = draw_seeds(self.random_state, self.n_estimators)[n_kept:]
         trees = grow(seeds.tolist())
         if n_kept:
-            return join_trees([self._trees, trees]), np.concatenate([self._seeds, seeds])
+            return join_trees([kept, trees]), np.concatenate([self._seeds, seeds])
         return trees, seeds
 
     def _continue_bootstrap(self, bootstrap: Bootstrap) -> Bootstrap:
@@ -201,8 +205,12 @@ oob_score_ : float
                 "leaves out a row. Set bootstrap=True or oob_score=False."
             )
 
-    def _read(self, X: Any, y: Any, sample_weight: Any, schema: Schema | None) -> TrainingSet:
-        data = self._read_training_set(X, y, sample_weight, self.categorical_features, schema)
+    def _read(
+        self, X: Any, y: Any, sample_weight: Any, schema: Schema | None, learn_levels: bool = True
+    ) -> TrainingSet:
+        data = self._read_training_set(
+            X, y, sample_weight, self.categorical_features, schema, learn_levels
+        )
         if self.native or not data.schema.wide.any():
             return data
         values: NDArray[Any] = data.X if isinstance(data.X, np.ndarray) else data.X.data
@@ -229,7 +237,9 @@ oob_score_ : float
         totals = (n_rows, n_rows) if weights is None else (weights.sum(), np.count_nonzero(weights))
         bootstrap = Bootstrap(n_rows, self._count_draws(n_rows, *totals), weights)
         rules = resolve_rules(template, data)
-        return ForestPlan(data.X, data.target, rules, bootstrap, native=self.native)
+        return ForestPlan(
+            data.X, data.target, rules, bootstrap, data.schema.count_levels(), native=self.native
+        )
 
     def _count_draws(self, n_rows: int, total_weight: float, n_weighty: int) -> int | None:
         """The size of each tree's sample, or None if every tree gets every row."""

@@ -12,7 +12,7 @@ from cyboost._estimators.base_forest import FOREST, BaseForest, Metric
 from cyboost._estimators.parameters import Parameter, Seed, options
 from cyboost._estimators.tree import BaseTree, DecisionTreeClassifier, ExtraTreeClassifier
 from cyboost._estimators.tree_rules import CLASS_WEIGHT, CLASSIFICATION_GROWTH
-from cyboost._training.class_weights import apply_factors, check_total, class_factors, class_totals
+from cyboost._training.class_weights import weigh_classes
 from cyboost._training.forest import ForestPlan
 from cyboost._types import Floats
 
@@ -66,12 +66,8 @@ oob_decision_function_ : ndarray of shape (n_samples, n_classes[, n_outputs])
             return replace(super()._plan(template, data), balance_each_tree=True)
         if self.class_weight is None:
             return super()._plan(template, data)
-        assert data.target.classes is not None
-        totals = class_totals(data.target, data.weights)
-        factors = class_factors(self.class_weight, data.target.classes, totals)
-        weights = check_total(apply_factors(factors, data.target, data.weights), self.class_weight)
-        plan = super()._plan(template, replace(data, weights=weights))
-        return replace(plan, bootstrap=replace(plan.bootstrap, class_factors=factors))
+        weights = weigh_classes(self.class_weight, data.target, data.weights, balance_weights=True)
+        return super()._plan(template, replace(data, weights=weights))
 
     def _describe_out_of_bag(self, means: Floats) -> tuple[dict[str, Any], NDArray[Any], Metric]:
         from sklearn.metrics import accuracy_score

@@ -34,6 +34,7 @@ from cyboost._model.trees import Trees
 from cyboost._threads import Workers
 from cyboost._training.class_weights import weigh_classes
 from cyboost._training.grower import Grower
+from cyboost._training.nominal import encode_levels
 from cyboost._training.pruning import pruning_path
 from cyboost._training.seeds import draw_seeds
 from cyboost._types import Floats
@@ -78,9 +79,10 @@ class BaseTree(Averaging):
         rules = resolve_rules(self, data)
         weights = weigh_classes(getattr(self, "class_weight", None), data.target, data.weights)
         (stream_seed,) = draw_seeds(self.random_state, 1).tolist()
+        encoding = encode_levels(data, weights, stream_seed, by_lot=False)
         with Workers(1) as workers:
-            grower = Grower(data.X, data.target, rules, workers, n_trees=1)
-            tree = grower.grow(weights, stream_seed, keep=False)
+            grower = Grower(encoding.X, data.target, rules, workers, 1, nominal=encoding.columns)
+            tree = encoding.translate(grower.grow(weights, stream_seed, keep=False))
         return self._adopt(**self._state_of(tree, data.schema, data.target.classes))
 
     def _state_of(self, tree: Trees, schema: Schema, classes: Classes | None) -> dict[str, Any]:
@@ -109,7 +111,7 @@ class BaseTree(Averaging):
     def apply(self, X: Any, check_input: bool = True) -> NDArray[np.intp]:
         """The node number of the leaf that each row of X reaches."""
         matrix = self._encode(X)
-        return paths.leaves_of(self._trees.nodes, matrix).astype(np.intp)
+        return paths.leaves_of(self._trees, matrix).astype(np.intp)
 
     def decision_path(self, X: Any, check_input: bool = True) -> csr_matrix:
         """A sparse (n_samples, n_nodes) matrix, with a 1 for each node that a row passes."""

@@ -175,7 +175,7 @@ def _read_constraints(monotonic_cst: Any, data: TrainingSet) -> NDArray[np.int8]
             f"monotonic_cst must be None or an array-like of -1, 0 or 1, but got {constraints}."
         )
     for feature, column in data.schema.columns.items():
-        if constraints[feature] and len(column.levels) > 2 and not column.ordered:
+        if constraints[feature] and column.is_nominal and len({*column.levels} - {None}) > 2:
             raise ValueError(
                 f"monotonic_cst needs an order. {describe_column(feature, data.schema.names)} "
                 "holds unordered categories: give it 0, or make it an ordered categorical."

@@ -13,7 +13,6 @@ from cyboost._estimators.base_forest import SAMPLES_UNKNOWN, BaseForest
 from cyboost._estimators.parameters import Seed
 from cyboost._kernels.inspect.permutation_importance import added_losses
 from cyboost._threads import Workers
-from cyboost._training.class_weights import apply_factors
 from cyboost._training.oob_score import find_unscored_class
 from cyboost._training.row_sampler import Bootstrap
 from cyboost._training.seeds import draw_seeds
@@ -65,7 +64,7 @@ def oob_importances(forest: BaseForest, X: Any, y: Any, *, random_state: Seed = 
         raise AttributeError(f"oob_importances is not available. {SAMPLES_UNKNOWN}")
     if bootstrap.n_draws is None:
         raise ValueError("oob_importances needs a forest that was fitted with bootstrap=True.")
-    data = forest._read(X, y, None, forest._schema)
+    data = forest._read(X, y, None, forest._schema, learn_levels=False)
     if len(data.target.values) != bootstrap.n_rows:
         raise ValueError(
             f"oob_importances needs the {bootstrap.n_rows} rows that the forest was fitted on, "
@@ -79,7 +78,6 @@ def oob_importances(forest: BaseForest, X: Any, y: Any, *, random_state: Seed = 
         )
 
     known = range(bootstrap.first_tree, len(trees))
-    matrix = data.schema.held_out(data.X, data.target, _sample_weight(data.target, bootstrap))
     truth = data.target.values.astype(np.float64)
     weights = _restore_class_mix(data.target, bootstrap, seeds[known.start :])
     are_classes = data.target.classes is not None
@@ -94,12 +92,12 @@ def oob_importances(forest: BaseForest, X: Any, y: Any, *, random_state: Seed = 
         predicted = tree.values.argmax(axis=2) if are_classes else tree.values[:, :, 0]
         predicted = np.ascontiguousarray(predicted, np.float64)
         sums = added_losses(
-            tree.nodes, predicted, matrix, truth, weights, rows, donors, are_classes, checkpoint
+            tree, predicted, data.X, truth, weights, rows, donors, are_classes, checkpoint
         )
         means: Floats = sums / weights[rows].sum()
         return means
 
-    with Workers(threads_for(matrix, forest.n_jobs)) as workers:
+    with Workers(threads_for(data.X, forest.n_jobs)) as workers:
         checkpoint = workers.checkpoint
         by_tree = [each for each in workers.map(measure, known) if each is not None]
     if not by_tree:
@@ -110,14 +108,6 @@ def oob_importances(forest: BaseForest, X: Any, y: Any, *, random_state: Seed = 
         importances_mean=importances.mean(axis=1),
         importances_std=importances.std(axis=1),
     )
-
-
-def _sample_weight(target: Target, bootstrap: Bootstrap) -> Floats | None:
-    """The weights without `class_weight`, under which the fit ordered the categories."""
-    if bootstrap.weights is None or bootstrap.class_factors is None:
-        return bootstrap.weights
-    factors = apply_factors(bootstrap.class_factors, target, None)
-    return np.where(factors > 0, bootstrap.weights / np.where(factors > 0, factors, 1), 1.0)
 
 
 def _restore_class_mix(target: Target, bootstrap: Bootstrap, seeds: list[int]) -> Floats:

@@ -42,5 +42,7 @@ class StumpSum:
         edges = np.unique(thresholds[thresholds < np.inf])  # at infinity, only NaN is split off
         probes = np.append(edges, [np.inf, np.nan])
         rows = np.broadcast_to(probes[:, None], (len(probes), feature + 1))
-        heights = self.tables.values[table, 0][leaves_of(nodes, rows)] + self.offset
+        heights = (
+            self.tables.values[table, 0][leaves_of(self.tables.only(int(at)), rows)] + self.offset
+        )
         return edges, heights[:-1], heights[-1]

@@ -33,21 +33,24 @@ def _from_1_to_2(
         return parameters, None
     features = fitted["features"]
     expect("labels" not in features, "it claims format 1, but has the parts of a later one")
-    columns = [
-        {
-            **column,
-            "ordered": column["kind"] == "category" and column["shrinkage"] is None,
-            "well_filled": False,
-        }
-        for column in features["columns"]
-    ]
+    columns = list(map(_with_ranks_as_order, features["columns"]))
     fitted["features"] = {**features, "labels": None, "columns": columns}
+    if fitted.get("trees") is not None:
+        no_tables = {"table_sizes": np.empty(0, np.int32), "table_scores": np.empty(0, np.uint8)}
+        fitted["trees"] = {**fitted["trees"], "table": None, **no_tables}
     if fitted.get("bootstrap") is not None:
-        unknown = {"class_factors": None, "checksum": None, "first_tree": 0}
+        unknown = {"checksum": None, "first_tree": 0}
         fitted["bootstrap"] = {**fitted["bootstrap"], **unknown}
     if fitted.get("calibration") is not None:
         fitted["calibration"] = {**fitted["calibration"], "point_masses": np.empty(0)}
     return parameters, fitted
+
+
+def _with_ranks_as_order(column: Record) -> Record:
+    """In format 1, a fit gave every category one order, which all its trees split like a number."""
+    order = list(map(float, column["ranks"])) if column["kind"] == "category" else None
+    kept = {name: column[name] for name in ("index", "kind", "levels")}
+    return {**kept, "order": order, "well_filled": False}
 
 
 def _keep_every_feature(kind: type, parameters: Record) -> None:

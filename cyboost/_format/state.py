@@ -60,11 +60,9 @@ class _Record(NamedTuple):
         return self.kind(**{name: record[name] for name in self.names})
 
 
-_COLUMN = _Record(Column, ("kind", "levels", "ranks", "shrinkage", "ordered", "well_filled"))
+_COLUMN = _Record(Column, ("kind", "levels", "order", "well_filled"))
 _RECORDS = {
-    "bootstrap": _Record(
-        Bootstrap, ("n_rows", "n_draws", "weights", "class_factors", "checksum", "first_tree")
-    ),
+    "bootstrap": _Record(Bootstrap, ("n_rows", "n_draws", "weights", "checksum", "first_tree")),
     "calibration": _Record(
         Calibration, ("means", "scores", "floor", "halved_scores", "reach", "point_masses")
     ),

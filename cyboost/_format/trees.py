@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from cyboost._data.limits import MAX_LEVELS
 from cyboost._format.downcast import Upcaster, downcast
 from cyboost._format.expect import expect, expect_array, expect_integer, expect_within
 from cyboost._format.marked import Marker, Unmarker
 from cyboost._kernels.storage import tree_codec
+from cyboost._model.level_tables import NO_SCORE, LevelTables
 from cyboost._model.sparse_values import SparseValues
 from cyboost._model.trees import NODE, TreeCollector, Trees, runs
 
@@ -29,6 +31,7 @@ _COLUMNS = {
     "leaf_weight": _Layout("leaf", np.float64),
     "leaf_impurity": _Layout("leaf", np.float64),
     "leaf_value": _Layout("leaf", np.float64, by_value=True),
+    "table": _Layout("split", np.int64, is_correction=True),
     "threshold": _Layout("split", np.float64),
     "threshold_tail": _Layout("split", np.int64, is_correction=True),
     "left": _Layout("split", np.int64, is_correction=True),
@@ -58,6 +61,7 @@ def _runs(offsets: NDArray[np.int64], width: int) -> Iterator[tuple[int, int, di
 
 
 def write_trees(trees: Trees) -> dict[str, Any]:
+    trees = trees.without_unused_tables()
     n_outputs, n_classes = trees.n_outputs, trees.n_classes
     width = n_outputs * n_classes
     lengths = _entries_before(len(trees), trees.offsets, width)
@@ -83,6 +87,8 @@ def write_trees(trees: Trees) -> dict[str, Any]:
         "sizes": np.diff(trees.offsets).astype(np.int32),
         "n_outputs": n_outputs,
         "n_classes": n_classes,
+        "table_sizes": np.diff(trees.tables.starts).astype(np.int32),
+        "table_scores": downcast(trees.tables.scores.astype(np.int64)),
     }
     for name, layout in _COLUMNS.items():
         if name in marked:
@@ -113,12 +119,25 @@ def read_trees(record: dict[str, Any], n_features: int) -> Trees:
         else:
             columns[name] = Upcaster(*description)
 
+    tables = _read_tables(record)
     is_sparse = isinstance(columns["leaf_value"], Unmarker)
     collector = TreeCollector(len(sizes), int(offsets[-1]), is_sparse)
     for first, last, parts in _runs(offsets, n_outputs * n_classes):
         starts = offsets[first : last + 1] - offsets[first]
         nodes, values = np.empty(starts[-1], NODE), np.empty((starts[-1], n_outputs, n_classes))
         stored = {name: columns[name].upcast(part.start, part.stop) for name, part in parts.items()}
-        tree_codec.unpack(tree_codec.Columns(stored), starts, n_features, nodes, values)
-        collector.extend(Trees(nodes, values, starts))
+        tree_codec.unpack(
+            tree_codec.Columns(stored), starts, n_features, len(tables), nodes, values
+        )
+        collector.extend(Trees(nodes, values, starts, tables))
     return collector.finish()
+
+
+def _read_tables(record: dict[str, Any]) -> LevelTables:
+    sizes = expect_array(record["table_sizes"], "trees.table_sizes", np.int32, None)
+    expect_within(sizes, "trees.table_sizes", 0, MAX_LEVELS)
+    starts = np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)], dtype=np.int64)
+    stored = Upcaster(record["table_scores"], "trees.table_scores", np.int64, starts[-1])
+    scores = stored.upcast(0, starts[-1])
+    expect_within(scores, "trees.table_scores", NO_SCORE, MAX_LEVELS)
+    return LevelTables(scores.astype(np.int32), starts)

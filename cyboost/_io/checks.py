@@ -57,20 +57,16 @@ def _check_schema(schema: Schema) -> None:
     for feature, column in schema.columns.items():
         expect_integer(feature, "a column's index", 0, n_features - 1)
         expect(column.kind in get_args(Kind), "a column is of an unknown kind")
-        levels, ranks = column.levels, column.ranks
-        are_paired = (
-            isinstance(levels, list) and isinstance(ranks, list) and len(levels) == len(ranks)
-        )
-        expect(are_paired, "a column's levels do not each have a rank")
-        expect(all(isinstance(level, str | int | float) for level in levels), "a level is unknown")
-        for rank in ranks:
-            expect_integer(rank, "a level's rank", 0, MAX_LEVELS)
-        expect(
-            {type(column.ordered), type(column.well_filled)} == {bool},
-            "a column's flag is no boolean",
-        )
-        if column.shrinkage is not None:
-            expect_float(column.shrinkage + 0.0, "a column's shrinkage", 0, math.inf)
+        levels, order = column.levels, column.order
+        expect(isinstance(levels, list) and len(levels) <= MAX_LEVELS, "the levels are no list")
+        are_plain = (isinstance(level, str | int | float | None) for level in levels)
+        expect(all(are_plain), "a level is unknown")
+        if order is not None:
+            are_paired = isinstance(order, list) and len(order) == len(levels)
+            expect(are_paired, "a column's levels do not each have a rank")
+            for rank in order:
+                expect_float(rank, "a level's rank", -_LARGEST, _LARGEST)
+        expect(isinstance(column.well_filled, bool), "a column's flag is no boolean")
 
 
 def _check_outputs(model: Any, n_outputs: int) -> None:
@@ -121,10 +117,6 @@ def _check_forest(model: Any) -> None:
         expect_integer(bootstrap.first_tree, "bootstrap.first_tree", 0, len(model._trees))
         if bootstrap.checksum is not None:
             expect_integer(bootstrap.checksum, "bootstrap.checksum", 0, 2**32 - 1)
-        if bootstrap.class_factors is not None:
-            for factors, labels in zip(bootstrap.class_factors, model._classes, strict=True):
-                expect_array(factors, "bootstrap.class_factors", np.float64, len(labels))
-                expect_within(factors, "bootstrap.class_factors", 0, _LARGEST)
     if (calibration := vars(model).get("_calibration")) is not None:
         expect(model._leaf_targets is not None, "calibration comes without leaf_targets")
         _check_calibration(calibration)

@@ -23,7 +23,7 @@ endif
 kernels = {
   'adaboost': [[], ['reweight', 'stump_search']],
   'common': [['cpu', 'spin_worker'], []],
-  'data': [['rank_encode'], ['float32_cast']],
+  'data': [['level_scores', 'rank_encode'], ['float32_cast']],
   'inspect': [['impurity_importance', 'permutation_importance'], ['tree_shap']],
   'predict': [['flatten', 'leaf_quantiles'], ['apply_tree', 'predictor', 'weighted_median']],
   'random': [[], ['mt19937', 'weighted_resample']],

@@ -27,10 +27,12 @@ def each_tree(trees: Trees) -> Iterator[Nodes]:
     return (trees.nodes[start:stop] for start, stop in pairwise(trees.offsets.tolist()))
 
 
-def leaves_of(nodes: Nodes, X: Matrix, pool_state: PoolState | None = None) -> Indices:
-    """The leaf of one tree that each row reaches."""
-    leaves = np.empty(X.shape[0], np.int32)
-    apply_tree.find_leaves(nodes, X, leaves, None, pool_state)
+def leaves_of(
+    tree: Trees, X: Matrix, pool_state: PoolState | None = None, rows: Indices | None = None
+) -> Indices:
+    """The leaf of one tree that each row reaches, or each of `rows`."""
+    leaves = np.empty(X.shape[0] if rows is None else len(rows), np.int32)
+    apply_tree.find_leaves(tree, X, leaves, rows, pool_state)
     return leaves
 
 

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,22 +31,21 @@ def _build_predictor(
     trees: Trees, codes: NDArray[np.int64], table: Floats, weights: Floats | None, X: Matrix
 ) -> predictor.Predictor:
     """Lay the trees out for matrices like X: in 8 bytes a node if all fits, otherwise in 16."""
-    used = np.zeros(X.shape[1] + 1, np.uint8)
-    flatten.mark_features(trees.nodes, used)
-    features = np.flatnonzero(used[1:]).astype(np.int32)
-    slots = np.zeros(X.shape[1], np.int32)
-    slots[features] = np.arange(1, len(features) + 1)
+    marks = np.zeros((flatten.N_KINDS_OF_SLOT, X.shape[1] + 1), np.uint8)
+    table_splits = np.empty(flatten.mark_features(trees.nodes, marks), flatten.TABLE_SPLIT)
+    kinds, features = np.nonzero(marks[:, 1:])
+    slots = np.zeros((len(marks), X.shape[1]), np.int32)
+    slots[kinds, features] = np.arange(1, len(features) + 1)
     slot_bits = len(features).bit_length() + 1
     link_bits = slot_bits + int(np.diff(trees.offsets).max()).bit_length()
     code_bits = (len(trees.nodes) + table.shape[1]).bit_length()
     is_narrow = X.dtype == np.float32 and max(link_bits, code_bits) <= NARROW_BITS
     nodes = np.empty((len(trees.nodes), 2), np.int32 if is_narrow else np.int64)
     roots = np.ascontiguousarray(trees.offsets)
-    top_splits, top_starts = flatten.flatten_trees(
-        trees.nodes, roots, codes, slots, slot_bits, nodes
-    )
+    tops = flatten.flatten_trees(trees, codes, slots, slot_bits, nodes, table_splits)
+    levels = table_splits, trees.tables.scores
     return predictor.Predictor(
-        nodes, roots, top_splits, top_starts, features, slots, slot_bits, table, weights
+        nodes, roots, *tops, features.astype(np.int32), slots, slot_bits, *levels, table, weights
     )
 
 
@@ -143,8 +143,9 @@ class _Predictor(_Server):
         return out
 
     def _tree_outputs(self, X: Matrix) -> Iterator[Floats]:
-        for root, nodes in zip(self.trees.offsets, each_tree(self.trees), strict=False):
-            yield self._leaf_values[root : root + len(nodes)].take(leaves_of(nodes, X), axis=0)
+        for index, (start, stop) in enumerate(pairwise(self.trees.offsets.tolist())):
+            leaves = leaves_of(self.trees.only(index), X)
+            yield self._leaf_values[start:stop].take(leaves, axis=0)
 
 
 class LeafSum(_Predictor):

@@ -33,13 +33,14 @@ def shapley_values(
     depths = [int(depths_of(nodes).max()) for nodes in each_tree(trees)]
 
     def explain(start: int, stop: int) -> None:
-        for root, nodes, depth in zip(trees.offsets, each_tree(trees), depths, strict=False):
-            values = np.ascontiguousarray(leaf_values[root : root + len(nodes)])
+        for index, depth in enumerate(depths):
+            tree = trees.only(index)
+            values = np.ascontiguousarray(leaf_values[slice(*trees.offsets[index : index + 2])])
             if start == 0:
-                tree_shap.add_expectation(nodes, values, expected)
+                tree_shap.add_expectation(tree.nodes, values, expected)
             if depth:
                 rule = _quadrature((min(depth, n_features) + 1) // 2)
-                explainer = tree_shap.Explainer(nodes, values, depth, *rule, max(stop - start, 1))
+                explainer = tree_shap.Explainer(tree, values, depth, *rule, max(stop - start, 1))
                 explainer.add_to(contributions, X, start, stop, workers.checkpoint)
             workers.checkpoint()
 

@@ -22,7 +22,7 @@ ARRAY_NAMES = {
 def trees_from_sklearn(trees: Sequence[Any]) -> Trees:
     """Copy `tree_` objects, which must agree in their outputs and classes."""
     offsets = np.cumsum([0, *(tree.node_count for tree in trees)], dtype=np.int64)
-    nodes = np.empty(offsets[-1], NODE)
+    nodes = np.zeros(offsets[-1], NODE)
     for tree, start in zip(trees, offsets, strict=False):
         part = nodes[start : start + tree.node_count]
         for field, name in ARRAY_NAMES.items():

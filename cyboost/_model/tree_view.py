@@ -9,6 +9,7 @@ from scipy.sparse import csr_matrix
 
 from cyboost._model import paths
 from cyboost._model.importances import feature_importances, impurity_decreases
+from cyboost._model.level_splits import goes_left
 from cyboost._model.trees import NO_CHILD, Trees
 from cyboost._types import Floats
 
@@ -31,9 +32,9 @@ class TreeView:
         A node's children, or -1 at a leaf. Node 0 is the root.
     feature, threshold : ndarray of shape (node_count,)
         A row goes left if its value of the feature is at most the threshold. Both are -2 at a
-        leaf. The threshold of a categorical feature refers to the numbers its levels were given.
+        leaf. For a categorical feature, ask `left_categories` instead.
     missing_go_to_left : ndarray of shape (node_count,)
-        1 where a missing value goes left.
+        1 where a missing value, or a level that `fit` did not see, goes left.
     value : ndarray of shape (node_count, n_outputs, max_n_classes)
         The prediction at a node: a number, or the fraction of each class.
     impurity, n_node_samples, weighted_n_node_samples : ndarray of shape (node_count,)
@@ -104,9 +105,18 @@ class TreeView:
     def n_leaves(self) -> int:
         return int(np.count_nonzero(self._trees.nodes["left"] == NO_CHILD))
 
+    def left_categories(self, node: int) -> NDArray[np.object_]:
+        """Return the levels that a split on a categorical feature sends to its left child."""
+        feature = int(self.feature[node])
+        column = self._schema.column(feature)
+        if column.kind != "category":
+            raise ValueError(f"Node {node} does not split on a categorical feature.")
+        is_left = goes_left(self._trees, node % self.node_count, np.array(column.ranks))
+        return np.array(column.levels, object)[is_left]
+
     def apply(self, X: Any) -> NDArray[np.intp]:
         """Return the leaf that each row reaches."""
-        return paths.leaves_of(self._trees.nodes, self._schema.encode(X, "tree_")).astype(np.intp)
+        return paths.leaves_of(self._trees, self._schema.encode(X, "tree_")).astype(np.intp)
 
     def predict(self, X: Any) -> Floats:
         """Return the `value` of each row's leaf, without the axis of outputs if there is one."""

@@ -1,12 +1,13 @@
 """The model's own format: the nodes and values of any number of trees."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
+from cyboost._model.level_tables import NO_TABLES, LevelTables, TableCollector
 from cyboost._model.sparse_values import CompressedTree, NodeValues, SparseValues, compression_pays
 from cyboost._types import Floats, Nodes
 
@@ -17,9 +18,10 @@ NODE = np.dtype(
         ("feature", np.int32),
         ("missing_left", np.int32),
         ("threshold", np.float64),
+        ("table", np.int32),
+        ("n_samples", np.int32),
         ("impurity", np.float64),
         ("weight", np.float64),
-        ("n_samples", np.int64),
     ],
     align=True,
 )
@@ -33,15 +35,17 @@ class Trees:
     """Trees laid end to end, each numbered as scikit-learn numbers its nodes.
 
     A row goes left if its value is at most the threshold, or is NaN and `missing_left` is set.
+    level_tables.py says what a split on a nominal feature takes for the value.
     """
 
     nodes: Nodes
     stored_values: NodeValues  # (nodes, outputs, classes); a regression has one "class"
     offsets: NDArray[np.int64]  # tree t is nodes[offsets[t]:offsets[t + 1]]
+    tables: LevelTables = NO_TABLES
 
     @classmethod
-    def single(cls, nodes: Nodes, values: Floats) -> "Trees":
-        return cls(nodes, values, np.array([0, len(nodes)], dtype=np.int64))
+    def single(cls, nodes: Nodes, values: Floats, tables: LevelTables = NO_TABLES) -> "Trees":
+        return cls(nodes, values, np.array([0, len(nodes)], dtype=np.int64), tables)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -68,10 +72,28 @@ class Trees:
         values = (
             values[first:last] if isinstance(values, np.ndarray) else values.of_trees(start, stop)
         )
-        return Trees(self.nodes[first:last], values, offsets)
+        return Trees(self.nodes[first:last], values, offsets, self.tables)
 
     def only(self, index: int) -> "Trees":
         return self.slice(index, index + 1)
+
+    def without_unused_tables(self) -> "Trees":
+        if not len(self.tables):
+            return self
+        numbers = self.nodes["table"]
+        by_table = np.flatnonzero(numbers > 0)
+        is_used = np.bincount(numbers[by_table], minlength=1) > 0
+        if len(used := np.flatnonzero(is_used)) == len(self.tables):
+            return self
+        nodes = copy_nodes(self.nodes)
+        nodes["table"][by_table] = np.cumsum(is_used)[numbers[by_table]]
+        tables = LevelTables.of([self.tables.table(number) for number in used])
+        return replace(self, nodes=nodes, tables=tables)
+
+
+def copy_nodes(nodes: Nodes) -> Nodes:
+    """As bytes: NumPy copies records field by field."""
+    return nodes.view(np.uint8).copy().view(NODE)
 
 
 def runs(offsets: NDArray[np.int64], width: int) -> Iterator[tuple[int, int]]:
@@ -91,6 +113,7 @@ class TreeCollector:
         self._values = np.empty((0, 0, 0))  # with no rows, if they are compressed instead
         self._compressed: list[CompressedTree] | None = [] if sparse else None
         self._offsets = [0]
+        self._tables = TableCollector()
 
     def __len__(self) -> int:
         return len(self._offsets) - 1
@@ -113,6 +136,7 @@ class TreeCollector:
                 self._resize(capacity)
         # As bytes: NumPy copies records field by field.
         self._nodes[start:stop].view(np.uint8)[:] = trees.nodes.view(np.uint8)
+        self._tables.add(trees.tables, self._nodes["table"][start:stop])
         if self._compressed is None:
             self._values[start:stop] = trees.values
         elif isinstance(trees.stored_values, SparseValues):
@@ -128,7 +152,9 @@ class TreeCollector:
         if self._compressed is not None:
             shape = len(self._nodes), *self._values.shape[1:]
             values = SparseValues(self._compressed, self._offsets, shape)
-        return Trees(self._nodes, values, np.array(self._offsets, dtype=np.int64))
+        return Trees(
+            self._nodes, values, np.array(self._offsets, dtype=np.int64), self._tables.finish()
+        )
 
     def _resize(self, capacity: int) -> None:
         self._nodes.resize(capacity, refcheck=False)
@@ -141,11 +167,13 @@ def join_trees(parts: Sequence[Trees]) -> Trees:
     sizes = [len(part.nodes) for part in parts]
     n_trees = sum(map(len, parts))
     sparse = any(isinstance(part.stored_values, SparseValues) for part in parts)
-    if n_trees == len(parts) and not sparse and not compression_pays(parts[0].values):
+    tables = parts[0].tables
+    are_alike = n_trees == len(parts) and all(part.tables is tables for part in parts)
+    if are_alike and not sparse and not compression_pays(parts[0].values):
         # Boosting's many small trees. As bytes: NumPy copies records field by field.
         nodes = np.concatenate([part.nodes.view(np.uint8) for part in parts]).view(NODE)
         values = np.concatenate([part.values for part in parts])
-        return Trees(nodes, values, np.cumsum([0, *sizes], dtype=np.int64))
+        return Trees(nodes, values, np.cumsum([0, *sizes], dtype=np.int64), tables)
     collector = TreeCollector(n_trees, sum(sizes), sparse)
     for part in parts:
         collector.extend(part)

@@ -9,10 +9,11 @@ from cyboost._model.sklearn_trees import trees_from_sklearn
 from cyboost._model.trees import TreeCollector, Trees
 from cyboost._threads import Workers
 from cyboost._training.class_weights import weigh_classes
-from cyboost._training.grower import Grower, Rules
+from cyboost._training.grower import Grower, Rules, ScoringGrower
+from cyboost._training.nominal import LevelEncoder
 from cyboost._training.row_sampler import Bootstrap
 from cyboost._training.seeds import stream_seed
-from cyboost._types import Floats, Matrix
+from cyboost._types import Floats, Indices, Matrix
 
 # A tree on fewer values than this grows in less time than it takes to hand it to a thread.
 MIN_VALUES_FOR_THREADS = 2_000
@@ -28,8 +29,14 @@ class ForestPlan:
     target: Target
     rules: Rules
     bootstrap: Bootstrap
+    n_levels: Indices | None  # of nominal features, as `Schema.count_levels` gives them
     balance_each_tree: bool = False
     native: bool = True
+
+    def level_encoder(self) -> LevelEncoder | None:
+        if self.n_levels is None or not self.native:
+            return None
+        return LevelEncoder(self.X, self.target, self.n_levels)
 
 
 def grow_trees(
@@ -57,9 +64,14 @@ def grow_trees(
 
 
 def _on_the_engine(plan: ForestPlan, workers: Workers, n_trees: int) -> GrowTree:
-    grower = Grower(plan.X, plan.target, plan.rules, workers, n_trees)
-    queued = workers.n_threads > 1  # a lone thread collects each tree before it grows the next
-    return lambda weights, seed: grower.grow(weights, stream_seed(seed), keep=queued)
+    keep = workers.n_threads > 1  # a lone thread collects each tree before it grows the next
+    encoder = plan.level_encoder()
+    if encoder is not None and encoder.has_scores:
+        scoring = ScoringGrower(encoder, plan.target, plan.rules, workers)
+        return lambda weights, seed: scoring.score_and_grow(weights, stream_seed(seed), keep)
+    nominal = encoder and encoder.columns
+    grower = Grower(plan.X, plan.target, plan.rules, workers, n_trees, nominal=nominal)
+    return lambda weights, seed: grower.grow(weights, stream_seed(seed), keep=keep)
 
 
 def _in_sklearn(plan: ForestPlan) -> GrowTree:

@@ -2,6 +2,7 @@
 
 import math
 import threading
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,9 +14,11 @@ from cyboost._kernels.tree import builder
 from cyboost._model.paths import leaves_of
 from cyboost._model.trees import NODE, Trees
 from cyboost._threads import Workers
+from cyboost._training.nominal import LevelEncoder, NominalColumns
 from cyboost._training.pruning import prune
 from cyboost._training.ranking import (
     RankedMatrix,
+    RewritableMatrix,
     matrix_for_random_thresholds,
     rank_columns,
     rank_matrix,
@@ -51,15 +54,17 @@ def _ranking_pays(X: Matrix, rules: Rules, n_trees: float) -> bool:
     return not isinstance(X, np.ndarray) or n_trees * n_levels * rules.max_features > X.shape[1]
 
 
-def prepare_matrix(X: Matrix, rules: Rules, workers: Workers, n_trees: float) -> RankedMatrix:
+def prepare_matrix(
+    X: Matrix, rules: Rules, workers: Workers, n_trees: float, rewritten: Mapping[int, int] = {}
+) -> RankedMatrix:
     """Return X in the form in which these trees will read it fastest."""
     if rules.splitter == "random":
-        return matrix_for_random_thresholds(X)
+        return matrix_for_random_thresholds(X, rewritten)
     if not _ranking_pays(X, rules, n_trees):
         return RankedMatrix(X)
     # Tight rows take less fetching, but can be read only one feature at a time.
     tight = X.size >= MIN_CELLS_FOR_TIGHT_ROWS and X.shape[1] > 3 * rules.max_features
-    return rank_matrix(X, workers, tight)
+    return rank_matrix(X, workers, tight, rewritten)
 
 
 def _useful_threads(X: Matrix, rules: Rules) -> int:
@@ -75,6 +80,7 @@ class Grower:
 
     If the trees will be grown `one_at_a_time`, the workers share the features of their large
     nodes. An `exhaustive` search evaluates every split, to the same result, and is for tests.
+    With `nominal` features, X and the trees are those of nominal.py's wider matrix.
     """
 
     def __init__(
@@ -85,23 +91,26 @@ class Grower:
         workers: Workers,
         n_trees: float = math.inf,
         *,
+        nominal: NominalColumns | None = None,
         one_at_a_time: bool = False,
         exhaustive: bool = False,
     ) -> None:
         self._rules, self._workers, self._X = rules, workers, X
-        matrix = prepare_matrix(X, rules, workers, n_trees)
+        # Only ranked columns are searched by sets.
+        self._matrix = self._prepare_matrix(n_trees if nominal is None else math.inf)
         self._target = self.prepare_target(target)
         monotonic = rules.monotonic_cst
         if monotonic is not None:
             # The kernel constrains the first class's probability; users mean the second's.
             monotonic = monotonic * np.int8(-1 if target.n_classes else 1)
+            monotonic = np.pad(monotonic, (0, X.shape[1] - len(monotonic)))
         self.pool_state = workers.spin_pool(_useful_threads(X, rules)) if one_at_a_time else None
         self._new_builder = partial(
             builder.TreeBuilder,
-            matrix,
-            self._target,
-            rules,
+            like=self._target,
+            rules=rules,
             monotonic=monotonic,
+            nominal=nominal,
             node_dtype=NODE,
             checkpoint=workers.checkpoint,
             pool_state=self.pool_state,
@@ -147,15 +156,38 @@ class Grower:
         """Return each row's leaf in this thread's last tree, or -1 if it was not grown on it."""
         leaves = self._builder().last_leaves()
         if self._rules.ccp_alpha:  # pruning has merged and renumbered them
-            return np.where(leaves < 0, leaves, leaves_of(tree.nodes, self._X))
+            return np.where(leaves < 0, leaves, leaves_of(tree, self._X))
         return leaves
 
     def work_done(self) -> dict[str, int]:
         """Return counts of the work that went into this thread's trees, and of the paths taken."""
         return self._builder().work_done()
 
+    def _prepare_matrix(self, n_trees: float) -> RankedMatrix:
+        return prepare_matrix(self._X, self._rules, self._workers, n_trees)
+
     def _builder(self) -> builder.TreeBuilder:
         if not hasattr(self._per_thread, "builder"):
-            self._per_thread.builder = self._new_builder()
+            self._per_thread.builder = self._new_builder(self._matrix)
         own: builder.TreeBuilder = self._per_thread.builder
         return own
+
+
+class ScoringGrower(Grower):
+    """Grows trees that each score the levels anew, so that no other row's target reaches them."""
+
+    def __init__(self, encoder: LevelEncoder, target: Target, rules: Rules, workers: Workers):
+        self._encoder, self._rewritten = encoder, encoder.highest_values()
+        super().__init__(encoder.widen(), target, rules, workers, nominal=encoder.columns)
+
+    def score_and_grow(self, weights: Floats | None, stream_seed: int, keep: bool = True) -> Trees:
+        """Like `grow`, but the tree is one on the encoder's own X."""
+        if not hasattr(self._per_thread, "builder"):
+            self._per_thread.matrix = RewritableMatrix(self._matrix, self._rewritten)
+            self._per_thread.builder = self._new_builder(self._per_thread.matrix.ranked)
+        tables = self._encoder.encode(self._per_thread.matrix.values, weights, stream_seed)
+        self._per_thread.matrix.update_ranks()
+        return self._encoder.translate(self.grow(weights, stream_seed, keep=keep), tables)
+
+    def _prepare_matrix(self, n_trees: float) -> RankedMatrix:
+        return prepare_matrix(self._X, self._rules, self._workers, n_trees, self._rewritten)

@@ -1,19 +1,20 @@
 """Passing the training rows through a finished forest, in bag or out of it."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cyboost._data.training_set import TrainingSet
-from cyboost._kernels.predict import apply_tree
 from cyboost._model.means import make_summable
+from cyboost._model.paths import leaves_of
 from cyboost._model.sparse_values import NodeValues
 from cyboost._model.trees import Trees
 from cyboost._threads import Workers
+from cyboost._training.nominal import LevelEncoder
 from cyboost._training.row_sampler import Bootstrap
-from cyboost._types import Floats, Indices, Matrix
+from cyboost._training.seeds import stream_seed
+from cyboost._types import Floats, Indices
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,32 +26,29 @@ class OutOfBag:
     bootstrap: Bootstrap
     data: TrainingSet
     n_threads: int
+    encoder: LevelEncoder | None  # by which the known trees scored levels
 
     @property
     def known_trees(self) -> range:
         """Those that drew from these rows. No other is known to have left a row out."""
         return range(self.bootstrap.first_tree, len(self.trees))
 
-    @cached_property
-    def held_out(self) -> Matrix:
-        """X with each row's categories ordered without its own target."""
-        return self.data.schema.held_out(self.data.X, self.data.target, self.data.weights)
-
-    def leaves(self, tree: int, X: Matrix, rows: Indices) -> Indices:
-        """The leaf of one tree that each of `rows` reaches."""
-        start, stop = self.trees.offsets[tree : tree + 2]
-        leaves = np.empty(len(rows), np.int32)
-        apply_tree.find_leaves(self.trees.nodes[start:stop], X, leaves, rows)
-        return leaves
+    def training_leaves(self, tree: int, weights: Floats, rows: Indices) -> Indices:
+        """The leaves in which a tree had its `rows`, when it was grown under these weights."""
+        grown, X = self.trees.only(tree), self.data.X
+        if self.encoder is not None and self.encoder.has_scores and tree in self.known_trees:
+            grown, X = self.encoder.untranslate(grown), self.encoder.widen()
+            self.encoder.encode(X, weights, stream_seed(self.seeds[tree]))
+        return leaves_of(grown, X, rows=rows)
 
     def out_of_bag_sums(self, node_values: NodeValues, trees: range) -> tuple[Floats, Floats]:
         """For each row, the sum of its leaves in the `trees` that left it out, and their number."""
-        X = self.held_out
 
         def predict_undrawn(tree: int) -> tuple[NDArray[np.intp], Floats]:
             rows = self.bootstrap.undrawn_rows(self.seeds[tree])
             own_values = node_values[self.trees.offsets[tree] : self.trees.offsets[tree + 1]]
-            return rows.astype(np.intp), own_values.take(self.leaves(tree, X, rows), axis=0)
+            leaves = leaves_of(self.trees.only(tree), self.data.X, rows=rows)
+            return rows.astype(np.intp), own_values.take(leaves, axis=0)
 
         sums = np.zeros((self.bootstrap.n_rows, *node_values.shape[1:]))
         counts = np.zeros(self.bootstrap.n_rows)

@@ -17,7 +17,7 @@ def prune(tree: Trees, ccp_alpha: float, checkpoint: Callable[[], None] = lone_c
     is_cut[cuts] = True
     kept, origins = np.empty_like(tree.nodes), np.empty(len(tree.nodes), np.int32)
     n_kept = copy_uncut(tree.nodes, is_cut, kept, origins)
-    return Trees.single(kept[:n_kept].copy(), tree.values[origins[:n_kept]])
+    return Trees.single(kept[:n_kept].copy(), tree.values[origins[:n_kept]], tree.tables)
 
 
 def pruning_path(tree: Trees) -> tuple[Floats, Floats]:

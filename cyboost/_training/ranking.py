@@ -1,6 +1,7 @@
 """Rank the columns of X once, for all the trees that will be grown on it."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -33,6 +34,21 @@ class RankedMatrix:
                 array.flags.writeable = False
 
 
+class RewritableMatrix:
+    """One thread's copy of a dense matrix, some of whose columns each tree fills anew."""
+
+    def __init__(self, shared: RankedMatrix, rewritten: Iterable[int]) -> None:
+        self.values = np.array(shared.values)
+        self._rewritten = np.fromiter(rewritten, np.int32)
+        self._packed = None if shared.packed is None else shared.packed.copy()
+        packed = None if self._packed is None else self._packed.view()
+        self.ranked = replace(shared, values=self.values, packed=packed)
+
+    def update_ranks(self) -> None:
+        if self._packed is not None and self.ranked.fields is not None:
+            rank_encode.repack(self.values, self._rewritten, self.ranked.fields, self._packed)
+
+
 def rank_columns(X: Matrix, workers: Workers) -> tuple[Indices, Indices]:
     """Return the ranks of a dense X, of shape (features, rows), and a table of their ranges."""
     ranks, fields = np.empty(X.shape[::-1], np.int32), rank_encode.new_fields(X.shape[1])
@@ -42,10 +58,17 @@ def rank_columns(X: Matrix, workers: Workers) -> tuple[Indices, Indices]:
     return ranks, fields
 
 
-def rank_matrix(X: Matrix, workers: Workers, tight: bool) -> RankedMatrix:
-    """Rank a dense or CSC matrix. With `tight`, the fields of a long row may straddle words."""
+def rank_matrix(
+    X: Matrix, workers: Workers, tight: bool, rewritten: Mapping[int, int] = {}
+) -> RankedMatrix:
+    """Rank a dense or CSC matrix. With `tight`, the fields of a long row may straddle words.
+
+    The `rewritten` columns get room for NaN and the integers up to the one given.
+    """
     if isinstance(X, np.ndarray):
         ranks, fields = rank_columns(X, workers)
+        for column, highest in rewritten.items():
+            rank_encode.reserve_field(fields, column, highest)
         packed = rank_encode.lay_out(fields, len(X), tight)
         workers.map_slices(
             partial(rank_encode.pack, ranks, fields, packed, workers.checkpoint), len(X)
@@ -57,12 +80,13 @@ def rank_matrix(X: Matrix, workers: Workers, tight: bool) -> RankedMatrix:
     return RankedMatrix(X, entry_ranks=entries, zero_ranks=zeros)
 
 
-def matrix_for_random_thresholds(X: Matrix) -> RankedMatrix:
+def matrix_for_random_thresholds(X: Matrix, rewritten: Iterable[int] = ()) -> RankedMatrix:
     """Random thresholds need no ranks. They read a dense X by row, and must know where NaN is."""
     if not isinstance(X, np.ndarray):
         return RankedMatrix(X)
     X = np.ascontiguousarray(X)
     has_missing = np.zeros(X.shape[1], np.int32)
+    has_missing[list(rewritten)] = 1
     if np.isnan(X.max()):  # which is far quicker than by column
         has_missing[np.isnan(X.max(axis=0))] = 1
     return RankedMatrix(X, has_missing=has_missing)

@@ -76,8 +76,6 @@ class Bootstrap:
     n_rows: int
     n_draws: int | None
     weights: Floats | None
-    # Each output's factors from `class_weight`, if they are part of `weights`.
-    class_factors: list[Floats] | None = None
     checksum: int | None = None  # of the rows, if it is known
     first_tree: int = 0  # a warm start's earlier trees may have drawn from other rows
 

@@ -25,7 +25,7 @@ def collect_targets(out_of_bag: OutOfBag) -> LeafTargets:
         weights = out_of_bag.bootstrap.tree_weights(out_of_bag.seeds[tree])
         weights = np.ones(len(y)) if weights is None else weights
         rows = np.flatnonzero(weights > 0)
-        leaves = out_of_bag.leaves(tree, out_of_bag.data.X, rows.astype(np.int32))
+        leaves = out_of_bag.training_leaves(tree, weights, rows.astype(np.int32))
         return leaf_quantiles.group_by_leaf(leaves, ranks[rows], weights[rows], n_nodes[tree])
 
     with Workers(out_of_bag.n_threads) as workers:

@@ -2,18 +2,18 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cyboost._data.cells import Cells, Coded, as_coded
+from cyboost._data.categories import LevelCounts
+from cyboost._data.cells import Cells, Coded
 from cyboost._data.columns import Column, Kind
 from cyboost._data.dense import Mask, round_and_find_wide
 from cyboost._data.frames import Frame
-from cyboost._data.inference import infer_kind, is_blank, read_categorical_features, total_by_level
-from cyboost._data.levels import Level, as_level
+from cyboost._data.inference import infer_kind, is_blank, read_categorical_features
 from cyboost._data.limits import MAX_LEVELS, check_limit
 from cyboost._data.names import describe_column, read_names
 from cyboost._data.schema import encode_columns
@@ -22,40 +22,20 @@ from cyboost._data.training_set import read_training_set
 from cyboost._types import Floats
 
 
-@dataclass(frozen=True)
-class Category:
-    """The levels of a column, with the weight and the number of rows of each."""
-
-    weights: Counter[Any]
-    n_rows: Counter[Any]  # that have weight
-    declared: list[Level] | None  # by an ordered dtype
-    guessed: bool  # neither its dtype nor the user called it a category
-
-    @classmethod
-    def of(cls, cells: Cells, weights: Floats, chosen: bool) -> "Category":
-        coded = as_coded(cells)
-        levels = [as_level(value) for value in coded.values]
-        totals, n_rows = (
-            total_by_level(levels, coded.count_rows(w)) for w in (weights, weights > 0)
-        )
-        declared = list(totals) if coded.ordered else None
-        return cls(totals, n_rows, declared, not (chosen or coded.categorical))
-
-    @classmethod
-    def merge(cls, parts: Sequence["Category"], holder: str) -> "Category":
-        parts = [part for part in parts if part.weights] or parts
-        totals: Counter[Any] = Counter()
-        n_rows: Counter[Any] = Counter()
-        for part in parts:
-            if part.declared != parts[0].declared:
-                raise ValueError(
-                    f"{holder} is ordered as {parts[0].declared} in one partition and as "
-                    f"{part.declared} in another. Give it one CategoricalDtype with all its levels."
-                )
-            totals.update(part.weights)
-            n_rows.update(part.n_rows)
-        check_limit(len(totals), MAX_LEVELS, holder, "levels")
-        return cls(totals, n_rows, parts[0].declared, parts[0].guessed)
+def _merge_counts(parts: Sequence[LevelCounts], holder: str) -> LevelCounts:
+    with_levels = [part for part in parts if len(part.n_rows) > 1] or parts
+    first = with_levels[0]
+    for part in with_levels:
+        if part.declared != first.declared:
+            raise ValueError(
+                f"{holder} is ordered as {first.declared} in one partition and as "
+                f"{part.declared} in another. Give it one CategoricalDtype with all its levels."
+            )
+    n_rows: Counter[Any] = Counter()
+    for part in parts:
+        n_rows.update(part.n_rows)
+    check_limit(len(n_rows) - 1, MAX_LEVELS, holder, "levels")
+    return replace(first, n_rows=n_rows)
 
 
 @dataclass(frozen=True)
@@ -67,7 +47,7 @@ class Features:
     blank: Mask  # a column without any value has no say in its kind
     wide: Mask  # within a partition
     extremes: Floats  # rows with each partition's least and greatest values
-    categories: dict[int, Category]
+    categories: dict[int, LevelCounts]
     n_stored: int | None = None  # the values of a sparse X
     guessed: set[int] = field(default_factory=set)  # the kind rests on their text or objects
     # Those whose partitions suggest different kinds, so that they must be read again as categories.
@@ -97,7 +77,8 @@ class Features:
                 guessed.add(feature)
             if kinds[feature] != "category":
                 return Column(kinds[feature]), cells
-            categories[feature] = Category.of(cells, weights, chosen is not None)
+            holder = describe_column(feature, names)
+            categories[feature] = LevelCounts.of(cells, weights > 0, chosen is not None, holder)
             return Column("category"), Coded(np.full(len(weights), -1), [])
 
         numbers = table.numbers() if not mixed and (chosen is None or not chosen.any()) else None
@@ -108,7 +89,7 @@ class Features:
         extremes = np.array([np.fmin.reduce(numbers), np.fmax.reduce(numbers)], np.float64)
         blank = np.isnan(extremes[0])
         for feature, category in categories.items():
-            blank[feature] = all(map(is_blank, category.weights))
+            blank[feature] = all(map(is_blank, category.n_rows))
         return cls(table.labels, kinds, blank, wide, extremes, categories, None, guessed)
 
     @classmethod
@@ -138,7 +119,7 @@ class Features:
         kinds = [kind or "number" for kind in agreed]
         mixed = {feature for feature, kind in enumerate(agreed) if kind is None}
         categories = {
-            feature: Category.merge(
+            feature: _merge_counts(
                 [part.categories[feature] for part in parts if feature in part.categories],
                 describe_column(feature, first.names),
             )

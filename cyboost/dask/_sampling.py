@@ -157,4 +157,6 @@ def _assemble(pieces: Sequence[_Piece], recipe: Recipe) -> ForestPlan:
     target = Target(np.concatenate([piece.y for piece in pieces]), classes)
     weights = [piece.weights for piece in pieces if piece.weights is not None]
     every_row = Bootstrap(X.shape[0], None, np.concatenate(weights) if weights else None)
-    return ForestPlan(X, target, recipe.rules, every_row, recipe.balance_each_tree)
+    return ForestPlan(
+        X, target, recipe.rules, every_row, schema.count_levels(), recipe.balance_each_tree
+    )

@@ -12,13 +12,9 @@ import dask
 import numpy as np
 from dask.delayed import Delayed
 
-from cyboost._data.categories import LevelSums, group_levels, rank_levels
 from cyboost._data.columns import Column
-from cyboost._data.frames import Frame
-from cyboost._data.inference import is_well_filled, list_levels
 from cyboost._data.names import describe_column
 from cyboost._data.schema import Schema
-from cyboost._data.tables import Grid, as_table
 from cyboost._data.targets import Target
 from cyboost._data.training_set import TrainingSet
 from cyboost._training.class_weights import apply_factors, class_factors
@@ -30,7 +26,6 @@ from cyboost.dask._partitions import Partition, constant, naming_partition, read
 Summary = TypeVar("Summary")
 
 _MERGED_AT_ONCE = 8
-_LIGHTEST_LEVEL = 1e-130  # of the heaviest row: with less, its squared weights would vanish
 
 
 @dataclass(frozen=True)
@@ -104,7 +99,6 @@ class _Totals:
 
 
 _Findings = tuple[_Totals, Outcomes | None, Features | None]
-_Sums = tuple[_Totals, dict[int, LevelSums]]
 
 
 def survey(
@@ -116,7 +110,7 @@ def survey(
     categorical_features: Any,
     schema: Schema | None,
 ) -> Population:
-    """Read the data once, and again if classes need weights or levels an order.
+    """Read the data once, and again if classes need weights.
 
     Given the `schema` of an earlier fit, X must follow it.
     """
@@ -140,15 +134,10 @@ def survey(
     if class_weight is not None:
         assert isinstance(outcomes.summary, ClassTotals)
         factors = class_factors(class_weight, outcomes.summary.labels, outcomes.summary.weights)
-    unordered: list[int] = []
-    if schema is None:
-        schema, unordered = _draft_schema(features, outcomes)
-    reader = Reader(schema, outcomes, factors)
-    if unordered or factors is not None:
-        totals, sums = _reduce(partitions, _add_up, constant((reader, unordered)), _merge_sums)
+    reader = Reader(_learn_schema(features, schema), outcomes, factors)
+    if factors is not None:
+        totals = _reduce(partitions, _weigh, constant(reader), _Totals.merge)
         totals.check_weights("class_weight")
-        ranked = {feature: _rank(schema.columns[feature], sums[feature]) for feature in unordered}
-        reader = replace(reader, schema=replace(schema, columns=schema.columns | ranked))
 
     lengths = [length for length in totals.lengths if length]
     weights = [weight for weight, n in zip(totals.weights, totals.lengths, strict=True) if n]
@@ -197,53 +186,17 @@ def _merge_findings(parts: list[_Findings]) -> _Findings:
     return totals, Outcomes.merge(outcomes), Features.merge(features)
 
 
-def _draft_schema(features: Features, outcomes: Outcomes) -> tuple[Schema, list[int]]:
-    """The schema, and the columns whose ranks are as yet only groups to take sums by."""
+def _learn_schema(features: Features, earlier: Schema | None) -> Schema:
+    """The schema of these features, or the `earlier` one of a warm start, with any new levels."""
     columns = {j: Column(kind) for j, kind in enumerate(features.kinds) if kind != "number"}
-    n_dimensions = sum(outcomes.outline().n_classes or [outcomes.n_outputs])
-    unordered = []
-    for feature, category in features.categories.items():
-        well_filled = is_well_filled(category.n_rows)
-        if (levels := category.declared) is not None:
-            columns[feature] = Column(
-                "category", levels, list(range(len(levels))), ordered=True, well_filled=well_filled
-            )
-            continue
-        holder, least = (
-            describe_column(feature, features.names),
-            _LIGHTEST_LEVEL * outcomes.heaviest,
-        )
-        levels = list_levels(category.n_rows, False, category.guessed, holder)
-        levels = [level for level in levels if category.weights[level] > least]
-        groups = group_levels(np.array([category.weights[each] for each in levels]), n_dimensions)
-        columns[feature] = Column("category", levels, groups.tolist(), well_filled=well_filled)
-        if len(levels) > 2:  # two split alike in either order
-            unordered.append(feature)
-    return Schema.of(features.labels, features.find_wide(), columns), unordered
+    schema = earlier or Schema.of(features.labels, features.find_wide(), columns)
+    categories = {
+        j: counts.learn_column(describe_column(j, features.names), earlier and earlier.columns[j])
+        for j, counts in features.categories.items()
+    }
+    return replace(schema, columns=schema.columns | categories)
 
 
-def _add_up(_: int, partition: Partition, options: tuple[Reader, list[int]]) -> _Sums:
-    reader, unordered = options
+def _weigh(_: int, partition: Partition, reader: Reader) -> _Totals:
     target, weights = reader.read(partition)
-    sums = {}
-    if unordered:
-        response = reader.outcomes.response(target, weights)
-        table = as_table(partition[0])
-        assert isinstance(table, Grid | Frame)
-        for feature, cells in enumerate(table.columns()):
-            if feature in unordered:
-                column = reader.schema.columns[feature]
-                groups = np.nan_to_num(column.encode(cells), nan=-1).astype(np.intp)
-                sums[feature] = response.sums(groups, max(column.ranks) + 1)
-    return _Totals.of(len(target.values), reader.weigh(target, weights)), sums
-
-
-def _merge_sums(parts: list[_Sums]) -> _Sums:
-    first, *others = (sums for _, sums in parts)
-    merged = {j: sum((other[j] for other in others), start=own) for j, own in first.items()}
-    return _Totals.merge([totals for totals, _ in parts]), merged
-
-
-def _rank(draft: Column, sums: LevelSums) -> Column:
-    ranks, shrinkage = rank_levels(sums)
-    return replace(draft, ranks=ranks[draft.ranks].tolist(), shrinkage=shrinkage)
+    return _Totals.of(len(target.values), reader.weigh(target, weights))

@@ -62,7 +62,7 @@ from cyboost._kernels.common.arena cimport address_of, new_doubles, new_ints, ne
 from cyboost._kernels.common.checks cimport DEBUG
 from cyboost._kernels.common.interrupt cimport InterruptCheck, check_interrupt, new_interrupt_check
 from cyboost._kernels.common.matrix cimport Matrix, cell, view_matrix
-from cyboost._kernels.common.node cimport NO_CHILD, NO_FEATURE, Node
+from cyboost._kernels.common.node cimport Node, new_leaf
 from cyboost._kernels.common.spin_pool cimport SpinPool, as_pool
 from cyboost._kernels.data.argsort_column cimport find_column, midpoint
 from cyboost._kernels.gain.criterion cimport GINI, class_impurity
@@ -296,7 +296,7 @@ cdef class StumpSearch:
             predicted = heaviest
         for k in range(self.n_classes):
             value[k] = (k == predicted) if one_hot else probabilities[k]
-        node[0] = Node(NO_CHILD, NO_CHILD, NO_FEATURE, False, NO_FEATURE, 0, 0, 0)
+        node[0] = new_leaf(0)
         node.weight = weight / self.objective.total * root_weight
         if self.gini:
             node.impurity = max(class_impurity(GINI, &self.objective.classes, probabilities, 1), 0)

@@ -1,11 +1,11 @@
 """Replace every value of X by its rank in its column, once per fit. See packed_ranks.pxd."""
 
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from cyboost._kernels.common.arena cimport CACHE_LINE, address_of
 from cyboost._kernels.common.interrupt cimport InterruptCheck, check_interrupt, new_interrupt_check
-from cyboost._kernels.common.matrix cimport Matrix, view_matrix
+from cyboost._kernels.common.matrix cimport Matrix, dense_cell, view_matrix
 from cyboost._kernels.common.radix_sort cimport MISSING, index_of, key_of
 from cyboost._kernels.common.simd cimport bit_length
 from cyboost._kernels.data.argsort_column cimport Column, entry, find_column, sort_column
@@ -69,6 +69,11 @@ def rank_dense(
 
 def new_fields(Py_ssize_t n_features):
     return np.zeros((FIELD_ROWS, n_features + PADDING), np.int32)
+
+
+def reserve_field(int32_t[:, ::1] fields not None, Py_ssize_t feature, int32_t highest):
+    """Make the feature's field wide enough for `repack`, of NaN and integers up to `highest`."""
+    fields[<int>HIGHEST, feature], fields[<int>BIAS, feature] = highest, 1
 
 
 def lay_out(int32_t[:, ::1] fields not None, Py_ssize_t n_rows, bint may_be_tight):
@@ -141,6 +146,30 @@ def pack(
                     pending[i] |= <uint64_t><uint32_t>(ranks[feature, start + i] + bias) << shift
                 check_interrupt(&interrupt, size)
             start += size
+
+
+def repack(
+    X,
+    const int32_t[::1] features not None,
+    const int32_t[:, ::1] fields not None,
+    int32_t[::1] packed not None,
+):
+    """Write these features of a dense X into their reserved fields, each value as its own rank."""
+    cdef Matrix matrix = view_matrix(X)
+    cdef Py_ssize_t i, row, feature, step = 4 * (packed.shape[0] - PADDING) // matrix.n_rows
+    cdef uint32_t word, kept, shift
+    cdef double value
+    cdef char* at
+    with nogil:
+        for i in range(features.shape[0]):
+            feature = features[i]
+            at, shift = <char*>&packed[0] + fields[<int>BYTE, feature], fields[<int>SHIFT, feature]
+            kept = ~(<uint32_t>fields[<int>MASK, feature] << shift)
+            for row in range(matrix.n_rows):
+                value = dense_cell(&matrix, row, feature)
+                memcpy(&word, at + row * step, sizeof(word))
+                word = word & kept | <uint32_t>(<int32_t>(value if value > -1 else -1) + 1) << shift
+                memcpy(at + row * step, &word, sizeof(word))
 
 
 def rank_sparse(

@@ -1,9 +1,9 @@
 from collections.abc import Callable
 
-from cyboost._types import Floats, Indices, Matrix, Nodes
+from cyboost._types import Floats, Indices, Matrix, TreeArrays
 
 def added_losses(
-    nodes: Nodes,
+    tree: TreeArrays,
     predictions: Floats,
     X: Matrix,
     y: Floats,

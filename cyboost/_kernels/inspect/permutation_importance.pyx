@@ -10,21 +10,29 @@ import numpy as np
 from libc.stdint cimport int32_t
 
 from cyboost._kernels.common.interrupt cimport InterruptCheck, check_interrupt, new_interrupt_check
+from cyboost._kernels.common.levels cimport LevelTables, sends_left, view_level_tables
 from cyboost._kernels.common.matrix cimport Matrix, cell, view_matrix
-from cyboost._kernels.common.node cimport NO_CHILD, NO_FEATURE, Node, goes_left
+from cyboost._kernels.common.node cimport NO_CHILD, NO_FEATURE, Node
 
 
-cdef inline int32_t child_of_row(const Node* node, const Matrix* X, Py_ssize_t row) noexcept nogil:
-    cdef double value = cell(X, row, node.feature)
-    return node.left if goes_left(value, node.threshold, node.missing_left) else node.right
+cdef struct Walk:  # a tree, and the rows that go down it
+    const Node* nodes
+    LevelTables tables
+    Matrix X
+
+
+cdef inline int32_t child_of_row(const Walk* walk, int32_t at, Py_ssize_t row) noexcept nogil:
+    cdef const Node* node = walk.nodes + at
+    cdef double value = cell(&walk.X, row, node.feature)
+    return node.left if sends_left(node, &walk.tables, value) else node.right
 
 
 cdef inline int32_t find_permuted_leaf(
-    const Node* nodes, int32_t at, const Matrix* X, int32_t row, int32_t donor, int32_t shuffled
+    const Walk* walk, int32_t at, int32_t row, int32_t donor, int32_t shuffled
 ) noexcept nogil:
     """The leaf below node `at` of a row that takes the shuffled feature from the donor."""
-    while nodes[at].left != NO_CHILD:
-        at = child_of_row(&nodes[at], X, donor if nodes[at].feature == shuffled else row)
+    while walk.nodes[at].left != NO_CHILD:
+        at = child_of_row(walk, at, donor if walk.nodes[at].feature == shuffled else row)
     return at
 
 
@@ -41,7 +49,7 @@ cdef inline double loss(
 
 
 def added_losses(
-    const Node[::1] nodes not None,
+    tree,
     const double[:, ::1] predictions not None,
     X,
     const double[:, ::1] y not None,
@@ -52,10 +60,11 @@ def added_losses(
     checkpoint,
 ):
     """Return, for each feature, the weighted sum over `rows` of the rise in loss."""
-    cdef Matrix matrix = view_matrix(X)
-    sums = np.zeros(matrix.n_features)
+    cdef const Node[::1] nodes = tree.nodes
+    cdef Walk walk = Walk(&nodes[0], view_level_tables(tree.tables), view_matrix(X))
+    sums = np.zeros(walk.X.n_features)
     cdef double[::1] added = sums
-    cdef int32_t[::1] last_diverted = np.full(matrix.n_features, -1, np.int32)
+    cdef int32_t[::1] last_diverted = np.full(walk.X.n_features, -1, np.int32)
     cdef Py_ssize_t i, depth, width = y.shape[1]
     cdef int32_t row, donor, at, other, leaf, feature
     cdef double own_loss
@@ -63,17 +72,17 @@ def added_losses(
     with nogil:
         for i in range(rows.shape[0]):
             row, donor = rows[i], donors[i]
-            leaf = find_permuted_leaf(&nodes[0], 0, &matrix, row, row, NO_FEATURE)
+            leaf = find_permuted_leaf(&walk, 0, row, row, NO_FEATURE)
             own_loss = loss(&predictions[leaf, 0], &y[row, 0], width, are_classes)
             at = depth = 0
             while nodes[at].left != NO_CHILD:
                 depth += 1
                 feature = nodes[at].feature
-                other = child_of_row(&nodes[at], &matrix, donor)
-                at = child_of_row(&nodes[at], &matrix, row)
+                other = child_of_row(&walk, at, donor)
+                at = child_of_row(&walk, at, row)
                 if other != at and last_diverted[feature] != row:
                     last_diverted[feature] = row
-                    leaf = find_permuted_leaf(&nodes[0], other, &matrix, row, donor, feature)
+                    leaf = find_permuted_leaf(&walk, other, row, donor, feature)
                     added[feature] += weights[row] * (
                         loss(&predictions[leaf, 0], &y[row, 0], width, are_classes) - own_loss
                     )

@@ -22,8 +22,9 @@ from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
 from cyboost._kernels.common.interrupt cimport InterruptCheck, check_interrupt, new_interrupt_check
+from cyboost._kernels.common.levels cimport LevelTables, sends_left, view_level_tables
 from cyboost._kernels.common.matrix cimport Matrix, cell, view_matrix
-from cyboost._kernels.common.node cimport NO_CHILD, Node, goes_left
+from cyboost._kernels.common.node cimport NO_CHILD, Node
 
 cdef enum:
     MAX_BLOCK_ROWS = 32
@@ -66,7 +67,9 @@ def add_expectation(
 cdef class Explainer:
     """Explains one tree, by a quadrature rule of points and weights on (0, 1), on one thread."""
 
+    cdef object tree
     cdef const Node[::1] nodes
+    cdef LevelTables tables
     cdef const double[:, ::1] values
     cdef const double[::1] points, weights
     cdef PathLevel[::1] levels
@@ -79,8 +82,9 @@ cdef class Explainer:
     cdef Matrix X
     cdef Py_ssize_t first_row, n_rows
 
-    def __init__(self, nodes, values, depth, points, weights, n_rows):
-        self.nodes, self.values, self.points, self.weights = nodes, values, points, weights
+    def __init__(self, tree, values, depth, points, weights, n_rows):
+        self.tree, self.nodes, self.tables = tree, tree.nodes, view_level_tables(tree.tables)
+        self.values, self.points, self.weights = values, points, weights
         n_levels, n_points, width = depth + 1, len(points), values.shape[1]
         block = min(max(MAX_BLOCK_SUMS // (n_levels * n_points * width), 1), n_rows, MAX_BLOCK_ROWS)
         self.levels = np.zeros(n_levels, PATH_LEVEL)
@@ -142,7 +146,7 @@ cdef class Explainer:
         for row in range(self.n_rows):
             if left:
                 value = cell(&self.X, self.first_row + row, parent.feature)
-                passed[row] = goes_left(value, parent.threshold, parent.missing_left)
+                passed[row] = sends_left(parent, &self.tables, value)
             else:  # this level still holds the left sibling's
                 passed[row] = 1 - passed[row]
         for row in range(self.n_rows):

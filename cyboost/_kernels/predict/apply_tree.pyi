@@ -1,10 +1,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from cyboost._types import Indices, Matrix, Nodes, PoolState
+from cyboost._types import Indices, Matrix, Nodes, PoolState, TreeArrays
 
 def find_leaves(
-    nodes: Nodes,
+    tree: TreeArrays,
     X: Matrix,
     out: Indices,
     rows: Indices | None = None,

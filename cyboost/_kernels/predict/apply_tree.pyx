@@ -17,8 +17,9 @@ from libc.string cimport memcpy, memset
 from cyboost._kernels.common.checks cimport left_to_right, static_assert
 from cyboost._kernels.common.float_order cimport float32_threshold
 from cyboost._kernels.common.interrupt cimport InterruptCheck, check_interrupt, new_interrupt_check
+from cyboost._kernels.common.levels cimport LevelTables, sends_left, view_level_tables
 from cyboost._kernels.common.matrix cimport Matrix, cell, sparse_cell, stored, view_matrix
-from cyboost._kernels.common.node cimport NO_CHILD, Node, goes_left
+from cyboost._kernels.common.node cimport BY_VALUE, NO_CHILD, Node
 from cyboost._kernels.common.simd cimport prefetch
 from cyboost._kernels.common.spin_pool cimport SPAN, SpinPool, as_pool, parallel_for_spans
 
@@ -49,6 +50,7 @@ cdef struct TopSplits:
 
 cdef struct ApplyCall:  # what the threads of one `find_leaves` read
     const Node* nodes
+    LevelTables tables
     Matrix X
     const int32_t* rows  # NULL for all
     int32_t* out
@@ -66,7 +68,7 @@ NODE_ROWS = np.dtype([("node", np.int32), ("start", np.int32), ("stop", np.int32
 
 
 def find_leaves(
-    const Node[::1] nodes not None,
+    tree,
     X,
     int32_t[::1] out not None,
     const int32_t[::1] rows=None,
@@ -75,16 +77,17 @@ def find_leaves(
     """Set out[i] to the leaf of row i, or of rows[i]."""
     if out.shape[0] == 0:
         return
+    cdef const Node[::1] nodes = tree.nodes
     cdef ApplyCall call
     cdef int limit
     cdef InterruptCheck interrupt = new_interrupt_check(None)
     cdef SpinPool* pool = as_pool(pool_state)
     call.nodes, call.X, call.rows = &nodes[0], view_matrix(X), NULL
-    call.out, call.n_rows = &out[0], out.shape[0]
+    call.out, call.n_rows, call.tables = &out[0], out.shape[0], view_level_tables(tree.tables)
     if rows is not None:
         call.rows = &rows[0]
     if call.X.by_column:
-        partition_csc_rows(nodes, &call.X, call.rows, out, &interrupt)
+        partition_csc_rows(nodes, &call.tables, &call.X, call.rows, out, &interrupt)
         return
     with nogil:
         call.top.size, call.top.is_whole_tree = 0, False
@@ -127,13 +130,15 @@ cdef Py_ssize_t apply_to_chunk(
             for row in range(size):
                 gathered[row] = column[row * step]
             column = &gathered[0]
-        if floating is float:
+        if node.table != BY_VALUE:
+            split_levels(nodes, node, &call.tables, column, at, size)
+        elif floating is float:
             split_column(nodes, node, column, top.thresholds[i], at, size)
         else:
             split_column(nodes, node, column, node.threshold, at, size)
     if top.is_whole_tree:
         return size * top.size
-    return size * top.size + 4 * descend_by_levels(nodes, call.X, data, call.rows, start, size, at)
+    return size * top.size + 4 * descend_by_levels(call, data, start, size)
 
 
 cdef void choose_top_splits(const Node* nodes, int limit, TopSplits* top) noexcept nogil:
@@ -182,22 +187,41 @@ cdef inline void split_column(
             at[i] ^= (child ^ here) & -<int32_t>(at[i] == here)
 
 
-cdef inline int32_t choose_child(const Node* node, double value) noexcept nogil:
+cdef inline void split_levels(
+    const Node* nodes,
+    const Node* node,
+    const LevelTables* tables,
+    const floating* column,
+    int32_t* at,
+    Py_ssize_t size,
+) noexcept nogil:
+    """The same for a split on levels, which is worked out only for the rows that meet it."""
+    cdef int32_t[APPLY_ROWS] rows
+    cdef int32_t here = node - nodes
+    cdef Py_ssize_t i, n = 0
+    for i in range(size):
+        rows[n] = i
+        n += at[i] == here
+    for i in range(n):
+        at[rows[i]] = choose_child(node, tables, column[rows[i]])
+
+
+cdef inline int32_t choose_child(
+    const Node* node, const LevelTables* tables, double value
+) noexcept nogil:
     """The child to which a value goes, without a branch, which would often be mispredicted."""
     static_assert(left_to_right(node) == sizeof(int32_t))
-    return (&node.left)[not goes_left(value, node.threshold, node.missing_left)]
+    return (&node.left)[not sends_left(node, tables, value)]
 
 
 cdef inline Py_ssize_t descend_by_levels(
-    const Node* nodes,
-    Matrix X,
-    const floating* data,
-    const int32_t* rows,
-    Py_ssize_t start,
-    Py_ssize_t size,
-    int32_t* at,
+    const ApplyCall* call, const floating* data, Py_ssize_t start, Py_ssize_t size
 ) noexcept nogil:
     """Take a chunk of rows from the nodes they are at to their leaves. Return the steps taken."""
+    cdef const Node* nodes = call.nodes
+    cdef const int32_t* rows = call.rows
+    cdef Matrix X = call.X
+    cdef int32_t* at = call.out + start
     cdef int32_t[APPLY_ROWS] active
     cdef Py_ssize_t[APPLY_ROWS] origins
     cdef Py_ssize_t i, row, kept, steps = 0
@@ -222,7 +246,7 @@ cdef inline Py_ssize_t descend_by_levels(
                 value = data[origins[row] + node.feature * X.feature_step]
             else:
                 value = sparse_cell(&X, origins[row], node.feature)
-            at[row] = child = choose_child(node, value)
+            at[row] = child = choose_child(node, &call.tables, value)
             prefetch(nodes + child)
             prefetch(&nodes[child].threshold)
     return steps
@@ -230,6 +254,7 @@ cdef inline Py_ssize_t descend_by_levels(
 
 cdef int partition_csc_rows(
     const Node[::1] nodes,
+    const LevelTables* tables,
     const Matrix* X,
     const int32_t* rows,
     int32_t[::1] out,
@@ -266,7 +291,7 @@ cdef int partition_csc_rows(
                 item = order[i]
                 row = item if rows == NULL else rows[item]
                 value = column[row] if scatters else cell(X, row, node.feature)
-                left = goes_left(value, node.threshold, node.missing_left)
+                left = sends_left(&node, tables, value)
                 order[middle] = rights[n_right] = item
                 middle += left
                 n_right += not left

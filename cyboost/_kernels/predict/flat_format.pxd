@@ -10,6 +10,10 @@
 # holds a code for its value, never negative, and the link 0. Slot 0 is all zeros, so a step from
 # a leaf stays there and needs no test.
 #
+# Splits on levels have slots of their own, after the others. A split by a set holds the bits of
+# the levels that go left, and its slot holds the row's bit. A split by a table or a hash holds the
+# number of a TableSplit, and its slot holds the row's code.
+#
 # A tree's top splits are those that so many rows meet that it pays to apply them to all rows.
 
 from libc.stdint cimport int32_t, int64_t
@@ -24,13 +28,24 @@ cdef enum:
     MAX_UNROLLED_WIDTH = 4
 
 
+cdef struct TableSplit:
+    int64_t start  # of its table among the scores, or BY_HASH
+    int32_t n_levels
+    int32_t missing_left
+    double threshold
+
+
 cdef struct FlatTrees:
     const void* nodes
     Py_ssize_t n_trees
     const int64_t* roots  # and, last, the number of nodes
     const int64_t* top_splits  # of all trees, parents first
     const int64_t* top_starts  # by tree, and one more
-    Py_ssize_t n_used  # features
+    Py_ssize_t n_used  # slots, besides slot 0
+    Py_ssize_t last_value_slot
+    Py_ssize_t last_set_slot
     const int32_t* features  # slot s holds features[s - 1]
-    const int32_t* slots  # by feature; 0 if it is not used
+    const int32_t* slots  # by feature, that of its value; 0 if it has none
     int slot_bits
+    const TableSplit* table_splits
+    const int32_t* scores

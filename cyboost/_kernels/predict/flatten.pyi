@@ -1,18 +1,21 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from cyboost._types import Floats, Indices, Nodes
+from cyboost._types import Floats, Indices, Nodes, TreeArrays
 
-def mark_features(nodes: Nodes, used: NDArray[np.uint8]) -> None: ...
+N_KINDS_OF_SLOT: int
+TABLE_SPLIT: np.dtype[np.void]
+
+def mark_features(nodes: Nodes, used: NDArray[np.uint8]) -> int: ...
 def start_table(width: int) -> Floats: ...
 def tabulate(nodes: Nodes, values: Floats, n_rows: int) -> tuple[NDArray[np.int64], Floats]: ...
 def flatten_trees(
-    nodes: Nodes,
-    offsets: NDArray[np.int64],
+    trees: TreeArrays,
     codes: NDArray[np.int64],
     slots: Indices,
     slot_bits: int,
     out: NDArray[np.int32] | NDArray[np.int64],
+    table_splits: NDArray[np.void],
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]: ...
 def merge_stumps(
     stumps: Nodes,

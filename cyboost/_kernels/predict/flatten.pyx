@@ -7,8 +7,9 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from cyboost._kernels.common.float_order cimport ordered_int64, ordered_threshold
 from cyboost._kernels.common.interrupt cimport InterruptCheck, check_interrupt, new_interrupt_check
-from cyboost._kernels.common.node cimport NO_CHILD, NO_FEATURE, Node
-from cyboost._kernels.predict.flat_format cimport MAX_UNROLLED_WIDTH, word
+from cyboost._kernels.common.levels cimport left_bits
+from cyboost._kernels.common.node cimport BY_HASH, BY_SET, BY_VALUE, NO_CHILD, Node, new_leaf
+from cyboost._kernels.predict.flat_format cimport MAX_UNROLLED_WIDTH, TableSplit, word
 
 cdef enum:
     ROWS_PER_TOP_VISIT = 16  # a top split is one that more than one row in this many meets
@@ -21,16 +22,27 @@ cdef struct IntervalRange:  # of those into which a feature's thresholds divide 
 
 
 INTERVAL_RANGE = np.dtype([("first", np.int64), ("size", np.int64)])
+TABLE_SPLIT = np.dtype("i8, i4, i4, f8")
+N_KINDS_OF_SLOT = 3
 
 
-def mark_features(const Node[::1] nodes not None, uint8_t[::1] used not None):
-    """Set used[feature + 1] for the feature of every split, and used[0]."""
-    cdef Py_ssize_t at
+cdef inline Py_ssize_t kind_of_slot(const Node* node) noexcept nogil:
+    """0 for a split by value, 1 for one by a set, and 2 for one by a table or a hash."""
+    return (node.table != BY_VALUE) * (2 - (node.table == BY_SET))
+
+
+def mark_features(const Node[::1] nodes not None, uint8_t[:, ::1] used not None):
+    """Set used[kind of slot, feature + 1] for every split. Return how many need a TableSplit."""
+    cdef Py_ssize_t at, n_by_table = 0
+    cdef const Node* node
     cdef InterruptCheck interrupt = new_interrupt_check(None)
     with nogil:
         for at in range(nodes.shape[0]):
-            used[(<Py_ssize_t>nodes[at].feature + 1) * (nodes[at].left != NO_CHILD)] = True
+            node = &nodes[at]
+            used[kind_of_slot(node), (<Py_ssize_t>node.feature + 1) * (node.left != NO_CHILD)] = 1
+            n_by_table += kind_of_slot(node) == 2
             check_interrupt(&interrupt, 1)
+    return n_by_table
 
 
 def start_table(Py_ssize_t width):
@@ -71,23 +83,33 @@ def tabulate(const Node[::1] nodes not None, const double[:, :] values not None,
     return leaf_array[:n_leaves], table_array[:n_new]
 
 
+cdef inline TableSplit describe_split(const Node* node, const int64_t* starts) noexcept nogil:
+    if node.table == BY_HASH:
+        return TableSplit(BY_HASH, 0, node.missing_left, node.threshold)
+    cdef int64_t start = starts[node.table - 1]
+    return TableSplit(start, starts[node.table] - start, node.missing_left, node.threshold)
+
+
 def flatten_trees(
-    const Node[::1] nodes not None,
-    const int64_t[::1] offsets not None,
+    trees,
     const int64_t[::1] codes not None,
-    const int32_t[::1] slots not None,
+    const int32_t[:, ::1] slots not None,
     int slot_bits,
     word[:, ::1] out not None,
+    TableSplit[::1] table_splits not None,
 ):
-    """Fill out with the flat nodes, given the leaves' codes and the features' slots.
+    """Fill out and table_splits, given the leaves' codes and the slots by kind and feature.
 
     Return the top splits of all trees, parents first, and where each tree's begin.
     """
+    cdef const Node[::1] nodes = trees.nodes
+    cdef const int64_t[::1] offsets = trees.offsets, table_starts = trees.tables.starts
     top_array = np.empty(nodes.shape[0], np.int64)
     start_array = np.zeros(offsets.shape[0], np.int64)
     cdef int64_t[::1] top_splits = top_array, top_starts = start_array
     cdef int64_t[::1] positions = np.empty(np.diff(offsets).max(), np.int64)
-    cdef Py_ssize_t tree, root, size, at, position, vacant, n_leaves = 0, n_top = 0
+    cdef uint8_t[::1] is_top = np.empty(positions.shape[0], np.uint8)
+    cdef Py_ssize_t tree, root, size, at, position, vacant, n_leaves = 0, n_top = 0, n_by_table = 0
     cdef int64_t min_rows, twin = (<int64_t>1) << (slot_bits - 1)
     cdef const Node* node
     cdef InterruptCheck interrupt = new_interrupt_check(None)
@@ -97,26 +119,35 @@ def flatten_trees(
             min_rows = 1 + nodes[root].n_samples // ROWS_PER_TOP_VISIT
             if size <= MAX_ALL_TOP_NODES:
                 min_rows = 0
-            positions[0], vacant = root, root + 1
+            positions[0], is_top[0], vacant = root, True, root + 1
             for at in range(size):
                 node, position = &nodes[root + at], positions[at]
                 if node.left == NO_CHILD:
                     out[position, 0], out[position, 1] = codes[n_leaves], 0
                     n_leaves += 1
                     continue
-                if word is int32_t:
+                if node.table == BY_SET:
+                    out[position, 0] = <int32_t>left_bits(node)
+                elif node.table != BY_VALUE:
+                    out[position, 0] = n_by_table
+                    table_splits[n_by_table] = describe_split(node, &table_starts[0])
+                    n_by_table += 1
+                elif word is int32_t:
                     out[position, 0] = ordered_threshold(node.threshold)
                 else:
                     out[position, 0] = ordered_int64(node.threshold)
                 out[position, 1] = (
                     (vacant - position) << slot_bits
-                    | slots[node.feature]
-                    | twin * (node.missing_left == 0)
+                    | slots[kind_of_slot(node), node.feature]
+                    | twin * ((node.missing_left == 0) & (node.table == BY_VALUE))
                 )
                 positions[node.left], positions[node.right] = vacant, vacant + 1
                 vacant += 2
                 top_splits[n_top] = position
-                n_top += node.n_samples >= min_rows
+                # A table is too slow to be applied to every row.
+                is_top[at] &= (node.n_samples >= min_rows) & (kind_of_slot(node) < 2)
+                is_top[node.left] = is_top[node.right] = is_top[at]
+                n_top += is_top[at]
             top_starts[tree + 1] = n_top
             check_interrupt(&interrupt, size)
     return top_array[:n_top].copy(), start_array
@@ -169,7 +200,7 @@ cdef void write_search_tree(
     for at in range(2 * n + 3):
         first, size = ranges[at].first, ranges[at].size
         # To choose the top splits, take it that each interval gets one row.
-        nodes[at] = Node(NO_CHILD, NO_CHILD, NO_FEATURE, False, NO_FEATURE, 0, 0, size)
+        nodes[at] = new_leaf(size)
         if at == 0:
             set_split(nodes, 1, stumps.feature, INFINITY, False)
         elif size == 1:

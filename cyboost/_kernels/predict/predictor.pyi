@@ -15,6 +15,8 @@ class Predictor:
         features: Indices,
         slots: Indices,
         slot_bits: int,
+        table_splits: NDArray[np.void],
+        scores: Indices,
         table: Floats,
         weights: Floats | None,
     ) -> None: ...

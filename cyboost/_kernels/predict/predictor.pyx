@@ -5,13 +5,16 @@ once a block. A few rows are taken one at a time, with the trees interleaved ins
 a row's result has the same bits.
 """
 
+import numpy as np
+
 cimport cython
 from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Malloc
 from libc.stdint cimport int32_t, int64_t
 
+from cyboost._kernels.common.arena cimport address_of
 from cyboost._kernels.common.interrupt cimport InterruptCheck, check_interrupt, new_interrupt_check
 from cyboost._kernels.common.matrix cimport Matrix, view_matrix
-from cyboost._kernels.predict.flat_format cimport FlatTrees, word
+from cyboost._kernels.predict.flat_format cimport FlatTrees, TableSplit, word
 from cyboost._kernels.predict.leaf_sums cimport LeafTable, add_values
 from cyboost._kernels.predict.median_bisect cimport (
     MedianState,
@@ -77,18 +80,25 @@ cdef class Predictor:
         const int64_t[::1] top_splits not None,
         const int64_t[::1] top_starts not None,
         const int32_t[::1] features not None,
-        const int32_t[::1] slots not None,
+        const int32_t[:, ::1] slots not None,
         int slot_bits,
+        table_splits,
+        scores,
         const double[:, ::1] table not None,
         const double[::1] weights,
     ):
         cdef const unsigned char[:, ::1] node_bytes = nodes.view("u1")
         cdef FlatTrees* trees = &self.trees
         self.arrays = nodes, roots, top_splits, top_starts, features, slots, table, weights
+        self.arrays += table_splits, scores
         self.word_size = nodes.itemsize
         trees.nodes, trees.n_trees = &node_bytes[0, 0], roots.shape[0] - 1
         trees.roots, trees.top_starts = &roots[0], &top_starts[0]
-        trees.n_used, trees.slots, trees.slot_bits = features.shape[0], &slots[0], slot_bits
+        trees.n_used, trees.slots, trees.slot_bits = features.shape[0], &slots[0, 0], slot_bits
+        trees.last_value_slot = np.count_nonzero(slots[0])
+        trees.last_set_slot = np.count_nonzero(slots[:2])
+        trees.table_splits = <TableSplit*>address_of(table_splits)
+        trees.scores = <int32_t*>address_of(scores)
         self.table.n_rows, self.table.width = table.shape[0], table.shape[1]
         # Cython zeroes a new object, so the pointers to what is empty or absent stay NULL.
         if top_splits.shape[0]:

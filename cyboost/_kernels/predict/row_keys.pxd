@@ -1,13 +1,15 @@
 # Turns rows of X into the keys of flat_format.pxd, as keys[slot * stride + row].
 #
 # Twin slots are written only for rows among which a value is missing. A sparse row writes only its
-# stored entries, so the keys must be zeros beforehand, and `clear_keys` makes them so again.
+# stored entries, so the keys must be zeros beforehand, and `clear_keys` makes them so again. It
+# never meets a split on levels.
 
 from cython cimport floating
 from libc.stdint cimport INT32_MAX, INT64_MAX, int32_t, int64_t
 from libc.string cimport memset
 
 from cyboost._kernels.common.float_order cimport ordered_int32, ordered_int64
+from cyboost._kernels.common.levels cimport NO_CODE, code_of, level_bit
 from cyboost._kernels.common.matrix cimport Matrix, stored
 from cyboost._kernels.predict.flat_format cimport FlatTrees, word
 
@@ -50,14 +52,21 @@ cdef inline bint load_dense(
     memset(keys, 0, stride * sizeof(word))
     for slot in range(1, trees.n_used + 1):
         column = first_row + trees.features[slot - 1] * X.feature_step
-        for i in range(size):
-            value = column[i * row_step]
-            has_missing |= value != value
-            store_key(keys + slot * stride + i, value)
+        if slot <= trees.last_value_slot:
+            for i in range(size):
+                value = column[i * row_step]
+                has_missing |= value != value
+                store_key(keys + slot * stride + i, value)
+        elif slot <= trees.last_set_slot:
+            for i in range(size):
+                keys[slot * stride + i] = <int32_t>level_bit(column[i * row_step])
+        else:
+            for i in range(size):
+                keys[slot * stride + i] = code_of(column[i * row_step], NO_CODE)
         if size < stride:
             memset(keys + slot * stride + size, 0, (stride - size) * sizeof(word))
     if has_missing:
-        for i in range((trees.n_used + 1) * stride):
+        for i in range((trees.last_value_slot + 1) * stride):
             keys[twin + i] = twin_key(keys[i])
     return has_missing
 

@@ -4,8 +4,10 @@
 # registers. Then each row, or each tree, has a cursor. All cursors step down a level at a time,
 # without branches, so that their cache misses overlap. Now and then, those at a leaf are dropped.
 
-from libc.stdint cimport int32_t
+from libc.stdint cimport INT32_MAX, int32_t
 
+from cyboost._kernels.common.levels cimport hash_goes_left, score_goes_left
+from cyboost._kernels.common.node cimport BY_HASH
 from cyboost._kernels.common.simd cimport (
     DOUBLE_LANES,
     LANES,
@@ -19,17 +21,66 @@ from cyboost._kernels.common.simd cimport (
     load_ints,
     odd_lanes,
     prefetch,
+    select_ints,
     shift_right,
     splat_ints,
     store_ints,
 )
-from cyboost._kernels.predict.flat_format cimport FlatTrees, word
+from cyboost._kernels.predict.flat_format cimport FlatTrees, TableSplit, word
 
 cdef enum:
     CHUNK_ROWS = 128
     BAND_VECTORS = 8  # as many as stay in registers
     BAND_ROWS = BAND_VECTORS * LANES
     LEVELS_BETWEEN_DROPS = 5
+
+
+cdef inline bint has_level_splits(const FlatTrees* trees) noexcept nogil:
+    return trees.n_used > trees.last_value_slot
+
+
+cdef inline Py_ssize_t untwinned(const FlatTrees* trees) noexcept nogil:
+    """The mask that takes a link to its slot, or to the one whose twin that is."""
+    return ((<Py_ssize_t>1) << (trees.slot_bits - 1)) - 1
+
+
+cdef inline bint table_goes_right(
+    const FlatTrees* trees, Py_ssize_t number, int32_t code
+) noexcept nogil:
+    cdef const TableSplit* split = trees.table_splits + number
+    if split.start == BY_HASH:
+        return not hash_goes_left(code, split.threshold, split.missing_left)
+    return not score_goes_left(
+        trees.scores + split.start, split.n_levels, code, split.threshold, split.missing_left
+    )
+
+
+cdef inline bint goes_right(const FlatTrees* trees, word test, word link, word key) noexcept nogil:
+    """The rule of any flat node, given its two words."""
+    cdef Py_ssize_t slot = link & untwinned(trees)
+    cdef bint by_set = slot > trees.last_value_slot
+    if slot > trees.last_set_slot:
+        return table_goes_right(trees, test, key)
+    return (by_set & (key & test == 0)) | ((not by_set) & (key > test))
+
+
+cdef inline void settle_table_splits(
+    const FlatTrees* trees,
+    const int32_t* keys,
+    const int32_t* cells,
+    const int32_t* slots,
+    int32_t* tests,
+    Py_ssize_t size,
+) noexcept nogil:
+    """Replace the test of each split by a table with a threshold that sends its row the same way."""
+    cdef int32_t[CHUNK_ROWS] listed
+    cdef Py_ssize_t i, at, n = 0
+    for i in range(size):
+        listed[n] = i
+        n += slots[i] > trees.last_set_slot
+    for i in range(n):
+        at = listed[i]
+        tests[at] = INT32_MAX | -table_goes_right(trees, tests[at], keys[cells[at]])
 
 
 cdef inline void step_down(
@@ -40,11 +91,12 @@ cdef inline void step_down(
     int32_t* positions,
     const int32_t* cursors,
     Py_ssize_t size,
+    bint with_levels,
 ) noexcept nogil:
     """Move whole vectors of cursors down one level: first fetch all nodes, then all keys."""
     cdef const int32_t* nodes = <const int32_t*>trees.nodes
-    cdef int32_t[CHUNK_ROWS] thresholds, cells
-    cdef ints first, second, links, rows, is_right
+    cdef int32_t[CHUNK_ROWS] tests, cells, slots
+    cdef ints first, second, links, rows, key, test, slot, by_set, is_right
     cdef ints shift = splat_ints(trees.slot_bits), slot_mask = splat_ints(mask)
     cdef Py_ssize_t i, vector, n_vectors = (size + LANES - 1) // LANES
     for vector in range(n_vectors):
@@ -53,12 +105,22 @@ cdef inline void step_down(
         second = gather_pairs(nodes, positions + i + DOUBLE_LANES)
         links = odd_lanes(first, second)
         rows = load_ints(cursors + i) if stride > 1 else splat_ints(0)
-        store_ints(&thresholds[i], even_lanes(first, second))
+        if with_levels:
+            store_ints(&slots[i], links & splat_ints(untwinned(trees)))
+        store_ints(&tests[i], even_lanes(first, second))
         store_ints(&cells[i], (links & slot_mask) * splat_ints(stride) + rows)
         store_ints(positions + i, load_ints(positions + i) + shift_right(links, shift))
+    if with_levels and trees.n_used > trees.last_set_slot:
+        settle_table_splits(trees, keys, &cells[0], &slots[0], &tests[0], n_vectors * LANES)
     for vector in range(n_vectors):
         i = vector * LANES
-        is_right = greater(gather_ints(keys, &cells[i]), load_ints(&thresholds[i]))
+        key, test = gather_ints(keys, &cells[i]), load_ints(&tests[i])
+        is_right = greater(key, test)
+        if with_levels:
+            slot = load_ints(&slots[i])
+            by_set = greater(slot, splat_ints(trees.last_value_slot))
+            by_set &= ~greater(slot, splat_ints(trees.last_set_slot))
+            is_right = select_ints(by_set, equal(key & test, splat_ints(0)), is_right)
         store_ints(positions + i, load_ints(positions + i) - is_right)
 
 
@@ -76,11 +138,26 @@ cdef inline Py_ssize_t descend_to_leaves(
     With a stride of 1 all cursors read one row; otherwise cursor i reads row i. There must be
     room for CHUNK_ROWS positions.
     """
+    if has_level_splits(trees):  # each of these calls compiles to a loop of its own
+        return descend(trees, keys, stride, mask, positions, size, codes, True)
+    return descend(trees, keys, stride, mask, positions, size, codes, False)
+
+
+cdef inline Py_ssize_t descend(
+    const FlatTrees* trees,
+    const word* keys,
+    Py_ssize_t stride,
+    size_t mask,
+    word* positions,
+    Py_ssize_t size,
+    word* codes,
+    bint with_levels,
+) noexcept nogil:
     cdef const word* nodes = <const word*>trees.nodes
     cdef int32_t[CHUNK_ROWS] cursors
     cdef Py_ssize_t i, kept, position, cursor, steps = 0
     cdef int shift = trees.slot_bits
-    cdef word link, threshold
+    cdef word link, test, key
     for i in range(CHUNK_ROWS):
         cursors[i] = i
     while size:
@@ -88,16 +165,17 @@ cdef inline Py_ssize_t descend_to_leaves(
             for i in range(size, size + (-size & (LANES - 1))):  # fill the last vector
                 positions[i] = positions[0]
             for _ in range(LEVELS_BETWEEN_DROPS):
-                step_down(trees, keys, stride, mask, positions, &cursors[0], size)
+                step_down(trees, keys, stride, mask, positions, &cursors[0], size, with_levels)
             steps += LEVELS_BETWEEN_DROPS * size
         kept = 0
         for i in range(size):
             position, cursor = positions[i], cursors[i]
-            threshold, link = nodes[2 * position], nodes[2 * position + 1]
+            test, link = nodes[2 * position], nodes[2 * position + 1]
             position += link >> shift
-            position += keys[(link & mask) * stride + cursor * (stride > 1)] > threshold
+            key = keys[(link & mask) * stride + cursor * (stride > 1)]
+            position += goes_right(trees, test, link, key) if with_levels else key > test
             prefetch(nodes + 2 * position)
-            codes[cursor], positions[kept], cursors[kept] = threshold, position, cursor
+            codes[cursor], positions[kept], cursors[kept] = test, position, cursor
             kept += link != 0
         steps += size
         size = kept
@@ -111,18 +189,23 @@ cdef inline void apply_top_splits(
     cdef const int32_t* nodes = <const int32_t*>trees.nodes
     cdef const int32_t* column
     cdef ints[BAND_VECTORS] positions
-    cdef ints here, threshold, distance, step
+    cdef ints here, test, distance, is_right
     cdef Py_ssize_t i, split, position
     for i in range(BAND_VECTORS):
         positions[i] = splat_ints(trees.roots[tree])
     for split in range(trees.top_starts[tree], trees.top_starts[tree + 1]):
         position = trees.top_splits[split]
-        here, threshold = splat_ints(position), splat_ints(nodes[2 * position])
+        here, test = splat_ints(position), splat_ints(nodes[2 * position])
         distance = splat_ints(nodes[2 * position + 1] >> trees.slot_bits)
         column = keys + (nodes[2 * position + 1] & mask) * CHUNK_ROWS
+        if nodes[2 * position + 1] & untwinned(trees) > trees.last_value_slot:  # by a set
+            for i in range(BAND_VECTORS):
+                is_right = equal(load_ints(column + i * LANES) & test, splat_ints(0))
+                positions[i] += (distance - is_right) & equal(positions[i], here)
+            continue
         for i in range(BAND_VECTORS):
-            step = distance - greater(load_ints(column + i * LANES), threshold)
-            positions[i] += step & equal(positions[i], here)
+            is_right = greater(load_ints(column + i * LANES), test)
+            positions[i] += (distance - is_right) & equal(positions[i], here)
     for i in range(BAND_VECTORS):
         store_ints(out + i * LANES, positions[i])
 

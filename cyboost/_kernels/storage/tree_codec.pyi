@@ -10,5 +10,10 @@ class Columns:
 
 def pack(nodes: Nodes, values: Floats, offsets: NDArray[np.int64], out: Columns) -> None: ...
 def unpack(
-    stored: Columns, offsets: NDArray[np.int64], n_features: int, nodes: Nodes, values: Floats
+    stored: Columns,
+    offsets: NDArray[np.int64],
+    n_features: int,
+    n_tables: int,
+    nodes: Nodes,
+    values: Floats,
 ) -> None: ...

@@ -10,13 +10,10 @@ The guesses are part of the file format: not one operation in them may change.
 
 import numpy as np
 
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport INT32_MAX, UINT32_MAX, int32_t, int64_t, uint64_t
 from libc.string cimport memcpy
 
-from cyboost._kernels.common.node cimport NO_CHILD, NO_FEATURE, Node
-
-
-cdef int64_t MAX_COUNT = (<int64_t>1) << 60
+from cyboost._kernels.common.node cimport BY_HASH, BY_VALUE, NO_CHILD, Node, new_leaf
 
 cdef enum:
     # A threshold is cut after the bits that a float32 has. Of the 29 that follow, a midpoint of two
@@ -29,11 +26,11 @@ cdef enum:
 cdef class Columns:
     """The stored columns of some whole trees, at full width. _format.trees lists them."""
 
-    cdef int64_t[::1] test, leaf_count, left, right, count, weight, impurity, value, tail
+    cdef int64_t[::1] test, table, leaf_count, left, right, count, weight, impurity, value, tail
     cdef double[::1] leaf_weight, leaf_impurity, leaf_value, threshold
 
     def __init__(self, dict columns):
-        self.test = columns["test"]
+        self.test, self.table = columns["test"], columns["table"]
         self.threshold, self.tail = columns["threshold"], columns["threshold_tail"]
         self.leaf_count, self.count = columns["leaf_count"], columns["count"]
         self.leaf_weight, self.weight = columns["leaf_weight"], columns["weight"]
@@ -153,12 +150,13 @@ def pack(
                 split -= 1
                 sizes[at] = 1 + sizes[node.left] + sizes[node.right]
                 out.test[offsets[t] + at] = 1 + 2 * <int64_t>node.feature + (node.missing_left != 0)
+                out.table[split] = node.table
                 out.threshold[split] = from_bits(to_bits(node.threshold) >> TAIL_BITS << TAIL_BITS)
                 out.tail[split] = rotate_tail(to_bits(node.threshold), USUAL_TAIL_BITS)
                 out.left[split] = node.left - (at + 1)
                 out.right[split] = node.right - guess_right(at, node.left, &sizes[0])
                 b = children_of(tree, &values[offsets[t], 0, 0], width, node)
-                out.count[split] = node.n_samples - (b.left.n_samples + b.right.n_samples)
+                out.count[split] = node.n_samples - (<int64_t>b.left.n_samples + b.right.n_samples)
                 out.weight[split] = correction(node.weight, b.left.weight + b.right.weight)
                 out.impurity[split] = correction(
                     node.impurity, guess_impurity(&b, width, values.shape[1])
@@ -171,6 +169,7 @@ def unpack(
     Columns stored not None,
     const int64_t[::1] offsets not None,
     int64_t n_features,
+    int32_t n_tables,
     Node[::1] nodes not None,
     double[:, :, ::1] values not None,
 ):
@@ -197,9 +196,7 @@ def unpack(
                     leaf -= 1
                     require(leaf >= 0, "more leaves than its size allows")
                     sizes[at] = 1
-                    node.left = node.right = NO_CHILD
-                    node.feature, node.missing_left, node.threshold = NO_FEATURE, 0, NO_FEATURE
-                    node.n_samples = add_count(0, stored.leaf_count[leaf])
+                    node[0] = new_leaf(add_count(0, stored.leaf_count[leaf]))
                     node.weight = stored.leaf_weight[leaf]
                     node.impurity = stored.leaf_impurity[leaf]
                     for k in range(width):
@@ -214,6 +211,11 @@ def unpack(
                     | rotate_tail(stored.tail[split], TAIL_BITS - USUAL_TAIL_BITS)
                 )
                 require(node.threshold == node.threshold, "a threshold that is NaN")
+                require(BY_HASH <= stored.table[split] <= n_tables, "a table that does not exist")
+                node.table = stored.table[split]
+                require(
+                    node.table >= BY_VALUE or 0 <= node.threshold <= UINT32_MAX, "an impossible set"
+                )
                 node.left = find_child(at + 1, stored.left[split], at, size)
                 node.right = find_child(
                     guess_right(at, node.left, &sizes[0]), stored.right[split], at, size
@@ -222,7 +224,7 @@ def unpack(
                 sizes[at] += claim(&sizes[node.right])
                 b = children_of(tree, &values[offsets[t], 0, 0], width, node)
                 node.n_samples = add_count(
-                    b.left.n_samples + b.right.n_samples, stored.count[split]
+                    <int64_t>b.left.n_samples + b.right.n_samples, stored.count[split]
                 )
                 node.weight = corrected(b.left.weight + b.right.weight, stored.weight[split])
                 node.impurity = corrected(
@@ -248,8 +250,8 @@ cdef inline int32_t claim(int32_t* size) except -1 nogil:
     return taken
 
 
-cdef inline int64_t add_count(int64_t known, int64_t more) except -1 nogil:
-    require(-known <= more <= MAX_COUNT - known, "an impossible number of rows")
+cdef inline int32_t add_count(int64_t known, int64_t more) except -1 nogil:
+    require(-known <= more <= INT32_MAX - known, "an impossible number of rows")
     return known + more
 
 

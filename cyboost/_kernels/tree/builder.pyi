@@ -19,6 +19,7 @@ class TreeBuilder:
         rules: object,
         *,
         monotonic: NDArray[np.int8] | None,
+        nominal: object,
         node_dtype: np.dtype[np.void],
         checkpoint: Callable[[], None],
         pool_state: PoolState | None,

@@ -12,23 +12,24 @@ docs/algorithm.md explains why the bounds cannot change a tree.
 
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY
-from libc.stdint cimport int8_t, int32_t, int64_t, uint32_t
+from libc.stdint cimport INT32_MAX, int8_t, int32_t, int64_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from cyboost._kernels.common.arena cimport address_of, new_doubles
 from cyboost._kernels.common.checks cimport DEBUG, static_assert
 from cyboost._kernels.common.interrupt cimport InterruptCheck, check_interrupt, new_interrupt_check
 from cyboost._kernels.common.matrix cimport Matrix, cell
-from cyboost._kernels.common.node cimport NO_CHILD, NO_FEATURE, Node
+from cyboost._kernels.common.node cimport BY_SET, BY_VALUE, NO_CHILD, Node, new_leaf
 from cyboost._kernels.common.spin_pool cimport as_pool
 from cyboost._kernels.data.argsort_column cimport midpoint
 from cyboost._kernels.data.ranked_matrix cimport RankedMatrix, optional_ints, view_ranked_matrix
 from cyboost._kernels.gain.criterion cimport ABSOLUTE_ERROR
 from cyboost._kernels.gain.split_rules cimport default_missing_left
-from cyboost._kernels.random.feature_sampler cimport reset_sampler
+from cyboost._kernels.random.feature_sampler cimport LARGEST_DRAW, next_random, reset_sampler
 from cyboost._kernels.tree.bag cimport Bag, Target, allocate_bag, fill_bag, integer_limit
 from cyboost._kernels.tree.counters cimport WorkCounters
 from cyboost._kernels.tree.frontier cimport OpenNode, pop_best, sift_up
+from cyboost._kernels.tree.nominal cimport is_nominal, view_nominal_columns
 from cyboost._kernels.tree.partition cimport (
     Boundary,
     Partition,
@@ -111,12 +112,13 @@ cdef class TreeBuilder:
         rules,
         *,
         monotonic,
+        nominal,
         node_dtype,
         checkpoint,
         pool_state,
         bint exhaustive,
     ):
-        cdef list arena = [X, monotonic, checkpoint, pool_state]
+        cdef list arena = [X, monotonic, nominal, checkpoint, pool_state]
         self.arena, self.node_dtype = arena, node_dtype
         self.interrupt = new_interrupt_check(checkpoint)
         self.rules = read_rules(rules, monotonic, exhaustive)
@@ -127,6 +129,7 @@ cdef class TreeBuilder:
         allocate_splitter(
             &self.splitter,
             &self.X,
+            view_nominal_columns(nominal, self.X.values.n_features),
             &self.node,
             as_pool(pool_state),
             &self.interrupt,
@@ -335,8 +338,7 @@ cdef class TreeBuilder:
         elif current.parent != NO_CHILD:
             self.nodes[current.parent].right = current.index
         node = self.nodes + current.index
-        node.left = node.right = NO_CHILD
-        node.feature, node.threshold, node.missing_left = NO_FEATURE, NO_FEATURE, False
+        node[0] = new_leaf(0)
         return node
 
     cdef inline void adopt_best_split(self, OpenNode* current) noexcept nogil:
@@ -351,11 +353,16 @@ cdef class TreeBuilder:
             split,
         )
         if not split.has_missing:
-            split.missing_left = default_missing_left(
-                <int64_t>split.left_count, <int64_t>self.node.total.count
-            )
+            split.missing_left = self.unseen_go_left(split)
         if self.bag.is_tagged:
             self.save_left_class_weights(current.index)
+
+    cdef inline bint unseen_go_left(self, const Split* split) noexcept nogil:
+        """Choose the way of missing values, or levels, that the node just searched has none of."""
+        cdef double count = self.node.total.count
+        if self.splitter.nominal.by_lot and is_nominal(&self.splitter.nominal, split.feature):
+            return next_random(&self.splitter.sampler) * count < LARGEST_DRAW * split.left_count
+        return default_missing_left(<int64_t>split.left_count, <int64_t>count)
 
     cdef inline void save_left_class_weights(self, Py_ssize_t parent) noexcept nogil:
         cdef const NodeSamples* node = &self.node
@@ -417,10 +424,16 @@ cdef class TreeBuilder:
     cdef inline void apply_split(self, const OpenNode* current) noexcept nogil:
         """Turn a leaf into its split. Its children link themselves to it when they are added."""
         cdef Node* node = self.nodes + current.index
-        node.feature, node.missing_left = current.split.feature, current.split.missing_left
+        cdef const Split* split = &current.split
+        node.feature, node.missing_left = split.feature, split.missing_left
         self.boundaries[current.index] = current.boundary
-        if self.rules.random_thresholds:  # the others wait for `place_thresholds`
-            node.threshold = current.split.threshold
+        if split.left_levels:
+            node.table = BY_SET
+            node.threshold = <uint32_t>INT32_MAX & (
+                split.left_levels | (~split.present_levels if split.missing_left else 0)
+            )
+        elif self.rules.random_thresholds:  # the others wait for `place_thresholds`
+            node.threshold = split.threshold
 
     cdef inline OpenNode open_child(self, const OpenNode* parent, bint is_left) noexcept nogil:
         cdef const Split* split = &parent.split
@@ -452,7 +465,7 @@ cdef class TreeBuilder:
             n = 0
             for i in range(start, min(start + BATCH, self.n_nodes)):
                 splits[n] = i
-                n += self.nodes[i].left != NO_CHILD
+                n += (self.nodes[i].left != NO_CHILD) & (self.nodes[i].table == BY_VALUE)
             for i in range(n):
                 rows, feature = self.boundaries + splits[i], self.nodes[splits[i]].feature
                 below[i] = cell(X, rows.below, feature)

@@ -12,7 +12,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
 from cyboost._kernels.common.interrupt cimport InterruptCheck, check_interrupt, new_interrupt_check
-from cyboost._kernels.common.node cimport NO_CHILD, NO_FEATURE, Node
+from cyboost._kernels.common.node cimport BY_VALUE, NO_CHILD, NO_FEATURE, Node
 
 cdef enum:
     NO_NODE = -1
@@ -139,7 +139,7 @@ def copy_uncut(
             copy.left = copy.right = NO_CHILD
             copy.feature = NO_FEATURE
             copy.threshold = NO_FEATURE
-            copy.missing_left = False
+            copy.missing_left, copy.table = False, BY_VALUE
             if n_waiting == 0:
                 break
             n_waiting -= 1

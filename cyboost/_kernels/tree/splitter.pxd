@@ -70,6 +70,7 @@ from cyboost._kernels.tree.constant_features cimport (
     start_constant_test,
 )
 from cyboost._kernels.tree.counters cimport WorkCounters
+from cyboost._kernels.tree.nominal cimport NO_COLUMN, NominalColumns, has_sets, next_column
 from cyboost._kernels.tree.rules cimport Rules
 from cyboost._kernels.tree.search.absolute_error cimport (
     MedianSearch,
@@ -94,6 +95,18 @@ from cyboost._kernels.tree.search.exact cimport (
     allocate_exact_search,
     search_ranks,
     start_feature,
+)
+from cyboost._kernels.tree.search.level_sets cimport (
+    FIRST_SET_RANK,
+    SetSearch,
+    allocate_set_search,
+    may_hold_sets,
+    name_sets,
+    rank_by_set,
+    rank_levels,
+    search_cuts,
+    sum_levels,
+    write_ranks,
 )
 from cyboost._kernels.tree.search.random_thresholds cimport (
     NodeValues,
@@ -124,6 +137,7 @@ cdef enum:
 
 cdef struct Splitter:  # of the stages, only those that the fit can reach are allocated
     const RankedMatrix* X
+    NominalColumns nominal
     const NodeSamples* node
     InterruptCheck* interrupt
     WorkCounters* work
@@ -131,7 +145,8 @@ cdef struct Splitter:  # of the stages, only those that the fit can reach are al
     # Drawing features:
     FeatureSampler sampler
     ConstantTest constant_test
-    int32_t* drawn  # the features that vary, in the order drawn
+    int32_t* drawn  # the columns that vary, in the order drawn
+    Py_ssize_t n_drawn  # kept only by the searches that nominal features can reach
     RandomThreshold* thresholds  # in that order
     # Reading one feature:
     NodeColumn column
@@ -148,11 +163,13 @@ cdef struct Splitter:  # of the stages, only those that the fit can reach are al
     # Evaluating splits:
     ExactSearch exact
     MedianSearch medians
+    SetSearch sets
 
 
 cdef inline void allocate_splitter(
     Splitter* s,
     const RankedMatrix* X,
+    NominalColumns nominal,
     const NodeSamples* node,
     SpinPool* pool,
     InterruptCheck* interrupt,
@@ -160,18 +177,17 @@ cdef inline void allocate_splitter(
     list arena,
 ) except *:
     cdef const Rules* rules = node.rules
-    s.X, s.node, s.interrupt, s.work = X, node, interrupt, work
-    s.sampler.n_features, s.sampler.max_features = X.values.n_features, rules.max_features
+    cdef Py_ssize_t max_drawn = rules.max_features + X.values.n_features - nominal.n_features
+    s.X, s.nominal, s.node, s.interrupt, s.work = X, nominal, node, interrupt, work
+    s.sampler.n_features, s.sampler.max_features = nominal.n_features, rules.max_features
     s.sampler.features = new_ints(arena, X.values.n_features)
-    s.drawn = new_ints(arena, rules.max_features)
+    s.drawn = new_ints(arena, max_drawn)
     allocate_column(&s.column, X.values.n_rows, arena)
     allocate_exact_search(&s.exact, node, work, arena)
     if rules.criterion == ABSOLUTE_ERROR:
         allocate_median_search(&s.medians, node, interrupt, work, arena)
     if rules.random_thresholds:
-        s.thresholds = <RandomThreshold*>allocate(
-            arena, rules.max_features, sizeof(RandomThreshold)
-        )
+        s.thresholds = <RandomThreshold*>allocate(arena, max_drawn, sizeof(RandomThreshold))
         allocate_node_values(&s.values, X, node, arena)
     if X.storage == SPARSE:
         allocate_sparse_column(&s.sparse, X, node, arena)
@@ -179,21 +195,26 @@ cdef inline void allocate_splitter(
         allocate_constant_test(&s.constant_test, X, node, arena)
     elif not rules.random_thresholds:
         allocate_ranker(&s.ranker, X.values.n_rows, arena)
-    s.uses_bounds = has_bounds(X, rules)
+    if nominal.n_levels != NULL:
+        allocate_set_search(&s.sets, node, &X.values, arena)
+    s.uses_bounds = has_bounds(X, rules, max_drawn)
     if s.uses_bounds:
-        allocate_bounds(s, pool, arena)
+        allocate_bounds(s, max_slots(X.values.n_features, max_drawn), pool, arena)
 
 
-cdef inline bint has_bounds(const RankedMatrix* X, const Rules* rules) noexcept:
+cdef inline bint has_bounds(
+    const RankedMatrix* X, const Rules* rules, Py_ssize_t max_drawn
+) noexcept:
     if rules.exhaustive or rules.criterion == ABSOLUTE_ERROR:
         return False
     if rules.random_thresholds:
         return X.storage == DENSE_RAW and not X.values.is_double
-    return X.storage == DENSE_RANKED and rules.max_features < MAX_BOUNDED_FEATURES
+    return X.storage == DENSE_RANKED and max_drawn < MAX_BOUNDED_FEATURES
 
 
-cdef inline void allocate_bounds(Splitter* s, SpinPool* pool, list arena) except *:
-    cdef Py_ssize_t n_slots = max_slots(s.sampler.n_features, s.sampler.max_features)
+cdef inline void allocate_bounds(
+    Splitter* s, Py_ssize_t n_slots, SpinPool* pool, list arena
+) except *:
     allocate_int32_rows(&s.int32_rows, s.node, arena)
     allocate_slots(&s.slots, s.drawn, n_slots, arena)
     if s.node.rules.random_thresholds:
@@ -214,16 +235,21 @@ cdef inline int find_split(Splitter* s, int32_t n_constant) except -1 nogil:
         stamp_rows(&s.sparse)
         s.work.sparse_nodes += 1
     if s.node.rules.random_thresholds:
-        return search_random(s)
-    if s.X.storage == DENSE_RANKED:
-        return search_ranked(s)
-    if s.X.storage == SPARSE:
+        search_random(s)
+    elif s.X.storage == DENSE_RANKED:
+        search_ranked(s)
+    elif s.X.storage == SPARSE:
         return search_sparse(s)
-    return search_unranked(s)
+    else:
+        return search_unranked(s)
+    return search_sets(s) if s.nominal.n_levels != NULL and may_hold_sets(s.node) else 0
 
 
 cdef inline const int32_t* ranks_for_split(Splitter* s, const Split* split) noexcept nogil:
     """Return the ranks by which this split of the node just searched divides its rows."""
+    if split.left_levels:
+        rank_by_set(&s.sets, split, s.column.ranks)
+        return s.column.ranks
     if s.column.feature == split.feature:
         return s.column.ranks
     if s.X.storage == DENSE_RANKED:
@@ -290,8 +316,26 @@ cdef inline Py_ssize_t draw_ranked_features(Splitter* s) noexcept nogil:
     return sampler.n_varying
 
 
+cdef inline Py_ssize_t draw_ranked_columns(Splitter* s) noexcept nogil:
+    """The same where a feature may have several columns, and varies if one of them does."""
+    cdef Py_ssize_t n_before, n_drawn = 0
+    cdef int32_t column = next_feature(&s.sampler)
+    start_constant_test(&s.constant_test, &s.sampler)
+    while column >= 0:
+        n_before = n_drawn
+        while column != NO_COLUMN:
+            s.drawn[n_drawn] = column
+            n_drawn += feature_varies(&s.constant_test, column)
+            column = next_column(&s.nominal, column)
+        record_feature(&s.sampler, n_drawn > n_before)
+        column = next_feature(&s.sampler)
+    return n_drawn
+
+
 cdef inline int search_ranked(Splitter* s) except -1 nogil:
-    cdef Py_ssize_t order, n_drawn = draw_ranked_features(s)
+    cdef Py_ssize_t order, n_drawn
+    n_drawn = draw_ranked_features(s) if s.nominal.next_columns == NULL else draw_ranked_columns(s)
+    s.n_drawn = n_drawn
     if first_split_wins(s.node):
         n_drawn = min(n_drawn, 1)
     elif n_drawn and may_bound(s):
@@ -307,7 +351,7 @@ cdef inline int branch_and_bound(Splitter* s, Py_ssize_t n_drawn) except -1 nogi
     cdef Py_ssize_t n_cells = s.node.size * n_drawn
     cdef TopCandidate top
     quantize_rows(&s.int32_rows)
-    assign_slots(&s.slots, n_drawn, s.sampler.n_features)
+    assign_slots(&s.slots, n_drawn, s.X.values.n_features)
     # Under monotonic constraints, two splits that divide the rows alike may not both be allowed.
     if s.node.size > MAX_SMALL_ROWS or s.node.rules.monotonic != NULL:
         bound_bins(&s.large, s.interrupt)
@@ -321,6 +365,31 @@ cdef inline int branch_and_bound(Splitter* s, Py_ssize_t n_drawn) except -1 nogi
     s.work.small_nodes += 1
     s.work.bins_bounded += n_cells
     return check_interrupt(s.interrupt, n_cells)
+
+
+cdef inline int search_sets(Splitter* s) except -1 nogil:
+    """Try sets of the drawn features' levels, whose codes have been searched as numbers."""
+    cdef const Rules* rules = s.node.rules
+    cdef Split* best = &s.exact.best.split
+    cdef int32_t order, feature
+    for order in range(s.n_drawn):
+        feature = s.drawn[order]
+        if not has_sets(&s.nominal, feature) or (rules.monotonic and rules.monotonic[feature]):
+            continue
+        check_interrupt(s.interrupt, 2 * s.node.size)
+        if not sum_levels(&s.sets, feature):
+            continue
+        rank_levels(&s.sets, &s.sampler)
+        start_feature(&s.exact, feature, order)
+        if rules.criterion == ABSOLUTE_ERROR:
+            write_ranks(&s.sets, feature, s.column.ranks)
+            finish_column(&s.column, s.node.size, NOT_LOADED, False)
+            search_medians(&s.medians, s.column.ranks, &s.exact.candidate, &s.exact.best)
+        else:
+            search_cuts(&s.sets, &s.exact)
+        if best.feature == feature and best.rank >= FIRST_SET_RANK:
+            name_sets(&s.sets, best)
+    return 0
 
 
 cdef inline int search_unranked(Splitter* s) except -1 nogil:
@@ -353,34 +422,38 @@ cdef inline int search_sparse(Splitter* s) except -1 nogil:
 
 cdef inline int search_random(Splitter* s) except -1 nogil:
     """Draw a threshold for each feature. Evaluate them as they come, unless they are bounded."""
-    cdef int32_t feature = next_feature(&s.sampler), order
+    cdef int32_t column = next_feature(&s.sampler), order
     cdef bint varies, is_sparse = s.X.storage == SPARSE, first_wins = first_split_wins(s.node)
     cdef bint is_bounded = may_bound(s) and not first_wins
-    cdef Py_ssize_t n = s.node.size
+    cdef Py_ssize_t n = s.node.size, n_before = 0
     cdef ValueRange found
-    while feature >= 0:
+    s.n_drawn = 0
+    while column >= 0:
         if is_sparse:
-            find_entries(&s.sparse, feature)
+            find_entries(&s.sparse, column)
             n = s.sparse.n_entries
-        order = s.sampler.n_varying
-        varies = draw_threshold(s.thresholds + order, &s.sampler, &s.values, &s.sparse, feature)
-        s.drawn[order] = feature
+        order = s.n_drawn
+        varies = draw_threshold(s.thresholds + order, &s.sampler, &s.values, &s.sparse, column)
+        s.drawn[order] = column
+        s.n_drawn += varies
         if varies and not (is_bounded or (first_wins and s.exact.best.split.feature != NO_SPLIT)):
-            load_values(&s.values, &s.sparse, feature)
+            load_values(&s.values, &s.sparse, column)
             found = find_range(&s.values)
             place_threshold(s.thresholds + order, found.low, found.high)
             search_threshold(s, order)
-        record_feature(&s.sampler, varies)
         check_interrupt(s.interrupt, SORT_COST + 2 * n)
-        feature = next_feature(&s.sampler)
-    return bound_and_search_random(s) if is_bounded and s.sampler.n_varying else 0
+        column = next_column(&s.nominal, column)
+        if column == NO_COLUMN:
+            record_feature(&s.sampler, s.n_drawn > n_before)
+            column, n_before = next_feature(&s.sampler), s.n_drawn
+    return bound_and_search_random(s) if is_bounded and s.n_drawn else 0
 
 
 cdef inline int bound_and_search_random(Splitter* s) except -1 nogil:
     """Evaluate the split of highest bound, and then any other that may still win."""
     cdef const float* bounds = s.random.bounds
     cdef float needed = 0
-    cdef Py_ssize_t order = 0, first = 0, i, n_drawn = s.sampler.n_varying
+    cdef Py_ssize_t order = 0, first = 0, i, n_drawn = s.n_drawn
     quantize_rows(&s.int32_rows)
     assign_slots_in_order(&s.slots, n_drawn)
     s.work.random_nodes += 1

@@ -48,9 +48,7 @@ class Learner(ABC):
         """Fit a base estimator under the weights or, given uniforms, to the rows they draw."""
 
     def outputs(self, base_estimator: Any, X: Any) -> Outputs:
-        return Outputs(
-            leaves_of(base_estimator.nodes, X, self.pool_state), base_estimator.values[:, 0]
-        )
+        return Outputs(leaves_of(base_estimator, X, self.pool_state), base_estimator.values[:, 0])
 
 
 class TreeLearner(Learner):

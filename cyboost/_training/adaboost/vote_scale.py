@@ -13,6 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from cyboost._data.training_set import TrainingSet
+from cyboost._model.level_tables import MAX_SET_LEVELS
 from cyboost._model.serving import LeafSum
 from cyboost._model.votes import Voting
 from cyboost._training.adaboost.algorithms import last_stage, running_sums
@@ -132,6 +133,7 @@ def _training_rows_suffice(best: Minimum, run: Run) -> bool:
 def _count_parameters(run: Run) -> float:
     """The splits, which count for more if chosen among many features, and the ordered levels."""
     schema = run.training.schema
-    learned = (column for column in schema.columns.values() if column.shrinkage is not None)
     per_split = max(math.log(schema.n_features) / 4, 1)
-    return per_split * run.boosting.count_splits() + sum(max(column.ranks) for column in learned)
+    nominal = (len(column.levels) for column in schema.columns.values() if column.is_nominal)
+    ordered = sum(n_levels for n_levels in nominal if 2 < n_levels <= MAX_SET_LEVELS)
+    return per_split * run.boosting.count_splits() + ordered

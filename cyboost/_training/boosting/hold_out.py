@@ -30,10 +30,8 @@ def choose_held_out(data: TrainingSet, fraction: float, seed: int) -> NDArray[np
 
 
 def split(data: TrainingSet, held: NDArray[np.bool_]) -> tuple[TrainingSet, TrainingSet]:
-    """The other rows and the `held` ones. `data` has the weights under which it was encoded."""
-    # A held-out row's own target must not decide where its category lies.
-    unseen = replace(data, X=data.schema.held_out(data.X, data.target, data.weights))
-    return subset(data, np.flatnonzero(~held)), subset(unseen, np.flatnonzero(held))
+    """The other rows and the `held` ones."""
+    return subset(data, np.flatnonzero(~held)), subset(data, np.flatnonzero(held))
 
 
 def subset(data: TrainingSet, rows: NDArray[np.intp]) -> TrainingSet:

@@ -1,0 +1,233 @@
+"""Scores the levels of nominal features by their mean target, from the rows of one tree alone.
+
+A level's mean is shrunk towards the overall one, by as much as the pairs of rows within levels say
+is noise. A training row must not see its own target in its score, so it gets the mean over the
+other folds, or NaN if its level has no row there. Some rows have the whole feature hidden, which is
+how a tree learns what to do with a new level. The tables, for prediction, rest on all the rows.
+
+A score is an integer, so that it is its own rank and nothing has to be sorted.
+"""
+
+import numpy as np
+
+from cython cimport floating
+from libc.math cimport NAN, fabs, frexp, ldexp, sqrt
+from libc.stdint cimport int32_t, uint8_t, uint64_t
+from libc.string cimport memset
+
+from cyboost._kernels.common.arena cimport allocate, new_doubles, new_ints
+from cyboost._kernels.common.interrupt cimport InterruptCheck, check_interrupt, new_interrupt_check
+from cyboost._kernels.common.levels cimport MAX_SET_LEVELS, NO_SCORE
+
+cdef enum:
+    N_FOLDS = 5
+    HIDDEN_IN_256 = 40
+    HIDDEN = 8  # a flag beside the fold
+    MID_SCORE = (1 << 14) - 1
+    MAX_PAIRED_ROWS = 10  # a larger level has no more say in how much levels differ
+
+MAX_SCORE = 2 * MID_SCORE
+
+
+cdef struct Sums:
+    double weight
+    double total  # of weight * target
+
+
+cdef struct Level:
+    Sums whole
+    Sums squares  # the same, with each row's term squared
+    int32_t n_rows
+    int32_t folds_with_rows  # a bit for each
+    Sums folds[N_FOLDS]
+
+
+cdef struct Sample:  # the rows of positive weight, side by side
+    Py_ssize_t size
+    int32_t* rows
+    double* weights  # whose mean is 1
+    double* targets  # by view: centred, and at most 2 in size
+    double* variances  # by view
+    uint8_t* folds  # for the present feature
+
+
+cdef struct Scale:
+    double prior_weight  # of the overall mean, which is 0
+    double spread  # of the levels' true means
+
+
+def score_levels(
+    const int32_t[:, ::1] codes not None,
+    const int32_t[::1] features not None,
+    const int32_t[::1] n_levels not None,
+    const double[:, ::1] targets not None,
+    const double[::1] weights not None,
+    uint64_t seed,
+    floating[:, :] out not None,
+    int32_t[::1] tables not None,
+):
+    """Write the rows of positive weight into `out`, and fill a table for each feature and view.
+
+    `codes` has the shape (features, rows), with -1 for an unknown level, and `targets` (views,
+    rows). The last columns of `out` take the scores, in the order of the tables. Those of
+    `features` take the codes that are not hidden. With few levels no row is hidden or held out.
+    """
+    cdef list arena = []
+    cdef Py_ssize_t n_views = targets.shape[0], i, j, view, code, table = 0
+    cdef Py_ssize_t column = out.shape[1] - features.shape[0] * n_views
+    cdef Level* levels = <Level*>allocate(arena, np.max(n_levels), sizeof(Level))
+    cdef Sample sample = allocate_sample(weights.shape[0], n_views, arena)
+    cdef InterruptCheck interrupt = new_interrupt_check(None)
+    cdef bint has_many
+    cdef Scale scale
+    cdef int32_t score
+    with nogil:
+        gather_sample(&sample, &weights[0], weights.shape[0])
+        for view in range(n_views):
+            gather_targets(&sample, &targets[view, 0], view)
+        for j in range(features.shape[0]):
+            has_many = n_levels[j] > MAX_SET_LEVELS
+            deal_folds(&sample, mix(seed << 32 | features[j]))
+            for i in range(sample.size if has_many else 0):
+                code = codes[j, sample.rows[i]]
+                code |= -(sample.folds[i] >= HIDDEN)
+                out[sample.rows[i], features[j]] = or_nan(code)
+            for view in range(n_views):
+                sum_levels(levels, n_levels[j], &sample, &codes[j, 0], view)
+                scale = estimate_scale(levels, n_levels[j], sample.variances[view])
+                for code in range(n_levels[j]):
+                    score = score_of(levels[code].whole, &scale)
+                    tables[table + code] = score if levels[code].n_rows else NO_SCORE
+                for i in range(sample.size):
+                    code, score = codes[j, sample.rows[i]], NO_SCORE
+                    if code >= 0 and has_many:
+                        score = held_out_score(levels + code, sample.folds[i], &scale)
+                    elif code >= 0:
+                        score = tables[table + code]
+                    out[sample.rows[i], column] = or_nan(score)
+                column, table = column + 1, table + n_levels[j]
+                check_interrupt(&interrupt, 8 * (sample.size + n_levels[j]))
+
+
+cdef inline float or_nan(int32_t value) noexcept nogil:
+    cdef float[2] choices
+    choices[0], choices[1] = value, NAN
+    return choices[value < 0]
+
+
+cdef Sample allocate_sample(Py_ssize_t n_rows, Py_ssize_t n_views, list arena) except *:
+    return Sample(
+        0,
+        new_ints(arena, n_rows),
+        new_doubles(arena, n_rows),
+        new_doubles(arena, n_rows * n_views),
+        new_doubles(arena, n_views),
+        <uint8_t*>allocate(arena, n_rows, 1),
+    )
+
+
+cdef inline double unit_for(double largest) noexcept nogil:
+    """A power of two by which the number comes to less than 1."""
+    cdef int exponent
+    frexp(largest, &exponent)
+    return ldexp(1, -max(exponent, -1000))
+
+
+cdef void gather_sample(Sample* sample, const double* weights, Py_ssize_t n_rows) noexcept nogil:
+    cdef Py_ssize_t i, size = 0
+    cdef double total = 0, unit
+    for i in range(n_rows):
+        sample.rows[size], sample.weights[size] = i, weights[i]
+        size += weights[i] > 0
+        total += weights[i]
+    sample.size, unit = size, unit_for(total)
+    total = size / (total * unit)
+    for i in range(size):
+        sample.weights[i] = sample.weights[i] * unit * total
+
+
+cdef void gather_targets(Sample* sample, const double* given, Py_ssize_t view) noexcept nogil:
+    cdef double* targets = sample.targets + view * sample.size
+    cdef double largest = 0, mean = 0, variance = 0, unit
+    cdef Py_ssize_t i
+    for i in range(sample.size):
+        targets[i] = given[sample.rows[i]]
+        largest = max(fabs(targets[i]), largest)
+    unit = unit_for(largest)
+    for i in range(sample.size):
+        targets[i] *= unit
+        mean += sample.weights[i] * targets[i]
+    mean /= sample.size
+    for i in range(sample.size):
+        targets[i] -= mean
+        variance += sample.weights[i] * targets[i] * targets[i]
+    sample.variances[view] = variance / sample.size
+
+
+cdef inline uint64_t mix(uint64_t bits) noexcept nogil:
+    """The finaliser of SplitMix64."""
+    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9ULL
+    bits = (bits ^ bits >> 27) * 0x94D049BB133111EBULL
+    return bits ^ bits >> 31
+
+
+cdef void deal_folds(Sample* sample, uint64_t seed) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef uint64_t bits
+    for i in range(sample.size):
+        bits = mix(seed + (i + 1) * 0x9E3779B97F4A7C15ULL)
+        sample.folds[i] = ((bits >> 32) * N_FOLDS >> 32) + HIDDEN * (bits & 255 < HIDDEN_IN_256)
+
+
+cdef void sum_levels(
+    Level* levels, int32_t n_levels, const Sample* sample, const int32_t* codes, Py_ssize_t view
+) noexcept nogil:
+    cdef const double* targets = sample.targets + view * sample.size
+    cdef Py_ssize_t i, fold
+    cdef Level* level
+    cdef double weight, total
+    memset(levels, 0, n_levels * sizeof(Level))
+    for i in range(sample.size):
+        if codes[sample.rows[i]] < 0:
+            continue
+        level, fold = levels + codes[sample.rows[i]], sample.folds[i] & (HIDDEN - 1)
+        weight, total = sample.weights[i], sample.weights[i] * targets[i]
+        level.n_rows += 1
+        level.folds_with_rows |= 1 << fold
+        add(&level.whole, weight, total)
+        add(&level.squares, weight * weight, total * total)
+        add(&level.folds[fold], weight, total)
+
+
+cdef inline void add(Sums* sums, double weight, double total) noexcept nogil:
+    sums.weight += weight
+    sums.total += total
+
+
+cdef Scale estimate_scale(const Level* levels, int32_t n_levels, double variance) noexcept nogil:
+    """The covariance of two rows of one level is the variance of the levels' true means."""
+    cdef double between = 0, say = 0, pairs, own_say
+    cdef const Level* level
+    cdef int32_t code
+    for code in range(n_levels):
+        level = levels + code
+        pairs = level.whole.weight * level.whole.weight - level.squares.weight
+        if level.n_rows > 1 and pairs > 1e-9 * level.squares.weight:
+            own_say = min(pairs / level.squares.weight, MAX_PAIRED_ROWS - 1)
+            between += own_say * (level.whole.total * level.whole.total - level.squares.total) / pairs
+            say += own_say
+    between = min(max(between / say if say else 0, 0.01 * variance), variance)
+    return Scale((variance - between) / between, sqrt(between)) if between > 0 else Scale(1, 1)
+
+
+cdef inline int32_t score_of(Sums sums, const Scale* scale) noexcept nogil:
+    """The shrunk mean m as m / (|m| + spread), so that outliers leave room for the rest."""
+    cdef double size = fabs(sums.total) + scale.spread * (fabs(sums.weight) + scale.prior_weight)
+    return <int32_t>(MID_SCORE + 0.5 + MID_SCORE * (sums.total / size if size > 0 else 0))
+
+
+cdef inline int32_t held_out_score(const Level* level, int fold, const Scale* scale) noexcept nogil:
+    cdef const Sums* own = &level.folds[fold & (HIDDEN - 1)]
+    cdef Sums others = Sums(level.whole.weight - own.weight, level.whole.total - own.total)
+    cdef bint is_unknown = (fold >= HIDDEN) | (level.folds_with_rows & ~(1 << fold) == 0)
+    return score_of(others, scale) | -<int32_t>is_unknown

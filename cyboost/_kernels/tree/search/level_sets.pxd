@@ -1,0 +1,232 @@
+# Splits of a nominal feature of few levels into two sets of them.
+#
+# The node's levels are put in order, and each cut through that order is evaluated. With one output
+# or two classes the order is by mean, and then one of the cuts is the best of all sets (Fisher,
+# 1958). Otherwise it is along the principal axis of the means (Coppersmith, Hong and Hosking,
+# 1999). Extra trees toss a coin for each level.
+
+from libc.math cimport fabs
+from libc.stdint cimport int32_t, uint32_t
+
+from cyboost._kernels.common.arena cimport new_doubles
+from cyboost._kernels.common.levels cimport MAX_SET_LEVELS, OTHER_LEVELS, code_of
+from cyboost._kernels.common.matrix cimport Matrix, dense_cell
+from cyboost._kernels.random.feature_sampler cimport FeatureSampler, next_random
+from cyboost._kernels.tree.search.exact cimport ExactSearch, consider_split
+from cyboost._kernels.tree.split cimport Split
+from cyboost._kernels.tree.stats.node_samples cimport (
+    NodeSamples,
+    Side,
+    add_to_side,
+    clear_side,
+    join_sides,
+)
+
+cdef enum:
+    N_CODES = MAX_SET_LEVELS + 1
+    # With fewer rows a level, some set would fit the noise better than any other feature can.
+    MIN_ROWS_PER_LEVEL = 8
+    MIN_LEVELS = 3  # two are told apart by a threshold
+    FIRST_SET_RANK = 64  # after those of the thresholds, which so win ties
+    POWER_ITERATIONS = 3
+
+
+cdef struct SetSearch:
+    const NodeSamples* node
+    const Matrix* X
+    Side levels[N_CODES]  # by code
+    int32_t n_present
+    int32_t present[N_CODES]  # the node's codes; after `rank_levels`, in order
+    double scores[N_CODES]  # by code
+    int32_t ranks[N_CODES]  # by code
+    double* axis  # by channel
+
+
+cdef inline void allocate_set_search(
+    SetSearch* sets, const NodeSamples* node, const Matrix* X, list arena
+) except *:
+    cdef Py_ssize_t code, width = max(node.max_channels, 2)
+    cdef double* sums = new_doubles(arena, (N_CODES + 1) * width)
+    sets.node, sets.X, sets.axis = node, X, sums + N_CODES * width
+    for code in range(N_CODES):
+        sets.levels[code].sums = sums + code * width
+
+
+cdef inline bint may_hold_sets(const NodeSamples* node) noexcept nogil:
+    return node.size >= MIN_LEVELS * MIN_ROWS_PER_LEVEL
+
+
+cdef inline int32_t code_at(
+    const SetSearch* sets, Py_ssize_t position, int32_t feature
+) noexcept nogil:
+    return code_of(dense_cell(sets.X, sets.node.rows[position], feature), MAX_SET_LEVELS)
+
+
+cdef inline bint sum_levels(SetSearch* sets, int32_t feature) noexcept nogil:
+    """Sum the rows of each level, and return whether the levels are worth a search."""
+    cdef const NodeSamples* node = sets.node
+    cdef Py_ssize_t i
+    cdef int32_t code
+    if node.one_sum:
+        sum_one_channel(sets, feature)
+    else:
+        for code in range(N_CODES):
+            clear_side(node, sets.levels + code)
+        for i in range(node.size):
+            add_to_side(node, sets.levels + code_at(sets, i, feature), i, 1)
+    sets.n_present = 0
+    for code in range(N_CODES):
+        sets.present[sets.n_present] = code
+        sets.n_present += sets.levels[code].count > 0
+    return MIN_LEVELS <= sets.n_present <= node.size // MIN_ROWS_PER_LEVEL
+
+
+cdef inline void sum_one_channel(SetSearch* sets, int32_t feature) noexcept nogil:
+    """Neighbouring rows go to different banks, since they often have the same level."""
+    cdef const NodeSamples* node = sets.node
+    cdef const int32_t* rows = node.rows
+    cdef const double* weights = node.weights
+    cdef const double* weighted_y = node.weighted_y
+    cdef Matrix X = sets.X[0]
+    cdef double banks[2 * N_CODES][3]
+    cdef double* bank
+    cdef Py_ssize_t i, last = node.channels.size - 1
+    cdef Side* level
+    for i in range(2 * N_CODES):
+        banks[i][0] = banks[i][1] = banks[i][2] = 0
+    for i in range(node.size):
+        bank = banks[2 * code_of(dense_cell(&X, rows[i], feature), MAX_SET_LEVELS) + (i & 1)]
+        bank[0] += 1
+        bank[1] += weights[i]
+        bank[2] += weighted_y[i]
+    for i in range(N_CODES):
+        level = sets.levels + i
+        level.weight = banks[2 * i][1] + banks[2 * i + 1][1]
+        level.count = level.weight if node.repeats else banks[2 * i][0] + banks[2 * i + 1][0]
+        level.sums[0] = level.weight - (banks[2 * i][2] + banks[2 * i + 1][2])
+        level.sums[last] = banks[2 * i][2] + banks[2 * i + 1][2]
+
+
+cdef inline double mean_of(const Side* level, Py_ssize_t channel) noexcept nogil:
+    return level.sums[channel] / level.weight if level.weight > 0 else 0
+
+
+cdef inline void score_by_mean(SetSearch* sets) noexcept nogil:
+    cdef Py_ssize_t i, code, last = sets.node.channels.size - 1
+    for i in range(sets.n_present):
+        code = sets.present[i]
+        sets.scores[code] = mean_of(sets.levels + code, last)
+
+
+cdef inline void score_along_axis(SetSearch* sets) noexcept nogil:
+    """Power iteration, from the channel in which the levels differ most."""
+    cdef Py_ssize_t i, k, n_channels = sets.node.channels.size, first = 0
+    cdef double* axis = sets.axis
+    cdef double total, size
+    cdef const Side* level
+    for k in range(n_channels):
+        for i in range(sets.n_present):
+            sets.scores[sets.present[i]] = mean_of(sets.levels + sets.present[i], k)
+        centre_scores(sets)
+        axis[k] = covariance(sets, k)
+        first = k if axis[k] > axis[first] else first
+    for k in range(n_channels):
+        axis[k] = k == first
+    for _ in range(POWER_ITERATIONS + 1):
+        for i in range(sets.n_present):
+            level, total = sets.levels + sets.present[i], 0
+            for k in range(n_channels):
+                total += axis[k] * level.sums[k]
+            sets.scores[sets.present[i]] = total / level.weight if level.weight > 0 else 0
+        centre_scores(sets)
+        size = 0
+        for k in range(n_channels):
+            axis[k] = covariance(sets, k)
+            size = max(fabs(axis[k]), size)
+        if size == 0:
+            return
+        for k in range(n_channels):
+            axis[k] /= size
+
+
+cdef inline void centre_scores(SetSearch* sets) noexcept nogil:
+    cdef double total = 0
+    cdef Py_ssize_t i
+    for i in range(sets.n_present):
+        total += sets.levels[sets.present[i]].weight * sets.scores[sets.present[i]]
+    total /= sets.node.total.weight
+    for i in range(sets.n_present):
+        sets.scores[sets.present[i]] -= total
+
+
+cdef inline double covariance(const SetSearch* sets, Py_ssize_t channel) noexcept nogil:
+    """Of the centred scores and the channel's means, times the node's weight."""
+    cdef double total = 0
+    cdef Py_ssize_t i
+    for i in range(sets.n_present):
+        total += sets.scores[sets.present[i]] * sets.levels[sets.present[i]].sums[channel]
+    return total
+
+
+cdef inline void rank_levels(SetSearch* sets, FeatureSampler* sampler) noexcept nogil:
+    """Sort `present` by score. Levels of equal score share a rank."""
+    cdef int32_t* present = sets.present
+    cdef int32_t code, rank = FIRST_SET_RANK
+    cdef uint32_t coins
+    cdef Py_ssize_t i, j
+    if sets.node.rules.random_thresholds:
+        for i in range(sets.n_present):
+            coins = next_random(sampler)
+            sets.scores[present[i]] = coins >> 16 & 1
+    elif sets.node.one_sum:
+        score_by_mean(sets)
+    else:
+        score_along_axis(sets)
+    for i in range(1, sets.n_present):
+        code, j = present[i], i
+        while j and sets.scores[present[j - 1]] > sets.scores[code]:
+            present[j] = present[j - 1]
+            j -= 1
+        present[j] = code
+    for i in range(sets.n_present):
+        rank += i > 0 and sets.scores[present[i]] != sets.scores[present[i - 1]]
+        sets.ranks[present[i]] = rank
+
+
+cdef inline void search_cuts(SetSearch* sets, ExactSearch* search) noexcept nogil:
+    """Consider each cut through the ranked levels, from their sums."""
+    cdef Py_ssize_t i
+    cdef int32_t rank
+    search.candidate.has_missing = False
+    clear_side(sets.node, &search.left)
+    for i in range(sets.n_present - 1):
+        join_sides(sets.node, &search.left, &search.left, sets.levels + sets.present[i])
+        rank = sets.ranks[sets.present[i]]
+        if rank != sets.ranks[sets.present[i + 1]]:
+            consider_split(search, &search.left, rank, False)
+
+
+cdef inline void write_ranks(const SetSearch* sets, int32_t feature, int32_t* out) noexcept nogil:
+    """By position, for a search that needs the rows."""
+    cdef Py_ssize_t i
+    for i in range(sets.node.size):
+        out[i] = sets.ranks[code_at(sets, i, feature)]
+
+
+cdef inline void name_sets(const SetSearch* sets, Split* split) noexcept nogil:
+    """Turn a cut through the ranked levels into its sets."""
+    cdef Py_ssize_t i
+    cdef int32_t code
+    for i in range(sets.n_present):
+        code = sets.present[i]
+        split.present_levels |= <uint32_t>1 << code
+        split.left_levels |= <uint32_t>(sets.ranks[code] <= split.rank) << code
+    split.has_missing = split.present_levels >> OTHER_LEVELS
+    split.missing_left = split.left_levels >> OTHER_LEVELS
+
+
+cdef inline void rank_by_set(const SetSearch* sets, const Split* split, int32_t* out) noexcept nogil:
+    """Write the split's rank for each row that goes left, and the next one for the others."""
+    cdef Py_ssize_t i
+    for i in range(sets.node.size):
+        out[i] = split.rank + 1 - (split.left_levels >> code_at(sets, i, split.feature) & 1)

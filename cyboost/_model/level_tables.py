@@ -1,0 +1,73 @@
+"""The tables by which trees split nominal features of many levels.
+
+X holds such a feature as the code of a level. A split's `table` says how it reads that:
+
+- BY_VALUE: as a number, like any other feature.
+- BY_SET: its threshold is an integer with a bit for each code that goes left.
+- BY_HASH: its threshold seeds a hash of the code, as in scikit-learn's extra trees.
+- 1, 2, ...: as the code's score in that table, which is then compared with the threshold.
+
+A code beyond the set's bits or the table's end, or whose score is NO_SCORE, counts as missing.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cyboost._types import Indices
+
+BY_VALUE = 0
+BY_SET = -1
+BY_HASH = -2
+MAX_SET_LEVELS = 31
+NO_SCORE = -1
+
+
+@dataclass(frozen=True, eq=False)
+class LevelTables:
+    """Tables laid end to end. Any number of splits, in any of the trees, may share one."""
+
+    scores: Indices
+    starts: NDArray[np.int64]  # and, last, where the last table ends
+
+    @classmethod
+    def of(cls, tables: Sequence[Indices]) -> "LevelTables":
+        starts = np.cumsum([0, *map(len, tables)], dtype=np.int64)
+        return cls(np.concatenate([np.empty(0, np.int32), *tables], dtype=np.int32), starts)
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def table(self, number: int) -> Indices:
+        """Counted from 1, as splits count them."""
+        return self.scores[self.starts[number - 1] : self.starts[number]]
+
+
+NO_TABLES = LevelTables.of([])
+
+
+class TableCollector:
+    """Joins the tables of several sets of trees. Those that sets share are kept once."""
+
+    def __init__(self) -> None:
+        self._shifts: dict[LevelTables, int] = {}
+        self._n_tables = 0
+
+    def add(self, tables: LevelTables, numbers: Indices) -> None:
+        """Take in the tables, and change the nodes' `numbers` to those in the joined ones."""
+        if not len(tables):
+            return
+        if tables not in self._shifts:
+            self._shifts[tables] = self._n_tables
+            self._n_tables += len(tables)
+        if shift := self._shifts[tables]:
+            numbers += np.int32(shift) * (numbers > 0)
+
+    def finish(self) -> LevelTables:
+        if len(self._shifts) <= 1:
+            return next(iter(self._shifts), NO_TABLES)
+        sizes = np.concatenate([[0], *(np.diff(each.starts) for each in self._shifts)])
+        scores = np.concatenate([each.scores for each in self._shifts])
+        return LevelTables(scores, np.cumsum(sizes, dtype=np.int64))

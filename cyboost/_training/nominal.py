@@ -1,0 +1,158 @@
+"""How trees see nominal features while they grow.
+
+A feature of few levels stays one column of codes, which nodes also split by sets. One of many
+levels gets further columns, after those of X, with the scores of level_scores.pyx. Trees are grown
+on that wider matrix, and then translated into splits by tables on X itself.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import RandomState
+from numpy.typing import NDArray
+
+from cyboost._data.targets import Target
+from cyboost._data.training_set import TrainingSet
+from cyboost._kernels.data import level_scores
+from cyboost._model.level_tables import BY_VALUE, MAX_SET_LEVELS, LevelTables
+from cyboost._model.trees import Trees, copy_nodes
+from cyboost._types import Floats, Indices, Matrix
+
+MAX_SCORES = 6  # of one feature, however many classes or outputs there are
+NO_COLUMN = -1
+
+
+class NominalColumns(NamedTuple):
+    """What the tree builder needs to know of the wider matrix. Arrays are by column."""
+
+    n_features: int  # the first columns, from which a node draws
+    n_levels: Indices  # of the column's feature; 0 if that is not nominal
+    next_columns: Indices  # another one of the same feature, or NO_COLUMN
+    # Whether a level that a split has not seen goes either way by lot, as the rows did. Over many
+    # trees that averages the feature out. If not, it goes with the majority.
+    by_lot: bool
+
+
+class LevelEncoder:
+    """Scores the levels of one X. `n_levels` is by feature, and 0 for those that are not nominal.
+
+    A search that has no `sets` gets scores for few levels too.
+    """
+
+    def __init__(
+        self,
+        X: Matrix,
+        target: Target,
+        n_levels: Indices,
+        *,
+        sets: bool = True,
+        by_lot: bool = True,
+    ) -> None:
+        self._X, n_features = X, X.shape[1]
+        self._scored = np.flatnonzero(n_levels > (MAX_SET_LEVELS if sets else 2)).astype(np.int32)
+        self._n_levels = n_levels[self._scored]
+        self._targets = _project(target) if len(self._scored) else np.empty((0, 0))
+        self._codes = np.empty((len(self._scored), X.shape[0]), np.int32)
+        for codes, feature in zip(self._codes, self._scored, strict=True):
+            codes[:] = np.nan_to_num(X[:, feature], nan=-1)
+        owners = np.repeat(self._scored, len(self._targets))
+        self._features = np.concatenate([np.arange(n_features), owners], dtype=np.int32)
+        self._starts = np.cumsum([0, *n_levels[owners]], dtype=np.int64)
+        next_columns = np.full(len(self._features), NO_COLUMN, np.int32)
+        for column in reversed(range(n_features, len(self._features))):
+            feature = self._features[column]
+            next_columns[column], next_columns[feature] = next_columns[feature], column
+        self.columns = NominalColumns(n_features, n_levels[self._features], next_columns, by_lot)
+
+    @property
+    def has_scores(self) -> bool:
+        return bool(len(self._scored))
+
+    def highest_values(self) -> dict[int, int]:
+        """For each column that `encode` writes: its values are NaN, or integers from 0 to this."""
+        scores = range(self.columns.n_features, len(self._features))
+        codes = zip(self._scored.tolist(), (self._n_levels - 1).tolist(), strict=True)
+        return dict(codes) | dict.fromkeys(scores, level_scores.MAX_SCORE)
+
+    def widen(self) -> NDArray[Any]:
+        """X with room for the scores."""
+        wider = np.zeros((self._X.shape[0], len(self._features)), self._X.dtype, order="F")
+        wider[:, : self._X.shape[1]] = self._X
+        return wider
+
+    def encode(self, wider: NDArray[Any], weights: Floats | None, seed: int) -> LevelTables:
+        """Score the levels from the rows of positive weight, and write those rows of `wider`."""
+        weights = np.ones(len(wider)) if weights is None else np.ascontiguousarray(weights, float)
+        scores = np.empty(self._starts[-1], np.int32)
+        nominal = self._codes, self._scored, self._n_levels
+        level_scores.score_levels(*nominal, self._targets, weights, seed, wider, scores)
+        return LevelTables(scores, self._starts)
+
+    def translate(self, trees: Trees, tables: LevelTables) -> Trees:
+        """Turn trees on the wider matrix into trees on X. Their nodes are changed in place."""
+        columns = trees.nodes["feature"]
+        scored = np.flatnonzero(columns >= self.columns.n_features)
+        own = columns[scored]
+        trees.nodes["table"][scored] = own - (self.columns.n_features - 1)
+        columns[scored] = self._features[own]
+        return Trees(trees.nodes, trees.stored_values, trees.offsets, tables)
+
+    def untranslate(self, tree: Trees) -> Trees:
+        """A copy of a tree of one output, for the matrix on which it was grown."""
+        nodes = copy_nodes(tree.nodes)
+        scored = nodes["table"] > 0
+        nodes["feature"][scored] = self.columns.next_columns[nodes["feature"][scored]]
+        nodes["table"][scored] = BY_VALUE
+        return replace(tree, nodes=nodes)
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    """X as a lone tree sees it, or all the rounds of boosting."""
+
+    X: Matrix
+    columns: NominalColumns | None = None
+    translate: Callable[[Trees], Trees] = lambda trees: trees
+
+
+def encode_levels(
+    data: TrainingSet, weights: Floats | None, seed: int, **options: bool
+) -> Encoding:
+    """Score the levels once. The options are those of LevelEncoder."""
+    if (n_levels := data.schema.count_levels()) is None:
+        return Encoding(data.X)
+    encoder = LevelEncoder(data.X, data.target, n_levels, **options)
+    if not encoder.has_scores:
+        return Encoding(data.X, encoder.columns)
+    wider = encoder.widen()
+    tables = encoder.encode(wider, weights, seed)
+    return Encoding(wider, encoder.columns, partial(encoder.translate, tables=tables))
+
+
+def _project(target: Target) -> Floats:
+    """The numbers whose means are the scores, as (scores, rows). Each is of its own row alone.
+
+    There is one for each output or class. If those are too many, each adds up a random half.
+    """
+    if target.n_classes == (2,):
+        return np.ascontiguousarray(target.values.T, float)
+    n_dimensions = sum(target.n_classes or [target.values.shape[1]])
+    axes = np.eye(n_dimensions) if n_dimensions <= MAX_SCORES else _random_halves(n_dimensions)
+    projected, first = np.zeros((len(axes), len(target.values))), 0
+    for output, values in enumerate(target.values.T):
+        if target.n_classes is None:
+            projected += axes[:, output, None] * values
+        else:
+            projected += axes[:, first + values]
+            first += target.n_classes[output]
+    return projected
+
+
+def _random_halves(n_dimensions: int) -> Floats:
+    """Each adds up to at most 1, so that no sum overflows."""
+    places = RandomState(0).random_sample((MAX_SCORES, n_dimensions)).argsort(axis=1)
+    halves: Floats = places % 2 / n_dimensions
+    return halves
