@@ -434,16 +434,22 @@ def _draw_levels(
     ax: Axes, column: Column, edges: Floats, heights: Floats, missing: Floats
 ) -> list[Line2D]:
     """A point for each level. If there are many, those on one step share a point."""
+    steps = np.searchsorted(edges, column.ranks)
+    # Levels that add the same share a step. Without an order of their own, they go by that.
     order = np.argsort(column.ranks, kind="stable")
-    names = [str(column.levels[level]) for level in order]
-    steps = np.searchsorted(edges, np.array(column.ranks)[order])
+    if column.is_nominal:
+        _, firsts, places = np.unique(heights, axis=0, return_index=True, return_inverse=True)
+        order = np.argsort(places.ravel()[steps], kind="stable")
+        steps, heights = places.ravel()[steps], heights[firsts]
+    names = ["missing" if (each := column.levels[at]) is None else str(each) for at in order]
+    steps = steps[order]
     if len(names) > _MAX_LEVELS:
         steps, firsts, counts = np.unique(steps, return_index=True, return_counts=True)
         names = [
             names[first] + (f" and {count - 1} more" if count > 1 else "")
             for first, count in zip(firsts, counts, strict=True)
         ]
-    names.append("missing")
+    names.append("new" if None in column.levels else "new or missing")
     curves = ax.plot(np.vstack([heights[steps], missing]), linestyle="")
     for curve, marker in zip(curves, itertools.cycle(_MARKERS)):
         curve.set_marker(marker)

@@ -131,7 +131,7 @@ def read_heights(panel, value):
     """The heights that a reader of the panel would find for one value."""
     if not panel.child_axes:
         names = texts(panel.get_xticklabels())
-        place = names.index(value if value in names else "missing")
+        place = names.index("missing" if pd.isna(value) else value if value in names else "new")
         return [curve.get_ydata()[place] for curve in panel.lines]
     if pd.isna(value):
         return [point.get_ydata()[0] for point in panel.child_axes[0].lines]

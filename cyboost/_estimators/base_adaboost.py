@@ -27,6 +27,7 @@ from cyboost._estimators.ensemble import LazyEstimators
 from cyboost._estimators.parameters import Seed
 from cyboost._estimators.staged_model import Answers
 from cyboost._model.importances import feature_importances
+from cyboost._model.level_splits import hide_new_levels
 from cyboost._model.trees import Trees
 from cyboost._training.adaboost.algorithms import Algorithm
 from cyboost._training.adaboost.learners import ExternalLearner
@@ -209,7 +210,7 @@ validation_score_ : ndarray
     def _earlier_rounds(self, data: TrainingSet, template: Any, on_engine: bool) -> list[Round]:
         """What a warm start goes on from."""
         self._check_warm_start(data.target)
-        trees = self._trees
+        trees = self._trees and hide_new_levels(self._trees, self._schema, data.schema)
         if type(template) is not type(self.estimator_) or on_engine != (trees is not None):
             raise ValueError(
                 "With warm_start=True, the base estimators must stay "

@@ -15,6 +15,7 @@ from cyboost._model.trees import Trees
 from cyboost._threads import Workers
 from cyboost._training.adaboost.row_weights import RowWeights
 from cyboost._training.adaboost.stumps import Stumps
+from cyboost._training.nominal import encode_levels
 from cyboost._types import Floats
 
 
@@ -70,8 +71,9 @@ class DecisionStump(AveragingClassifier):
         weights = RowWeights(data.weights, data.X.shape[0])
         total = data.X.shape[0] if data.weights is None else data.weights.sum()
         with Workers(1) as workers:
-            stumps = Stumps(data.X, data.target, weights, workers, gini=False)
-            stump = stumps.find(weights, one_hot=True, unit=total)
+            encoding = encode_levels(data, sets=False)
+            stumps = Stumps(encoding.X, data.target, weights, workers, gini=False)
+            stump = encoding.translate(stumps.find(weights, one_hot=True, unit=total))
         return self._adopt(**self._state_of(stump, data.schema, data.target.classes))
 
     def _state_of(self, stump: Trees, schema: Schema, classes: Classes | None) -> dict[str, Any]:

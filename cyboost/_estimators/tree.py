@@ -1,5 +1,6 @@
 """Single decision trees."""
 
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -79,7 +80,7 @@ class BaseTree(Averaging):
         rules = resolve_rules(self, data)
         weights = weigh_classes(getattr(self, "class_weight", None), data.target, data.weights)
         (stream_seed,) = draw_seeds(self.random_state, 1).tolist()
-        encoding = encode_levels(data, weights, stream_seed, by_lot=False)
+        encoding = encode_levels(replace(data, weights=weights), stream_seed, by_lot=False)
         with Workers(1) as workers:
             grower = Grower(encoding.X, data.target, rules, workers, 1, nominal=encoding.columns)
             tree = encoding.translate(grower.grow(weights, stream_seed, keep=False))

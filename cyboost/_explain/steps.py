@@ -35,14 +35,12 @@ class StumpSum:
         """A feature's edges, its heights up to each edge and past the last, and that of NaN."""
         if feature not in self.features:
             return np.empty(0), np.zeros((1, len(self.offset))), np.zeros(len(self.offset))
-        at = np.searchsorted(self.features, feature)
+        at = self.features.tolist().index(feature)
         table = slice(*self.tables.offsets[at : at + 2])
         nodes = self.tables.nodes[table]
         thresholds = nodes["threshold"][nodes["left"] != NO_CHILD]
         edges = np.unique(thresholds[thresholds < np.inf])  # at infinity, only NaN is split off
         probes = np.append(edges, [np.inf, np.nan])
         rows = np.broadcast_to(probes[:, None], (len(probes), feature + 1))
-        heights = (
-            self.tables.values[table, 0][leaves_of(self.tables.only(int(at)), rows)] + self.offset
-        )
+        heights = self.tables.values[table, 0][leaves_of(self.tables.only(at), rows)] + self.offset
         return edges, heights[:-1], heights[-1]

@@ -44,6 +44,17 @@ class LevelTables:
         """Counted from 1, as splits count them."""
         return self.scores[self.starts[number - 1] : self.starts[number]]
 
+    def keep_used(self, numbers: Indices) -> "LevelTables":
+        """Only the tables that some nodes' `numbers` name, which are changed to match."""
+        if not len(self):
+            return self
+        by_table = np.flatnonzero(numbers > 0)
+        is_used = np.bincount(numbers[by_table], minlength=1) > 0
+        if len(used := np.flatnonzero(is_used)) == len(self):
+            return self
+        numbers[by_table] = np.cumsum(is_used)[numbers[by_table]]
+        return LevelTables.of([self.table(number) for number in used])
+
 
 NO_TABLES = LevelTables.of([])
 

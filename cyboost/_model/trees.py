@@ -80,15 +80,8 @@ class Trees:
     def without_unused_tables(self) -> "Trees":
         if not len(self.tables):
             return self
-        numbers = self.nodes["table"]
-        by_table = np.flatnonzero(numbers > 0)
-        is_used = np.bincount(numbers[by_table], minlength=1) > 0
-        if len(used := np.flatnonzero(is_used)) == len(self.tables):
-            return self
         nodes = copy_nodes(self.nodes)
-        nodes["table"][by_table] = np.cumsum(is_used)[numbers[by_table]]
-        tables = LevelTables.of([self.tables.table(number) for number in used])
-        return replace(self, nodes=nodes, tables=tables)
+        return replace(self, nodes=nodes, tables=self.tables.keep_used(nodes["table"]))
 
 
 def copy_nodes(nodes: Nodes) -> Nodes:
@@ -152,9 +145,8 @@ class TreeCollector:
         if self._compressed is not None:
             shape = len(self._nodes), *self._values.shape[1:]
             values = SparseValues(self._compressed, self._offsets, shape)
-        return Trees(
-            self._nodes, values, np.array(self._offsets, dtype=np.int64), self._tables.finish()
-        )
+        tables = self._tables.finish().keep_used(self._nodes["table"])
+        return Trees(self._nodes, values, np.array(self._offsets, dtype=np.int64), tables)
 
     def _resize(self, capacity: int) -> None:
         self._nodes.resize(capacity, refcheck=False)
@@ -173,7 +165,8 @@ def join_trees(parts: Sequence[Trees]) -> Trees:
         # Boosting's many small trees. As bytes: NumPy copies records field by field.
         nodes = np.concatenate([part.nodes.view(np.uint8) for part in parts]).view(NODE)
         values = np.concatenate([part.values for part in parts])
-        return Trees(nodes, values, np.cumsum([0, *sizes], dtype=np.int64), tables)
+        offsets = np.cumsum([0, *sizes], dtype=np.int64)
+        return Trees(nodes, values, offsets, tables.keep_used(nodes["table"]))
     collector = TreeCollector(n_trees, sum(sizes), sparse)
     for part in parts:
         collector.extend(part)

@@ -5,9 +5,6 @@ levels gets further columns, after those of X, with the scores of level_scores.p
 on that wider matrix, and then translated into splits by tables on X itself.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,8 +15,9 @@ from cyboost._data.targets import Target
 from cyboost._data.training_set import TrainingSet
 from cyboost._kernels.data import level_scores
 from cyboost._model.level_tables import BY_VALUE, MAX_SET_LEVELS, LevelTables
+from cyboost._model.paths import leaves_of
 from cyboost._model.trees import Trees, copy_nodes
-from cyboost._types import Floats, Indices, Matrix
+from cyboost._types import Floats, Indices, Matrix, PoolState
 
 MAX_SCORES = 6  # of one feature, however many classes or outputs there are
 NO_COLUMN = -1
@@ -91,45 +89,73 @@ class LevelEncoder:
         level_scores.score_levels(*nominal, self._targets, weights, seed, wider, scores)
         return LevelTables(scores, self._starts)
 
-    def translate(self, trees: Trees, tables: LevelTables) -> Trees:
-        """Turn trees on the wider matrix into trees on X. Their nodes are changed in place."""
-        columns = trees.nodes["feature"]
+    def translate(self, tree: Trees, tables: LevelTables) -> Trees:
+        """Turn a tree on the wider matrix into one on X. Its nodes are changed in place."""
+        columns = tree.nodes["feature"]
         scored = np.flatnonzero(columns >= self.columns.n_features)
         own = columns[scored]
-        trees.nodes["table"][scored] = own - (self.columns.n_features - 1)
+        tree.nodes["table"][scored] = own - (self.columns.n_features - 1)
         columns[scored] = self._features[own]
-        return Trees(trees.nodes, trees.stored_values, trees.offsets, tables)
+        return Trees(tree.nodes, tree.stored_values, tree.offsets, tables)
 
-    def untranslate(self, tree: Trees) -> Trees:
-        """A copy of a tree of one output, for the matrix on which it was grown."""
+    def translate_back(self, tree: Trees, tables: LevelTables) -> Trees | None:
+        """A copy of the tree for the wider matrix, or None if it splits by other tables."""
         nodes = copy_nodes(tree.nodes)
-        scored = nodes["table"] > 0
-        nodes["feature"][scored] = self.columns.next_columns[nodes["feature"][scored]]
+        scored = np.flatnonzero(nodes["table"] > 0)
+        numbers = nodes["table"][scored]
+        if tree.tables is not tables:  # joining and saving number them anew
+            theirs, firsts, places = np.unique(numbers, return_index=True, return_inverse=True)
+            pairs = zip(
+                map(tree.tables.table, theirs), nodes["feature"][scored[firsts]], strict=True
+            )
+            found = [self._find_table(tables, *pair) for pair in pairs]
+            if None in found:
+                return None
+            numbers = np.array(found, np.int32)[places]
+        nodes["feature"][scored] = numbers + (self.columns.n_features - 1)
         nodes["table"][scored] = BY_VALUE
-        return replace(tree, nodes=nodes)
+        return Trees(nodes, tree.stored_values, tree.offsets)
+
+    def _find_table(self, tables: LevelTables, scores: Indices, feature: int) -> int | None:
+        numbers = 1 + np.flatnonzero(self._features[self.columns.n_features :] == feature)
+        return next((n for n in numbers.tolist() if np.array_equal(tables.table(n), scores)), None)
 
 
-@dataclass(frozen=True, eq=False)
 class Encoding:
-    """X as a lone tree sees it, or all the rounds of boosting."""
+    """X with one set of scores, as a lone tree sees it, or all the rounds of boosting."""
 
-    X: Matrix
-    columns: NominalColumns | None = None
-    translate: Callable[[Trees], Trees] = lambda trees: trees
+    def __init__(
+        self, X: Matrix, encoder: LevelEncoder | None, weights: Floats | None, seed: int
+    ) -> None:
+        self.X = self._plain = X
+        self.columns = encoder and encoder.columns
+        self._encoder = encoder if encoder and encoder.has_scores else None
+        if self._encoder is not None:
+            self.X = self._encoder.widen()
+            self._tables = self._encoder.encode(self.X, weights, seed)
+
+    def translate(self, tree: Trees) -> Trees:
+        """From the tree as it was grown to the model's form."""
+        return tree if self._encoder is None else self._encoder.translate(tree, self._tables)
+
+    def leaves(
+        self, tree: Trees, pool_state: PoolState | None = None, rows: Indices | None = None
+    ) -> Indices:
+        """The training rows' leaves in a translated tree: by held-out scores, if it had these."""
+        grown = self._encoder and self._encoder.translate_back(tree, self._tables)
+        if grown is None:
+            return leaves_of(tree, self._plain, pool_state, rows)
+        return leaves_of(grown, self.X, pool_state, rows)
 
 
 def encode_levels(
-    data: TrainingSet, weights: Floats | None, seed: int, **options: bool
+    data: TrainingSet, seed: int = 0, *, sets: bool = True, by_lot: bool = True
 ) -> Encoding:
-    """Score the levels once. The options are those of LevelEncoder."""
-    if (n_levels := data.schema.count_levels()) is None:
-        return Encoding(data.X)
-    encoder = LevelEncoder(data.X, data.target, n_levels, **options)
-    if not encoder.has_scores:
-        return Encoding(data.X, encoder.columns)
-    wider = encoder.widen()
-    tables = encoder.encode(wider, weights, seed)
-    return Encoding(wider, encoder.columns, partial(encoder.translate, tables=tables))
+    """Score the levels once, under the data's weights."""
+    n_levels, encoder = data.schema.count_levels(), None
+    if n_levels is not None:
+        encoder = LevelEncoder(data.X, data.target, n_levels, sets=sets, by_lot=by_lot)
+    return Encoding(data.X, encoder, data.weights, seed)
 
 
 def _project(target: Target) -> Floats:

@@ -11,7 +11,7 @@ from cyboost._model.paths import leaves_of
 from cyboost._model.sparse_values import NodeValues
 from cyboost._model.trees import Trees
 from cyboost._threads import Workers
-from cyboost._training.nominal import LevelEncoder
+from cyboost._training.nominal import Encoding, LevelEncoder
 from cyboost._training.row_sampler import Bootstrap
 from cyboost._training.seeds import stream_seed
 from cyboost._types import Floats, Indices
@@ -35,11 +35,9 @@ class OutOfBag:
 
     def training_leaves(self, tree: int, weights: Floats, rows: Indices) -> Indices:
         """The leaves in which a tree had its `rows`, when it was grown under these weights."""
-        grown, X = self.trees.only(tree), self.data.X
-        if self.encoder is not None and self.encoder.has_scores and tree in self.known_trees:
-            grown, X = self.encoder.untranslate(grown), self.encoder.widen()
-            self.encoder.encode(X, weights, stream_seed(self.seeds[tree]))
-        return leaves_of(grown, X, rows=rows)
+        encoder = self.encoder if tree in self.known_trees else None
+        encoding = Encoding(self.data.X, encoder, weights, stream_seed(self.seeds[tree]))
+        return encoding.leaves(self.trees.only(tree), rows=rows)
 
     def out_of_bag_sums(self, node_values: NodeValues, trees: range) -> tuple[Floats, Floats]:
         """For each row, the sum of its leaves in the `trees` that left it out, and their number."""

@@ -121,8 +121,7 @@ def test_classes_and_levels_are_agreed_across_parquet_files(client, tmp_path, ma
 
     ours = cyboost.dask.fit(make(), lazy[features], lazy[target], lazy.weight)
     local = make().fit(frame[features], frame[target], frame.weight)
-    assert local._schema.columns[1].shrinkage is not None
-    assert ours._schema.columns[1].shrinkage == pytest.approx(local._schema.columns[1].shrinkage)
+    assert ours._schema.columns == local._schema.columns
     assert_array_equal(ours.feature_names_in_, features)
     assert_same_model(pickle.loads(pickle.dumps(ours)), local, frame[features])
 

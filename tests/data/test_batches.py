@@ -107,7 +107,7 @@ WOODS = pd.DataFrame({"c": pd.Categorical(["b", "a", None, "c"] * 15)})
 )
 def test_dictionaries_views_and_patterns(X):
     data = read(X, [1, 0, 9, 2] * 15)
-    assert_array_equal(data.X[:4, 0], [1, 0, np.nan, 2])
+    assert_array_equal(data.X[:4, 0], [1, 0, 3, 2])
     for n_rows in 4, 60:
         assert_array_equal(data.schema.encode(X[:n_rows], ""), data.X[:n_rows])
 

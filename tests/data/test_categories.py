@@ -3,8 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
-from reading import read
 from real_data import load
 
 from cyboost import RandomForestClassifier, RandomForestRegressor
@@ -18,42 +16,6 @@ def simulate(n_rows, n_levels, effect, noise=1.0, skew=0.0):
     X[["b", "c"]] = rng.normal(size=(n_rows, 2))
     y = X["a"] + effect * rng.normal(size=n_levels)[level] + noise * rng.normal(size=n_rows)
     return X, y.to_numpy()
-
-
-def test_levels_follow_the_target_whatever_its_form():
-    place = np.random.default_rng(0).permutation(12).repeat(40)
-    X = pd.DataFrame({"level": np.repeat(list("abcdefghijkl"), 40)})
-    upper = np.tile(np.arange(40), 12) < 3 * place
-    for y in place, place * 1e200, place * 1e-9 + 1, np.c_[-place, place]:
-        assert_array_equal(read(X, y).X[:, 0], place)
-    for y in upper, np.where(upper, 2, np.arange(480) % 40 == 39):
-        assert_array_equal(read(X, y, labels=True).X[:, 0], place)
-
-
-def test_the_unit_of_the_weights_and_weightless_rows_do_not_matter():
-    X, y = simulate(600, 40, 1.0, skew=1)
-    weights = (np.arange(600) < 400) * 2.0**-600
-    kept = read(X[:400], y[:400]).schema.columns
-    assert read(X, y, weights).schema.columns[0].ranks == kept[0].ranks
-
-
-def test_noise_has_no_say_in_the_order():
-    X, y = simulate(3000, 500, 0.0)
-    assert_array_equal(read(X, y).X, read(X, y[::-1]).X)
-
-
-def test_held_out_ranks_leave_each_row_out():
-    X, y = simulate(400, 30, 1.0)
-    data = read(X, y)
-    ranks, shrinkage = data.X[:, 0], data.schema.columns[0].shrinkage
-
-    def score(rows):
-        return (y[rows] - y.mean()).sum() / (rows.sum() + shrinkage)
-
-    scores = np.array([score(ranks == rank) for rank in range(int(ranks.max()) + 1)])
-    without = [score((ranks == rank) & (np.arange(400) != row)) for row, rank in enumerate(ranks)]
-    expected = np.abs(np.subtract.outer(without, scores)).argmin(axis=1)
-    assert_array_equal(data.schema.held_out(data.X, data.target, None)[:, 0], expected)
 
 
 def ordinal(X):
@@ -90,14 +52,6 @@ def test_a_thousand_levels_neither_wreck_the_fit_nor_inflate_the_oob_score(effec
     score = forest.fit(X[:4000], y[:4000]).score(X[4000:], y[4000:])
     assert score > without - 0.02
     assert forest.oob_score_ < score + 0.02
-
-
-def test_ids_with_many_classes_are_pooled():
-    level = np.r_[np.arange(10).repeat(200), 10 + np.arange(8000)]
-    y = np.where(level < 10, level, np.arange(10_000) % 1000)
-    ranks = read(level[:, None], y, labels=True, categorical=[0]).schema.columns[0].ranks
-    assert len(set(ranks[:10])) == 10
-    assert len(set(ranks[4200:])) == 1
 
 
 def test_a_nearly_unique_column_is_not_ranked_by_its_rows_own_targets():

@@ -50,7 +50,7 @@ def test_every_library_gives_the_same_matrix(name):
     X, y = TABLES[name], [1, 0, 2, 0] * 10
     data, reference = read(X, y), read(ARROW, y)
     assert_array_equal(data.X, reference.X)
-    assert_array_equal(data.X[:4, 3], [1, np.nan, 2, 0])
+    assert_array_equal(data.X[:4, 3], [1, 3, 0, 2])
     assert_array_equal(data.X[:4, 4] - 1714564800e6, [np.nan, 0, 1e3, 1e6])
     assert_array_equal(reference.schema.encode(X, ""), data.X)
     for row in range(4):
@@ -63,7 +63,8 @@ def test_every_library_gives_the_same_matrix(name):
 @pytest.mark.parametrize("missing", [None, np.nan, pd.NA, pd.NaT])
 def test_any_missing_value_in_any_column(missing, n_rows):
     X = pd.DataFrame({name: [missing] * n_rows for name in VALUES})
-    assert np.isnan(read(ARROW).schema.encode(X, "")).all()
+    expected = [np.nan] * 3 + [3] + [np.nan] * 3  # the towns have a level for it
+    assert_array_equal(read(ARROW).schema.encode(X, ""), [expected] * n_rows)
 
 
 @pytest.mark.parametrize("n_rows", [1, 40])
@@ -89,11 +90,11 @@ def test_ordered_categories_keep_their_order():
 def test_the_ways_to_name_categorical_features():
     X, y = pd.DataFrame({"a": [10, 20, 30] * 20, "b": 1.0}), [1, 2, 0] * 20
     for choice in ["a"], [0], [True, False], np.array([0]), X.columns[:1]:
-        assert_array_equal(read(X, y, categorical=choice).X[:3, 0], [1, 2, 0])
-    assert_array_equal(read(X.to_numpy(), y, categorical=[0]).X[:3, 0], [1, 2, 0])
+        assert_array_equal(read(X, y, categorical=choice).X[:3, 0], [0, 1, 2])
+    assert_array_equal(read(X.to_numpy(), y, categorical=[0]).X[:3, 0], [0, 1, 2])
     typed = X.astype({"a": "category"})
     for frame in typed, pa.table(typed):
-        assert_array_equal(read(frame, y).X[:3, 0], [1, 2, 0])
+        assert_array_equal(read(frame, y).X[:3, 0], [0, 1, 2])
         assert_array_equal(read(frame, y, categorical=None).X, X)
     for choice in ["c"], [2], [True], "a", [0.5]:
         with pytest.raises(ValueError, match="categorical_features"):
@@ -147,6 +148,8 @@ def test_every_estimator_fits_one_library_and_predicts_from_the_others(name):
     y = np.array(["no", "no", "yes", "no"] * 10 if is_classifier(model) else [1.0, 1, 5, 1] * 10)
     if "random_state" in model.get_params():
         model.set_params(random_state=0)
+    if name == "ExtraTreeClassifier":  # the missing values may leave a few random splits one-sided
+        model.set_params(max_features=None)
     model.fit(TABLES["pandas"], y)
     for X in TABLES.values():
         assert_array_equal(model.predict(X), y)

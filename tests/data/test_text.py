@@ -44,7 +44,7 @@ def test_text_is_read_as_what_it_spells(name, hold):
 
 def test_text_for_ids_that_float64_would_merge_stays_a_category():
     for ids in [str(10**18 + at) for at in range(200)], ["1E5", "7E999"]:
-        assert len(np.unique(read(pd.DataFrame({"id": ids})).X)) == len(ids)
+        assert len(np.unique(read(pd.DataFrame({"id": ids * 2})).X)) == len(ids)
     nanoseconds = DAYS.astype("M8[ns]").astype("int64").astype(str).to_frame("when")
     assert not read(nanoseconds).schema.columns
 

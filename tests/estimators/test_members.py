@@ -79,9 +79,9 @@ def test_trees_that_mean_something_else_are_refused(forest):
         first.estimators_ += second.estimators_
 
     frame = pd.DataFrame({"level": list("abc") * 100})
-    rising, falling = np.tile([0, 1, 2], 100), np.tile([2, 0, 1], 100)
+    rising = np.tile([0, 1, 2], 100)
     first, second, third = (
-        RandomForestRegressor(2).fit(frame, t) for t in (rising, falling, rising)
+        RandomForestRegressor(2).fit(X, rising) for X in (frame, frame.replace("a", "d"), frame)
     )
     with pytest.raises(ValueError, match="categories"):
         first.estimators_ += second.estimators_

@@ -4,15 +4,13 @@ import io
 import re
 
 import numpy as np
-import pandas as pd
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 from sklearn.datasets import make_friedman1
 from sklearn.metrics import recall_score
 
 import cyboost as cb
-from cyboost._data.schema import Schema
 
 NOISE = np.random.default_rng(0).normal(size=(2000, 4))
 X, Y = make_friedman1(1000, noise=3, random_state=0)
@@ -76,15 +74,3 @@ def test_the_same_rows_in_another_container_are_the_same_rows():
     for n_trees, same in enumerate([holes, csr_array(holes), holes.astype(np.float32)], 30):
         forest.set_params(n_estimators=n_trees).fit(same, Y)
     assert len(forest.estimators_samples_) == 32
-
-
-def test_scores_and_importances_place_a_held_out_category_alike(monkeypatch):
-    rng = np.random.default_rng(0)
-    level = rng.integers(40, size=1000)
-    frame, y = pd.DataFrame({"c": pd.Categorical(level)}), rng.random(1000) < level / 80
-    found, held_out = [], Schema.held_out
-    monkeypatch.setattr(Schema, "held_out", lambda *a: found.append(held_out(*a)) or found[-1])
-    forest = cb.RandomForestClassifier(90, class_weight={True: 3}, oob_score=True, random_state=0)
-    cb.oob_importances(forest.fit(frame, y, 1 + np.arange(1000) % 2 / 2), frame, y)
-    assert (found[0] != forest._encode(frame)).any()
-    assert_array_equal(*found)

@@ -17,5 +17,5 @@ def test_find_leaves_equals_a_slow_walk(n_splits, dtype):
         for size in [None, 0, 3, 300]:
             rows = None if size is None else rng.integers(len(X), size=size, dtype=np.int32)
             out = np.full(len(X) if rows is None else size, -1, np.int32)
-            apply_tree.find_leaves(tree.nodes, matrix, out, rows)
+            apply_tree.find_leaves(tree, matrix, out, rows)
             assert_array_equal(out, expected if rows is None else expected[rows])

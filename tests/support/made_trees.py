@@ -21,7 +21,7 @@ def random_tree(rng, n_splits, n_features, *, chain=False):
         threshold, missing_left = rng.choice(THRESHOLDS), rng.integers(2)
         if chain and rng.random() > 2 / n_splits:
             threshold, missing_left = np.inf, 1
-        nodes[at] = left, right, rng.integers(n_features), missing_left, threshold, 0, 0, 0
+        nodes[at] = left, right, rng.integers(n_features), missing_left, threshold, 0, 0, 0, 0
         leaves += [right, left]
     counts = rng.integers(1, 9, len(nodes))
     for at in np.flatnonzero(nodes["left"] >= 0)[::-1]:

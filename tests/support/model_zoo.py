@@ -12,6 +12,7 @@ from numpy.testing import assert_array_equal
 from sklearn.base import BaseEstimator, is_classifier
 
 import cyboost as cb
+from cyboost._model.trees import Trees
 
 NAMES = [name for name in cb.__all__ if name.endswith(("Classifier", "Regressor", "Stump"))]
 N_ROWS = 120
@@ -133,6 +134,8 @@ def answers(model, X):
 def assert_identical(got, wanted, path="model"):
     """The same types, shapes and bits, all the way down."""
     assert type(got) is type(wanted), path
+    if isinstance(wanted, Trees):
+        got, wanted = got.without_unused_tables(), wanted.without_unused_tables()
     if isinstance(wanted, BaseEstimator):
         got, wanted = ({k: v for k, v in vars(x).items() if k != "_derived"} for x in (got, wanted))
     elif dataclasses.is_dataclass(wanted):

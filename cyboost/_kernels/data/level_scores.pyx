@@ -29,20 +29,20 @@ cdef enum:
 MAX_SCORE = 2 * MID_SCORE
 
 
-cdef struct Sums:
+cdef struct Totals:
     double weight
     double total  # of weight * target
 
 
 cdef struct Level:
-    Sums whole
-    Sums squares  # the same, with each row's term squared
+    Totals whole
+    Totals squares  # the same, with each row's term squared
     int32_t n_rows
     int32_t folds_with_rows  # a bit for each
-    Sums folds[N_FOLDS]
+    Totals folds[N_FOLDS]
 
 
-cdef struct Sample:  # the rows of positive weight, side by side
+cdef struct TreeSample:  # the rows of positive weight, side by side
     Py_ssize_t size
     int32_t* rows
     double* weights  # whose mean is 1
@@ -76,7 +76,7 @@ def score_levels(
     cdef Py_ssize_t n_views = targets.shape[0], i, j, view, code, table = 0
     cdef Py_ssize_t column = out.shape[1] - features.shape[0] * n_views
     cdef Level* levels = <Level*>allocate(arena, np.max(n_levels), sizeof(Level))
-    cdef Sample sample = allocate_sample(weights.shape[0], n_views, arena)
+    cdef TreeSample sample = allocate_tree_sample(weights.shape[0], n_views, arena)
     cdef InterruptCheck interrupt = new_interrupt_check(None)
     cdef bint has_many
     cdef Scale scale
@@ -93,7 +93,7 @@ def score_levels(
                 code |= -(sample.folds[i] >= HIDDEN)
                 out[sample.rows[i], features[j]] = or_nan(code)
             for view in range(n_views):
-                sum_levels(levels, n_levels[j], &sample, &codes[j, 0], view)
+                total_levels(levels, n_levels[j], &sample, &codes[j, 0], view)
                 scale = estimate_scale(levels, n_levels[j], sample.variances[view])
                 for code in range(n_levels[j]):
                     score = score_of(levels[code].whole, &scale)
@@ -115,8 +115,8 @@ cdef inline float or_nan(int32_t value) noexcept nogil:
     return choices[value < 0]
 
 
-cdef Sample allocate_sample(Py_ssize_t n_rows, Py_ssize_t n_views, list arena) except *:
-    return Sample(
+cdef TreeSample allocate_tree_sample(Py_ssize_t n_rows, Py_ssize_t n_views, list arena) except *:
+    return TreeSample(
         0,
         new_ints(arena, n_rows),
         new_doubles(arena, n_rows),
@@ -133,7 +133,7 @@ cdef inline double unit_for(double largest) noexcept nogil:
     return ldexp(1, -max(exponent, -1000))
 
 
-cdef void gather_sample(Sample* sample, const double* weights, Py_ssize_t n_rows) noexcept nogil:
+cdef void gather_sample(TreeSample* sample, const double* weights, Py_ssize_t n_rows) noexcept nogil:
     cdef Py_ssize_t i, size = 0
     cdef double total = 0, unit
     for i in range(n_rows):
@@ -146,7 +146,7 @@ cdef void gather_sample(Sample* sample, const double* weights, Py_ssize_t n_rows
         sample.weights[i] = sample.weights[i] * unit * total
 
 
-cdef void gather_targets(Sample* sample, const double* given, Py_ssize_t view) noexcept nogil:
+cdef void gather_targets(TreeSample* sample, const double* given, Py_ssize_t view) noexcept nogil:
     cdef double* targets = sample.targets + view * sample.size
     cdef double largest = 0, mean = 0, variance = 0, unit
     cdef Py_ssize_t i
@@ -171,7 +171,7 @@ cdef inline uint64_t mix(uint64_t bits) noexcept nogil:
     return bits ^ bits >> 31
 
 
-cdef void deal_folds(Sample* sample, uint64_t seed) noexcept nogil:
+cdef void deal_folds(TreeSample* sample, uint64_t seed) noexcept nogil:
     cdef Py_ssize_t i
     cdef uint64_t bits
     for i in range(sample.size):
@@ -179,8 +179,8 @@ cdef void deal_folds(Sample* sample, uint64_t seed) noexcept nogil:
         sample.folds[i] = ((bits >> 32) * N_FOLDS >> 32) + HIDDEN * (bits & 255 < HIDDEN_IN_256)
 
 
-cdef void sum_levels(
-    Level* levels, int32_t n_levels, const Sample* sample, const int32_t* codes, Py_ssize_t view
+cdef void total_levels(
+    Level* levels, int32_t n_levels, const TreeSample* sample, const int32_t* codes, Py_ssize_t view
 ) noexcept nogil:
     cdef const double* targets = sample.targets + view * sample.size
     cdef Py_ssize_t i, fold
@@ -199,7 +199,7 @@ cdef void sum_levels(
         add(&level.folds[fold], weight, total)
 
 
-cdef inline void add(Sums* sums, double weight, double total) noexcept nogil:
+cdef inline void add(Totals* sums, double weight, double total) noexcept nogil:
     sums.weight += weight
     sums.total += total
 
@@ -220,14 +220,14 @@ cdef Scale estimate_scale(const Level* levels, int32_t n_levels, double variance
     return Scale((variance - between) / between, sqrt(between)) if between > 0 else Scale(1, 1)
 
 
-cdef inline int32_t score_of(Sums sums, const Scale* scale) noexcept nogil:
+cdef inline int32_t score_of(Totals sums, const Scale* scale) noexcept nogil:
     """The shrunk mean m as m / (|m| + spread), so that outliers leave room for the rest."""
     cdef double size = fabs(sums.total) + scale.spread * (fabs(sums.weight) + scale.prior_weight)
     return <int32_t>(MID_SCORE + 0.5 + MID_SCORE * (sums.total / size if size > 0 else 0))
 
 
 cdef inline int32_t held_out_score(const Level* level, int fold, const Scale* scale) noexcept nogil:
-    cdef const Sums* own = &level.folds[fold & (HIDDEN - 1)]
-    cdef Sums others = Sums(level.whole.weight - own.weight, level.whole.total - own.total)
+    cdef const Totals* own = &level.folds[fold & (HIDDEN - 1)]
+    cdef Totals others = Totals(level.whole.weight - own.weight, level.whole.total - own.total)
     cdef bint is_unknown = (fold >= HIDDEN) | (level.folds_with_rows & ~(1 << fold) == 0)
     return score_of(others, scale) | -<int32_t>is_unknown

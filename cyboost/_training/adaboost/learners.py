@@ -16,8 +16,9 @@ from cyboost._model.trees import Trees
 from cyboost._threads import Workers
 from cyboost._training.adaboost.row_weights import RowWeights
 from cyboost._training.adaboost.stumps import Stumps
-from cyboost._training.boosting.trees import by_column, prepare_grower
+from cyboost._training.boosting.trees import encode_for_boosting, prepare_grower
 from cyboost._training.grower import Rules
+from cyboost._training.nominal import Encoding
 from cyboost._training.seeds import SEED_LIMIT, Generator, stream_seed
 from cyboost._types import Floats, Indices, PoolState
 
@@ -37,9 +38,6 @@ class Learner(ABC):
     is_external = False
     pool_state: PoolState | None = None  # its threads may take on the passes over the rows too
 
-    def __init__(self, X: Any) -> None:
-        self.X = X
-
     def draw_seeds(self, generator: Generator) -> list[int]:
         return [generator.integer(SEED_LIMIT) for _ in range(self.n_seeds)]
 
@@ -47,18 +45,31 @@ class Learner(ABC):
     def fit(self, seeds: Sequence[int], weights: RowWeights, uniforms: Floats | None) -> Any:
         """Fit a base estimator under the weights or, given uniforms, to the rows they draw."""
 
-    def outputs(self, base_estimator: Any, X: Any) -> Outputs:
-        return Outputs(leaves_of(base_estimator, X, self.pool_state), base_estimator.values[:, 0])
+    @abstractmethod
+    def outputs(self, base_estimator: Any, X: Any = None) -> Outputs:
+        """For the rows X, or else the training rows."""
 
 
-class TreeLearner(Learner):
+class EngineLearner(Learner):
+    """One whose base estimators are the engine's trees."""
+
+    _encoding: Encoding
+
+    def outputs(self, base_estimator: Trees, X: Any = None) -> Outputs:
+        if X is None:
+            leaves = self._encoding.leaves(base_estimator, self.pool_state)
+        else:
+            leaves = leaves_of(base_estimator, X, self.pool_state)
+        return Outputs(leaves, base_estimator.values[:, 0])
+
+
+class TreeLearner(EngineLearner):
     """Any tree that the engine grows. `class_factors` holds its own class_weight, row by row."""
 
     def __init__(
         self, data: TrainingSet, rules: Rules, class_factors: Floats | None, workers: Workers
     ) -> None:
-        self._grower, X = prepare_grower(data, data.target, rules, workers)
-        super().__init__(X)
+        self._grower, self._encoding = prepare_grower(data, data.target, rules, workers)
         self.pool_state = self._grower.pool_state
         self._class_factors = class_factors
         self._counts = np.empty(data.X.shape[0])
@@ -68,28 +79,30 @@ class TreeLearner(Learner):
         if uniforms is not None:
             self._counts.fill(0)
             weighted_resample.count_draws(weights.values, uniforms, self._counts)
-            return self._grower.grow(self._counts, seed, repeats=True)
+            return self._encoding.translate(self._grower.grow(self._counts, seed, repeats=True))
         proba = weights.values / weights.total
         if self._class_factors is not None:
             proba *= self._class_factors
-        return self._grower.grow(proba, seed)
+        return self._encoding.translate(self._grower.grow(proba, seed))
 
 
-class StumpLearner(Learner):
+class StumpLearner(EngineLearner):
     """Depth-1 trees of least Gini impurity or of least error, by the stump search."""
 
     def __init__(
         self, data: TrainingSet, weights: RowWeights, workers: Workers, *, gini: bool, one_hot: bool
     ) -> None:
-        super().__init__(by_column(data.X))
-        self._stumps = Stumps(self.X, data.target, weights, workers, gini=gini)
+        self._encoding = encode_for_boosting(data, sets=False)
+        self._stumps = Stumps(self._encoding.X, data.target, weights, workers, gini=gini)
         self.pool_state = self._stumps.pool_state
         self._one_hot = one_hot
         self.n_seeds = int(gini)
 
     def fit(self, seeds: Sequence[int], weights: RowWeights, uniforms: Floats | None) -> Trees:
         seed = stream_seed(seeds[0]) if seeds else 0
-        return self._stumps.find(weights, seed=seed, one_hot=self._one_hot)
+        return self._encoding.translate(
+            self._stumps.find(weights, seed=seed, one_hot=self._one_hot)
+        )
 
 
 def external_outputs(
@@ -128,7 +141,7 @@ class ExternalLearner(Learner):
     is_external = True
 
     def __init__(self, data: TrainingSet, template: Any, proba: bool) -> None:
-        super().__init__(with_narrow_offsets(data.X))
+        self._X = with_narrow_offsets(data.X)
         self._template = template
         self._shares = proba
         self._classes = None if data.target.classes is None else data.target.classes[0]
@@ -142,12 +155,14 @@ class ExternalLearner(Learner):
             **dict(zip(self._seeded, seeds, strict=True))
         )
         if uniforms is None:
-            base_estimator.fit(self.X, self._y, sample_weight=weights.values.copy())
+            base_estimator.fit(self._X, self._y, sample_weight=weights.values.copy())
         else:
             rows = np.empty(len(uniforms), np.intp)
             weighted_resample.find_draws(weights.values, uniforms, rows)
-            base_estimator.fit(self.X[rows], self._y[rows])
+            base_estimator.fit(self._X[rows], self._y[rows])
         return base_estimator
 
-    def outputs(self, base_estimator: Any, X: Any) -> Outputs:
-        return external_outputs(base_estimator, X, self._classes, self._shares)
+    def outputs(self, base_estimator: Any, X: Any = None) -> Outputs:
+        return external_outputs(
+            base_estimator, self._X if X is None else X, self._classes, self._shares
+        )

@@ -69,7 +69,7 @@ class AdaBoost(Boosting):
                 base_estimator, seeds = earlier[at].base_estimator, earlier[at].seeds
             else:
                 base_estimator = learner.fit(seeds, weights, uniforms)
-            outputs = learner.outputs(base_estimator, learner.X)
+            outputs = learner.outputs(base_estimator)
             error = algorithm.error(outputs, weights)
             if at < len(earlier):
                 step = self._replay_step(earlier[at], error)

@@ -7,13 +7,11 @@ that a pilot fit leaves out.
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from cyboost._data.training_set import TrainingSet
-from cyboost._model.level_tables import MAX_SET_LEVELS
 from cyboost._model.serving import LeafSum
 from cyboost._model.votes import Voting
 from cyboost._training.adaboost.algorithms import last_stage, running_sums
@@ -48,7 +46,7 @@ class Run:
         n_threads: int,
     ) -> None:
         self.boosting, self.voting, self._n_threads = boosting, voting, n_threads
-        self.training, self.unseen = replace(training, X=boosting.learner.X), unseen
+        self.training, self.unseen = training, unseen
 
     def loss(self, rows: TrainingSet) -> LogLoss:
         """The loss on the rows, or on a sample of them, as a function of the scale."""
@@ -131,9 +129,8 @@ def _training_rows_suffice(best: Minimum, run: Run) -> bool:
 
 
 def _count_parameters(run: Run) -> float:
-    """The splits, which count for more if chosen among many features, and the ordered levels."""
+    """The splits, which count for more if chosen among many features, and the scored levels."""
     schema = run.training.schema
     per_split = max(math.log(schema.n_features) / 4, 1)
     nominal = (len(column.levels) for column in schema.columns.values() if column.is_nominal)
-    ordered = sum(n_levels for n_levels in nominal if 2 < n_levels <= MAX_SET_LEVELS)
-    return per_split * run.boosting.count_splits() + ordered
+    return per_split * run.boosting.count_splits() + sum(n for n in nominal if n > 2)
