@@ -32,6 +32,8 @@ def skl2onnx():
 def as_input(column, kind):
     if kind == "tensor(string)":
         return np.array([["" if pd.isna(value) else str(value)] for value in column], object)
+    if kind == "tensor(int64)":
+        return np.array([[-(2**63) if pd.isna(value) else value] for value in column])
     if column.dtype.kind == "M":
         column = (column - pd.Timestamp("1970")) / pd.Timedelta(1, "us")
     return np.asarray(column, DTYPES[kind])[:, None]
@@ -173,7 +175,7 @@ def test_labels_keep_their_values(labels):
         ([3, 1, 2**24 + 1], [2**24, 1.5, None]),
         ([0.1, 0.0, -7.0], [0.1 + 1e-7, -0.0, None]),
         ([True, False], [None]),
-        ([2**60, 2**60 + 1, 5], [2**60 + 2]),
+        ([2**60, 2**60 + 1, 5], [2**60 + 2, None]),
         (["a", 1, 2.5], ["b", None]),
         ([None, None], [1.0]),
     ],
@@ -183,6 +185,50 @@ def test_levels_of_every_type_with_unseen_and_missing_ones(levels, others):
     y = np.tile(np.arange(len(levels) + 1.0), 20)
     tree = cb.DecisionTreeRegressor(categorical_features=[0]).fit(seen, y)
     assert_exported_alike(tree, pd.DataFrame({"": pd.Series(levels + others, dtype=object)}))
+
+
+def rows_with_levels(n_levels, seed):
+    """Two columns of text and one of numbers, with levels up to `n_levels` and missing ones."""
+    rng = np.random.default_rng(seed)
+    codes = rng.integers(0, n_levels, (400, 3))
+    X = pd.DataFrame({name: codes[:, j].astype(str) for j, name in enumerate("ab")}).radd("L")
+    X = X.assign(c=pd.Categorical(codes[:, 2]), size=rng.normal(size=400).astype("f4"))
+    gaps = rng.random(X.shape) < 0.1
+    return X.mask(gaps), np.sin(5.0 * codes).sum(1) + gaps[:, 0] + 1
+
+
+@pytest.mark.parametrize("n_levels", [[2, 5, 30], [40, 100, 9]], ids=str)
+@pytest.mark.parametrize("name", NAMES)
+def test_splits_by_sets_and_by_scores(name, n_levels):
+    (X, signal), model = rows_with_levels(n_levels, 0), make(name)
+    model.fit(X, target_for(model, signal))
+    assert_exported_alike(model, rows_with_levels(np.add(n_levels, 2), 1)[0])
+
+
+def test_a_forest_with_more_tables_than_one_node_takes():
+    X, signal = rows_with_levels([40, 50, 60], 0)
+    forest = make("RandomForestClassifier", n_estimators=70)
+    forest.fit(X, target_for(forest, signal))
+    assert sum(node.op_type == "TreeEnsemble" for node in cb.to_onnx(forest).graph.node) > 1
+    assert_exported_alike(forest, rows_with_levels([45, 50, 60], 1)[0])
+
+
+def test_levels_that_a_warm_start_added():
+    forest = make("RandomForestRegressor", warm_start=True).fit(*rows_with_levels([5, 20, 40], 0))
+    forest.set_params(n_estimators=8).fit(*rows_with_levels([9, 50, 60], 1))
+    assert_exported_alike(forest, rows_with_levels([11, 55, 65], 2)[0])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("n_levels", [12, 60])
+def test_skl2onnx_with_sets_and_scores(n_levels, dtype, skl2onnx):
+    def rows(n_levels, seed):
+        X, signal = rows_with_levels([2, 2, n_levels], seed)
+        return X[["c", "size"]].astype(float).to_numpy(dtype), signal
+
+    forest = make("RandomForestRegressor", categorical_features=[0]).fit(*rows(n_levels, 0))
+    X, _ = rows(n_levels + 3, 1)
+    assert_allclose(run(skl2onnx.to_onnx(forest, X[:1]), X)[0].ravel(), forest.predict(X), 1e-7)
 
 
 def test_inputs_and_outputs():

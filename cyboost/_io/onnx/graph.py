@@ -18,6 +18,7 @@ class Matrix(NamedTuple):
     name: str
     dtype: type
     n_columns: int
+    n_levels: dict[int, int]  # of each nominal feature
 
 
 def element_type(dtype: DTypeLike) -> int:
@@ -58,6 +59,13 @@ class Graph:
 
     def columns(self, matrix: str, start: int, stop: int) -> str:
         return self.add("Slice", matrix, [start], [stop], [1])
+
+    def sum(self, parts: list[str]) -> str:
+        """In pairs: onnxruntime would compute all the parts of a chain before it added any."""
+        if len(parts) == 1:
+            return parts[0]
+        middle = len(parts) // 2
+        return self.add("Add", self.sum(parts[:middle]), self.sum(parts[middle:]))
 
     def name_output(self, source: str, name: str) -> None:
         self.nodes.append(helper.make_node("Identity", [source], [name], self.new_name("Identity")))

@@ -9,6 +9,8 @@ from cyboost._data.names import describe_column
 from cyboost._data.schema import Schema
 from cyboost._io.onnx.graph import Graph, Matrix
 
+_MISSING_INT64 = -(2**63)
+
 
 def has_categories(schema: Schema) -> bool:
     return any(column.kind == "category" for column in schema.columns.values())
@@ -23,11 +25,12 @@ def column_dtype(schema: Schema, feature: int) -> type:
     column = schema.column(feature)
     if column.kind != "category":
         return np.float64 if schema.wide[feature] else np.float32
-    if any(isinstance(level, str) for level in column.levels):
+    levels = [level for level in column.levels if level is not None]
+    if any(isinstance(level, str) for level in levels):
         return object
-    if not any(isinstance(level, int) and abs(level) > 2**53 for level in column.levels):
+    if not any(isinstance(level, int) and abs(level) > 2**53 for level in levels):
         return np.float64  # which leaves NaN for a missing value
-    fit_int64 = (isinstance(level, int) and -(2**63) <= level < 2**63 for level in column.levels)
+    fit_int64 = (isinstance(level, int) and -(2**63) <= level < 2**63 for level in levels)
     return np.int64 if all(fit_int64) else object
 
 
@@ -37,7 +40,7 @@ def encode_matrix(graph: Graph, schema: Schema, matrix: str) -> Matrix:
     if schema.wide.any():
         exact = graph.cast(matrix, np.float64)
         encoded = graph.add("Where", schema.wide, exact, graph.cast(encoded, np.float64))
-    return Matrix(encoded, matrix_dtype(schema), schema.n_features)
+    return _describe(encoded, schema)
 
 
 def encode_columns(graph: Graph, schema: Schema, columns: list[str]) -> Matrix:
@@ -49,42 +52,47 @@ def encode_columns(graph: Graph, schema: Schema, columns: list[str]) -> Matrix:
         elif not schema.wide[feature]:
             source = graph.cast(source, np.float32)
         numbers.append(graph.cast(source, matrix_dtype(schema)))
-    return Matrix(graph.add("Concat", *numbers, axis=1), matrix_dtype(schema), schema.n_features)
+    return _describe(graph.add("Concat", *numbers, axis=1), schema)
+
+
+def _describe(name: str, schema: Schema) -> Matrix:
+    n_levels = {j: len(column.levels) for j, column in schema.columns.items() if column.is_nominal}
+    return Matrix(name, matrix_dtype(schema), schema.n_features, n_levels)
 
 
 def _rank_levels(graph: Graph, schema: Schema, feature: int, source: str) -> str:
     column, dtype = schema.column(feature), column_dtype(schema, feature)
-    if not column.levels:  # a table must have a key
-        return graph.add("Mul", graph.cast(source, np.float32), np.float32(np.nan))
+    rank_of: dict[Any, float] = dict(zip(column.levels, column.ranks, strict=True))
+    missing = rank_of.pop(None, np.nan)
     if dtype is object:
-        keys = [str(level) for level in column.levels]
-        if len(set(keys)) < len(keys):
+        by_text = {str(level): rank for level, rank in rank_of.items()}
+        if len(by_text) < len(rank_of):
             raise ValueError(
                 f"{describe_column(feature, schema.names)} has a number and a text that are "
                 "spelled alike. ONNX cannot express that, for an input has one type. Make the "
                 "levels all text before fitting."
             )
-        return _look_up(graph, source, column.ranks, keys_strings=keys)
+        return _look_up(graph, source, "keys_strings", {"": missing} | by_text)
     source = graph.cast(source, dtype)
-    if all(isinstance(level, int) for level in column.levels):
-        whole = graph.cast(source, np.int64)
-        ranks = _look_up(graph, whole, column.ranks, keys_int64s=list(map(int, column.levels)))
+    if dtype is np.int64:
+        return _look_up(graph, source, "keys_int64s", {_MISSING_INT64: missing} | rank_of)
+    if not rank_of:  # a table must have a key
+        ranks = graph.add("Mul", graph.cast(source, np.float32), np.float32(np.nan))
+    elif all(isinstance(level, int) for level in rank_of):
+        whole, by_int = graph.cast(source, np.int64), {int(x): rank_of[x] for x in rank_of}
+        ranks = _look_up(graph, whole, "keys_int64s", by_int)
         is_whole = graph.add("Equal", graph.cast(whole, dtype), source)
-        return graph.add("Where", is_whole, ranks, np.float32(np.nan))
-    tables = {"keys": column.levels, "values": column.ranks, "default": [np.nan]}
-    tensors = {
-        f"{role}_tensor": numpy_helper.from_array(np.array(entries, np.float64))
-        for role, entries in tables.items()
-    }
-    return graph.add_ml("LabelEncoder", 4, source, **tensors)
+        ranks = graph.add("Where", is_whole, ranks, np.float32(np.nan))
+    else:
+        tables = {"keys": [*rank_of], "values": [*rank_of.values()], "default": [np.nan]}
+        tensors = {
+            f"{role}_tensor": numpy_helper.from_array(np.array(entries, np.float64))
+            for role, entries in tables.items()
+        }
+        ranks = graph.cast(graph.add_ml("LabelEncoder", 4, source, **tensors), np.float32)
+    return graph.add("Where", graph.add("IsNaN", source), np.float32(missing), ranks)
 
 
-def _look_up(graph: Graph, source: str, ranks: list[int], **keys: list[Any]) -> str:
-    return graph.add_ml(
-        "LabelEncoder",
-        2,
-        source,
-        values_floats=list(map(float, ranks)),
-        default_float=np.nan,
-        **keys,
-    )
+def _look_up(graph: Graph, source: str, keys_name: str, rank_of: dict[Any, float]) -> str:
+    table = {keys_name: [*rank_of], "values_floats": [*rank_of.values()]}
+    return graph.add_ml("LabelEncoder", 2, source, default_float=np.nan, **table)

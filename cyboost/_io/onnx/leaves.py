@@ -5,7 +5,6 @@ TreeEnsembleRegressor yields only float32. Elsewhere it finds the leaves, a few 
 and ordinary operators look their values up and add them in float64.
 """
 
-from collections.abc import Iterator
 from itertools import starmap
 from typing import NamedTuple, Self
 
@@ -13,14 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cyboost._io.onnx.graph import ML_OPSET, Graph, Matrix
-from cyboost._io.onnx.tree_operator import Terms, walk_trees
+from cyboost._io.onnx.tree_operator import VALUES_AT_ONCE, Terms, groups_of, walk_trees
 from cyboost._model.sparse_values import NodeValues
 from cyboost._model.trees import NO_CHILD, Trees, runs
 from cyboost._types import Floats
 
 _MAX_LEAVES = 2**24  # float32 must count them; their nodes also come near protobuf's 2 GB
 _TREES_AT_ONCE = 32  # more would push each other out of the cache
-_VALUES_AT_ONCE = 512  # for each row, so that memory does not grow with trees times classes
 _CASTS_PER_LOOKUP = 16  # looking a leaf up takes as long as casting this many values of X
 _NODES_IN_CACHE = 2**16  # past this, the size of a node sets the speed
 
@@ -77,7 +75,7 @@ def sum_leaves(graph: Graph, X: Matrix, trees: Trees, leaves: Leaves) -> str:
 
 def round_sum_of_leaves(graph: Graph, X: Matrix, trees: Trees, leaves: Leaves) -> str:
     """The same sums with the precision of float32, which TreeEnsembleRegressor gives soonest."""
-    if graph.max_ml_opset < 3 or _widening_is_dear(X, trees):
+    if graph.max_ml_opset < 3 or len(trees.tables) or _widening_is_dear(X, trees):
         return _look_up_and_sum(graph, X, trees, leaves)
     sums = walk_trees(graph, _widen(graph, X), trees, leaves.terms(), leaves.table.shape[1])
     return graph.cast(sums, np.float64)
@@ -110,28 +108,12 @@ def _look_up_and_sum(graph: Graph, X: Matrix, trees: Trees, leaves: Leaves) -> s
 
     def sum_group(group: Trees, own: slice) -> str:
         found, tree_axis = _find_codes(graph, X, group, leaves.codes[own]), 1
-        if 2 * len(group) * width < _VALUES_AT_ONCE:  # onnxruntime is slow to sum short rows
+        if 2 * len(group) * width < VALUES_AT_ONCE:  # onnxruntime is slow to sum short rows
             found, tree_axis = graph.add("Transpose", found, perm=[1, 0]), 0
         return graph.add("ReduceSum", graph.add("Gather", table, found), [tree_axis], keepdims=0)
 
-    step = min(max(_VALUES_AT_ONCE // width, 1), _TREES_AT_ONCE)
-    return _add_in_pairs(graph, list(starmap(sum_group, _groups(trees, step))))
-
-
-def _groups(trees: Trees, step: int) -> Iterator[tuple[Trees, slice]]:
-    """Each `step` trees, with the place of their leaves among all."""
-    first_leaves = (trees.offsets + np.arange(len(trees) + 1)) // 2  # 2n - 1 nodes have n leaves
-    for start in range(0, len(trees), step):
-        stop = min(start + step, len(trees))
-        yield trees.slice(start, stop), slice(first_leaves[start], first_leaves[stop])
-
-
-def _add_in_pairs(graph: Graph, parts: list[str]) -> str:
-    """onnxruntime would compute all the parts of a chain of additions before it added any."""
-    if len(parts) == 1:
-        return parts[0]
-    halves = parts[: len(parts) // 2], parts[len(parts) // 2 :]
-    return graph.add("Add", *(_add_in_pairs(graph, half) for half in halves))
+    step = min(max(VALUES_AT_ONCE // width, 1), _TREES_AT_ONCE)
+    return graph.sum(list(starmap(sum_group, groups_of(trees, step))))
 
 
 def _find_codes(graph: Graph, X: Matrix, trees: Trees, codes: NDArray[np.intp]) -> str:
