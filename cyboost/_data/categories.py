@@ -43,16 +43,15 @@ class LevelCounts:
         """The column of these levels, or the `earlier` one of a warm start, with any new ones."""
         counts = {level: n for level, n in self.n_rows.items() if n and level is not None}
         well_filled = 0 < WELL_FILLED_ROWS * len(counts) <= sum(counts.values())
-        levels: list[Level | None]
         if self.declared is not None:
-            levels, order = [*self.declared], list(map(float, range(len(self.declared))))
+            order = list(map(float, range(len(self.declared))))
+            found = Column("category", [*self.declared], order, well_filled)
         else:
             if self.guessed and earlier is None:
                 refuse_other_spellings(counts, holder)
-            levels, order = [*sorted(_worth_keeping(counts), key=natural_order)], None
-            if self.n_rows[None]:
-                levels.append(None)
-        found = Column("category", levels, order, well_filled)
+            kept = sorted(_worth_keeping(counts), key=natural_order)
+            levels = [*kept, None] if self.n_rows[None] else [*kept]
+            found = Column("category", levels, None, well_filled, len(kept) < len(counts))
         return found if earlier is None else _extend(earlier, found, holder)
 
 
@@ -74,6 +73,7 @@ def _extend(earlier: Column, found: Column, holder: str) -> Column:
     is_new = np.isnan(ranks)
     if earlier.order is not None:
         is_new &= np.array([level is not None for level in found.levels], bool)
+    earlier = replace(earlier, has_ids=found.has_ids)
     if not is_new.any():
         return earlier
     places = np.flatnonzero(is_new)

@@ -53,6 +53,7 @@ class Column:
     order: list[float] | None = None  # the ranks of an ordered category
     # Whether the levels had so many rows each that a batch with none of them is suspect.
     well_filled: bool = field(default=False, compare=False)
+    has_ids: bool = field(default=False, compare=False)  # levels of one row, which were not kept
 
     @property
     def is_nominal(self) -> bool:
@@ -93,8 +94,8 @@ class Column:
             return self._rank_of.get(None, math.nan)
         if isinstance(value, float | np.floating) and 2**53 <= abs(float(value)) < math.inf:
             return self._rank_of_rounded.get(float(value), math.nan)
-        if level in self._rank_of:
-            return self._rank_of[level]
+        if level in self._rank_of or not self.levels:
+            return self._rank_of.get(level, math.nan)
         return self._rank_of_meaning.get(meaning(level), math.nan)
 
     @cached_property

@@ -26,6 +26,8 @@ _BYTES = re.compile(r"b'(.*)'")  # as `as_level` spells them
 
 def as_level(value: Any) -> Level | None:
     """The value as JSON can hold it. What is neither text nor a number goes by its spelling."""
+    if type(value) is str or type(value) is int:
+        return value
     if is_missing(value):
         return None
     if isinstance(value, date | np.datetime64):

@@ -28,7 +28,7 @@ from cyboost._data.names import (
 from cyboost._data.sparse import compress, round_sparse
 from cyboost._data.tables import Grid, Table, as_records, as_table, record_grid, record_rows
 from cyboost._kernels.data import float32_cast
-from cyboost._types import Floats, Indices, Matrix
+from cyboost._types import Floats, Matrix
 
 _FEW_ROWS = 32  # up to here, Python reads a frame's values sooner than it can fetch its columns
 _MANY_UNKNOWN = 20  # rows of unknown levels, with none of a known one
@@ -61,14 +61,9 @@ class Schema:
     def column(self, feature: int) -> Column:
         return self.columns.get(feature, NUMBER)
 
-    def count_levels(self) -> Indices | None:
-        """By feature, with 0 for those that are not nominal. None if no feature is."""
-        counts = {j: len(column.levels) for j, column in self.columns.items() if column.is_nominal}
-        if not counts:
-            return None
-        n_levels = np.zeros(self.n_features, np.int32)
-        n_levels[list(counts)] = list(counts.values())
-        return n_levels
+    @property
+    def nominal(self) -> dict[int, Column]:
+        return {feature: column for feature, column in self.columns.items() if column.is_nominal}
 
     def encode(self, X: Any, owner: str) -> Matrix:
         """X for prediction: dense with any strides, or CSR. `owner` names the estimator."""

@@ -2,11 +2,13 @@
 
 import math
 import re
+import string
 from datetime import datetime, timedelta
 from decimal import Decimal
 
 _GAP_MARKS = {"", "?", "-", "na", "n/a", "#n/a", "<na>", "null", "none", "nan", "nat"}
 _BOOLEANS = {"true": 1, "false": 0}
+_NO_NUMBER_STARTS = set(string.ascii_letters) - set("finFINtT")
 _MONTH = re.compile(r"\d{4}-\d\d")
 # As Python and pandas print a timedelta, which is what Dask makes of a column of them.
 _TIMEDELTA = re.compile(r"(?:(-?\d{1,8}) days?,? \+?)?(\d{1,6}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?")
@@ -18,6 +20,8 @@ def is_gap(text: str) -> bool:
 
 def parse_number(text: str) -> int | float | None:
     """The number as Python writes it, or a boolean. A whole number is exact at any size."""
+    if text[:1] in _NO_NUMBER_STARTS:  # far quicker than an exception
+        return None
     try:
         number = float(text)
     except ValueError:

@@ -79,7 +79,7 @@ def _add_levels(schema: Schema, table: Table, has_weight: Mask) -> Schema:
         holder = describe_column(feature, schema.names)
         counts = LevelCounts.of(cells, has_weight, True, holder)
         columns[feature] = counts.learn_column(holder, columns[feature])
-    return schema if columns == schema.columns else replace(schema, columns=columns)
+    return replace(schema, columns=columns)
 
 
 def _read_sparse(X: sparray, categorical_features: Any) -> tuple[Matrix, Schema]:

@@ -41,6 +41,7 @@ from cyboost._model.serving import LeafFinder
 from cyboost._model.trees import Trees, join_trees
 from cyboost._training.backends import count_processes, grow_on_backend
 from cyboost._training.forest import ForestPlan, grow_trees
+from cyboost._training.nominal import count_levels
 from cyboost._training.oob_score import score_out_of_bag
 from cyboost._training.out_of_bag import OutOfBag
 from cyboost._training.row_sampler import Bootstrap, sample_size
@@ -238,7 +239,7 @@ oob_score_ : float
         bootstrap = Bootstrap(n_rows, self._count_draws(n_rows, *totals), weights)
         rules = resolve_rules(template, data)
         return ForestPlan(
-            data.X, data.target, rules, bootstrap, data.schema.count_levels(), native=self.native
+            data.X, data.target, rules, bootstrap, count_levels(data.schema), native=self.native
         )
 
     def _count_draws(self, n_rows: int, total_weight: float, n_weighty: int) -> int | None:

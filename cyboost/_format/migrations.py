@@ -50,7 +50,7 @@ def _with_ranks_as_order(column: Record) -> Record:
     """In format 1, a fit gave every category one order, which all its trees split like a number."""
     order = list(map(float, column["ranks"])) if column["kind"] == "category" else None
     kept = {name: column[name] for name in ("index", "kind", "levels")}
-    return {**kept, "order": order, "well_filled": False}
+    return {**kept, "order": order, "well_filled": False, "has_ids": False}
 
 
 def _keep_every_feature(kind: type, parameters: Record) -> None:

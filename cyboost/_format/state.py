@@ -60,7 +60,7 @@ class _Record(NamedTuple):
         return self.kind(**{name: record[name] for name in self.names})
 
 
-_COLUMN = _Record(Column, ("kind", "levels", "order", "well_filled"))
+_COLUMN = _Record(Column, ("kind", "levels", "order", "well_filled", "has_ids"))
 _RECORDS = {
     "bootstrap": _Record(Bootstrap, ("n_rows", "n_draws", "weights", "checksum", "first_tree")),
     "calibration": _Record(

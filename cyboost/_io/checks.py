@@ -66,7 +66,10 @@ def _check_schema(schema: Schema) -> None:
             expect(are_paired, "a column's levels do not each have a rank")
             for rank in order:
                 expect_float(rank, "a level's rank", -_LARGEST, _LARGEST)
-        expect(isinstance(column.well_filled, bool), "a column's flag is no boolean")
+        expect(
+            {type(column.well_filled), type(column.has_ids)} == {bool},
+            "a column's flag is no boolean",
+        )
 
 
 def _check_outputs(model: Any, n_outputs: int) -> None:

@@ -26,12 +26,16 @@ def hide_new_levels(trees: Trees, before: Schema, after: Schema) -> Trees:
 
     Sets and tables do. A threshold on the codes gets a table that maps each old code to itself.
     """
-    n_before, n_after = before.count_levels(), after.count_levels()
-    if n_before is None or not len(grown := np.flatnonzero(n_before != n_after)):
+    sizes = {
+        feature: len(column.levels)
+        for feature, column in before.nominal.items()
+        if len(column.levels) < len(after.columns[feature].levels)
+    }
+    if not sizes:
         return trees
     nodes, old = copy_nodes(trees.nodes), trees.tables
-    for number, feature in enumerate(grown, len(old) + 1):
+    for number, feature in enumerate(sizes, len(old) + 1):
         nodes["table"][(nodes["feature"] == feature) & (nodes["table"] == BY_VALUE)] = number
-    scores = np.concatenate([old.scores, *map(np.arange, n_before[grown])], dtype=np.int32)
-    starts = np.append(old.starts, old.starts[-1] + np.cumsum(n_before[grown]))
+    scores = np.concatenate([old.scores, *map(np.arange, sizes.values())], dtype=np.int32)
+    starts = np.append(old.starts, old.starts[-1] + np.cumsum([*sizes.values()]))
     return replace(trees, nodes=nodes, tables=LevelTables(scores, starts))

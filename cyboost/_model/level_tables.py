@@ -21,7 +21,7 @@ from cyboost._types import Indices
 BY_VALUE = 0
 BY_SET = -1
 BY_HASH = -2
-MAX_SET_LEVELS = 31
+MAX_SET_LEVELS = 53
 NO_SCORE = -1
 
 

@@ -29,14 +29,14 @@ class ForestPlan:
     target: Target
     rules: Rules
     bootstrap: Bootstrap
-    n_levels: Indices | None  # of nominal features, as `Schema.count_levels` gives them
+    n_levels: Indices | None  # of nominal features, as `count_levels` gives them
     balance_each_tree: bool = False
     native: bool = True
 
     def level_encoder(self) -> LevelEncoder | None:
         if self.n_levels is None or not self.native:
             return None
-        return LevelEncoder(self.X, self.target, self.n_levels)
+        return LevelEncoder(self.X, self.target, self.n_levels, orders_ids=True)
 
 
 def grow_trees(

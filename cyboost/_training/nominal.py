@@ -1,8 +1,8 @@
 """How trees see nominal features while they grow.
 
-A feature of few levels stays one column of codes, which nodes also split by sets. One of many
-levels gets further columns, after those of X, with the scores of level_scores.pyx. Trees are grown
-on that wider matrix, and then translated into splits by tables on X itself.
+A feature is a column of codes, which nodes also split by sets if it has few enough levels. One of
+many levels gets further columns, after those of X, with the scores of level_scores.pyx. Trees are
+grown on that wider matrix, and then translated into splits by tables on X itself.
 """
 
 from typing import Any, NamedTuple
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.random import RandomState
 from numpy.typing import NDArray
 
+from cyboost._data.schema import Schema
 from cyboost._data.targets import Target
 from cyboost._data.training_set import TrainingSet
 from cyboost._kernels.data import level_scores
@@ -21,6 +22,19 @@ from cyboost._types import Floats, Indices, Matrix, PoolState
 
 MAX_SCORES = 6  # of one feature, however many classes or outputs there are
 NO_COLUMN = -1
+
+
+def count_levels(schema: Schema) -> Indices | None:
+    """By feature, with 0 for those that are not nominal. None if no feature is.
+
+    A column of ids has many levels, however few of them were kept.
+    """
+    if not schema.nominal:
+        return None
+    n_levels = np.zeros(schema.n_features, np.int32)
+    for feature, column in schema.nominal.items():
+        n_levels[feature] = max(len(column.levels), column.has_ids * (MAX_SET_LEVELS + 1))
+    return n_levels
 
 
 class NominalColumns(NamedTuple):
@@ -37,7 +51,8 @@ class NominalColumns(NamedTuple):
 class LevelEncoder:
     """Scores the levels of one X. `n_levels` is by feature, and 0 for those that are not nominal.
 
-    A search that has no `sets` gets scores for few levels too.
+    A search that has no `sets` gets scores for few levels too. A forest `orders_ids` at random for
+    each tree: a split on them then takes up noise that another feature would have been made to fit.
     """
 
     def __init__(
@@ -48,9 +63,13 @@ class LevelEncoder:
         *,
         sets: bool = True,
         by_lot: bool = True,
+        orders_ids: bool = False,
     ) -> None:
+        self._orders_ids = orders_ids
         self._X, n_features = X, X.shape[1]
-        self._scored = np.flatnonzero(n_levels > (MAX_SET_LEVELS if sets else 2)).astype(np.int32)
+        self._scored = np.flatnonzero(
+            n_levels > (level_scores.MAX_FEW_LEVELS if sets else 2)
+        ).astype(np.int32)
         self._n_levels = n_levels[self._scored]
         self._targets = _project(target) if len(self._scored) else np.empty((0, 0))
         self._codes = np.empty((len(self._scored), X.shape[0]), np.int32)
@@ -72,7 +91,9 @@ class LevelEncoder:
     def highest_values(self) -> dict[int, int]:
         """For each column that `encode` writes: its values are NaN, or integers from 0 to this."""
         scores = range(self.columns.n_features, len(self._features))
-        codes = zip(self._scored.tolist(), (self._n_levels - 1).tolist(), strict=True)
+        codes = zip(
+            self._scored.tolist(), (self._n_levels + level_scores.MAX_SCORE).tolist(), strict=True
+        )
         return dict(codes) | dict.fromkeys(scores, level_scores.MAX_SCORE)
 
     def widen(self) -> NDArray[Any]:
@@ -86,7 +107,9 @@ class LevelEncoder:
         weights = np.ones(len(wider)) if weights is None else np.ascontiguousarray(weights, float)
         scores = np.empty(self._starts[-1], np.int32)
         nominal = self._codes, self._scored, self._n_levels
-        level_scores.score_levels(*nominal, self._targets, weights, seed, wider, scores)
+        level_scores.score_levels(
+            *nominal, self._targets, weights, seed, self._orders_ids, wider, scores
+        )
         return LevelTables(scores, self._starts)
 
     def translate(self, tree: Trees, tables: LevelTables) -> Trees:
@@ -152,7 +175,7 @@ def encode_levels(
     data: TrainingSet, seed: int = 0, *, sets: bool = True, by_lot: bool = True
 ) -> Encoding:
     """Score the levels once, under the data's weights."""
-    n_levels, encoder = data.schema.count_levels(), None
+    n_levels, encoder = count_levels(data.schema), None
     if n_levels is not None:
         encoder = LevelEncoder(data.X, data.target, n_levels, sets=sets, by_lot=by_lot)
     return Encoding(data.X, encoder, data.weights, seed)

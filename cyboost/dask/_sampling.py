@@ -23,6 +23,7 @@ from cyboost._data.targets import Target
 from cyboost._model.trees import Trees, join_trees
 from cyboost._training.forest import ForestPlan, grow_trees
 from cyboost._training.grower import Rules
+from cyboost._training.nominal import count_levels
 from cyboost._training.row_sampler import Bootstrap, draw, find_rows
 from cyboost._types import Floats, Indices
 from cyboost.dask._partitions import Partition, constant
@@ -158,5 +159,5 @@ def _assemble(pieces: Sequence[_Piece], recipe: Recipe) -> ForestPlan:
     weights = [piece.weights for piece in pieces if piece.weights is not None]
     every_row = Bootstrap(X.shape[0], None, np.concatenate(weights) if weights else None)
     return ForestPlan(
-        X, target, recipe.rules, every_row, schema.count_levels(), recipe.balance_each_tree
+        X, target, recipe.rules, every_row, count_levels(schema), recipe.balance_each_tree
     )

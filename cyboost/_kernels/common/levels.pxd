@@ -2,14 +2,13 @@
 #
 # `Node.table` says how a split reads its value. _model/level_tables.py describes the ways.
 
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from cyboost._kernels.common.arena cimport address_of
 from cyboost._kernels.common.node cimport BY_HASH, BY_SET, BY_VALUE, Node, goes_left
 
 cdef enum:
-    MAX_SET_LEVELS = 31
-    OTHER_LEVELS = MAX_SET_LEVELS  # the bit that stands for NaN, and for every higher code
+    MAX_SET_LEVELS = 53  # the bits of an integer that a threshold can hold
     NO_SCORE = -1
     NO_CODE = 1 << 30  # above all codes
 
@@ -29,13 +28,13 @@ cdef inline int32_t code_of(double value, int32_t n_levels) noexcept nogil:
     return <int32_t>value if 0 <= value < n_levels else n_levels
 
 
-cdef inline uint32_t level_bit(double value) noexcept nogil:
-    return <uint32_t>1 << code_of(value, MAX_SET_LEVELS)
+cdef inline uint64_t left_bits(double threshold, bint missing_left) noexcept nogil:
+    """A bit for each code that a split by a set sends left. The higher bits stand for the rest."""
+    return <uint64_t><int64_t>threshold | -<uint64_t>(missing_left != 0) << MAX_SET_LEVELS
 
 
-cdef inline uint32_t left_bits(const Node* node) noexcept nogil:
-    """The `level_bit` of every value that a split by a set sends left."""
-    return <uint32_t>node.threshold | <uint32_t>(node.missing_left != 0) << OTHER_LEVELS
+cdef inline bint set_goes_left(int32_t code, double threshold, bint missing_left) noexcept nogil:
+    return left_bits(threshold, missing_left) >> min(code, <int32_t>MAX_SET_LEVELS) & 1
 
 
 cdef inline bint score_goes_left(
@@ -60,7 +59,7 @@ cdef inline bint sends_left(
     if node.table == BY_VALUE:
         return goes_left(value, node.threshold, node.missing_left)
     if node.table == BY_SET:
-        return left_bits(node) & level_bit(value) != 0
+        return set_goes_left(code_of(value, NO_CODE), node.threshold, node.missing_left)
     if node.table == BY_HASH:
         return hash_goes_left(code_of(value, NO_CODE), node.threshold, node.missing_left)
     cdef int64_t start = tables.starts[node.table - 1]

@@ -4,6 +4,7 @@ from numpy.typing import NDArray
 from cyboost._types import Floats, Indices
 
 MAX_SCORE: int
+MAX_FEW_LEVELS: int
 
 def score_levels(
     codes: Indices,
@@ -12,6 +13,7 @@ def score_levels(
     targets: Floats,
     weights: Floats,
     seed: int,
+    orders_ids: bool,
     out: NDArray[np.float32] | NDArray[np.float64],
     tables: Indices,
 ) -> None: ...

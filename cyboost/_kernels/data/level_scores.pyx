@@ -17,9 +17,10 @@ from libc.string cimport memset
 
 from cyboost._kernels.common.arena cimport allocate, new_doubles, new_ints
 from cyboost._kernels.common.interrupt cimport InterruptCheck, check_interrupt, new_interrupt_check
-from cyboost._kernels.common.levels cimport MAX_SET_LEVELS, NO_SCORE
+from cyboost._kernels.common.levels cimport NO_SCORE
 
 cdef enum:
+    FEW_LEVELS = 31
     N_FOLDS = 5
     HIDDEN_IN_256 = 40
     HIDDEN = 8  # a flag beside the fold
@@ -27,6 +28,7 @@ cdef enum:
     MAX_PAIRED_ROWS = 10  # a larger level has no more say in how much levels differ
 
 MAX_SCORE = 2 * MID_SCORE
+MAX_FEW_LEVELS = FEW_LEVELS
 
 
 cdef struct Totals:
@@ -63,6 +65,7 @@ def score_levels(
     const double[:, ::1] targets not None,
     const double[::1] weights not None,
     uint64_t seed,
+    bint orders_ids,
     floating[:, :] out not None,
     int32_t[::1] tables not None,
 ):
@@ -71,6 +74,7 @@ def score_levels(
     `codes` has the shape (features, rows), with -1 for an unknown level, and `targets` (views,
     rows). The last columns of `out` take the scores, in the order of the tables. Those of
     `features` take the codes that are not hidden. With few levels no row is hidden or held out.
+    If it `orders_ids`, the rows of unknown level get random codes, up to MAX_SCORE beyond the rest.
     """
     cdef list arena = []
     cdef Py_ssize_t n_views = targets.shape[0], i, j, view, code, table = 0
@@ -81,15 +85,19 @@ def score_levels(
     cdef bint has_many
     cdef Scale scale
     cdef int32_t score
+    cdef uint64_t own_seed
     with nogil:
         gather_sample(&sample, &weights[0], weights.shape[0])
         for view in range(n_views):
             gather_targets(&sample, &targets[view, 0], view)
         for j in range(features.shape[0]):
-            has_many = n_levels[j] > MAX_SET_LEVELS
-            deal_folds(&sample, mix(seed << 32 | features[j]))
+            has_many = n_levels[j] > FEW_LEVELS
+            own_seed = mix(seed << 32 | features[j])
+            deal_folds(&sample, own_seed)
             for i in range(sample.size if has_many else 0):
                 code = codes[j, sample.rows[i]]
+                if code < 0 and orders_ids:
+                    code = n_levels[j] + mix(own_seed - i) % (2 * MID_SCORE)
                 code |= -(sample.folds[i] >= HIDDEN)
                 out[sample.rows[i], features[j]] = or_nan(code)
             for view in range(n_views):

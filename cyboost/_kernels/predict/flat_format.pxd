@@ -10,9 +10,9 @@
 # holds a code for its value, never negative, and the link 0. Slot 0 is all zeros, so a step from
 # a leaf stays there and needs no test.
 #
-# Splits on levels have slots of their own, after the others. A split by a set holds the bits of
-# the levels that go left, and its slot holds the row's bit. A split by a table or a hash holds the
-# number of a TableSplit, and its slot holds the row's code.
+# Splits on levels have slots of their own, after the others. A split by a set that fits 32 bits
+# holds those, and its slot holds the row's bit. Any other holds the number of a TableSplit, and its
+# slot holds the row's code.
 #
 # A tree's top splits are those that so many rows meet that it pays to apply them to all rows.
 
@@ -26,10 +26,11 @@ cdef enum:
     # With more columns than this, a code below their number stands for a 1 in that column and
     # zeros elsewhere, and the table of values begins after those codes.
     MAX_UNROLLED_WIDTH = 4
+    LAST_BIT = 31  # of a set. It stands for all higher codes too, and for NaN.
 
 
 cdef struct TableSplit:
-    int64_t start  # of its table among the scores, or BY_HASH
+    int64_t start  # of its table among the scores, or BY_SET or BY_HASH
     int32_t n_levels
     int32_t missing_left
     double threshold

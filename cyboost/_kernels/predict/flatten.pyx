@@ -8,7 +8,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 from cyboost._kernels.common.float_order cimport ordered_int64, ordered_threshold
 from cyboost._kernels.common.interrupt cimport InterruptCheck, check_interrupt, new_interrupt_check
 from cyboost._kernels.common.levels cimport left_bits
-from cyboost._kernels.common.node cimport BY_HASH, BY_SET, BY_VALUE, NO_CHILD, Node, new_leaf
+from cyboost._kernels.common.node cimport BY_SET, BY_VALUE, NO_CHILD, Node, new_leaf
 from cyboost._kernels.predict.flat_format cimport MAX_UNROLLED_WIDTH, TableSplit, word
 
 cdef enum:
@@ -27,8 +27,11 @@ N_KINDS_OF_SLOT = 3
 
 
 cdef inline Py_ssize_t kind_of_slot(const Node* node) noexcept nogil:
-    """0 for a split by value, 1 for one by a set, and 2 for one by a table or a hash."""
-    return (node.table != BY_VALUE) * (2 - (node.table == BY_SET))
+    """0 for a split by value, 1 for one by a set that fits a word, and 2 for a TableSplit."""
+    if node.table != BY_SET:
+        return 2 * (node.table != BY_VALUE)
+    cdef int64_t bits = left_bits(node.threshold, node.missing_left)
+    return 1 if bits == <int32_t>bits else 2
 
 
 def mark_features(const Node[::1] nodes not None, uint8_t[:, ::1] used not None):
@@ -84,8 +87,8 @@ def tabulate(const Node[::1] nodes not None, const double[:, :] values not None,
 
 
 cdef inline TableSplit describe_split(const Node* node, const int64_t* starts) noexcept nogil:
-    if node.table == BY_HASH:
-        return TableSplit(BY_HASH, 0, node.missing_left, node.threshold)
+    if node.table < BY_VALUE:
+        return TableSplit(node.table, 0, node.missing_left, node.threshold)
     cdef int64_t start = starts[node.table - 1]
     return TableSplit(start, starts[node.table] - start, node.missing_left, node.threshold)
 
@@ -126,8 +129,8 @@ def flatten_trees(
                     out[position, 0], out[position, 1] = codes[n_leaves], 0
                     n_leaves += 1
                     continue
-                if node.table == BY_SET:
-                    out[position, 0] = <int32_t>left_bits(node)
+                if kind_of_slot(node) == 1:
+                    out[position, 0] = <int32_t>left_bits(node.threshold, node.missing_left)
                 elif node.table != BY_VALUE:
                     out[position, 0] = n_by_table
                     table_splits[n_by_table] = describe_split(node, &table_starts[0])

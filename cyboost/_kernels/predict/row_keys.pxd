@@ -9,9 +9,9 @@ from libc.stdint cimport INT32_MAX, INT64_MAX, int32_t, int64_t
 from libc.string cimport memset
 
 from cyboost._kernels.common.float_order cimport ordered_int32, ordered_int64
-from cyboost._kernels.common.levels cimport NO_CODE, code_of, level_bit
+from cyboost._kernels.common.levels cimport NO_CODE, code_of
 from cyboost._kernels.common.matrix cimport Matrix, stored
-from cyboost._kernels.predict.flat_format cimport FlatTrees, word
+from cyboost._kernels.predict.flat_format cimport LAST_BIT, FlatTrees, word
 
 cdef enum:
     CLEARED_PER_ENTRY = 16  # keys that memset clears in the time that it takes to find an entry's
@@ -59,7 +59,7 @@ cdef inline bint load_dense(
                 store_key(keys + slot * stride + i, value)
         elif slot <= trees.last_set_slot:
             for i in range(size):
-                keys[slot * stride + i] = <int32_t>level_bit(column[i * row_step])
+                keys[slot * stride + i] = <int32_t>(1U << code_of(column[i * row_step], LAST_BIT))
         else:
             for i in range(size):
                 keys[slot * stride + i] = code_of(column[i * row_step], NO_CODE)

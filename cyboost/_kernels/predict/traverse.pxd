@@ -6,8 +6,8 @@
 
 from libc.stdint cimport INT32_MAX, int32_t
 
-from cyboost._kernels.common.levels cimport hash_goes_left, score_goes_left
-from cyboost._kernels.common.node cimport BY_HASH
+from cyboost._kernels.common.levels cimport hash_goes_left, score_goes_left, set_goes_left
+from cyboost._kernels.common.node cimport BY_HASH, BY_SET
 from cyboost._kernels.common.simd cimport (
     DOUBLE_LANES,
     LANES,
@@ -48,6 +48,8 @@ cdef inline bint table_goes_right(
     const FlatTrees* trees, Py_ssize_t number, int32_t code
 ) noexcept nogil:
     cdef const TableSplit* split = trees.table_splits + number
+    if split.start == BY_SET:
+        return not set_goes_left(code, split.threshold, split.missing_left)
     if split.start == BY_HASH:
         return not hash_goes_left(code, split.threshold, split.missing_left)
     return not score_goes_left(

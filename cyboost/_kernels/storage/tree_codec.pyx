@@ -10,7 +10,7 @@ The guesses are part of the file format: not one operation in them may change.
 
 import numpy as np
 
-from libc.stdint cimport INT32_MAX, UINT32_MAX, int32_t, int64_t, uint64_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint64_t
 from libc.string cimport memcpy
 
 from cyboost._kernels.common.node cimport BY_HASH, BY_VALUE, NO_CHILD, Node, new_leaf
@@ -182,6 +182,7 @@ def unpack(
     cdef Py_ssize_t t, size, at, k
     cdef int32_t[::1] sizes = np.empty(np.diff(offsets).max(), np.int32)
     cdef int64_t test
+    cdef double limit
     cdef Node* tree
     cdef Node* node
     cdef double* own
@@ -213,8 +214,9 @@ def unpack(
                 require(node.threshold == node.threshold, "a threshold that is NaN")
                 require(BY_HASH <= stored.table[split] <= n_tables, "a table that does not exist")
                 node.table = stored.table[split]
+                limit = 2.0**32 if node.table == BY_HASH else 2.0**53
                 require(
-                    node.table >= BY_VALUE or 0 <= node.threshold <= UINT32_MAX, "an impossible set"
+                    node.table >= BY_VALUE or 0 <= node.threshold < limit, "an impossible set"
                 )
                 node.left = find_child(at + 1, stored.left[split], at, size)
                 node.right = find_child(

@@ -12,7 +12,7 @@ docs/algorithm.md explains why the bounds cannot change a tree.
 
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY
-from libc.stdint cimport INT32_MAX, int8_t, int32_t, int64_t, uint32_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from cyboost._kernels.common.arena cimport address_of, new_doubles
@@ -39,6 +39,7 @@ from cyboost._kernels.tree.partition cimport (
 )
 from cyboost._kernels.tree.rules cimport Rules, read_rules
 from cyboost._kernels.tree.search.best_split cimport BestSplit
+from cyboost._kernels.tree.search.level_sets cimport set_threshold
 from cyboost._kernels.tree.split cimport NO_SPLIT, Split
 from cyboost._kernels.tree.splitter cimport Splitter, allocate_splitter, find_split, ranks_for_split
 from cyboost._kernels.tree.stats.describe cimport describe_node, prepare_for_search
@@ -429,9 +430,7 @@ cdef class TreeBuilder:
         self.boundaries[current.index] = current.boundary
         if split.left_levels:
             node.table = BY_SET
-            node.threshold = <uint32_t>INT32_MAX & (
-                split.left_levels | (~split.present_levels if split.missing_left else 0)
-            )
+            node.threshold = set_threshold(split)
         elif self.rules.random_thresholds:  # the others wait for `place_thresholds`
             node.threshold = split.threshold
 

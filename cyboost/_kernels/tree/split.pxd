@@ -1,6 +1,6 @@
 # One way to split a node.
 
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int32_t, uint64_t
 
 from cyboost._kernels.gain.split_rules cimport SearchOrder
 
@@ -15,8 +15,8 @@ cdef struct Split:
     bint has_missing  # in this node
     bint missing_left
     double threshold  # if it was drawn at random; the others follow from the partition
-    uint32_t left_levels  # of a split by sets, as bits by code; otherwise 0
-    uint32_t present_levels
+    uint64_t left_levels  # of a split by sets, as bits by code; otherwise 0
+    uint64_t present_levels
     double left_count
     double left_value  # only under monotonic constraints
     double right_value

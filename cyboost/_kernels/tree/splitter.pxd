@@ -100,11 +100,11 @@ from cyboost._kernels.tree.search.level_sets cimport (
     FIRST_SET_RANK,
     SetSearch,
     allocate_set_search,
-    may_hold_sets,
     name_sets,
     rank_by_set,
     rank_levels,
     search_cuts,
+    start_sets,
     sum_levels,
     write_ranks,
 )
@@ -242,7 +242,7 @@ cdef inline int find_split(Splitter* s, int32_t n_constant) except -1 nogil:
         return search_sparse(s)
     else:
         return search_unranked(s)
-    return search_sets(s) if s.nominal.n_levels != NULL and may_hold_sets(s.node) else 0
+    return search_sets(s) if s.nominal.n_levels != NULL and start_sets(&s.sets) else 0
 
 
 cdef inline const int32_t* ranks_for_split(Splitter* s, const Split* split) noexcept nogil:
@@ -377,7 +377,7 @@ cdef inline int search_sets(Splitter* s) except -1 nogil:
         if not has_sets(&s.nominal, feature) or (rules.monotonic and rules.monotonic[feature]):
             continue
         check_interrupt(s.interrupt, 2 * s.node.size)
-        if not sum_levels(&s.sets, feature):
+        if not sum_levels(&s.sets, feature, s.nominal.n_levels[feature]):
             continue
         rank_levels(&s.sets, &s.sampler)
         start_feature(&s.exact, feature, order)

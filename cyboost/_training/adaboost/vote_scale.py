@@ -132,5 +132,5 @@ def _count_parameters(run: Run) -> float:
     """The splits, which count for more if chosen among many features, and the scored levels."""
     schema = run.training.schema
     per_split = max(math.log(schema.n_features) / 4, 1)
-    nominal = (len(column.levels) for column in schema.columns.values() if column.is_nominal)
+    nominal = (len(column.levels) for column in schema.nominal.values())
     return per_split * run.boosting.count_splits() + sum(n for n in nominal if n > 2)

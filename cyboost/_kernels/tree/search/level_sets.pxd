@@ -4,12 +4,15 @@
 # or two classes the order is by mean, and then one of the cuts is the best of all sets (Fisher,
 # 1958). Otherwise it is along the principal axis of the means (Coppersmith, Hong and Hosking,
 # 1999). Extra trees toss a coin for each level.
+#
+# Among so many sets, one would fit noise better than any other feature can. So the levels must
+# first differ by more than noise would make them.
 
-from libc.math cimport fabs
-from libc.stdint cimport int32_t, uint32_t
+from libc.math cimport fabs, sqrt
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from cyboost._kernels.common.arena cimport new_doubles
-from cyboost._kernels.common.levels cimport MAX_SET_LEVELS, OTHER_LEVELS, code_of
+from cyboost._kernels.common.levels cimport MAX_SET_LEVELS, code_of
 from cyboost._kernels.common.matrix cimport Matrix, dense_cell
 from cyboost._kernels.random.feature_sampler cimport FeatureSampler, next_random
 from cyboost._kernels.tree.search.exact cimport ExactSearch, consider_split
@@ -24,8 +27,7 @@ from cyboost._kernels.tree.stats.node_samples cimport (
 
 cdef enum:
     N_CODES = MAX_SET_LEVELS + 1
-    # With fewer rows a level, some set would fit the noise better than any other feature can.
-    MIN_ROWS_PER_LEVEL = 8
+    MIN_ROWS = 17  # in a node. Fewer can hardly show that levels differ.
     MIN_LEVELS = 3  # two are told apart by a threshold
     FIRST_SET_RANK = 64  # after those of the thresholds, which so win ties
     POWER_ITERATIONS = 3
@@ -34,51 +36,100 @@ cdef enum:
 cdef struct SetSearch:
     const NodeSamples* node
     const Matrix* X
+    int32_t n_levels  # of the feature that was summed. That code stands for NaN.
     Side levels[N_CODES]  # by code
     int32_t n_present
     int32_t present[N_CODES]  # the node's codes; after `rank_levels`, in order
     double scores[N_CODES]  # by code
     int32_t ranks[N_CODES]  # by code
     double* axis  # by channel
+    double* means  # by channel
+    double noise  # what one level is expected to gain by chance; negative until it is needed
 
 
 cdef inline void allocate_set_search(
     SetSearch* sets, const NodeSamples* node, const Matrix* X, list arena
 ) except *:
     cdef Py_ssize_t code, width = max(node.max_channels, 2)
-    cdef double* sums = new_doubles(arena, (N_CODES + 1) * width)
+    cdef double* sums = new_doubles(arena, (N_CODES + 2) * width)
     sets.node, sets.X, sets.axis = node, X, sums + N_CODES * width
+    sets.means = sets.axis + width
     for code in range(N_CODES):
         sets.levels[code].sums = sums + code * width
 
 
-cdef inline bint may_hold_sets(const NodeSamples* node) noexcept nogil:
-    return node.size >= MIN_LEVELS * MIN_ROWS_PER_LEVEL
+cdef inline bint start_sets(SetSearch* sets) noexcept nogil:
+    """Start on a new node, and return whether it is large enough for sets."""
+    sets.noise = -1
+    return sets.node.size >= MIN_ROWS
 
 
 cdef inline int32_t code_at(
-    const SetSearch* sets, Py_ssize_t position, int32_t feature
+    const SetSearch* sets, Py_ssize_t position, int32_t feature, int32_t n_levels
 ) noexcept nogil:
-    return code_of(dense_cell(sets.X, sets.node.rows[position], feature), MAX_SET_LEVELS)
+    return code_of(dense_cell(sets.X, sets.node.rows[position], feature), n_levels)
 
 
-cdef inline bint sum_levels(SetSearch* sets, int32_t feature) noexcept nogil:
+cdef inline bint sum_levels(SetSearch* sets, int32_t feature, int32_t n_levels) noexcept nogil:
     """Sum the rows of each level, and return whether the levels are worth a search."""
     cdef const NodeSamples* node = sets.node
     cdef Py_ssize_t i
     cdef int32_t code
+    sets.n_levels = n_levels
     if node.one_sum:
         sum_one_channel(sets, feature)
     else:
-        for code in range(N_CODES):
+        for code in range(n_levels + 1):
             clear_side(node, sets.levels + code)
         for i in range(node.size):
-            add_to_side(node, sets.levels + code_at(sets, i, feature), i, 1)
+            add_to_side(node, sets.levels + code_at(sets, i, feature, n_levels), i, 1)
     sets.n_present = 0
-    for code in range(N_CODES):
+    for code in range(n_levels + 1):
         sets.present[sets.n_present] = code
         sets.n_present += sets.levels[code].count > 0
-    return MIN_LEVELS <= sets.n_present <= node.size // MIN_ROWS_PER_LEVEL
+    return sets.n_present >= MIN_LEVELS and (node.rules.random_thresholds or levels_differ(sets))
+
+
+cdef inline bint levels_differ(SetSearch* sets) noexcept nogil:
+    """By chance, the sum of squares between levels is `noise` times a chi-square.
+
+    That is exceeded by one and a half standard deviations about once in twelve times.
+    """
+    cdef double between = 0, squares, residual, freedom = sets.n_present - 1
+    cdef const Side* level
+    cdef Py_ssize_t i, k
+    if sets.noise < 0:
+        measure_noise(sets)
+    for i in range(sets.n_present):
+        level, squares = sets.levels + sets.present[i], 0
+        for k in range(sets.node.channels.size):
+            residual = level.sums[k] - level.weight * sets.means[k]
+            squares += residual * residual
+        between += squares / level.weight if level.weight > 0 else 0
+    return between > sets.noise * (freedom + 1.5 * sqrt(2 * freedom))
+
+
+cdef inline void measure_noise(SetSearch* sets) noexcept nogil:
+    """Sum the rows' squared residuals, in which a row of weight w counts w ** 2 times."""
+    cdef const NodeSamples* node = sets.node
+    cdef Py_ssize_t i, k, output
+    cdef double total = 0, mean_squares = 0, residual, weight
+    for k in range(node.channels.size):
+        sets.means[k] = 0
+        for i in range(sets.n_present):
+            sets.means[k] += sets.levels[sets.present[i]].sums[k]
+        sets.means[k] /= node.total.weight
+        mean_squares += sets.means[k] * sets.means[k]
+    for output in range(node.n_outputs):
+        for i in range(node.size):
+            weight = node.weights[i]
+            if node.is_classification:
+                k = node.row_channels[output * node.stride + i]
+                total += weight * weight * (1 - 2 * sets.means[k] + mean_squares / node.n_outputs)
+            else:
+                residual = node.weighted_y[output * node.stride + i] - weight * sets.means[output]
+                total += residual * residual
+    sets.noise = total / node.total.weight
 
 
 cdef inline void sum_one_channel(SetSearch* sets, int32_t feature) noexcept nogil:
@@ -91,15 +142,16 @@ cdef inline void sum_one_channel(SetSearch* sets, int32_t feature) noexcept nogi
     cdef double banks[2 * N_CODES][3]
     cdef double* bank
     cdef Py_ssize_t i, last = node.channels.size - 1
+    cdef int32_t n_levels = sets.n_levels
     cdef Side* level
-    for i in range(2 * N_CODES):
+    for i in range(2 * n_levels + 2):
         banks[i][0] = banks[i][1] = banks[i][2] = 0
     for i in range(node.size):
-        bank = banks[2 * code_of(dense_cell(&X, rows[i], feature), MAX_SET_LEVELS) + (i & 1)]
+        bank = banks[2 * code_of(dense_cell(&X, rows[i], feature), n_levels) + (i & 1)]
         bank[0] += 1
         bank[1] += weights[i]
         bank[2] += weighted_y[i]
-    for i in range(N_CODES):
+    for i in range(n_levels + 1):
         level = sets.levels + i
         level.weight = banks[2 * i][1] + banks[2 * i + 1][1]
         level.count = level.weight if node.repeats else banks[2 * i][0] + banks[2 * i + 1][0]
@@ -210,23 +262,34 @@ cdef inline void write_ranks(const SetSearch* sets, int32_t feature, int32_t* ou
     """By position, for a search that needs the rows."""
     cdef Py_ssize_t i
     for i in range(sets.node.size):
-        out[i] = sets.ranks[code_at(sets, i, feature)]
+        out[i] = sets.ranks[code_at(sets, i, feature, sets.n_levels)]
 
 
 cdef inline void name_sets(const SetSearch* sets, Split* split) noexcept nogil:
     """Turn a cut through the ranked levels into its sets."""
     cdef Py_ssize_t i
-    cdef int32_t code
+    cdef int32_t code, bit
     for i in range(sets.n_present):
         code = sets.present[i]
-        split.present_levels |= <uint32_t>1 << code
-        split.left_levels |= <uint32_t>(sets.ranks[code] <= split.rank) << code
-    split.has_missing = split.present_levels >> OTHER_LEVELS
-    split.missing_left = split.left_levels >> OTHER_LEVELS
+        bit = code if code < sets.n_levels else MAX_SET_LEVELS
+        split.present_levels |= <uint64_t>1 << bit
+        split.left_levels |= <uint64_t>(sets.ranks[code] <= split.rank) << bit
+    split.has_missing = split.present_levels >> MAX_SET_LEVELS
+    split.missing_left = split.left_levels >> MAX_SET_LEVELS
 
 
-cdef inline void rank_by_set(const SetSearch* sets, const Split* split, int32_t* out) noexcept nogil:
+cdef inline void rank_by_set(
+    const SetSearch* sets, const Split* split, int32_t* out
+) noexcept nogil:
     """Write the split's rank for each row that goes left, and the next one for the others."""
     cdef Py_ssize_t i
+    cdef int32_t code
     for i in range(sets.node.size):
-        out[i] = split.rank + 1 - (split.left_levels >> code_at(sets, i, split.feature) & 1)
+        code = code_at(sets, i, split.feature, MAX_SET_LEVELS)
+        out[i] = split.rank + 1 - (split.left_levels >> code & 1)
+
+
+cdef inline double set_threshold(const Split* split) noexcept nogil:
+    """The bits of the levels that go left. Those that the node lacks go as NaN does."""
+    cdef uint64_t bits = split.left_levels | (~split.present_levels if split.missing_left else 0)
+    return <int64_t>(bits & ((<uint64_t>1 << MAX_SET_LEVELS) - 1))
