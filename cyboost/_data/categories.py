@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from cyboost._data.cells import Cells, as_coded
 from cyboost._data.columns import Column
-from cyboost._data.levels import Level, as_level, natural_order
+from cyboost._data.levels import Level, are_levels, as_level, natural_order
 from cyboost._data.limits import MAX_LEVELS, check_limit
 from cyboost._data.spellings import refuse_other_spellings
 
@@ -34,7 +34,8 @@ class LevelCounts:
         check_limit(len(coded.values), MAX_LEVELS, holder, "levels")
         counts = coded.count_rows(has_weight).astype(np.int64)
         n_rows: Counter[Any] = Counter({None: int(np.count_nonzero(has_weight) - counts.sum())})
-        for level, count in zip(map(as_level, coded.values), counts.tolist(), strict=True):
+        levels = coded.values if are_levels(coded.values) else map(as_level, coded.values)
+        for level, count in zip(levels, counts.tolist(), strict=True):
             n_rows[level] = n_rows.get(level, 0) + count  # several values may be one level
         declared = list(n_rows)[1:] if coded.ordered else None
         return cls(n_rows, declared, not (chosen or coded.categorical))

@@ -1,6 +1,6 @@
 """What single values mean, whichever library held them: a number, a time or nothing."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
@@ -29,10 +29,10 @@ class Coded:
     categorical: bool = False  # its dtype says so
     ordered: bool = False  # its dtype gives `values` in a meaningful order
 
-    def map(self, encode: Callable[[Any], float], missing: float) -> Floats:
-        """Each row's `encode(value)`, or `missing`. A value that no row has is not looked at."""
+    def map(self, encode: Callable[[list[Any]], Iterable[float]], missing: float) -> Floats:
+        """Each row's entry of `encode(values)`, or `missing`. It gets no value that no row has."""
         used = self.without_unused() if self.ordered else self  # only these list unused values
-        return np.array([*map(encode, used.values), missing]).take(used.codes)
+        return np.array([*encode(used.values), missing]).take(used.codes)
 
     def without_unused(self) -> "Coded":
         """Without the values that no row has."""

@@ -2,9 +2,10 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import repeat
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -21,7 +22,7 @@ from cyboost._data.cells import (
     is_missing,
     microseconds,
 )
-from cyboost._data.levels import Level, as_level, meaning
+from cyboost._data.levels import Level, are_levels, as_level, meaning
 from cyboost._data.text import is_gap
 from cyboost._types import Floats
 
@@ -81,7 +82,15 @@ class Column:
         """`encode_value` of each row, in bulk or once for each distinct value."""
         if not isinstance(cells, Coded) and cells.dtype.kind in _DTYPE_KINDS[self.kind]:
             return cells if self.kind == "number" else microseconds(cells)
-        return as_coded(cells).map(self.encode_value, self.encode_value(None))
+        return as_coded(cells).map(self._encode_values, self.encode_value(None))
+
+    def _encode_values(self, values: list[Any]) -> Iterable[float]:
+        if self.kind != "category" or not are_levels(values):
+            return map(self.encode_value, values)
+        if not self.levels:
+            return repeat(math.nan, len(values))
+        ranks = zip(map(self._rank_of.get, values), values, strict=True)
+        return [self._find_rank(value) if rank is None else rank for rank, value in ranks]
 
     def is_level(self, ranks: Floats) -> NDArray[np.bool_]:
         """Which encoded values were neither unknown nor missing."""
@@ -94,8 +103,8 @@ class Column:
             return self._rank_of.get(None, math.nan)
         if isinstance(value, float | np.floating) and 2**53 <= abs(float(value)) < math.inf:
             return self._rank_of_rounded.get(float(value), math.nan)
-        if level in self._rank_of or not self.levels:
-            return self._rank_of.get(level, math.nan)
+        if level in self._rank_of:
+            return self._rank_of[level]
         return self._rank_of_meaning.get(meaning(level), math.nan)
 
     @cached_property

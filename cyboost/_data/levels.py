@@ -24,6 +24,11 @@ _INTERVAL = re.compile(r"([\[(])([^,]+),([^,]+)([\])])")
 _BYTES = re.compile(r"b'(.*)'")  # as `as_level` spells them
 
 
+def are_levels(values: list[Any]) -> bool:
+    """Whether each value is its own level, as most are."""
+    return set(map(type, values)) <= {str, int}
+
+
 def as_level(value: Any) -> Level | None:
     """The value as JSON can hold it. What is neither text nor a number goes by its spelling."""
     if type(value) is str or type(value) is int:

@@ -4,7 +4,8 @@ As categories they would lose their order, and nearly every later row would be o
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from itertools import islice
 
 from cyboost._data.levels import Level, natural_order
 from cyboost._data.text import is_gap, parse_datetime, parse_number
@@ -34,6 +35,7 @@ _DATE = re.compile(
     rf"(?:[ ,T]+{_CLOCK})?|{_CLOCK}",
     re.IGNORECASE,
 )
+_WORD = re.compile(rf"(?!{_CURRENCY}|{_MONTH}|mon|tue|wed|thu|fri|sat|sun)[a-z]", re.IGNORECASE)
 _N_SAMPLED = 2000
 
 
@@ -42,6 +44,8 @@ def refuse_other_spellings(n_rows: Mapping[Level, int], holder: str) -> None:
     counts = sorted(n_rows.values())[:-1]  # the commonest may be a zero that most rows have
     rare = sum(count for count in counts if count < MIN_ROWS)
     if len(n_rows) <= FEW_LEVELS or rare <= MAX_RARE_FRACTION * sum(counts):
+        return
+    if _are_mostly_words(n_rows):
         return
     # Sorted, so that the sample owes nothing to the order of the rows.
     spread = sorted(n_rows, key=str)[:: -(-len(n_rows) // _N_SAMPLED)]
@@ -69,6 +73,12 @@ def refuse_other_spellings(n_rows: Mapping[Level, int], holder: str) -> None:
         f"without a guess. Convert the column, for instance with {remedy}. If its values are "
         "only labels, give it a category dtype."
     )
+
+
+def _are_mostly_words(levels: Collection[Level]) -> bool:
+    """A quick way out for names and ids, which start with letters that no date or amount does."""
+    words = filter(_WORD.match, map(str, levels))
+    return next(islice(words, len(levels) // 4, None), None) is not None
 
 
 def _is_readable(text: str) -> bool:

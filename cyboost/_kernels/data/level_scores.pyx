@@ -8,8 +8,6 @@ how a tree learns what to do with a new level. The tables, for prediction, rest 
 A score is an integer, so that it is its own rank and nothing has to be sorted.
 """
 
-import numpy as np
-
 from cython cimport floating
 from libc.math cimport NAN, fabs, frexp, ldexp, sqrt
 from libc.stdint cimport int32_t, uint8_t, uint64_t
@@ -79,7 +77,7 @@ def score_levels(
     cdef list arena = []
     cdef Py_ssize_t n_views = targets.shape[0], i, j, view, code, table = 0
     cdef Py_ssize_t column = out.shape[1] - features.shape[0] * n_views
-    cdef Level* levels = <Level*>allocate(arena, np.max(n_levels), sizeof(Level))
+    cdef Level* levels = <Level*>allocate(arena, max(n_levels), sizeof(Level))
     cdef TreeSample sample = allocate_tree_sample(weights.shape[0], n_views, arena)
     cdef InterruptCheck interrupt = new_interrupt_check(None)
     cdef bint has_many

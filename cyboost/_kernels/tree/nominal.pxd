@@ -7,6 +7,7 @@ from cyboost._kernels.common.levels cimport MAX_SET_LEVELS
 
 cdef enum:
     NO_COLUMN = -1
+    MIN_SET_LEVELS = 3  # two are told apart by a threshold
 
 
 cdef struct NominalColumns:
@@ -36,4 +37,4 @@ cdef inline bint is_nominal(const NominalColumns* nominal, int32_t column) noexc
 
 
 cdef inline bint has_sets(const NominalColumns* nominal, int32_t column) noexcept nogil:
-    return 1 < nominal.n_levels[column] <= MAX_SET_LEVELS
+    return MIN_SET_LEVELS <= nominal.n_levels[column] <= MAX_SET_LEVELS

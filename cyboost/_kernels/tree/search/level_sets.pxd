@@ -15,6 +15,7 @@ from cyboost._kernels.common.arena cimport new_doubles
 from cyboost._kernels.common.levels cimport MAX_SET_LEVELS, code_of
 from cyboost._kernels.common.matrix cimport Matrix, dense_cell
 from cyboost._kernels.random.feature_sampler cimport FeatureSampler, next_random
+from cyboost._kernels.tree.nominal cimport MIN_SET_LEVELS
 from cyboost._kernels.tree.search.exact cimport ExactSearch, consider_split
 from cyboost._kernels.tree.split cimport Split
 from cyboost._kernels.tree.stats.node_samples cimport (
@@ -28,7 +29,6 @@ from cyboost._kernels.tree.stats.node_samples cimport (
 cdef enum:
     N_CODES = MAX_SET_LEVELS + 1
     MIN_ROWS = 17  # in a node. Fewer can hardly show that levels differ.
-    MIN_LEVELS = 3  # two are told apart by a threshold
     FIRST_SET_RANK = 64  # after those of the thresholds, which so win ties
     POWER_ITERATIONS = 3
 
@@ -87,7 +87,9 @@ cdef inline bint sum_levels(SetSearch* sets, int32_t feature, int32_t n_levels) 
     for code in range(n_levels + 1):
         sets.present[sets.n_present] = code
         sets.n_present += sets.levels[code].count > 0
-    return sets.n_present >= MIN_LEVELS and (node.rules.random_thresholds or levels_differ(sets))
+    return sets.n_present >= MIN_SET_LEVELS and (
+        node.rules.random_thresholds or levels_differ(sets)
+    )
 
 
 cdef inline bint levels_differ(SetSearch* sets) noexcept nogil:
