@@ -56,6 +56,12 @@ class LevelCounts:
         return found if earlier is None else _extend(earlier, found, holder)
 
 
+def list_every_level(cells: Cells) -> Column:
+    """The nominal column of all the values that are not missing, as Python sorts them."""
+    levels = set(map(as_level, as_coded(cells).without_unused().values)) - {None}
+    return Column("category", sorted(levels, key=lambda level: (isinstance(level, str), level)))
+
+
 def _worth_keeping(counts: dict[Level, int]) -> list[Level]:
     """All levels, unless they are ids.
 

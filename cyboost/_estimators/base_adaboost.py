@@ -14,6 +14,7 @@ from sklearn.utils import Tags, get_tags
 from cyboost._data.rows import take_rows_as_given
 from cyboost._data.schema import Schema
 from cyboost._data.training_set import TrainingSet
+from cyboost._estimators import audit
 from cyboost._estimators.base_boosting import BaseBoosting, validation_is_given
 from cyboost._estimators.base_estimators import (
     categorical_features_of,
@@ -205,7 +206,13 @@ validation_score_ : ndarray
         categorical_features = self.categorical_features
         if isinstance(categorical_features, str):  # the default yields to the estimator's choice
             categorical_features = categorical_features_of(self.estimator)
-        return self._read_training_set(X, y, sample_weight, categorical_features, schema)
+        data = self._read_training_set(X, y, sample_weight, categorical_features, schema)
+        if not self.native and (listed := audit.listed_categories(data, categorical_features)):
+            data = audit.with_sklearn_codes(
+                data, X, listed, type(self).__name__, schema is not None
+            )
+            template.set_params(categorical_features=listed)
+        return data
 
     def _earlier_rounds(self, data: TrainingSet, template: Any, on_engine: bool) -> list[Round]:
         """What a warm start goes on from."""

@@ -16,6 +16,7 @@ from cyboost._data.checksum import checksum_rows
 from cyboost._data.schema import Schema
 from cyboost._data.targets import Classes, list_classes
 from cyboost._data.training_set import TrainingSet
+from cyboost._estimators import audit
 from cyboost._estimators.averaging import Averaging, output_attributes
 from cyboost._estimators.base import count_threads, derived, threads_for
 from cyboost._estimators.ensemble import Ensemble, LazyEstimators
@@ -212,18 +213,15 @@ oob_score_ : float
         data = self._read_training_set(
             X, y, sample_weight, self.categorical_features, schema, learn_levels
         )
-        if self.native or not data.schema.wide.any():
+        if self.native:
             return data
-        values: NDArray[Any] = data.X if isinstance(data.X, np.ndarray) else data.X.data
-        largest = np.nanmax(np.abs(values))
-        if largest > np.finfo(np.float32).max:
-            raise ValueError(
-                f"X holds a value of size {largest:.3g}, too large for the float32 that "
-                "scikit-learn's trees use. Rescale it, or set native=True."
-            )
-        # scikit-learn rounds every column to float32, so its trees must be served that way too.
-        narrow = replace(data.schema, wide=np.zeros_like(data.schema.wide))
-        return replace(data, X=narrow.encode_training(X, type(self).__name__), schema=narrow)
+        owner, listed = (
+            type(self).__name__,
+            audit.listed_categories(data, self.categorical_features),
+        )
+        if listed and learn_levels:
+            data = audit.with_sklearn_codes(data, X, listed, owner, warm=schema is not None)
+        return audit.as_float32(data, X, owner)
 
     @property
     def estimator(self) -> BaseTree:
@@ -238,9 +236,11 @@ oob_score_ : float
         totals = (n_rows, n_rows) if weights is None else (weights.sum(), np.count_nonzero(weights))
         bootstrap = Bootstrap(n_rows, self._count_draws(n_rows, *totals), weights)
         rules = resolve_rules(template, data)
-        return ForestPlan(
-            data.X, data.target, rules, bootstrap, count_levels(data.schema), native=self.native
-        )
+        if self.native or audit.listed_categories(data, self.categorical_features):
+            n_levels = count_levels(data.schema)
+        else:
+            n_levels = None
+        return ForestPlan(data.X, data.target, rules, bootstrap, n_levels, native=self.native)
 
     def _count_draws(self, n_rows: int, total_weight: float, n_weighty: int) -> int | None:
         """The size of each tree's sample, or None if every tree gets every row."""

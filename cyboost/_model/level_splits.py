@@ -3,22 +3,32 @@
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from cyboost._data.schema import Schema
-from cyboost._model.level_tables import BY_VALUE, LevelTables
-from cyboost._model.paths import leaves_of
-from cyboost._model.trees import NO_CHILD, Trees, copy_nodes
-from cyboost._types import Floats
+from cyboost._kernels.predict import apply_tree
+from cyboost._model.level_tables import BY_SET, BY_VALUE, MAX_SET_LEVELS
+from cyboost._model.trees import Trees, copy_nodes
 
 
-def goes_left(trees: Trees, node: int, values: Floats) -> NDArray[np.bool_]:
-    """Which values of its feature a split sends left. `node` counts through all the trees."""
-    stump = np.repeat(trees.nodes[node : node + 1], 3)
-    stump["left"], stump["right"], stump["feature"] = (1, NO_CHILD, NO_CHILD), 2, 0
-    tree = Trees.single(stump, np.empty((3, 0, 0)), trees.tables)
-    is_left: NDArray[np.bool_] = leaves_of(tree, np.asarray(values, float)[:, None]) == 1
-    return is_left
+def goes_left(trees: Trees, splits: ArrayLike, values: ArrayLike) -> NDArray[np.bool_]:
+    """Which values of its feature a split sends left, or each of several, counted in all trees."""
+    listed, values = np.array(splits, np.intp, ndmin=1), np.ascontiguousarray(values, float)
+    return apply_tree.route_values(trees, listed, values).reshape(*np.shape(splits), len(values))
+
+
+def with_sets(trees: Trees, splits: NDArray[np.intp], is_left: NDArray[np.bool_]) -> Trees:
+    """The trees, with these splits sending left the codes that `is_left` (splits, codes) marks."""
+    nodes, tables, n_codes = copy_nodes(trees.nodes), trees.tables, is_left.shape[1]
+    if n_codes <= MAX_SET_LEVELS:
+        unknown = nodes["missing_left"][splits] * np.int64(2**MAX_SET_LEVELS - 2**n_codes)
+        nodes["table"][splits] = BY_SET
+        nodes["threshold"][splits] = is_left @ 2 ** np.arange(n_codes, dtype=np.int64) + unknown
+    else:
+        nodes["table"][splits] = len(tables) + 1 + np.arange(len(splits))
+        nodes["threshold"][splits] = 0.5
+        tables = tables.followed_by((~is_left).astype(np.int32))
+    return replace(trees, nodes=nodes, tables=tables)
 
 
 def hide_new_levels(trees: Trees, before: Schema, after: Schema) -> Trees:
@@ -33,9 +43,8 @@ def hide_new_levels(trees: Trees, before: Schema, after: Schema) -> Trees:
     }
     if not sizes:
         return trees
-    nodes, old = copy_nodes(trees.nodes), trees.tables
-    for number, feature in enumerate(sizes, len(old) + 1):
+    nodes = copy_nodes(trees.nodes)
+    for number, feature in enumerate(sizes, len(trees.tables) + 1):
         nodes["table"][(nodes["feature"] == feature) & (nodes["table"] == BY_VALUE)] = number
-    scores = np.concatenate([old.scores, *map(np.arange, sizes.values())], dtype=np.int32)
-    starts = np.append(old.starts, old.starts[-1] + np.cumsum([*sizes.values()]))
-    return replace(trees, nodes=nodes, tables=LevelTables(scores, starts))
+    tables = trees.tables.followed_by([np.arange(n, dtype=np.int32) for n in sizes.values()])
+    return replace(trees, nodes=nodes, tables=tables)

@@ -44,6 +44,11 @@ class LevelTables:
         """Counted from 1, as splits count them."""
         return self.scores[self.starts[number - 1] : self.starts[number]]
 
+    def followed_by(self, tables: Sequence[Indices] | Indices) -> "LevelTables":
+        later = LevelTables.of(list(tables))
+        starts = np.append(self.starts, len(self.scores) + later.starts[1:])
+        return LevelTables(np.append(self.scores, later.scores), starts)
+
     def keep_used(self, numbers: Indices) -> "LevelTables":
         """Only the tables that some nodes' `numbers` name, which are changed to match."""
         if not len(self):

@@ -111,7 +111,7 @@ class TreeView:
         column = self._schema.column(feature)
         if column.kind != "category":
             raise ValueError(f"Node {node} does not split on a categorical feature.")
-        is_left = goes_left(self._trees, node % self.node_count, np.array(column.ranks))
+        is_left = goes_left(self._trees, node % self.node_count, column.ranks)
         return np.array(column.levels, object)[is_left]
 
     def apply(self, X: Any) -> NDArray[np.intp]:

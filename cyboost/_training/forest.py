@@ -79,6 +79,8 @@ def _in_sklearn(plan: ForestPlan) -> GrowTree:
 
     kind = DecisionTreeRegressor if plan.target.classes is None else DecisionTreeClassifier
     parameters = {field.name: getattr(plan.rules, field.name) for field in fields(plan.rules)}
+    if plan.n_levels is not None:
+        parameters["categorical_features"] = plan.n_levels > 0
     X = with_narrow_offsets(plan.X)
 
     def grow(weights: Floats | None, seed: int) -> Trees:

@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from cyboost._types import Indices, Matrix, Nodes, PoolState, TreeArrays
+from cyboost._types import Floats, Indices, Matrix, Nodes, PoolState, TreeArrays
 
 def find_leaves(
     tree: TreeArrays,
@@ -10,6 +10,9 @@ def find_leaves(
     rows: Indices | None = None,
     pool_state: PoolState | None = None,
 ) -> None: ...
+def route_values(
+    trees: TreeArrays, splits: NDArray[np.intp], values: Floats
+) -> NDArray[np.bool_]: ...
 def trace_ancestry(nodes: Nodes, out: Indices) -> None: ...
 def list_paths(
     ancestry: Indices,

@@ -11,7 +11,7 @@ The rows of a CSC matrix are instead partitioned node by node, one column at a t
 import numpy as np
 
 from cython cimport floating
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcpy, memset
 
 from cyboost._kernels.common.checks cimport left_to_right, static_assert
@@ -304,6 +304,20 @@ cdef int partition_csc_rows(
             n_stacked += 2
             check_interrupt(interrupt, reached.stop - reached.start)
     return 0
+
+
+def route_values(trees, const Py_ssize_t[::1] splits not None, const double[::1] values not None):
+    """Return, for each of these splits and each value of its feature, whether it goes left."""
+    cdef const Node[::1] nodes = trees.nodes
+    cdef LevelTables tables = view_level_tables(trees.tables)
+    result = np.empty((splits.shape[0], values.shape[0]), np.uint8)
+    cdef uint8_t[:, ::1] is_left = result
+    cdef Py_ssize_t i, j
+    with nogil:
+        for i in range(splits.shape[0]):
+            for j in range(values.shape[0]):
+                is_left[i, j] = sends_left(&nodes[splits[i]], &tables, values[j])
+    return result.view(bool)
 
 
 def trace_ancestry(const Node[::1] nodes not None, int32_t[:, ::1] out not None):
