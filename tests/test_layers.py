@@ -30,6 +30,7 @@ KERNEL_FOLDERS = {
     "data": {"common"},
     "gain": {"common"},
     "random": {"common"},
+    "gradient": {"common"},
     "inspect": {"common"},
     "predict": {"common"},
     "storage": {"common"},

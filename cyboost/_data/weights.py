@@ -1,5 +1,7 @@
 """Reading `sample_weight`."""
 
+import math
+import sys
 from typing import Any
 
 import numpy as np
@@ -39,3 +41,11 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
     if weights.max() > _LARGEST / (2 * n_rows):
         weights /= 2 * MAX_ROWS  # a power of two keeps their ratios exact, and their sum finite
     return weights
+
+
+def scale_to_unit(weights: Floats) -> Floats:
+    """The weights in a unit that puts the largest between 1/2 and 1. None becomes zero."""
+    # A power of two is exact, so weights that tie on paper still do.
+    scaled = np.ldexp(weights, -math.frexp(weights.max())[1])
+    scaled[(scaled == 0) & (weights > 0)] = sys.float_info.min
+    return scaled

@@ -17,7 +17,8 @@ from cyboost._estimators.base_estimators import default_estimator
 from cyboost._estimators.boosting_parameters import BOOSTING
 from cyboost._estimators.parameters import NONE, Parameter, Seed, instances, numbers, options
 from cyboost._estimators.staged_model import Answers
-from cyboost._model.tree_model import TreeModel, VoteLink
+from cyboost._model.links import VoteLink
+from cyboost._model.tree_model import TreeModel
 from cyboost._model.votes import Voting
 from cyboost._training.adaboost.algorithms import (
     LiteralSamme,

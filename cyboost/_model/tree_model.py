@@ -3,58 +3,32 @@
 Prediction, explanations, plots and exports all read this, whichever estimator it came from.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cyboost._data.schema import Schema
 from cyboost._data.targets import Classes
+from cyboost._model.links import Link, MeanLink, ScoreLink, VoteLink
 from cyboost._model.means import make_summable
+from cyboost._model.score_sum import ScoreSum
 from cyboost._model.serving import LeafMedian, LeafSum
 from cyboost._model.sparse_values import NodeValues, by_node
 from cyboost._model.trees import Trees
-from cyboost._model.votes import Voting
 from cyboost._types import Floats
 
 
-@dataclass(frozen=True)
-class MeanLink:
-    """From the sums of a row's leaf values to their mean, which is the model's output."""
-
-    divisor: Floats  # of no dimensions, which NumPy divides by sooner than by a Python number
-    output_name: str
-
-    def output(self, sums: Floats) -> Floats:
-        """An affine function of the (rows, width) sums, which it may overwrite."""
-        sums /= self.divisor
-        return sums
-
-    def change_in_output(self, changes: Floats) -> Floats:
-        """What changes in the sums, of any shape, do to `output`. It may overwrite them."""
-        return self.output(changes)
-
-
-@dataclass(frozen=True)
-class VoteLink:
-    """From summed votes to the decision function. Probabilities are softmax(scale * sums)."""
-
-    voting: Voting
-    total_weight: float
-    scale: float
-    output_name: str = "decision function"
-
-    def output(self, sums: Floats) -> Floats:
-        return self.voting.decision(sums, self.total_weight).reshape(len(sums), -1)
-
-    def change_in_output(self, changes: Floats) -> Floats:
-        at_zero, at_one = self.voting.decision(np.array([[0.0], [1.0]]), 1.0).ravel()
-        changes *= (at_one - at_zero) / self.total_weight
-        return changes
-
-
-Link: TypeAlias = MeanLink | VoteLink
+def every_nth_tree(trees: Trees, first: int, step: int) -> tuple[Trees, NDArray[np.int64]]:
+    """A copy of those trees, and where each of its nodes came from."""
+    roots = trees.offsets[first:-1:step]
+    sizes = trees.offsets[first + 1 :: step] - roots
+    offsets = np.concatenate([[0], np.cumsum(sizes)], dtype=np.int64)
+    origins = np.arange(offsets[-1]) + np.repeat(roots - offsets[:-1], sizes)
+    nodes, values = trees.nodes.take(origins), trees.values[origins]
+    return replace(trees, nodes=nodes, stored_values=values, offsets=offsets), origins
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +41,8 @@ class TreeModel:
     leaf_values: NodeValues  # (nodes, width)
     link: Link
     median_weights: Floats | None = None
+    # With more than one, the width is 1 and tree t adds only to column t % n_interleaved of the sums.
+    n_interleaved: int = 1
 
     @classmethod
     def mean_of(cls, schema: Schema, trees: Trees, classes: Classes | None) -> Self:
@@ -86,6 +62,31 @@ class TreeModel:
         link = MeanLink(np.array(1.0), "prediction")
         return cls(schema, trees, None, trees.values[:, 0], link, weights[: len(trees)])
 
+    @classmethod
+    def scores_of(
+        cls, schema: Schema, trees: Trees, classes: Classes | None, rates: Floats, link: ScoreLink
+    ) -> Self:
+        """Each round has a learning rate, and a tree for each of the link's columns."""
+        n_columns = len(link.initial)
+        node_rates = np.repeat(rates, np.diff(trees.offsets[::n_columns]))
+        values = trees.values[:, 0] * node_rates[:, None]
+        return cls(schema, trees, classes, values, link, n_interleaved=n_columns)
+
+    @cached_property
+    def by_column(self) -> list[Self]:
+        """The models of which this one is made: one for each interleaved column, or else itself."""
+        if (n_columns := self.n_interleaved) == 1:
+            return [self]
+        assert isinstance(self.link, ScoreLink)
+        assert isinstance(self.leaf_values, np.ndarray)
+        models = []
+        for column, initial in enumerate(self.link.initial):
+            trees, origins = every_nth_tree(self.trees, column, n_columns)
+            link = ScoreLink(np.array([initial]), 0, 1.0)
+            values = self.leaf_values[origins]
+            models.append(replace(self, trees=trees, leaf_values=values, link=link, n_interleaved=1))
+        return models
+
     @property
     def is_additive(self) -> bool:
         """Whether the output is a sum over the trees."""
@@ -94,7 +95,15 @@ class TreeModel:
     @cached_property
     def leaf_sum(self) -> LeafSum:
         """What serves an additive model. A mean keeps scikit-learn's order of additions."""
+        assert self.n_interleaved == 1
         return LeafSum(self.trees, self.leaf_values, regroup=isinstance(self.link, VoteLink))
+
+    @cached_property
+    def score_sum(self) -> ScoreSum:
+        """What serves gradient boosting. It gives the link's `output`."""
+        assert isinstance(self.link, ScoreLink)
+        columns = [(model.trees, model.leaf_values[:]) for model in self.by_column]
+        return ScoreSum(columns, self.link.initial)
 
     @cached_property
     def leaf_median(self) -> LeafMedian:

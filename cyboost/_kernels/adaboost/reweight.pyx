@@ -7,10 +7,11 @@ BLOCK_ROWS interleaved parts within each span of rows, and the spans are added i
 
 from libc.float cimport DBL_EPSILON, DBL_MIN
 from libc.math cimport fabs
-from libc.stdint cimport int32_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.stdint cimport int32_t
+from libc.string cimport memset
 
 from cyboost._kernels.common.arena cimport address_of
+from cyboost._kernels.common.exp_log cimport exp_negative
 from cyboost._kernels.common.interrupt cimport InterruptCheck, new_interrupt_check
 from cyboost._kernels.common.spin_pool cimport (
     SPAN,
@@ -103,28 +104,6 @@ cdef PassSums run_pass(RowPass* p, pool_state, const double[::1] weights) except
     for span in range(n_spans):
         add_sums(&sums, p.by_span[span])
     return sums
-
-
-cdef inline double exp_negative(double x) noexcept nogil:
-    """exp(-x) for x >= 0. Unlike libm's it vectorises, and is the same on every machine."""
-    cdef double magic = 6755399441055744.0  # 1.5 * 2**52: adding it rounds to a whole number
-    cdef double shifted, halvings, r, r2, r4, power
-    cdef uint64_t pattern
-    x = min(x, 700.0)
-    shifted = x * 1.4426950408889634 + magic
-    halvings = shifted - magic
-    r = (halvings * 0.6931471803691238 - x) + halvings * 1.9082149292705877e-10  # ln 2 in two parts
-    memcpy(&pattern, &shifted, 8)
-    pattern = (1023 - pattern) << 52
-    memcpy(&power, &pattern, 8)
-    r2 = r * r
-    r4 = r2 * r2
-    return power * (1 + (r + r2 * (1 / 2.0 + r * (1 / 6.0)) + r4 * (
-        (1 / 24.0 + r * (1 / 120.0)) + r2 * (1 / 720.0 + r * (1 / 5040.0)) + r4 * (
-            (1 / 40320.0 + r * (1 / 362880.0)) + r2 * (1 / 3628800.0 + r * (1 / 39916800.0))
-            + r4 * (1 / 479001600.0)
-        )
-    )))
 
 
 cdef inline double scaled(double weight, double factor) noexcept nogil:

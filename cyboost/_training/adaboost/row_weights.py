@@ -1,10 +1,10 @@
 """The weights that boosting moves from round to round."""
 
 import math
-import sys
 
 import numpy as np
 
+from cyboost._data.weights import scale_to_unit
 from cyboost._kernels.adaboost import reweight
 from cyboost._types import Floats, PoolState
 
@@ -18,11 +18,7 @@ class RowWeights:
 
     def __init__(self, weights: Floats | None, n_rows: int) -> None:
         self.pool_state: PoolState | None = None  # of a spin pool to share the passes over them
-        self.values = np.ones(n_rows)
-        if weights is not None:
-            # A power of two is exact, so weights that tie on paper still do.
-            self.values = np.ldexp(weights, -math.frexp(weights.max())[1])
-            self.values[(self.values == 0) & (weights > 0)] = sys.float_info.min
+        self.values = np.ones(n_rows) if weights is None else scale_to_unit(weights)
         self.total = float(self.values.sum())
 
     def apply_floor(self) -> None:

@@ -1,0 +1,1 @@
+"""Gradient boosting: its losses and its rounds."""
