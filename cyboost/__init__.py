@@ -1,4 +1,4 @@
-"""scikit-learn's AdaBoost and random forests, with exact splits, many times faster."""
+"""scikit-learn's boosting and random forests, with exact splits, many times faster."""
 
 import importlib as _importlib
 import typing as _typing
@@ -10,6 +10,10 @@ from cyboost._estimators.adaboost_classifier import AdaBoostClassifier
 from cyboost._estimators.adaboost_regressor import AdaBoostRegressor
 from cyboost._estimators.forest_classifier import ExtraTreesClassifier, RandomForestClassifier
 from cyboost._estimators.forest_regressor import ExtraTreesRegressor, RandomForestRegressor
+from cyboost._estimators.gradient_boosting import (
+    GradientBoostingClassifier,
+    GradientBoostingRegressor,
+)
 from cyboost._estimators.stump import DecisionStump
 from cyboost._estimators.tree import (
     DecisionTreeClassifier,
@@ -32,6 +36,8 @@ __all__ = [
     "ExtraTreeRegressor",
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",
+    "GradientBoostingClassifier",
+    "GradientBoostingRegressor",
     "RandomForestClassifier",
     "RandomForestRegressor",
     "from_sklearn",

@@ -14,7 +14,7 @@ from cyboost._data.training_set import TrainingSet
 from cyboost._estimators.base import count_threads, derived, threads_for
 from cyboost._estimators.base_adaboost import BaseAdaBoost, Problem
 from cyboost._estimators.base_estimators import default_estimator
-from cyboost._estimators.boosting_parameters import BOOSTING
+from cyboost._estimators.boosting_parameters import ADABOOST
 from cyboost._estimators.parameters import NONE, Parameter, Seed, instances, numbers, options
 from cyboost._estimators.staged_model import Answers
 from cyboost._model.links import VoteLink
@@ -69,7 +69,7 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
     """
 
     _parameters: ClassVar = {
-        **BOOSTING,
+        **ADABOOST,
         "algorithm": Parameter(
             "In 'SAMME' a base estimator votes for one class. In 'SAMME.R', Real AdaBoost, it "
             "votes with the logarithms of its class probabilities, which often needs fewer rounds.",

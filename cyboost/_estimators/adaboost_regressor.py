@@ -11,7 +11,7 @@ from cyboost._data.training_set import TrainingSet
 from cyboost._estimators.base import threads_for
 from cyboost._estimators.base_adaboost import BaseAdaBoost
 from cyboost._estimators.base_estimators import default_estimator
-from cyboost._estimators.boosting_parameters import BOOSTING
+from cyboost._estimators.boosting_parameters import ADABOOST
 from cyboost._estimators.parameters import Parameter, Seed, options
 from cyboost._estimators.staged_model import Answers
 from cyboost._kernels.predict import weighted_median
@@ -47,7 +47,7 @@ class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
     """
 
     _parameters: ClassVar = {
-        **BOOSTING,
+        **ADABOOST,
         "loss": Parameter(
             "How a row's error, as a fraction e of the largest, becomes its loss: e, its square, "
             "or 1 - exp(-e).",

@@ -1,4 +1,4 @@
-"""The parameters that both AdaBoost estimators have."""
+"""The parameters that a booster's classifier and regressor both have."""
 
 from cyboost._estimators.parameters import (
     BOOLEAN,
@@ -8,23 +8,21 @@ from cyboost._estimators.parameters import (
     NONE,
     RANDOM_STATE,
     VERBOSE,
-    Kind,
     Parameter,
+    implementing,
     instances,
     integers,
     numbers,
     options,
 )
+from cyboost._estimators.tree_rules import GROWTH
 
-BOOSTING = {
+ADABOOST = {
     "estimator": Parameter(
         "The base estimator to boost. None is a tree of depth 1 in a classifier and of depth 3 in "
         "a regressor. cyboost's trees, `DecisionStump` and scikit-learn's plain trees are grown "
         "by the engine; anything else is cloned and fitted as given.",
-        Kind(
-            "an object implementing 'fit' and 'predict'",
-            lambda value: hasattr(value, "fit") and hasattr(value, "predict"),
-        ),
+        implementing("fit", "predict"),
         NONE,
     ),
     "n_estimators": Parameter("The most rounds to run.", integers(1, 2**31 - 1)),
@@ -74,4 +72,44 @@ BOOSTING = {
         "speed.",
         BOOLEAN,
     ),
+}
+
+GRADIENT_BOOSTING = {
+    **GROWTH,
+    **{name: ADABOOST[name] for name in ("n_estimators", "validation_fraction", "warm_start")},
+    "learning_rate": Parameter(
+        "A factor on each tree's steps. Small ones need more rounds, and usually predict better.",
+        numbers("[0.0, inf)"),
+    ),
+    "subsample": Parameter(
+        "The fraction of the rows that each round draws, without replacement.",
+        numbers("(0.0, 1.0]"),
+    ),
+    "criterion": Parameter(
+        "Has no effect, as in scikit-learn since 1.9: splits lower the residuals' squared error.",
+        options("deprecated", "squared_error", "friedman_mse"),
+    ),
+    "n_iter_no_change": Parameter(
+        "Turns early stopping on. An int is scikit-learn's rule: stop at the first held-out score "
+        "that beats none of so many before it, and keep every round. 'auto' waits for a new best "
+        "score for 50 rounds, or half of those up to the last gain, and keeps the rounds up to the "
+        "best. None is no early stopping, or 'auto' if `fit` is given `X_val`.",
+        integers(1),
+        options("auto"),
+        NONE,
+    ),
+    "scoring": Parameter(
+        "What early stopping watches: the 'loss', or None for accuracy or R². It may also be the "
+        "name of a scikit-learn scorer, or a `scorer(estimator, X, y)`.",
+        *ADABOOST["scoring"].kinds,
+    ),
+    "tol": Parameter(
+        "By how much a score must rise to count as better. For a regressor's 'loss' under 'auto', "
+        "it is a fraction of the held-out loss before the first round.",
+        numbers("[0.0, inf)"),
+    ),
+    "random_state": RANDOM_STATE,
+    "n_jobs": N_JOBS,
+    "verbose": VERBOSE,
+    "categorical_features": CATEGORICAL_FEATURES,
 }

@@ -76,6 +76,13 @@ def instances(description: str, *types: type) -> Kind:
     return Kind(description, lambda value: isinstance(value, types))
 
 
+def implementing(*methods: str) -> Kind:
+    return Kind(
+        f"an object implementing {' and '.join(map(repr, methods))}",
+        lambda value: all(hasattr(value, method) for method in methods),
+    )
+
+
 NONE = Kind("None", lambda value: value is None)
 BOOLEAN = instances("a bool", bool, np.bool_)
 CALLABLE = Kind("a callable", callable)

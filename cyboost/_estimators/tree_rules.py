@@ -38,7 +38,7 @@ CLASS_WEIGHT = Parameter(
     options("balanced"),
     NONE,
 )
-_GROWTH = {
+GROWTH = {
     "max_depth": Parameter(
         "The most splits between the root and a leaf. None sets no limit.", integers(1), NONE
     ),
@@ -94,7 +94,7 @@ CLASSIFICATION_GROWTH = {
         "The impurity that splits lower. 'log_loss' is another name for 'entropy'.",
         options("gini", "entropy", "log_loss"),
     ),
-    **_GROWTH,
+    **GROWTH,
 }
 REGRESSION_GROWTH = {
     "criterion": Parameter(
@@ -103,7 +103,7 @@ REGRESSION_GROWTH = {
         "'friedman_mse' is another name for 'squared_error'.",
         options("squared_error", "absolute_error", "poisson", "friedman_mse"),
     ),
-    **_GROWTH,
+    **GROWTH,
 }
 
 

@@ -8,6 +8,10 @@ from cyboost._estimators import forest_classifier, forest_regressor, tree
 from cyboost._estimators.adaboost_classifier import AdaBoostClassifier
 from cyboost._estimators.adaboost_regressor import AdaBoostRegressor
 from cyboost._estimators.base import Estimator, model_of
+from cyboost._estimators.gradient_boosting import (
+    GradientBoostingClassifier,
+    GradientBoostingRegressor,
+)
 from cyboost._estimators.stump import DecisionStump
 from cyboost._model.tree_model import TreeModel
 
@@ -17,6 +21,8 @@ ESTIMATORS: dict[str, type[Estimator]] = {
         AdaBoostClassifier,
         AdaBoostRegressor,
         DecisionStump,
+        GradientBoostingClassifier,
+        GradientBoostingRegressor,
         tree.DecisionTreeClassifier,
         tree.DecisionTreeRegressor,
         tree.ExtraTreeClassifier,
@@ -44,7 +50,7 @@ def name_of(model: Any, action: str) -> str:
         )
     raise TypeError(
         f"Cannot {action} a {kind.__module__}.{kind.__name__}: it is not a cyboost estimator. "
-        "cyboost.from_sklearn converts scikit-learn's trees, forests and AdaBoost."
+        "cyboost.from_sklearn converts scikit-learn's trees, forests and boosting."
     )
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from cyboost._kernels.inspect import impurity_importance
+from cyboost._model.paths import each_tree
 from cyboost._model.trees import NO_CHILD, Trees, runs
 from cyboost._types import Floats, Nodes
 
@@ -36,3 +37,13 @@ def feature_importances(
         features = trees.nodes["feature"][trees.nodes["left"] != NO_CHILD]
         importances += np.bincount(features, minlength=n_features)
     return importances / importances.sum() if importances.any() else importances
+
+
+def pooled_importances(trees: Trees, n_features: int) -> Floats:
+    """The trees' decreases, normalised only once they are summed, so small corrections count less."""
+    decreases = np.zeros(n_features)
+    for nodes in each_tree(trees):
+        impurity_importance.add_decreases(nodes, decreases)
+    if 0 < (total := float(decreases.sum())) < np.inf:
+        return decreases / total
+    return feature_importances(trees, n_features)  # which needs no finite impurities

@@ -84,7 +84,9 @@ class TreeModel:
             trees, origins = every_nth_tree(self.trees, column, n_columns)
             link = ScoreLink(np.array([initial]), 0, 1.0)
             values = self.leaf_values[origins]
-            models.append(replace(self, trees=trees, leaf_values=values, link=link, n_interleaved=1))
+            models.append(
+                replace(self, trees=trees, leaf_values=values, link=link, n_interleaved=1)
+            )
         return models
 
     @property

@@ -29,6 +29,30 @@ def choose_held_out(data: TrainingSet, fraction: float, seed: int) -> NDArray[np
     return held
 
 
+def split_like_sklearn(
+    data: TrainingSet, fraction: float, random_state: Any
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The rows that scikit-learn's gradient boosting trains on, in its order, and the others."""
+    from sklearn.model_selection import train_test_split
+
+    y, classes = data.target.values[:, 0], data.target.classes
+    advice = "Use n_iter_no_change='auto', or pass X_val and y_val."
+    if classes is not None and len(lone := classes[0][np.bincount(y) < 2]):
+        raise ValueError(
+            f"The least populated classes in y have only 1 member, which early stopping cannot "
+            f"divide: {lone.tolist()}. {advice}"
+        )
+    strata = None if classes is None else y
+    kept, held = train_test_split(
+        np.arange(len(y)), test_size=fraction, random_state=random_state, stratify=strata
+    )
+    if classes is not None and np.count_nonzero(np.bincount(y[kept])) < len(classes[0]):
+        raise ValueError(f"The training data after the early stopping split lack a class. {advice}")
+    if data.weights is not None and not (data.weights[kept].any() and data.weights[held].any()):
+        raise ValueError(f"One side of the early stopping split has no weight. {advice}")
+    return kept, held
+
+
 def split(data: TrainingSet, held: NDArray[np.bool_]) -> tuple[TrainingSet, TrainingSet]:
     """The other rows and the `held` ones."""
     return subset(data, np.flatnonzero(~held)), subset(data, np.flatnonzero(held))

@@ -1,7 +1,8 @@
 """The rounds of gradient boosting (Friedman, 2001 and 2002)."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -68,9 +69,11 @@ class GradientBoosting(Boosting):
         super().__init__(settings.max_rounds, len(earlier.rounds), loss.n_columns)
         self._settings, self._earlier, self._weights = settings, earlier, data.weights
         like = Target(np.zeros((n_rows, 1)))
-        self._grower, self.X = prepare_grower(data, like, settings.rules, workers)
+        self._grower, self._encoding = prepare_grower(data, like, settings.rules, workers)
         self._pool_state = pool_state = self._grower.pool_state
-        self.rows = rows = RowScores(loss, data, training.scores, pool_state, settings.subsample < 1)
+        self.rows = rows = RowScores(
+            loss, data, training.scores, pool_state, settings.subsample < 1
+        )
         self._held_out = held_out and RowScores(loss, *held_out, pool_state)
         self._line_search = line_search.LineSearch(
             loss.kernel_name,
@@ -82,6 +85,7 @@ class GradientBoosting(Boosting):
         self._bag = np.empty(max(int(settings.subsample * n_rows), 1) + 1, np.int32)
         self._has_all_rows = data.weights is None or bool(data.weights.all())
         self.parameter = loss.alpha  # under Huber's loss, the present delta instead
+        self.initial_loss = math.nan  # before the first new round
         self.history: list[Round] = []
 
     def _rounds(self, generator: Generator) -> Iterator[None]:
@@ -110,14 +114,14 @@ class GradientBoosting(Boosting):
             for _ in trees:
                 generator.integer(SEED_LIMIT)
         if self._held_out is not None:
-            self._update_delta()
+            self.update_parameter()
         self.estimators += trees
         self.history.append(record)
-        self._add_last_round(self.rows, self.X)
+        self._add_last_round(self.rows, self._encoding.leaves)
 
-    def _add_last_round(self, rows: RowScores, X: Any) -> None:
+    def _add_last_round(self, rows: RowScores, find_leaves: Callable[..., Indices]) -> None:
         for column, tree in enumerate(self.estimators[-self.n_per_round :]):
-            leaves = leaves_of(tree.nodes, X, self._pool_state)
+            leaves = find_leaves(tree, pool_state=self._pool_state)
             rows.kernel.add(column, leaves, tree.values, self.history[-1].rate)
 
     def _draw_bag(self, generator: Generator) -> Indices | None:
@@ -130,16 +134,20 @@ class GradientBoosting(Boosting):
         in_bag[:] = 1  # a tree needs some weight
         return np.arange(len(in_bag), dtype=np.int32)
 
-    def _update_delta(self) -> None:
+    def update_parameter(self) -> float:
+        """Set Huber's delta from the present errors. Return the loss's parameter."""
         if (loss := self._settings.loss).name == "huber":
             self.parameter = self._line_search.quantile_of_errors(loss.alpha)
+        return self.parameter
 
     def _evaluate_afresh(self) -> float:
         """Compute the residuals, which the last round has not left. Return the out-of-bag loss."""
-        self._update_delta()
+        self.update_parameter()
         train_loss, oob_loss = self.rows.kernel.evaluate(self.parameter)
         if not math.isfinite(train_loss):
             self._refuse_overflow()
+        if self.n_rounds == self.n_earlier:
+            self.initial_loss = train_loss
         return oob_loss
 
     def _fit_trees(self, bag: Indices | None, generator: Generator) -> tuple[float, float]:
@@ -151,8 +159,8 @@ class GradientBoosting(Boosting):
             if bag is None and self._has_all_rows:
                 leaves = grower.training_leaves(tree)
             else:
-                leaves = leaves_of(tree.nodes, self.X, self._pool_state)
-            values = tree.values
+                leaves = leaves_of(tree, self._encoding.X, self._pool_state)
+            tree, values = self._encoding.translate(tree), tree.values
             if self._settings.loss.name != "squared_error":  # whose step is the mean residual
                 self._line_search.set_values(
                     tree.nodes, values, column, leaves, bag, self.parameter
@@ -175,13 +183,13 @@ class GradientBoosting(Boosting):
     def _stages(self, rounds: Iterator[None], X: Any) -> Iterator[Floats]:
         assert self._held_out is not None
         for _ in rounds:
-            self._add_last_round(self._held_out, X)
+            self._add_last_round(self._held_out, partial(leaves_of, X=X))
             yield self._held_out.scores.T
 
-    def held_out_loss(self, parameter: float) -> float:
+    def held_out_loss(self, parameter: float | None = None) -> float:
         """The mean loss of the held-out rows, after the rounds so far."""
         assert self._held_out is not None
-        return self._held_out.kernel.evaluate(parameter)[0]
+        return self._held_out.kernel.evaluate(self.parameter if parameter is None else parameter)[0]
 
     def _keep(self, n_rounds: int) -> None:
         super()._keep(n_rounds)

@@ -1,0 +1,359 @@
+"""What the two gradient boosting estimators share."""
+
+import math
+import warnings
+from collections.abc import Callable, Iterator
+from copy import copy
+from functools import partial
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from cyboost._data.rows import take_rows_as_given
+from cyboost._data.training_set import TrainingSet
+from cyboost._estimators.base import derived, threads_for
+from cyboost._estimators.base_boosting import BaseBoosting, validation_is_given
+from cyboost._estimators.initial_scores import as_dummy, fit_initial, initial_scores, is_estimator
+from cyboost._estimators.parameters import is_integer
+from cyboost._estimators.staged_model import Answers, StagedModel
+from cyboost._estimators.tree import DecisionTreeRegressor
+from cyboost._estimators.tree_rules import GROWTH, count_features, resolve_rules
+from cyboost._model.importances import pooled_importances
+from cyboost._model.level_splits import hide_new_levels
+from cyboost._model.links import ScoreLink
+from cyboost._model.serving import LeafFinder
+from cyboost._model.tree_model import TreeModel
+from cyboost._model.trees import Trees
+from cyboost._training.boosting.early_stopping import EarlyStopping, Score, WindowStopping
+from cyboost._training.boosting.hold_out import read_validation, split_like_sklearn, subset
+from cyboost._training.gradient.losses import Loss
+from cyboost._training.gradient.rounds import Earlier, GradientBoosting, Round, Settings, Start
+from cyboost._training.seeds import generator_of
+from cyboost._types import Floats
+
+Monitor = Callable[[int, Any, dict[str, Any]], object]
+
+
+class Origin(NamedTuple):
+    """What is settled before the first round."""
+
+    data: TrainingSet
+    loss: Loss
+    template: DecisionTreeRegressor
+    init: Any  # None, 'zero' or a fitted estimator
+    link: ScoreLink
+
+    def start(self, rows: TrainingSet) -> Start:
+        return Start(rows, initial_scores(self.init, self.link, rows.X))
+
+
+class BaseGradientBoosting(BaseBoosting):
+    """`_trees` holds the rounds in order, each with a tree for every column of the scores."""
+
+    _attributes_text = """\
+estimators_ : ndarray of DecisionTreeRegressor, of shape (n_estimators_, n_trees_per_iteration_)
+    The trees. Their values have not been multiplied by the learning rate.
+n_estimators_ : int
+    The number of rounds.
+n_trees_per_iteration_ : int
+    1, or the number of classes if there are more than two.
+init_ : estimator or 'zero'
+    What gives the scores that the first round starts from.
+train_score_ : ndarray of shape (n_estimators_,)
+    The mean loss after each round, on the rows of that round.
+oob_scores_, oob_improvement_ : ndarray of shape (n_estimators_,)
+    With a `subsample`, the mean loss on the rows that each round left out, and how far that is
+    below the round before. `oob_score_` is the last such loss.
+validation_score_ : ndarray
+    With early stopping, the `scoring` of the held-out rows after each round that was run. Higher
+    is better, so a loss is negated.
+stop_reason_ : str
+    'n_estimators', 'early_stopping' or 'monitor'.
+max_features_ : int
+    The number that `max_features` came to."""
+    _private_state: ClassVar[tuple[str, ...]] = (
+        "_schema",
+        "_trees",
+        "_loss_name",
+        "_alpha",
+        "_init",
+        "_initial_scores",
+        "_rates",
+        "_n_uniforms",
+    )
+    _trees: Trees
+    _loss_name: str  # and `_alpha`: the parameters as they were in the last fit
+    _alpha: float
+    _init: Any
+    _initial_scores: Floats  # zeros if `_init` is an estimator
+    _rates: Floats  # by round, since a warm start may change the learning rate
+    _n_uniforms: NDArray[np.int64]  # that each round drew for its subsample
+
+    def _choose_loss(self, data: TrainingSet) -> Loss:
+        raise NotImplementedError
+
+    def _stage_answers(self, origin: Origin, scores: Floats) -> Answers:
+        """What each method gives for rows with these scores."""
+        raise NotImplementedError
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        monitor: Monitor | None = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: ArrayLike | None = None,
+    ) -> Self:
+        """Fit trees one after another, each to the gradient of the loss so far.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+            The features, which may have missing values.
+        y : array-like of shape (n_samples,)
+            The labels or numbers to predict.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each row counts. A row of weight 0 is left out.
+        monitor : callable, default=None
+            Called after each round as `monitor(i, model, variables)`, with the round's index, the
+            model so far, and a dict of the training rows' "X", "y", "sample_weight",
+            "raw_predictions" and "sample_mask". If it returns true, boosting stops.
+        X_val, y_val, sample_weight_val : default=None
+            Rows to stop early on, in place of a fraction of X. Giving them turns early stopping on.
+
+        Returns
+        -------
+        self
+        """
+        self._check_parameters()
+        if monitor is not None and not callable(monitor):
+            raise TypeError(f"monitor must be a callable or None. Got {monitor!r} instead.")
+        resumes = self.warm_start and self.__sklearn_is_fitted__()
+        schema = self._schema if resumes else None
+        data = self._read_training_set(X, y, sample_weight, self.categorical_features, schema)
+        earlier = self._earlier_rounds(data) if resumes else Earlier()
+        loss, validation = self._choose_loss(data), None
+        if validation_is_given(X_val, y_val, sample_weight_val):
+            rows = data.schema.encode(X_val, type(self).__name__)
+            validation, y_val = (
+                read_validation(rows, y_val, sample_weight_val, data),
+                np.ravel(y_val),
+            )
+        elif self.n_iter_no_change is not None:
+            kept, held = self._hold_out(data)
+            data, validation = subset(data, kept), subset(data, held)
+            if self.scoring != "loss":
+                X_val, y_val = take_rows_as_given(X, held), np.ravel(y)[held]
+        template = self._tree_template(data)
+        rules = resolve_rules(template, data)
+        init, initial = (
+            (self._init, self._initial_scores) if resumes else fit_initial(self.init, loss, data)
+        )
+        origin = Origin(data, loss, template, init, loss.link(initial))
+        rate, subsample = float(self.learning_rate), float(self.subsample)
+        settings = Settings(loss, rules, self.n_estimators, rate, subsample)
+        starts = origin.start(data), validation and origin.start(validation)
+        with self._workers_and_progress(self.n_estimators) as (workers, advance):
+            boosting = GradientBoosting(settings, *starts, earlier, workers)
+            boosting.run(
+                generator_of(self.random_state),
+                advance,
+                validation and self._early_stopping(boosting, origin, validation, X_val, y_val),
+                monitor and partial(self._consult, monitor, boosting, origin),
+            )
+        self._warn_if_diverged(boosting)
+        return self._adopt(**self._state_after(boosting, origin))
+
+    def _tree_template(self, data: TrainingSet) -> DecisionTreeRegressor:
+        template = DecisionTreeRegressor(**{name: copy(getattr(self, name)) for name in GROWTH})
+        if self.max_features == "auto":  # which to a regression tree would mean all
+            template.max_features = count_features(self, data.schema.n_features)
+        return template
+
+    def _earlier_rounds(self, data: TrainingSet) -> Earlier:
+        """What a warm start goes on from."""
+        self._check_warm_start(data.target)
+        trees = hide_new_levels(self._trees, self._schema, data.schema)
+        zeros = np.zeros(self.n_estimators_)
+        out_of_bag = (getattr(self, name, zeros) for name in ("oob_scores_", "oob_improvement_"))
+        columns = self._rates, self._n_uniforms, self.train_score_, *out_of_bag
+        rounds = [Round(*record) for record in zip(*map(list, columns), strict=True)]
+        redraw = is_integer(self.random_state)
+        return Earlier([trees.only(index) for index in range(len(trees))], rounds, redraw)
+
+    def _hold_out(self, data: TrainingSet) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """The rows to train on, and those to stop early on."""
+        if self.n_iter_no_change == "auto":
+            held = self._choose_validation_rows(data)
+            return np.flatnonzero(~held), np.flatnonzero(held)
+        random_state = 0 if self._repeats_its_split() else self.random_state
+        return split_like_sklearn(data, self.validation_fraction, random_state)
+
+    def _early_stopping(
+        self,
+        boosting: GradientBoosting,
+        origin: Origin,
+        validation: TrainingSet,
+        X_val: Any,
+        y_val: Any,
+    ) -> EarlyStopping:
+        """X_val and y_val are the held-out rows as the user gave them, for a scorer."""
+        patience = self.n_iter_no_change if is_integer(self.n_iter_no_change) else None
+        rule = WindowStopping if patience else EarlyStopping
+        if self.scoring != "loss":
+            state = partial(self._state_after, boosting, origin)
+            score: Score = self._scorer_score(
+                validation, X_val, y_val, lambda stage: (self._stage_answers(origin, stage), state)
+            )
+            return rule(validation.X, score, patience, self.tol)
+        if patience:
+            return rule(validation.X, lambda _: -boosting.held_out_loss(), patience, self.tol)
+        # Huber's delta shrinks as the training rows are fitted, which would look like progress.
+        parameter = boosting.update_parameter()
+        unit = 1.0 if origin.loss.n_classes else boosting.held_out_loss(parameter)
+        unit = unit if 0 < unit < math.inf else 1.0
+        return rule(
+            validation.X, lambda _: -boosting.held_out_loss(parameter) / unit, None, self.tol, unit
+        )
+
+    def _consult(self, monitor: Monitor, boosting: GradientBoosting, origin: Origin) -> object:
+        def assemble() -> Any:
+            return copy(self)._adopt(**self._state_after(boosting, origin))
+
+        rows, in_bag = boosting.rows, boosting.rows.in_bag
+        arrays = {
+            "y": rows.y,
+            "sample_weight": 1.0 if origin.data.weights is None else origin.data.weights,
+            "sample_mask": True if in_bag is None else in_bag.view(bool),
+        }
+        # As read-only views, since the kernels trust them.
+        variables = {name: np.broadcast_to(array, len(rows.y)) for name, array in arrays.items()}
+        variables["raw_predictions"] = np.broadcast_to(rows.scores, rows.scores.shape).T
+        model, index = StagedModel(self, None, None, {}, assemble), boosting.n_rounds - 1
+        return monitor(index, model, {"i": index, "self": model, "X": origin.data.X, **variables})
+
+    def _warn_if_diverged(self, boosting: GradientBoosting) -> None:
+        losses = [each.train_loss for each in boosting.history[boosting.n_earlier :]]
+        if losses and losses[-1] > 2 * losses[0] and losses[-1] > 2 * boosting.initial_loss:
+            warnings.warn(
+                f"Boosting diverged: the training loss rose from {boosting.initial_loss:.3g} to "
+                f"{losses[-1]:.3g}. Lower learning_rate, or raise min_samples_leaf.",
+                stacklevel=3,
+            )
+
+    def _state_after(self, boosting: GradientBoosting, origin: Origin) -> dict[str, Any]:
+        """The fitted state of the rounds so far."""
+        rates, n_uniforms, train_losses, oob_losses, oob_gains = zip(*boosting.history, strict=True)
+        schema, classes = origin.data.schema, origin.data.target.classes
+        state = {
+            "_schema": schema,
+            "_trees": boosting.join_trees(),
+            "_loss_name": origin.loss.name,
+            "_alpha": origin.loss.alpha,
+            "_init": origin.init,
+            "_initial_scores": origin.link.initial,
+            "_rates": np.array(rates),
+            "_n_uniforms": np.array(n_uniforms, np.int64),
+            "estimator_": origin.template,
+            "max_features_": count_features(self, schema.n_features),
+            "train_score_": np.array(train_losses),
+            **self._outcome_of(boosting),
+        }
+        if any(n_uniforms):
+            state["oob_scores_"], state["oob_score_"] = np.array(oob_losses), float(oob_losses[-1])
+            state["oob_improvement_"] = np.array(oob_gains)
+        if classes is not None:
+            state["classes_"], state["n_classes_"] = classes[0], len(classes[0])
+        return state
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "n_estimators_":
+            raise AttributeError(
+                "n_estimators_ counts the rounds, and cannot be assigned. Use staged_predict, or "
+                "fit again with another n_estimators."
+            )
+        super().__setattr__(name, value)
+
+    @derived
+    def _fitted_loss(self) -> Loss:
+        return Loss(self._loss_name, getattr(self, "n_classes_", 0), self._alpha)
+
+    @derived
+    def _link(self) -> ScoreLink:
+        return self._fitted_loss.link(self._initial_scores)
+
+    @derived
+    def _sum_of_trees(self) -> TreeModel:
+        """All of the model but an initial estimator."""
+        parts = self._schema, self._trees, self._classes, self._rates
+        return TreeModel.scores_of(*parts, self._link)
+
+    def _describe_model(self) -> TreeModel | None:
+        return None if is_estimator(self._init) else self._sum_of_trees
+
+    def _scores(self, X: Any) -> Floats:
+        """With shape (rows, columns)."""
+        model = self._sum_of_trees
+        rows = model.schema.encode(X, type(self).__name__)
+        scores = model.score_sum.predict(rows, threads_for(rows, self.n_jobs))
+        if self._model is None:
+            scores += initial_scores(self._init, self._link, rows)
+        return scores
+
+    def _staged_scores(self, X: Any) -> Iterator[Floats]:
+        rows = self._encode(X)
+        stages = self._sum_of_trees.score_sum.staged(rows)
+        if self._model is not None:
+            return stages
+        initial = initial_scores(self._init, self._link, rows)
+        return (initial + scores for scores in stages)
+
+    def apply(self, X: Any) -> Floats:
+        """The node number of the leaf that each row reaches in each tree, as a float.
+
+        The shape is (n_samples, n_estimators_, n_trees_per_iteration_), without the last axis in
+        a regressor.
+        """
+        rows = self._encode(X)
+        leaves = self._leaf_finder.find(rows, threads_for(rows, self.n_jobs)).T
+        shape = (self.n_estimators_, self.n_trees_per_iteration_) if self._classes else (-1,)
+        return leaves.astype(np.float64).reshape(rows.shape[0], *shape)
+
+    @derived
+    def _leaf_finder(self) -> LeafFinder:
+        return LeafFinder(self._trees)
+
+    @derived
+    def n_trees_per_iteration_(self) -> int:
+        """1, or the number of classes if there are more than two."""
+        return self._fitted_loss.n_columns
+
+    @derived
+    def init_(self) -> Any:
+        """What gives the scores that the first round starts from."""
+        if self._init is not None:
+            return self._init
+        return as_dummy(self._fitted_loss, self._link, self.n_features_in_)
+
+    def _list_estimators(self) -> Any:
+        template, trees = self.estimator_, self._trees
+        views = np.empty(len(trees), object)
+        for index in range(len(trees)):
+            state = template._state_of(trees.only(index), self._schema, None)
+            views[index] = template._as_view(**state)
+        views.flags.writeable = False
+        return views.reshape(self.n_estimators_, -1)
+
+    def __len__(self) -> int:
+        self._fitted_schema()
+        return self.n_estimators_
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each feature's fraction of the decrease in impurity, over all trees together."""
+        n_features = self.n_features_in_
+        return pooled_importances(self._trees, n_features)
