@@ -19,6 +19,7 @@ from cyboost._estimators.base import model_of
 from cyboost._estimators.base_forest import BaseForest
 from cyboost._estimators.ensemble import Ensemble
 from cyboost._explain.steps import StumpSum
+from cyboost._model.links import ScoreLink
 from cyboost._model.tree_model import TreeModel
 from cyboost._types import Floats
 
@@ -56,7 +57,7 @@ def error_curve(
 
     Parameters
     ----------
-    model : AdaBoost or forest
+    model : booster or forest
         Fitted.
     X, y : array-like
         The rows to measure on.
@@ -82,7 +83,7 @@ def error_curve(
     """
     if not isinstance(model, Ensemble):
         raise TypeError(
-            f"error_curve needs a cyboost AdaBoost or forest, but got {type(model).__name__}."
+            f"error_curve needs a cyboost booster or forest, but got {type(model).__name__}."
         )
     errors, weights = [], None
     for predicted in _staged_predictions(model, X):
@@ -284,13 +285,13 @@ def step_functions(
 ) -> list[Axes]:
     """Draw a sum of stumps exactly, as one step function of each feature.
 
-    A row's heights in the panels of all used features add up to its `decision_function` in
-    AdaBoost, and to its `predict` or `predict_proba` in a forest. With two classes there is one
-    curve, for the second.
+    A row's heights in the panels of all used features add up to its `decision_function` in a
+    boosted classifier, and otherwise to its `predict` or `predict_proba`. With two classes there
+    is one curve, for the second.
 
     Parameters
     ----------
-    model : AdaBoostClassifier, or forest with one output
+    model : gradient boosting, AdaBoostClassifier, or forest with one output
         Fitted, with base estimators of depth 1.
     features : sequence of names or indices, default=None
         None draws every feature that the model uses, the one with the widest effect first.
@@ -358,8 +359,8 @@ def _sum_of_stumps(estimator: Any) -> TreeModel:
     model = model_of(estimator) if isinstance(estimator, Ensemble) else None
     if not isinstance(estimator, Ensemble) or (model is not None and not model.is_additive):
         raise TypeError(
-            "step_functions needs a sum of stumps, which is a cyboost AdaBoostClassifier or "
-            f"forest, but got {type(estimator).__name__}. For other models, use "
+            "step_functions needs a sum of stumps, which is cyboost's gradient boosting, "
+            f"AdaBoostClassifier or forest, but got {type(estimator).__name__}. For others, use "
             "sklearn.inspection.PartialDependenceDisplay."
         )
     if model is None or np.diff(model.trees.offsets).max() > 3 or model.trees.n_outputs > 1:
@@ -374,6 +375,11 @@ def _sum_of_stumps(estimator: Any) -> TreeModel:
 def _summands(model: TreeModel) -> Floats:
     """What each node adds to the output. Of two classes, only the second is drawn."""
     values = model.leaf_values[:].copy()
+    if isinstance(model.link, ScoreLink):  # its constant is dealt out evenly among the rounds
+        n_trees, n_columns = len(model.trees), model.n_interleaved
+        columns = np.repeat(np.arange(n_trees) % n_columns, np.diff(model.trees.offsets))
+        values += model.link.initial[columns, None] / (n_trees // n_columns)
+        return np.where(columns[:, None] == np.arange(n_columns), values, 0)
     # The link's constant is dealt out among the trees, by the size of their values.
     sizes = values.sum(axis=1, keepdims=True)
     constant = model.link.output(np.zeros((1, values.shape[1])))

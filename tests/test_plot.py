@@ -209,7 +209,7 @@ def test_bad_arguments_are_named_and_leave_no_figure():
     deep = RandomForestRegressor(2).fit(X, y)
     flat = RandomForestRegressor(2).fit(X, 0 * y)
     for error, message, call in [
-        (TypeError, "AdaBoost or forest", lambda: plot.error_curve(DecisionTreeRegressor(), X, y)),
+        (TypeError, "booster or forest", lambda: plot.error_curve(DecisionTreeRegressor(), X, y)),
         (NotFittedError, "not fitted", lambda: plot.error_curve(RandomForestRegressor(), X, y)),
         (ValueError, "inconsistent numbers", lambda: plot.error_curve(stumps, X, y[1:])),
         (ValueError, "none of the model's", lambda: plot.error_curve(stumps, X, y.astype(str))),

@@ -148,7 +148,7 @@ max_features_ : int
             data, validation = subset(data, kept), subset(data, held)
             if self.scoring != "loss":
                 X_val, y_val = take_rows_as_given(X, held), np.ravel(y)[held]
-        template = self._tree_template(data)
+        template = self._tree_template(data.schema.n_features)
         rules = resolve_rules(template, data)
         init, initial = (
             (self._init, self._initial_scores) if resumes else fit_initial(self.init, loss, data)
@@ -156,22 +156,19 @@ max_features_ : int
         origin = Origin(data, loss, template, init, loss.link(initial))
         rate, subsample = float(self.learning_rate), float(self.subsample)
         settings = Settings(loss, rules, self.n_estimators, rate, subsample)
-        starts = origin.start(data), validation and origin.start(validation)
+        held_out = None if validation is None else origin.start(validation)
         with self._workers_and_progress(self.n_estimators) as (workers, advance):
-            boosting = GradientBoosting(settings, *starts, earlier, workers)
-            boosting.run(
-                generator_of(self.random_state),
-                advance,
-                validation and self._early_stopping(boosting, origin, validation, X_val, y_val),
-                monitor and partial(self._consult, monitor, boosting, origin),
-            )
+            boosting = GradientBoosting(settings, origin.start(data), held_out, earlier, workers)
+            stopping = self._early_stopping(boosting, origin, validation, X_val, y_val)
+            consult = None if monitor is None else partial(self._consult, monitor, boosting, origin)
+            boosting.run(generator_of(self.random_state), advance, stopping, consult)
         self._warn_if_diverged(boosting)
         return self._adopt(**self._state_after(boosting, origin))
 
-    def _tree_template(self, data: TrainingSet) -> DecisionTreeRegressor:
+    def _tree_template(self, n_features: int) -> DecisionTreeRegressor:
         template = DecisionTreeRegressor(**{name: copy(getattr(self, name)) for name in GROWTH})
         if self.max_features == "auto":  # which to a regression tree would mean all
-            template.max_features = count_features(self, data.schema.n_features)
+            template.max_features = count_features(self, n_features)
         return template
 
     def _earlier_rounds(self, data: TrainingSet) -> Earlier:
@@ -197,11 +194,13 @@ max_features_ : int
         self,
         boosting: GradientBoosting,
         origin: Origin,
-        validation: TrainingSet,
+        validation: TrainingSet | None,
         X_val: Any,
         y_val: Any,
-    ) -> EarlyStopping:
+    ) -> EarlyStopping | None:
         """X_val and y_val are the held-out rows as the user gave them, for a scorer."""
+        if validation is None:
+            return None
         patience = self.n_iter_no_change if is_integer(self.n_iter_no_change) else None
         rule = WindowStopping if patience else EarlyStopping
         if self.scoring != "loss":
@@ -226,7 +225,7 @@ max_features_ : int
 
         rows, in_bag = boosting.rows, boosting.rows.in_bag
         arrays = {
-            "y": rows.y,
+            "y": origin.data.target.values[:, 0],
             "sample_weight": 1.0 if origin.data.weights is None else origin.data.weights,
             "sample_mask": True if in_bag is None else in_bag.view(bool),
         }

@@ -55,12 +55,12 @@ def shap_values(model: Any, X: Any, *, n_jobs: int | None = None) -> ShapValues:
 
     These are the Shapley values of path-dependent TreeSHAP: a feature that is left out follows
     both sides of its splits, in proportion to the training weight. The output is `predict` for a
-    regressor, `predict_proba` for a classifier, and `decision_function` for `AdaBoostClassifier`.
+    regressor, `predict_proba` for a classifier, and `decision_function` for a boosted one.
     A classifier of several outputs has their classes side by side.
 
     Parameters
     ----------
-    model : tree, forest, DecisionStump or AdaBoostClassifier
+    model : tree, forest, DecisionStump, gradient boosting or AdaBoostClassifier
         A fitted cyboost estimator.
     X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
         The rows to explain, in any form that `predict` takes.
@@ -102,11 +102,17 @@ def _explicable_model(estimator: Any) -> TreeModel:
     kind = type(estimator)
     if not isinstance(estimator, Estimator):
         raise TypeError(
-            "shap_values needs a cyboost tree, forest or AdaBoostClassifier, but got "
+            "shap_values needs a cyboost tree, forest or booster, but got "
             f"{kind.__module__}.{kind.__name__}. Convert a scikit-learn model with "
             "cyboost.from_sklearn; of a pipeline, pass the last step and the transformed X."
         )
     model = model_of(estimator)
+    if model is None and hasattr(estimator, "init_"):
+        raise ValueError(
+            f"shap_values needs a sum of trees, but the init of this {kind.__name__} is a "
+            f"{type(estimator.init_).__name__}. Fit with init=None, or use "
+            "shap.PermutationExplainer."
+        )
     if model is None and is_classifier(estimator):
         raise ValueError(
             "shap_values needs base estimators that are cyboost's own trees, but this "
@@ -125,7 +131,10 @@ def _explicable_model(estimator: Any) -> TreeModel:
 
 def _explain(model: TreeModel, X: Matrix, n_threads: int) -> tuple[Floats, Floats]:
     """The contributions, and one row of base values."""
-    values, base = shapley_values(model.trees, model.leaf_values, X, n_threads)
+    parts = [shapley_values(each.trees, each.leaf_values, X, n_threads) for each in model.by_column]
+    values, base = parts[0]
+    if len(parts) > 1:
+        values, base = (np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True))
     values, base = model.link.change_in_output(values), model.link.output(base[None])
     counts = [len(labels) for labels in model.classes or []]
     if len(counts) > 1:  # outputs with fewer classes are padded

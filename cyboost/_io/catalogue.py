@@ -57,7 +57,14 @@ def name_of(model: Any, action: str) -> str:
 def engine_model(estimator: Any, action: str) -> TreeModel:
     """The model of a fitted estimator of ours, which must consist of the engine's own trees."""
     name = name_of(estimator, action)
-    if (model := model_of(estimator)) is None:
+    model = model_of(estimator)
+    if model is None and hasattr(estimator, "init_"):
+        raise ValueError(
+            f"Cannot {action} this {name}: its init is an external estimator "
+            f"({type(estimator.init_).__name__}), which cyboost knows only as a Python object. "
+            "Use pickle or joblib, or fit with init=None."
+        )
+    if model is None:
         raise ValueError(
             f"Cannot {action} this {name}: it boosts external estimators "
             f"({type(estimator.estimators_[0]).__name__}), which cyboost did not grow and knows "

@@ -10,7 +10,7 @@ from cyboost._data.columns import Kind
 from cyboost._data.limits import MAX_CLASSES, MAX_FEATURES, MAX_LEVELS, MAX_ROWS
 from cyboost._data.schema import Schema
 from cyboost._estimators.stump import DecisionStump
-from cyboost._estimators.tree import BaseTree
+from cyboost._estimators.tree import BaseTree, DecisionTreeRegressor
 from cyboost._format.expect import (
     expect,
     expect_array,
@@ -37,7 +37,9 @@ def check_fitted(model: Any) -> None:
     _check_outputs(model, expect_integer(n_outputs, "n_outputs", 1, MAX_FEATURES))
     # What else an estimator keeps is there to go on training, and differs with how it trains.
     if "_external" in model._private_state:
-        _check_boosting(model)
+        _check_adaboost(model)
+    elif "_rates" in model._private_state:
+        _check_gradient_boosting(model)
     elif "_bootstrap" in model._private_state:
         _check_forest(model)
     else:
@@ -81,10 +83,11 @@ def _check_outputs(model: Any, n_outputs: int) -> None:
         stated = [expect_integer(count, "n_classes", 1, MAX_CLASSES) for count in stated]
         expect(len(counts) == n_outputs and counts == stated, "classes and n_classes disagree")
     shape = model._trees.n_outputs, model._trees.n_classes
-    expect(shape == (n_outputs, max(counts)), "the trees' values are for other outputs or classes")
+    width = 1 if "_rates" in model._private_state else max(counts)  # a score, not probabilities
+    expect(shape == (n_outputs, width), "the trees' values are for other outputs or classes")
 
 
-def _check_boosting(model: Any) -> None:
+def _check_adaboost(model: Any) -> None:
     n_estimators = len(model._trees)
     expect(model._external is None, "it lists external base estimators")
     expect_integer(model.n_estimators_, "n_members", n_estimators, n_estimators)
@@ -102,6 +105,27 @@ def _check_boosting(model: Any) -> None:
         expect(isinstance(model._real, bool), "real_votes is not a boolean")
         expect(weights.any(), "no base estimator has any weight")
         expect_float(model._vote_scale, "sharpness", 0, math.inf)
+
+
+def _check_gradient_boosting(model: Any) -> None:
+    expect(model._parameters["loss"].accepts(model._loss_name), "loss is unknown")
+    expect_float(model._alpha, "alpha", 0, 1)
+    if is_classifier(model):
+        limit = 2 if model._loss_name == "exponential" else MAX_CLASSES
+        expect_integer(model.n_classes_, "n_classes", 2, limit)
+    expect(isinstance(model._init, str | None) and model._init in (None, "zero"), "init is wrong")
+    n_columns = model.n_trees_per_iteration_
+    n_rounds = expect_integer(model.n_estimators_, "n_members", 1, len(model._trees))
+    expect(n_rounds * n_columns == len(model._trees), "some rounds lack a tree")
+    initial = expect_array(model._initial_scores, "initial_scores", np.float64, n_columns)
+    expect_within(initial, "initial_scores", -_LARGEST, _LARGEST)
+    rates = expect_array(model._rates, "learning_rates", np.float64, n_rounds)
+    expect_within(rates, "learning_rates", 0, _LARGEST)
+    draws = expect_array(model._n_uniforms, "subsample_draws", np.int64, n_rounds)
+    expect_within(draws, "subsample_draws", 0, MAX_ROWS)
+    for name in ("train_score_", *(("oob_scores_", "oob_improvement_") if draws.any() else ())):
+        expect_array(getattr(model, name), STORED_NAMES[name], np.float64, n_rounds)
+    expect(type(model.estimator_) is DecisionTreeRegressor, "member_template is wrong")
 
 
 def _check_forest(model: Any) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 import sklearn.tree
 from sklearn.base import clone, is_classifier
 from sklearn.tree._tree import NODE_DTYPE, Tree
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from cyboost._data.names import describe_column
@@ -20,16 +21,20 @@ from cyboost._estimators.base import model_of
 from cyboost._estimators.base_adaboost import BaseAdaBoost
 from cyboost._estimators.base_estimators import choose_template, is_plain_tree
 from cyboost._estimators.base_forest import BaseForest
+from cyboost._estimators.base_gradient_boosting import BaseGradientBoosting
 from cyboost._estimators.ensemble import Ensemble
+from cyboost._estimators.initial_scores import initial_scores
 from cyboost._estimators.stump import DecisionStump
 from cyboost._io.catalogue import ESTIMATORS, SKLEARN_TREES, name_of
 from cyboost._model.sklearn_trees import trees_from_sklearn
 from cyboost._model.trees import NO_CHILD
 from cyboost._model.votes import Voting
 from cyboost._training.adaboost.learners import seed_parameters
+from cyboost._training.gradient.losses import Loss
 
 _OUT_OF_BAG = ("oob_score_", "oob_prediction_", "oob_decision_function_")
 _ROUNDS = ("estimator_weights_", "estimator_errors_")
+_LOSSES = ("train_score_", "oob_scores_", "oob_improvement_")
 _OUTPUTS = ("classes_", "n_classes_", "n_outputs_")
 # The fields of scikit-learn's node, with the array of `tree_` that holds each.
 _NODE_FIELDS = {
@@ -52,7 +57,7 @@ def from_sklearn(model: Any) -> Any:
 
     Parameters
     ----------
-    model : fitted tree, random forest, extra trees or AdaBoost of scikit-learn
+    model : fitted tree, random forest, extra trees or booster of scikit-learn
         It is copied, and left as it is.
 
     Returns
@@ -78,7 +83,7 @@ def from_sklearn(model: Any) -> Any:
     if _sklearn_class(kind.__name__) is not kind:
         raise TypeError(
             "from_sklearn takes scikit-learn's decision trees, random forests, extra trees and "
-            f"AdaBoost, but not their subclasses or a {kind.__module__}.{kind.__name__}. Of a "
+            f"boosters, but not their subclasses or a {kind.__module__}.{kind.__name__}. Of a "
             "Pipeline or a search, convert the step or the best_estimator_."
         )
     check_is_fitted(model)
@@ -89,6 +94,8 @@ def from_sklearn(model: Any) -> Any:
         if is_classifier(twin):
             twin.set_params(probability="sklearn")
         return twin._adopt(_schema=schema, **_read_boosting(model, twin))
+    if isinstance(twin, BaseGradientBoosting):
+        return twin._adopt(_schema=schema, **_read_gradient_boosting(model, twin))
     classes = _classes_of(model)
     if not isinstance(twin, BaseForest):
         return twin._adopt(**twin._state_of(trees_from_sklearn([model.tree_]), schema, classes))
@@ -129,6 +136,30 @@ def _read_boosting(model: Any, twin: BaseAdaBoost) -> dict[str, Any]:
         voting = Voting(model.n_classes_, real=False)
         state |= {"_real": False, "_vote_scale": float(voting.sklearn_scale(weights.sum()))}
     return state
+
+
+def _read_gradient_boosting(model: Any, twin: BaseGradientBoosting) -> dict[str, Any]:
+    n_rounds, n_features = len(model.estimators_), model.n_features_in_
+    trees = trees_from_sklearn([each.tree_ for each in model.estimators_.flat])
+    loss = Loss(model.loss, getattr(model, "n_classes_", 0), float(getattr(model, "alpha", 0.5)))
+    init, initial = copy.deepcopy(model.init_), np.zeros(loss.n_columns)
+    if model.init is None:  # it predicts a constant
+        init, (initial,) = None, initial_scores(init, loss.link(), np.zeros((1, n_features)))
+    n_rows = round(model.estimators_[0, 0].tree_.n_node_samples[0] / model.subsample)  # or nearly
+    return {
+        "_trees": trees,
+        "_loss_name": loss.name,
+        "_alpha": loss.alpha,
+        "_init": init,
+        "_initial_scores": initial,
+        "_rates": np.full(n_rounds, float(model.learning_rate)),
+        "_n_uniforms": np.full(n_rounds, n_rows * hasattr(model, "oob_scores_"), np.int64),
+        "estimator_": twin._tree_template(n_features),
+        "n_estimators_": n_rounds,
+        "stop_reason_": "n_estimators" if n_rounds == model.n_estimators else "early_stopping",
+        **{name: losses[:n_rounds] for name, losses in _copies(model, _LOSSES).items()},
+        **_copies(model, ("max_features_", "oob_score_", *_OUTPUTS)),
+    }
 
 
 def _seeds_of(base_estimator: Any) -> list[int]:
@@ -178,6 +209,8 @@ def to_sklearn(model: Any) -> Any:
     check_is_fitted(model)
     _refuse_inexpressible(model)
     twin = _unfitted_twin(model)
+    if isinstance(model, BaseGradientBoosting):
+        return _give_rounds(twin, model)
     if not isinstance(model, Ensemble):
         _give_tree(twin, model)
     elif model_of(model) is None:
@@ -195,17 +228,35 @@ def to_sklearn(model: Any) -> Any:
     return twin
 
 
+def _give_rounds(twin: Any, model: Any) -> Any:
+    """scikit-learn multiplies all trees by one learning rate, so those of another are rescaled."""
+    rate = float(model._rates[-1] or model._rates.max())
+    twin.set_params(loss=model._loss_name, learning_rate=rate)
+    if twin.n_iter_no_change == "auto":
+        twin.n_iter_no_change = None
+    twin.estimators_ = np.empty(model.estimators_.shape, object)
+    for (at, column), tree in np.ndenumerate(model.estimators_):
+        twin.estimators_[at, column] = own = _give_tree(_unfitted_twin(tree), tree)
+        if model._rates[at] != rate:
+            own.tree_.value[:] *= model._rates[at] / rate
+    sizes = "n_estimators_", "n_trees_per_iteration_", "max_features_", "n_features_in_"
+    others = "init_", "oob_score_", "feature_names_in_"
+    vars(twin).update(_copies(model, sizes + others + _LOSSES + _OUTPUTS))
+    twin._loss, twin._rng = twin._get_loss(None), check_random_state(twin.random_state)
+    return twin
+
+
 def _refuse_inexpressible(estimator: Any) -> None:
     if getattr(estimator, "_real", False):
         raise ValueError(
             "scikit-learn no longer has algorithm='SAMME.R', so it cannot express this model. "
             "Fit with algorithm='SAMME', or use to_onnx."
         )
-    model, schema = model_of(estimator), estimator._fitted_schema()
+    trees, schema = estimator._trees, estimator._fitted_schema()
     special = schema.wide.copy()
     special[list(schema.columns)] = True
-    if model is not None and special.any():
-        special &= np.isin(np.arange(schema.n_features), model.trees.nodes["feature"])
+    if trees is not None and special.any():
+        special &= np.isin(np.arange(schema.n_features), trees.nodes["feature"])
     if not special.any():
         return
     feature = int(special.argmax())
@@ -284,6 +335,8 @@ def _sklearn_class(name: str) -> Any:
 def _with_parameters_of(model: Any, kind: Any) -> Any:
     """A new `kind`, with copies of those of the model's parameters that it has too."""
     known = kind().get_params(deep=False).keys() - _UNSHARED
+    if hasattr(model, "subsample"):  # gradient boosting's has no effect, and warns if it is set
+        known -= {"criterion"}
     parameters = model.get_params(deep=False)
     return kind(**clone({name: parameters[name] for name in known & parameters.keys()}, safe=False))
 

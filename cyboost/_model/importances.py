@@ -40,7 +40,7 @@ def feature_importances(
 
 
 def pooled_importances(trees: Trees, n_features: int) -> Floats:
-    """The trees' decreases, normalised only once they are summed, so small corrections count less."""
+    """The trees' decreases, normalised after they are summed, so small corrections count less."""
     decreases = np.zeros(n_features)
     for nodes in each_tree(trees):
         impurity_importance.add_decreases(nodes, decreases)

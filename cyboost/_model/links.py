@@ -84,11 +84,9 @@ class ScoreLink:
         """The inverse of `proba`, with finite scores for probabilities of 0 and 1."""
         proba = np.clip(proba, EPSILON, 1 - EPSILON, dtype=np.float64)
         if self.n_classes == 2:
-            scores: Floats = logit(proba[:, 1:]) / self.scale
-            return scores
+            return np.asarray(logit(proba[:, 1:]) / self.scale)
         geometric_means = np.exp(np.log(proba).mean(axis=1, keepdims=True))
-        scores = np.log(proba / geometric_means)
-        return scores
+        return np.asarray(np.log(proba / geometric_means))
 
 
 Link: TypeAlias = MeanLink | VoteLink | ScoreLink

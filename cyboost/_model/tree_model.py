@@ -41,7 +41,7 @@ class TreeModel:
     leaf_values: NodeValues  # (nodes, width)
     link: Link
     median_weights: Floats | None = None
-    # With more than one, the width is 1 and tree t adds only to column t % n_interleaved of the sums.
+    # If this is more than 1, the width is 1, and tree t adds only to column t % n_interleaved.
     n_interleaved: int = 1
 
     @classmethod

@@ -150,6 +150,8 @@ def test_every_estimator_fits_one_library_and_predicts_from_the_others(name):
         model.set_params(random_state=0)
     if name == "ExtraTreeClassifier":  # the missing values may leave a few random splits one-sided
         model.set_params(max_features=None)
+    if name == "GradientBoostingRegressor":  # small steps only come close
+        model.set_params(learning_rate=1.0)
     model.fit(TABLES["pandas"], y)
     for X in TABLES.values():
         assert_array_equal(model.predict(X), y)

@@ -33,6 +33,8 @@ def hard_case(model, case):
     elif case == "flawless":
         y = 1 + (X[:, 0] > 0)
     elif case == "one value":
+        if isinstance(model, cb.GradientBoostingClassifier):
+            pytest.skip("it refuses one class")
         y = np.ones(len(y), int)
     elif not is_classifier(model):
         y = {"tiny y": y * 1e-300, "huge y": y * 1e306, "offset y": y + 1e12}.get(case, y)

@@ -19,6 +19,7 @@ from sklearn.base import is_classifier
 from sklearn.metrics import r2_score
 
 FULL_REGRESSION_TREES = {name: model for name, model in FULL_TREES.items() if name in REGRESSORS}
+TAKE_ONE_CLASS = {name: model for name, model in CLASSIFIERS.items() if "gradient" not in name}
 
 
 def assert_sound_importances(model):
@@ -116,7 +117,7 @@ def test_pure_children_are_leaves_under_float_weights(model):
 
 
 @each_layout
-@each(CLASSIFIERS)
+@each(TAKE_ONE_CLASS)
 def test_one_class_is_always_predicted(model, layout):
     X, _ = toy(model)
     found = fitted(model, layout(X), ["only"] * len(X))
@@ -125,7 +126,7 @@ def test_one_class_is_always_predicted(model, layout):
 
 
 @each_layout
-@each(ESTIMATORS)
+@each(TAKE_ONE_CLASS | REGRESSORS)
 def test_one_row(model, layout):
     assert_array_equal(fitted(model, layout([[1.0, 0.0]]), [3]).predict([[5.0, np.nan]]), [3])
 

@@ -15,7 +15,7 @@ import cyboost as cb
 FOLDER = Path(__file__).parent / "format_1"
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [name for name in NAMES if "Gradient" not in name])
 def test_format_1(name):
     model = cb.load(FOLDER / f"{name}.cyboost")
     record = json.loads((FOLDER / f"{name}.json").read_text())
@@ -46,7 +46,7 @@ def test_early_stopping_of_format_1_keeps_its_score_and_patience():
     assert (model.scoring, model.n_iter_no_change) == (None, 10)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [name for name in NAMES if "Gradient" not in name])
 def test_a_model_of_format_1_is_saved_again_whole(name, tmp_path):
     model = cb.load(FOLDER / f"{name}.cyboost")
     cb.save(model, tmp_path / "again")

@@ -14,6 +14,7 @@ import pandas as pd
 import pytest
 import safetensors.numpy
 import sklearn.ensemble
+from every_estimator import members
 from model_zoo import CASES, NAMES, answers, assert_identical, fitted, make, make_rows, target_for
 from numpy.testing import assert_array_equal
 from sklearn.datasets import make_friedman1
@@ -55,7 +56,7 @@ def test_every_bit_comes_back(case, reload):
 def test_unfitted_estimators_and_members(name, reload):
     assert set(make(name)._private_state) <= STORED_NAMES.keys()
     model = fitted(f"{name}-frame")[0]
-    for each in (make(name), *getattr(model, "estimators_", [])[-1:]):
+    for each in (make(name), members(model)[-1]):
         assert_identical(reload(each), each)
         assert_identical(repickle(each), each)
 

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import sklearn.ensemble
 import sklearn.tree
+from every_estimator import members
 from model_zoo import (
     CASES,
     NAMES,
@@ -44,7 +45,7 @@ def assert_same_outputs(ours, theirs, X):
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("name", [name for name in NAMES if name != "DecisionStump"])
 def test_from_sklearn_and_back(name, n_classes, tmp_path):
-    kind = "plain" if "Ada" in name else "nan"
+    kind = "plain" if "Boost" in name else "nan"
     (X, signal), rows, theirs = make_rows(kind), make_rows(kind, 1)[0], theirs_named(name)
     X, rows = (pd.DataFrame(each, columns=list("abcd")) for each in (X, rows))
     ours = cb.from_sklearn(theirs.fit(X, target_for(theirs, signal, n_classes)))
@@ -56,11 +57,10 @@ def test_from_sklearn_and_back(name, n_classes, tmp_path):
     back = cb.to_sklearn(ours)
     assert (type(back), back.get_params()) == (type(theirs), theirs.get_params())
     assert_same_outputs(back, theirs, rows)
-    for pair in zip(
-        *(getattr(each, "estimators_", [each]) for each in (back, theirs)), strict=True
-    ):
+    for pair in zip(members(back), members(theirs), strict=True):
         assert_same_tree(*pair)
-        assert pair[0].get_params() == pair[1].get_params()
+        if "Gradient" not in name:  # whose trees all draw from the ensemble's generator
+            assert pair[0].get_params() == pair[1].get_params()
 
 
 @pytest.mark.parametrize(
@@ -116,7 +116,7 @@ def test_sets_of_categories_are_refused_by_name(name):
 def test_what_from_sklearn_refuses():
     with pytest.raises(NotFittedError):
         cb.from_sklearn(sklearn.ensemble.RandomForestRegressor())
-    for model in (sklearn.ensemble.GradientBoostingRegressor(), cb.DecisionTreeRegressor(), None):
+    for model in (sklearn.ensemble.BaggingRegressor(), cb.DecisionTreeRegressor(), None):
         with pytest.raises(TypeError, match=type(model).__name__):
             cb.from_sklearn(model)
 
@@ -129,7 +129,7 @@ def test_to_sklearn_predicts_the_same(case):
     theirs = cb.to_sklearn(model)
     assert b"cyboost" not in pickle.dumps(theirs)
     X = X.copy()
-    for row, member in zip(X, getattr(model, "estimators_", [model]), strict=False):
+    for row, member in zip(X, members(model), strict=False):
         if np.isfinite(member.tree_.threshold[0]):
             row[member.tree_.feature[0]] = member.tree_.threshold[0]
     if not get_tags(theirs).input_tags.allow_nan:

@@ -9,6 +9,7 @@ import cyboost as cb
 
 _SEEDED = {"random_state": 0}
 _FEW = {"n_estimators": 6, **_SEEDED}
+_WHOLE_STEPS = {"learning_rate": 1.0, **_FEW}
 
 CLASSIFIERS = {
     "stump": cb.DecisionStump(),
@@ -26,6 +27,7 @@ CLASSIFIERS = {
     "boost-real-trees": cb.AdaBoostClassifier(
         cb.DecisionTreeClassifier(max_depth=2, criterion="entropy"), algorithm="SAMME.R", **_FEW
     ),
+    "gradient-log-loss": cb.GradientBoostingClassifier(**_FEW),
 }
 REGRESSORS = {
     "tree-squared": cb.DecisionTreeRegressor(**_SEEDED),
@@ -39,6 +41,11 @@ REGRESSORS = {
     "extra-trees-squared": cb.ExtraTreesRegressor(**_FEW),
     "boost-r2": cb.AdaBoostRegressor(**_FEW),
     "boost-r2-square": cb.AdaBoostRegressor(loss="square", **_FEW),
+    "gradient-squared": cb.GradientBoostingRegressor(**_WHOLE_STEPS),
+    "gradient-huber": cb.GradientBoostingRegressor(loss="huber", **_WHOLE_STEPS),
+    "gradient-absolute": cb.GradientBoostingRegressor(
+        loss="absolute_error", subsample=0.8, **_WHOLE_STEPS
+    ),
 }
 ESTIMATORS = CLASSIFIERS | REGRESSORS
 # These see every row, and split until each leaf is pure.
@@ -73,5 +80,11 @@ def answers(model, X):
     return model.predict_proba(X) if is_classifier(model) else model.predict(X)
 
 
+def members(model):
+    """Its trees in one list, where gradient boosting has a row of them for each round."""
+    found = getattr(model, "estimators_", [model])
+    return list(found.flat if isinstance(found, np.ndarray) else found)
+
+
 def trees_of(model):
-    return [member.tree_ for member in getattr(model, "estimators_", [model])]
+    return [member.tree_ for member in members(model)]

@@ -8,6 +8,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import sklearn.tree
+from every_estimator import members
 from numpy.testing import assert_array_equal
 from sklearn.base import BaseEstimator, is_classifier
 
@@ -67,7 +68,7 @@ CASES = {
     **{
         f"{name}-outputs": (name, "nan", {})
         for name in NAMES
-        if "Ada" not in name and "Stump" not in name
+        if "Boost" not in name and "Stump" not in name
     },
     "quantiles": ("RandomForestRegressor", "frame", {"quantiles": True, "oob_score": True}),
     "forest-weighted": ("RandomForestClassifier", "nan", {"oob_score": True, "max_samples": 0.5}),
@@ -94,6 +95,13 @@ CASES = {
         "AdaBoostClassifier",
         "plain",
         {"estimator": sklearn.tree.DecisionTreeClassifier(max_depth=3)},
+    ),
+    "gradient-binary": ("GradientBoostingClassifier", "nan", {"max_depth": 1, "init": "zero"}),
+    "exponential-binary": ("GradientBoostingClassifier", "plain", {"loss": "exponential"}),
+    "huber-weighted": (
+        "GradientBoostingRegressor",
+        "plain",
+        {"loss": "huber", "subsample": 0.7, "n_iter_no_change": 2},
     ),
     "stopped": (
         "AdaBoostRegressor",
@@ -127,7 +135,7 @@ def answers(model, X):
     if getattr(model, "_calibration", None) is not None:
         found["interval"] = model.predict_interval(X, 0.5)
     if hasattr(model, "estimators_"):
-        found["member"] = model.estimators_[-1].predict(X)
+        found["member"] = members(model)[-1].predict(X)
     return found
 
 
@@ -167,7 +175,7 @@ def digest(model):
         "n_node_samples weighted_n_node_samples"
     )
     found = hashlib.sha256()
-    for member in getattr(model, "estimators_", [model]):
+    for member in members(model):
         for name in names.split():
             found.update(getattr(member.tree_, name).astype("<f8").tobytes())
     return found.hexdigest()

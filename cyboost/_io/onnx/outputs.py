@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from cyboost._data.targets import Classes
 from cyboost._io.onnx.graph import Graph, Matrix
 from cyboost._io.onnx.leaves import Leaves, median_of_leaves, round_sum_of_leaves, sum_leaves
-from cyboost._model.tree_model import Link, MeanLink, TreeModel
+from cyboost._model.links import Link, MeanLink
+from cyboost._model.tree_model import TreeModel
 from cyboost._types import Floats
 
 

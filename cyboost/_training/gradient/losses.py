@@ -74,11 +74,12 @@ class RowScores:
         subsampled: bool = False,
     ) -> None:
         """`initial` is (rows, columns), or one such row for all."""
-        self.y = rows.target.values[:, 0].astype(np.float64)
-        self.weights = None if rows.weights is None else scale_to_unit(rows.weights)
-        if loss.n_classes and (is_new := self.y < 0).any():  # held-out labels that y lacks
-            self.weights = ~is_new * (1.0 if self.weights is None else self.weights)
-            self.y[is_new] = 0
+        y, weights = rows.target.values[:, 0], rows.weights
+        if loss.n_classes and y.min() < 0:  # held-out labels that training lacks
+            weights = np.where(y < 0, 0, 1.0 if weights is None else weights)
+        # The y of a row without weight can then neither overflow nor change any rounding.
+        self.y = (y if weights is None else np.where(weights > 0, y, 0)).astype(np.float64)
+        self.weights = None if weights is None else scale_to_unit(weights)
         self.scores = np.empty((loss.n_columns, len(self.y)))
         self.scores[:] = initial.T
         self.residuals = np.empty_like(self.scores)

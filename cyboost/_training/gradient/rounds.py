@@ -129,8 +129,9 @@ class GradientBoosting(Boosting):
         if (in_bag := self.rows.in_bag) is None:
             return None
         subsample.choose_rows(generator.uniforms(len(in_bag)), in_bag, self._bag)
-        if self._has_all_rows or self._weights[self._bag[:-1]].any():  # type: ignore[index]
-            return self._bag[:-1]
+        bag = self._bag[:-1]
+        if self._weights is None or self._has_all_rows or self._weights[bag].any():
+            return bag
         in_bag[:] = 1  # a tree needs some weight
         return np.arange(len(in_bag), dtype=np.int32)
 
@@ -172,9 +173,7 @@ class GradientBoosting(Boosting):
 
     def _refuse_overflow(self) -> None:
         """The loss of a huge y may be infinite, but no score or residual."""
-        counts = slice(None) if self._weights is None else self._weights > 0
-        arrays = self.rows.scores, self.rows.residuals
-        if not all(np.isfinite(array[:, counts]).all() for array in arrays):
+        if not (np.isfinite(self.rows.scores).all() and np.isfinite(self.rows.residuals).all()):
             raise ValueError(
                 f"The scores of gradient boosting overflowed after {self.n_rounds} round(s). Lower "
                 f"learning_rate={self._settings.rate}, or rescale y."
