@@ -90,6 +90,11 @@ class TreeModel:
         return models
 
     @property
+    def n_classes(self) -> int:
+        """The most of any output, or 1 in a regression."""
+        return 1 if self.classes is None else max(map(len, self.classes))
+
+    @property
     def is_additive(self) -> bool:
         """Whether the output is a sum over the trees."""
         return self.median_weights is None

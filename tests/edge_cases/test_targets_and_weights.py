@@ -113,7 +113,10 @@ def test_pure_children_are_leaves_under_float_weights(model):
     X = np.repeat([[0.0], [1.0]], 700, axis=0) + rng.random((1400, 1)) * 1e-6
     y = np.repeat([1, 2] if is_classifier(model) else [0.1, 1234.567], 700)
     found = fitted(model, X, y, rng.random(1400))
-    assert {tree.node_count for tree in trees_of(found)} == {3}
+    trees = trees_of(found)
+    if "GradientBoostingRegressor" in repr(model):  # its first step leaves nothing to fit
+        trees = trees[:1]
+    assert {tree.node_count for tree in trees} == {3}
 
 
 @each_layout

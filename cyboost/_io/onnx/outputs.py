@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from cyboost._data.targets import Classes
 from cyboost._io.onnx.graph import Graph, Matrix
 from cyboost._io.onnx.leaves import Leaves, median_of_leaves, round_sum_of_leaves, sum_leaves
-from cyboost._model.links import Link, MeanLink
+from cyboost._model.links import Link, MeanLink, ScoreLink
 from cyboost._model.tree_model import TreeModel
 from cyboost._types import Floats
 
@@ -30,18 +30,23 @@ def add_outputs(
     With `raw_scores`, a decision function takes the place of the probabilities, if there is one.
     """
     trees, link = model.trees, model.link
-    n_outputs, n_classes = trees.n_outputs, trees.n_classes
+    n_outputs, n_classes = trees.n_outputs, model.n_classes
     outputs = () if n_outputs == 1 else (n_outputs,)
-    leaves = Leaves.of(trees, model.leaf_values)
     if model.median_weights is not None:
+        leaves = Leaves.of(trees, model.leaf_values)
         scores = result = median_of_leaves(graph, X, trees, leaves, model.median_weights)
     elif isinstance(link, MeanLink):
+        leaves = Leaves.of(trees, model.leaf_values)
         scores = result = _mean(graph, X, model, leaves, link.divisor, to_float32)
     else:
-        sums = sum_leaves(graph, X, trees, leaves)
-        # With two classes the one sum is the second's lead.
-        scores = graph.add("Mul", sums, [0.0, 1.0]) if n_classes == 2 else sums
-        if raw_scores:
+        sums = scores = _sum_by_column(graph, X, model)
+        if isinstance(link, ScoreLink):  # onnxruntime drops an Add of what is 0 in float32
+            scores = graph.add("Sum", sums, link.initial)
+        if n_classes == 2:  # the one score is the second's lead
+            scores = graph.add("Mul", scores, [0.0, 1.0])
+        if model.classes is None:
+            result = scores
+        elif raw_scores:
             result = _decision(graph, sums, link, n_classes)
         else:
             result = graph.add("Softmax", graph.add("Mul", scores, link.scale), axis=1)
@@ -51,7 +56,9 @@ def add_outputs(
         }
 
     shape = (*outputs, n_classes)
-    winners = graph.add("ArgMax", graph.add("Reshape", scores, [-1, *shape]), axis=-1, keepdims=0)
+    scores = graph.add("Reshape", scores, [-1, *shape])
+    second_wins_ties = int(isinstance(link, ScoreLink) and n_classes == 2)
+    winners = graph.add("ArgMax", scores, axis=-1, keepdims=0, select_last_index=second_wins_ties)
     if outputs:
         starts = np.cumsum([0, *map(len, model.classes[:-1])], dtype=np.int64)
         winners = graph.add("Add", winners, starts)
@@ -74,6 +81,14 @@ def _mean(
     else:
         sums = sum_leaves(graph, X, trees, leaves)
     return graph.add("Div", sums, divisor)
+
+
+def _sum_by_column(graph: Graph, X: Matrix, model: TreeModel) -> str:
+    sums = [
+        sum_leaves(graph, X, each.trees, Leaves.of(each.trees, each.leaf_values))
+        for each in model.by_column
+    ]
+    return sums[0] if len(sums) == 1 else graph.add("Concat", *sums, axis=1)
 
 
 def _decision(graph: Graph, sums: str, link: Link, n_classes: int) -> str:

@@ -82,7 +82,7 @@ def _parse(scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = None
 
 def set_shapes(operator: Any) -> None:
     model, _ = _model_and_options(operator.raw_operator, operator.scope_inst)
-    n_outputs, n_classes = model.trees.n_outputs, model.trees.n_classes
+    n_outputs, n_classes = model.trees.n_outputs, model.n_classes
     first, *others = operator.outputs
     first.type.shape = [None] if model.classes and n_outputs == 1 else [None, n_outputs]
     shapes = {"class_labels": [n_classes]} | {name: [None] for name in _column_names(model)}
