@@ -70,7 +70,7 @@ def _add_ensemble(
     to_leaf = is_leaf[children]
     ids = np.where(to_leaf, np.cumsum(is_leaf)[children] - 1, split_ids[children])
 
-    # Some releases of onnxruntime take a root for a leaf if its two branches have the same number, even if
+    # Some releases of onnxruntime take a root for a leaf if both branches have one number, even if
     # one counts leaves and the other splits. A copy of the leaf has a number above every split's.
     clashes = split_ids[roots][np.equal(*ids[:, split_ids[roots]])]
     sides = to_leaf[1, clashes].astype(np.intp)
@@ -79,7 +79,7 @@ def _add_ensemble(
 
     modes = np.where(n_members[splits] > 0, _BRANCH_MEMBER, _BRANCH_LEQ).astype(np.uint8)
     ends = np.cumsum(n_members[n_members > 0])
-    sets = np.insert(np.asarray(members, X.dtype), ends, np.nan)
+    sets: NDArray[Any] = np.insert(members.astype(X.dtype), ends, np.nan)
     return graph.add_ml(
         "TreeEnsemble",
         ML_OPSET,
