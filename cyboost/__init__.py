@@ -25,6 +25,7 @@ from cyboost._explain.oob import oob_importances
 from cyboost._explain.shap import shap_values
 from cyboost._io.onnx import to_onnx
 from cyboost._io.onnx.hooks import register_with_skl2onnx
+from cyboost._patch import patch_sklearn, unpatch_sklearn
 
 __all__ = [
     "AdaBoostClassifier",
@@ -43,11 +44,13 @@ __all__ = [
     "from_sklearn",
     "load",
     "oob_importances",
+    "patch_sklearn",
     "register_with_skl2onnx",
     "save",
     "shap_values",
     "to_onnx",
     "to_sklearn",
+    "unpatch_sklearn",
 ]
 
 if _typing.TYPE_CHECKING:  # to a type checker, __getattr__ would make any misspelt name valid

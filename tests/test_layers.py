@@ -23,6 +23,8 @@ LAYERS = [
     {"_format"},
     {"_estimators"},
     {"_io", "_explain", "plot", "dask"},
+    {"_patch"},
+    {"__main__"},
 ]
 # What each folder of kernels may cimport, besides itself.
 KERNEL_FOLDERS = {
