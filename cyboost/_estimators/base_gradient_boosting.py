@@ -33,6 +33,8 @@ from cyboost._training.seeds import generator_of
 from cyboost._types import Floats
 
 Monitor = Callable[[int, Any, dict[str, Any]], object]
+# Unfitted trees with the parameters of each fit, by its first round. A warm start may change them.
+Templates = dict[int, DecisionTreeRegressor]
 
 
 class Origin(NamedTuple):
@@ -40,7 +42,7 @@ class Origin(NamedTuple):
 
     data: TrainingSet
     loss: Loss
-    template: DecisionTreeRegressor
+    templates: Templates
     init: Any  # None, 'zero' or a fitted estimator
     link: ScoreLink
 
@@ -81,6 +83,7 @@ max_features_ : int
         "_initial_scores",
         "_rates",
         "_n_uniforms",
+        "_templates",
     )
     _trees: Trees
     _loss_name: str  # and `_alpha`: the parameters as they were in the last fit
@@ -89,6 +92,7 @@ max_features_ : int
     _initial_scores: Floats  # zeros if `_init` is an estimator
     _rates: Floats  # by round, since a warm start may change the learning rate
     _n_uniforms: NDArray[np.int64]  # that each round drew for its subsample
+    _templates: Templates
 
     def _choose_loss(self, data: TrainingSet) -> Loss:
         raise NotImplementedError
@@ -150,10 +154,11 @@ max_features_ : int
                 X_val, y_val = take_rows_as_given(X, held), np.ravel(y)[held]
         template = self._tree_template(data.schema.n_features)
         rules = resolve_rules(template, data)
-        init, initial = (
-            (self._init, self._initial_scores) if resumes else fit_initial(self.init, loss, data)
-        )
-        origin = Origin(data, loss, template, init, loss.link(initial))
+        if resumes:
+            init, initial, templates = self._init, self._initial_scores, self._extend(template)
+        else:
+            (init, initial), templates = fit_initial(self.init, loss, data), {0: template}
+        origin = Origin(data, loss, templates, init, loss.link(initial))
         rate, subsample = float(self.learning_rate), float(self.subsample)
         settings = Settings(loss, rules, self.n_estimators, rate, subsample)
         held_out = None if validation is None else origin.start(validation)
@@ -170,6 +175,12 @@ max_features_ : int
         if self.max_features == "auto":  # which to a regression tree would mean all
             template.max_features = count_features(self, n_features)
         return template
+
+    def _extend(self, template: DecisionTreeRegressor) -> Templates:
+        last = self._templates[max(self._templates)]
+        if all(np.array_equal(getattr(last, name), getattr(template, name)) for name in GROWTH):
+            return self._templates
+        return self._templates | {self.n_estimators_: template}
 
     def _earlier_rounds(self, data: TrainingSet) -> Earlier:
         """What a warm start goes on from."""
@@ -257,7 +268,7 @@ max_features_ : int
             "_initial_scores": origin.link.initial,
             "_rates": np.array(rates),
             "_n_uniforms": np.array(n_uniforms, np.int64),
-            "estimator_": origin.template,
+            "_templates": origin.templates,
             "max_features_": count_features(self, schema.n_features),
             "train_score_": np.array(train_losses),
             **self._outcome_of(boosting),
@@ -339,13 +350,14 @@ max_features_ : int
         return as_dummy(self._fitted_loss, self._link, self.n_features_in_)
 
     def _list_estimators(self) -> Any:
-        template, trees = self.estimator_, self._trees
-        views = np.empty(len(trees), object)
-        for index in range(len(trees)):
-            state = template._state_of(trees.only(index), self._schema, None)
-            views[index] = template._as_view(**state)
+        views = np.empty((self.n_estimators_, self.n_trees_per_iteration_), object)
+        template = self._templates[0]
+        for index, place in enumerate(np.ndindex(views.shape)):
+            template = self._templates.get(place[0], template)
+            state = template._state_of(self._trees.only(index), self._schema, None)
+            views[place] = template._as_view(**state)
         views.flags.writeable = False
-        return views.reshape(self.n_estimators_, -1)
+        return views
 
     def __len__(self) -> int:
         self._fitted_schema()

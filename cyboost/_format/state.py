@@ -36,6 +36,7 @@ STORED_NAMES = {
     "_initial_scores": "initial_scores",
     "_rates": "learning_rates",
     "_n_uniforms": "subsample_draws",
+    "_templates": "member_templates",
     "classes_": "classes",
     "estimator_": "member_template",
     "estimator_errors_": "member_errors",

@@ -125,7 +125,9 @@ def _check_gradient_boosting(model: Any) -> None:
     expect_within(draws, "subsample_draws", 0, MAX_ROWS)
     for name in ("train_score_", *(("oob_scores_", "oob_improvement_") if draws.any() else ())):
         expect_array(getattr(model, name), STORED_NAMES[name], np.float64, n_rounds)
-    expect(type(model.estimator_) is DecisionTreeRegressor, "member_template is wrong")
+    kinds = {(type(first), type(tree)) for first, tree in model._templates.items()}
+    are_trees = kinds == {(int, DecisionTreeRegressor)}
+    expect(are_trees and 0 in model._templates, "member_templates is wrong")
 
 
 def _check_forest(model: Any) -> None:

@@ -294,7 +294,8 @@ cdef void finish_leaves(
         for shard in range(search.n_shards):
             banks = search.steps + (shard * search.n_nodes + node) * STEP_BANKS
             for bank in range(STEP_BANKS):
-                total = Step(total.pull + banks[bank].pull, total.resistance + banks[bank].resistance)
+                total.pull += banks[bank].pull
+                total.resistance += banks[bank].resistance
         search.steps[node * STEP_BANKS] = total
         if search.kind == HUBER_LOSS:
             search.values[node] += total.pull / total.resistance if total.resistance > 0 else 0

@@ -10,6 +10,7 @@ from cyboost._kernels.common.exp_log cimport exp_negative, log_one_plus
 
 cdef enum:
     LOSS_ROWS = 256  # in a block
+    POOLED_ROWS = 8  # that share a logarithm
 
 
 cdef enum LossKind:
@@ -28,6 +29,7 @@ cdef struct LossBlock:
     const double* scores
     double* residuals
     double* losses
+    bint only_sum  # whether the losses will be summed as they are, so that rows may pool them
     Py_ssize_t n_columns  # of the scores and residuals
     Py_ssize_t column_step
     double parameter  # the quantile, or Huber's delta
@@ -100,17 +102,33 @@ cdef inline void huber_loss(LossBlock b) noexcept nogil:
         b.losses[i] = clipped * (error - clipped / 2)
 
 
+cdef inline void add_logarithms(LossBlock b, double* odds, double factor) noexcept nogil:
+    """Add factor * log(1 + odds) to the losses. The odds are overwritten.
+
+    Two rows can pool theirs as a + b + ab, which unlike (1 + a)(1 + b) keeps small odds accurate.
+    """
+    cdef Py_ssize_t i, size = b.size
+    while b.only_sum and size % 2 == 0 and size * POOLED_ROWS > b.size:
+        size //= 2
+        for i in range(size):
+            odds[i] = (odds[i] + odds[size + i]) + odds[i] * odds[size + i]
+    for i in range(size):
+        b.losses[i] += factor * log_one_plus(odds[i])
+
+
 cdef inline void binomial_loss(LossBlock b) noexcept nogil:
     """The loss is log(1 + exp(-margin)), where the margin is the log odds of the row's class."""
+    cdef double[LOSS_ROWS] odds  # against the likelier class
     cdef Py_ssize_t i
-    cdef double sign, margin, odds
-    for i in range(b.size):  # two short loops keep more rows in flight than one long one
-        b.losses[i] = exp_negative(fabs(b.scores[i]))
+    cdef double sign, margin
+    for i in range(b.size):  # short loops keep more rows in flight than one long one
+        odds[i] = exp_negative(fabs(b.scores[i]))
     for i in range(b.size):
-        sign, odds = 2 * b.y[i] - 1, b.losses[i]
+        sign = 2 * b.y[i] - 1
         margin = sign * b.scores[i]
-        b.residuals[i] = sign * (odds if margin > 0 else 1) / (1 + odds)
-        b.losses[i] = 2 * (log_one_plus(odds) + max(-margin, 0))
+        b.residuals[i] = sign * (odds[i] if margin > 0 else 1) / (1 + odds[i])
+        b.losses[i] = 2 * max(-margin, 0)
+    add_logarithms(b, odds, 2)
 
 
 cdef inline void exponential_loss(LossBlock b) noexcept nogil:
@@ -124,13 +142,12 @@ cdef inline void exponential_loss(LossBlock b) noexcept nogil:
 
 cdef inline void multinomial_loss(LossBlock b) noexcept nogil:
     """Minus the logarithm of the softmax at the row's class."""
-    cdef double[LOSS_ROWS] largest, totals
-    cdef Py_ssize_t i, column
+    cdef double[LOSS_ROWS] largest, odds, inverses
+    cdef Py_ssize_t i, column, own
     cdef const double* scores
     cdef double* residuals
-    cdef double code
     for i in range(b.size):
-        largest[i], totals[i] = b.scores[i], 0
+        largest[i], odds[i] = b.scores[i], 0
     for column in range(1, b.n_columns):
         scores = b.scores + column * b.column_step
         for i in range(b.size):
@@ -139,13 +156,15 @@ cdef inline void multinomial_loss(LossBlock b) noexcept nogil:
         scores, residuals = b.scores + column * b.column_step, b.residuals + column * b.column_step
         for i in range(b.size):
             residuals[i] = exp_negative(largest[i] - scores[i])
-            totals[i] += residuals[i]
+            odds[i] += residuals[i]
     for i in range(b.size):
-        b.losses[i] = largest[i] - b.scores[<Py_ssize_t>b.y[i] * b.column_step + i]
-    for i in range(b.size):
-        b.losses[i] += log_one_plus(totals[i] - 1)
-        totals[i] = 1 / totals[i]
+        inverses[i], odds[i] = -1 / odds[i], odds[i] - 1
     for column in range(b.n_columns):
-        residuals, code = b.residuals + column * b.column_step, column
+        residuals = b.residuals + column * b.column_step
         for i in range(b.size):
-            residuals[i] = (1.0 if b.y[i] == code else 0.0) - residuals[i] * totals[i]
+            residuals[i] *= inverses[i]
+    for i in range(b.size):
+        own = <Py_ssize_t>b.y[i] * b.column_step + i
+        b.residuals[own] += 1
+        b.losses[i] = largest[i] - b.scores[own]
+    add_logarithms(b, odds, 1)

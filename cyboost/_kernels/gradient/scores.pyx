@@ -75,9 +75,10 @@ cdef class Scores:
         self.arena = [y, weights, in_bag, scores, residuals, pool_state]
         self.pool = as_pool(pool_state)
         call.kind = read_loss(loss)
-        call.rows = LossBlock(
-            n_rows, &y[0], &scores[0, 0], &residuals[0, 0], NULL, scores.shape[0], n_rows, 0
-        )
+        call.rows.size = call.rows.column_step = n_rows
+        call.rows.y, call.rows.scores, call.rows.residuals = &y[0], &scores[0, 0], &residuals[0, 0]
+        call.rows.n_columns = scores.shape[0]
+        call.rows.only_sum = weights is None and in_bag is None
         call.weights = NULL if weights is None else &weights[0]
         call.in_bag = NULL if in_bag is None else &in_bag[0]
         call.by_span = <double*>allocate(self.arena, count_spans(n_rows), N_SUMS * sizeof(double))
@@ -169,7 +170,7 @@ cdef inline void sum_losses(
     cdef double[LOSS_ROWS] weights
     cdef const double* given = call.weights + start if call.weights != NULL else NULL
     cdef Py_ssize_t i
-    if given == NULL and call.in_bag == NULL:
+    if call.rows.only_sum:
         sums[<int>BAG_LOSS] += fold(losses, size)
         sums[<int>BAG_WEIGHT] += size
         return
