@@ -59,7 +59,7 @@ $(VENV)-wheel/installed: pyproject.toml
 # The sdist of the last commit in dist/, and a manylinux wheel built from it in wheelhouse/.
 wheel: $(VENV)-wheel/installed
 	rm -rf dist wheelhouse
-	$(VENV)-wheel/bin/python -m build
+	$(VENV)-wheel/bin/python -m build -Csetup-args=-Dpython.allow_limited_api=true
 	PATH="$(abspath $(VENV)-wheel)/bin:$$PATH" auditwheel repair dist/*.whl
 	rm dist/*.whl
 

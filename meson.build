@@ -5,7 +5,8 @@ project(
   version: '0.1.0',
   license: 'BSD-3-Clause',
   meson_version: '>=1.4',
-  default_options: ['buildtype=release', 'c_std=c11'],
+  # Free-threaded Python has no limited API, so only the wheels that are meant to travel ask for it.
+  default_options: ['buildtype=release', 'c_std=c11', 'python.allow_limited_api=false'],
 )
 
 if not meson.get_compiler('c').compiles(

@@ -56,16 +56,20 @@ __all__ = [
 if _typing.TYPE_CHECKING:  # to a type checker, __getattr__ would make any misspelt name valid
     from cyboost._io.model_file import load, save
     from cyboost._io.sklearn_conversion import from_sklearn, to_sklearn
+
+    __version__: str
 else:
 
     def __getattr__(name):
         """Import on first use what needs an optional dependency, or scikit-learn's own trees."""
         if name in ("dask", "plot"):
             return _importlib.import_module(f"{__name__}.{name}")
+        if name == "__version__":
+            return _importlib.import_module("importlib.metadata").version(__name__)
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         module = "model_file" if name in ("load", "save") else "sklearn_conversion"
         return getattr(_importlib.import_module(f"{__name__}._io.{module}"), name)
 
     def __dir__():
-        return sorted({*globals(), *__all__})
+        return sorted({*globals(), *__all__, "__version__"})

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 from importlib import metadata, resources
 from pathlib import Path
 
@@ -67,6 +68,30 @@ def test_worker_processes_import_the_same_package():
 def test_public_names_exist_and_others_do_not():
     assert all(getattr(cyboost, name).__doc__ for name in cyboost.__all__)
     assert not hasattr(cyboost, "AdaBoost")
+
+
+def test_the_version_is_that_of_the_build():
+    assert f"version: '{cyboost.__version__}'" in (CHECKOUT / "meson.build").read_text("utf-8")
+
+
+def test_a_build_that_fuses_is_refused():
+    result = python(
+        "import importlib, cyboost._kernels.common.cpu as cpu, cyboost._kernels as kernels\n"
+        "from fractions import Fraction\n"
+        "cpu.multiply_add = lambda a, b, c: float(Fraction(a) * Fraction(b) + c)\n"
+        "importlib.reload(kernels)\n"
+    )
+    assert "ImportError: This build of cyboost fuses" in result.stderr
+
+
+@pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="Python has the GIL")
+def test_no_kernel_brings_back_the_gil():
+    result = python(
+        "import sys, cyboost\n"
+        "cyboost.RandomForestRegressor().fit([[0], [1]], [0, 1]).predict([[0]])\n"
+        "print(sys._is_gil_enabled())\n"
+    )
+    assert result.stdout == "False\n", result.stderr
 
 
 def test_type_information_is_installed():

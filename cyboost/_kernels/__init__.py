@@ -18,7 +18,14 @@ if find_spec(f"{__name__}.common.cpu") is None:
         "for a .venv that rebuilds as you edit."
     )
 
-from cyboost._kernels.common.cpu import has_avx2
+from cyboost._kernels.common.cpu import has_avx2, multiply_add
+
+if multiply_add(1 + 2**-30, 1 - 2**-30, -1) != 0:  # the product is 1 only once it is rounded
+    raise ImportError(
+        "This build of cyboost fuses multiplications with additions, so it would grow other trees "
+        "than other builds do, and misread their files. Build it again with -ffp-contract=off, "
+        "and without -ffast-math."
+    )
 
 _usable = ["baseline", "avx2"] if has_avx2() else ["baseline"]
 SIMD = os.environ.get("CYBOOST_SIMD") or _usable[-1]

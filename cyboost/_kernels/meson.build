@@ -6,15 +6,26 @@ cython_args = [
   '-Xlanguage_level=3,cdivision=True,wraparound=False,auto_pickle=False',
   '-Xboundscheck=@0@,initializedcheck=@0@'.format(checked),
 ]
+if '@0@'.format(py.get_variable('Py_GIL_DISABLED', 0)) == '1'
+  cython_args += '-Xfreethreading_compatible=True'
+endif
+
 # A fused multiply-add rounds differently, and that would change which of two equal splits wins.
-c_args = cc.get_supported_arguments('-ffp-contract=off', '-fno-math-errno', '-fno-trapping-math')
+prefix = cc.get_id() == 'clang-cl' ? '/clang:' : ''
+c_args = []
+foreach flag : ['-ffp-contract=off', '-fno-math-errno', '-fno-trapping-math']
+  c_args += prefix + flag
+endforeach
 c_args += '-DCYBOOST_DEBUG=@0@'.format(get_option('checks').to_int())
 
 # The builder's time on shallow trees varies by 5% with where its short loops fall in cache lines.
 own_args = {'builder': cc.get_supported_arguments('-falign-loops=64')}
 
 instruction_sets = {'baseline': []}
-if host_machine.cpu_family() == 'x86_64'
+if host_machine.system() in ['windows', 'cygwin'] and cc.get_id() == 'gcc'
+  # GCC there spills AVX registers to a stack that it has not aligned for them.
+  own_args += {'cpu': ['-DCYBOOST_NO_AVX2']}
+elif host_machine.cpu_family() == 'x86_64'
   # The few AVX2 processors without prefetchw ignore it.
   instruction_sets += {'avx2': ['-mavx2', '-mprfchw']}
 endif

@@ -1,11 +1,11 @@
-"""What the processor can run.
+"""What the processor can run, and how the compiler made it round.
 
 It asks CPUID itself: `__builtin_cpu_supports` needs a runtime that clang-cl does not link.
 """
 
 cdef extern from *:
     """
-    #if defined(__x86_64__)
+    #if defined(__x86_64__) && !defined(CYBOOST_NO_AVX2)
     #include <cpuid.h>
     static int cyboost_has_avx2(void) {
         unsigned a, b, c, d;
@@ -23,3 +23,8 @@ cdef extern from *:
 
 def has_avx2():
     return cyboost_has_avx2()
+
+
+def multiply_add(double a, double b, double c):
+    """a * b + c, under the same compiler flags as every kernel."""
+    return a * b + c
