@@ -126,6 +126,21 @@ def test_classes_and_levels_are_agreed_across_parquet_files(client, tmp_path, ma
     assert_same_model(pickle.loads(pickle.dumps(ours)), local, frame[features])
 
 
+@pytest.mark.parametrize("make", [Classifier, Regressor])
+def test_many_levels_ids_and_a_warm_starts_new_levels(make):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({f"of {n}": rng.integers(n, size=600) for n in (5, 80, 10**6)}).map("k{}".format)
+    X.loc[400:, "of 5"] += "new"
+    y = X["of 80"].str[-1].astype(int) // 4 + X["of 5"].str.len()
+    ours, local = make(warm_start=True), make(warm_start=True)
+    for n_estimators, rows in (3, slice(400)), (6, slice(None)):
+        lazy = dd.from_pandas(X[rows], npartitions=3)
+        cyboost.dask.fit(ours.set_params(n_estimators=n_estimators), lazy, y[rows].to_numpy())
+        local.set_params(n_estimators=n_estimators).fit(X[rows], y[rows])
+    assert len(ours.categories_[0]) == 10
+    assert_array_equal(ours.apply(X), local.apply(X))
+
+
 def test_rows_are_matched_by_position_however_they_are_cut(client, tmp_path):
     X, y = sorted_data(classes=3)
     frame = pd.DataFrame(X).add_prefix("x")

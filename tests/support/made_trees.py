@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import sparse
 
+from cyboost._model.level_tables import BY_HASH, BY_SET, LevelTables
 from cyboost._model.trees import NODE, Trees
 
 # Few values, so that rows often lie exactly on a threshold or one float32 away from it.
@@ -48,6 +49,28 @@ def random_rows(rng, n_rows, n_features, dtype=np.float32):
     return X
 
 
+def with_level_splits(rng, trees, kinds):
+    """Turn most splits into ones of these kinds, for `random_codes`."""
+    nodes = trees.nodes
+    for at in np.flatnonzero(nodes["left"] >= 0):
+        unknown = int(nodes["missing_left"][at]) * (2**53 - 2**31)
+        nodes["table"][at], nodes["threshold"][at] = {
+            "value": (0, rng.integers(70) + 0.5),
+            "narrow": (BY_SET, rng.integers(2**31) + unknown),
+            "wide": (BY_SET, rng.integers(2**53)),
+            "table": (rng.integers(1, 6), rng.integers(18) / 2),
+            "hash": (BY_HASH, rng.integers(2**32)),
+        }[rng.choice(["value", *kinds, *kinds])]
+    tables = [rng.integers(-1, 9, size, np.int32) for size in (0, 3, 40, 60, 90)]
+    return Trees(nodes, trees.values, trees.offsets, LevelTables.of(tables))
+
+
+def random_codes(rng, n_rows, n_features, dtype=np.float32):
+    X = rng.integers(70, size=(n_rows, n_features)).astype(dtype)
+    X[:100][rng.random(X[:100].shape) < 0.1] = np.nan
+    return X
+
+
 def compressed(X, form):
     matrix = sparse.coo_array(X).asformat(form)
     matrix.indptr = matrix.indptr.astype(np.int64)
@@ -67,13 +90,31 @@ def goes_left(nodes, values):
     return np.where(np.isnan(values), nodes["missing_left"] == 1, values <= nodes["threshold"])
 
 
+def level_goes_left(node, tables, value):
+    code, threshold = None if np.isnan(value) else int(value), node["threshold"]
+    if code is not None and node["table"] == BY_SET and code < 53:
+        return bool(int(threshold) >> code & 1)
+    if code is not None and node["table"] == BY_HASH:
+        bits = int(threshold) ^ code
+        for shift, factor in (16, 0x7FEB352D), (15, 0x846CA68B), (16, 1):
+            bits = (bits ^ bits >> shift) * factor % 2**32
+        return bool(bits & 1)
+    scores = tables.table(node["table"]) if node["table"] > 0 else []
+    if code is not None and code < len(scores) and scores[code] >= 0:
+        return scores[code] <= threshold
+    return bool(node["missing_left"])
+
+
 def slow_leaves(trees, X):
     """Each row's leaf in each tree (rows, trees), counted from the start of all nodes."""
     X, roots = X.astype(float), trees.offsets[:-1]
     at = np.tile(roots, (len(X), 1))
     while ((nodes := trees.nodes[at])["left"] >= 0).any():
         values = np.take_along_axis(X, np.maximum(nodes["feature"], 0), axis=1)
-        children = roots + np.where(goes_left(nodes, values), nodes["left"], nodes["right"])
+        is_left = goes_left(nodes, values)
+        for cell in zip(*np.nonzero(nodes["table"]), strict=True):
+            is_left[cell] = level_goes_left(nodes[cell], trees.tables, values[cell])
+        children = roots + np.where(is_left, nodes["left"], nodes["right"])
         at = np.where(nodes["left"] >= 0, children, at)
     return at
 
