@@ -129,7 +129,9 @@ def test_classes_and_levels_are_agreed_across_parquet_files(client, tmp_path, ma
 @pytest.mark.parametrize("make", [Classifier, Regressor])
 def test_many_levels_ids_and_a_warm_starts_new_levels(make):
     rng = np.random.default_rng(0)
-    X = pd.DataFrame({f"of {n}": rng.integers(n, size=600) for n in (5, 80, 10**6)}).map("k{}".format)
+    X = pd.DataFrame({f"of {n}": rng.integers(n, size=600) for n in (5, 80, 10**6)}).map(
+        "k{}".format
+    )
     X.loc[400:, "of 5"] += "new"
     y = X["of 80"].str[-1].astype(int) // 4 + X["of 5"].str.len()
     ours, local = make(warm_start=True), make(warm_start=True)

@@ -66,7 +66,9 @@ def test_a_tree_is_the_same_whatever_the_targets_of_the_rows_that_it_left_out(fa
     y = y.copy()
     y[left_out] = y[left_out[::-1]]
     assert (first._trees.nodes["table"] > 0).any()
-    assert_identical(kind(1, bootstrap=True, random_state=0).fit(X, y, weights)._trees, first._trees)
+    assert_identical(
+        kind(1, bootstrap=True, random_state=0).fit(X, y, weights)._trees, first._trees
+    )
 
 
 @pytest.mark.parametrize("kind", [cb.AdaBoostRegressor, cb.GradientBoostingRegressor])
