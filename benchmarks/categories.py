@@ -1,78 +1,107 @@
-"""Native categories against one-hot and ordinal encoding: python benchmarks/categories.py [FOLDER]
+"""Raw frames against encoders: python benchmarks/categories.py FOLDER
 
-The same forest is fitted behind each encoding. FOLDER holds adult.parquet and ames.parquet.
+FOLDER holds the parquet files, and the CSV files in raw/. It needs scikit-learn 1.10 and LightGBM.
 """
 
 import sys
 import warnings
 from pathlib import Path
+from time import perf_counter
 
+import lightgbm
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import KFold, cross_val_score
+import sklearn.ensemble
+from sklearn.model_selection import GroupKFold, KFold
+from sklearn.preprocessing import OrdinalEncoder, TargetEncoder
 
-from cyboost import RandomForestClassifier, RandomForestRegressor
+import cyboost
 
-ENCODINGS = {
-    "native": lambda X: X,
-    "ordinal": lambda X: X.apply(
-        lambda column: column.cat.codes if column.dtype == "category" else column
-    ),
-    "one-hot": pd.get_dummies,
-}
-# Name: levels, skew of their frequencies, spread of their effects, noise, classes.
+# Name: whether the target is a class, and the column whose levels are all new in the test rows.
 CASES = {
-    "100 unequal levels, noisy": (100, 1.2, 0.7, 2.2, 0),
-    "100 unequal levels, weak effect": (100, 1.2, 0.25, 2.0, 0),
-    "100 unequal levels, strong effect": (100, 1.2, 1.5, 0.7, 0),
-    "1,000 levels, no effect": (1000, 0, 0, 1.0, 0),
-    "1,000 levels, weak effect": (1000, 0, 0.5, 1.0, 0),
-    "100 unequal levels, 5 classes": (100, 1.2, 1.0, 1.0, 5),
+    "titanic": (True, None),
+    "telco": (True, None),
+    "houses": (False, None),
+    "cars": (False, None),
+    "melbourne": (False, None),
+    "colleges": (False, None),
+    "lectures": (False, None),
+    "melbourne, new suburbs": (False, "Suburb"),
+    "lectures, new lecturers": (False, "d"),
+    "bike, new days": (False, "day"),
 }
-TRAINING_ROWS, SEEDS = 3000, 3
+HEADINGS = [
+    *("cyboost", "Ordinal", "`TargetEncoder`", "scikit-learn 1.10", "LightGBM"),
+    *("Time over ordinal", "Lead over scikit-learn"),
+]
+MAX_SKLEARN_LEVELS = 255
 
 
-def simulate(seed, n_levels, skew, effect, noise, n_classes, n_rows=2 * TRAINING_ROWS):
-    rng = np.random.default_rng(seed)
-    shares = np.arange(1.0, n_levels + 1) ** -skew
-    level = rng.choice(n_levels, n_rows, p=rng.permutation(shares) / shares.sum())
-    X = pd.DataFrame(rng.normal(size=(n_rows, 5)), columns=list("abcde"))
-    width = n_classes or 1
-    y = X.to_numpy()[:, :width] + effect * rng.normal(size=(n_levels, width))[level]
-    y += noise * rng.normal(size=y.shape)
-    return X.assign(level=pd.Categorical(level)), y.argmax(axis=1) if n_classes else y[:, 0]
+def read(folder, name):
+    if name == "bike":
+        X = pd.read_parquet(folder / "bike.parquet")
+        day = (X.hr.diff() < 0).cumsum()
+        X["day"] = [f"k{code}" for code in np.random.default_rng(0).permutation(len(X))[day]]
+    else:
+        X = pd.read_csv(folder / "raw" / f"{name}.csv.gz")
+    return X, X.pop("target").to_numpy()
 
 
-def forest(classification, **options):
-    kind = RandomForestClassifier if classification else RandomForestRegressor
-    return kind(150, random_state=0, **options)
+def skill(model, X, y):
+    """R², or for classes the same measure of the probabilities."""
+    if not hasattr(model, "classes_"):
+        return model.score(X, y)
+    truth = y[:, None] == model.classes_
+    return 1 - ((model.predict_proba(X) - truth) ** 2).sum() / (len(y) * truth.var(axis=0).sum())
+
+
+def try_fold(X, y, train, test, classify):
+    """The skill of each of the five models, and then two ratios of times."""
+    suffix = "Classifier" if classify else "Regressor"
+    ours, theirs = (getattr(each, f"RandomForest{suffix}") for each in (cyboost, sklearn.ensemble))
+    text = [name for name in X if not pd.api.types.is_numeric_dtype(X[name])]
+    numbers, levels = X.drop(columns=text).to_numpy(float), X[text].astype(object).fillna("~")
+
+    def encode(encoder):
+        coded = encoder.fit_transform(levels.iloc[train], y[train])
+        return np.c_[coded, numbers[train]], np.c_[
+            encoder.transform(levels.iloc[test]), numbers[test]
+        ]
+
+    def run(model, rows, further, **options):
+        start = perf_counter()
+        model.fit(rows, y[train], **options)
+        return perf_counter() - start, skill(model, further, y[test])
+
+    codes = encode(OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=np.nan))
+    folds = KFold(5, shuffle=True, random_state=0)
+    means = encode(TargetEncoder(target_type="auto" if classify else "continuous", cv=folds))
+    few = [j for j, name in enumerate(text) if levels[name].nunique() <= MAX_SKLEARN_LEVELS]
+    booster = getattr(lightgbm, f"LGBM{suffix}")(n_jobs=1, verbose=-1)
+    times, skills = np.transpose(
+        [
+            run(ours(random_state=0), X.iloc[train], X.iloc[test]),
+            run(ours(random_state=0), *codes),
+            run(theirs(random_state=0), *means),
+            run(theirs(random_state=0, categorical_features=few), *codes),
+            run(booster, *codes, categorical_feature=list(range(len(text)))),
+        ]
+    )
+    return *skills, times[0] / times[1], times[2] / times[0]
 
 
 def main():
     warnings.simplefilter("ignore", UserWarning)
-    print("| data | native | its OOB score | ordinal | one-hot |\n|---|---|---|---|---|")
-    train, test = slice(TRAINING_ROWS), slice(TRAINING_ROWS, None)
-    for name, case in CASES.items():
-        scores = []
-        for seed in range(SEEDS):
-            X, y = simulate(seed, *case)
-            for encoding, encode in ENCODINGS.items():
-                encoded, native = encode(X), encoding == "native"
-                model = forest(case[-1], oob_score=native).fit(encoded[train], y[train])
-                scores.append(model.score(encoded[test], y[test]))
-                scores += [model.oob_score_] if native else []
-        means = np.reshape(scores, (SEEDS, -1)).mean(axis=0)
-        print(f"| {name} |", *(f"{score:.3f} |" for score in means), flush=True)
-    for folder in sys.argv[1:]:
-        for name, classification in ("adult", True), ("ames", False):
-            X = pd.read_parquet(Path(folder) / f"{name}.parquet")
-            y, folds = X.pop("target"), KFold(3, shuffle=True, random_state=0)
-            X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
-            native, *others = (
-                f"{cross_val_score(forest(classification), encode(X), y, cv=folds).mean():.3f} |"
-                for encode in ENCODINGS.values()
-            )
-            print(f"| {name} |", native, "|", *others, flush=True)
+    print("| File |", *(f"{heading} |" for heading in HEADINGS))
+    print("|---|" + "--:|" * len(HEADINGS))
+    for name, (classify, group) in CASES.items():
+        X, y = read(Path(sys.argv[1]), name.partition(",")[0])
+        folds = GroupKFold(4) if group else KFold(4, shuffle=True, random_state=0)
+        splits = folds.split(X, groups=X[group] if group else None)
+        results = np.array([try_fold(X, y, *split, classify) for split in splits])
+        skills = (f"{each:.3f} |" for each in results[:, :-2].mean(axis=0))
+        ratios = (f"{each:.1f}× |" for each in np.median(results[:, -2:], axis=0))
+        print(f"| {name} |", *skills, *ratios, flush=True)
 
 
 if __name__ == "__main__":

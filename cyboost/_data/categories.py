@@ -51,7 +51,7 @@ class LevelCounts:
             if self.guessed and earlier is None:
                 refuse_other_spellings(counts, holder)
             kept = sorted(_worth_keeping(counts), key=natural_order)
-            levels = [*kept, None] if self.n_rows[None] else [*kept]
+            levels = [*kept, *[None] * bool(self.n_rows[None])]
             found = Column("category", levels, None, well_filled, len(kept) < len(counts))
         return found if earlier is None else _extend(earlier, found, holder)
 

@@ -25,6 +25,8 @@ from cyboost._estimators.base_gradient_boosting import BaseGradientBoosting
 from cyboost._estimators.ensemble import Ensemble
 from cyboost._estimators.initial_scores import initial_scores
 from cyboost._estimators.stump import DecisionStump
+from cyboost._estimators.tree import BaseTree
+from cyboost._io import sklearn_levels
 from cyboost._io.catalogue import ESTIMATORS, SKLEARN_TREES, name_of
 from cyboost._model.sklearn_trees import trees_from_sklearn
 from cyboost._model.trees import NO_CHILD
@@ -35,6 +37,7 @@ from cyboost._training.gradient.losses import Loss
 _OUT_OF_BAG = ("oob_score_", "oob_prediction_", "oob_decision_function_")
 _ROUNDS = ("estimator_weights_", "estimator_errors_")
 _LOSSES = ("train_score_", "oob_scores_", "oob_improvement_")
+_CATEGORIES = ("categorical_features", "is_categorical_", "_categorical_counts")
 _OUTPUTS = ("classes_", "n_classes_", "n_outputs_")
 # The fields of scikit-learn's node, with the array of `tree_` that holds each.
 _NODE_FIELDS = {
@@ -66,11 +69,6 @@ def from_sklearn(model: Any) -> Any:
         Of the same name, with the same parameters. An `AdaBoostClassifier` has
         `probability="sklearn"`.
 
-    Raises
-    ------
-    ValueError
-        If the model splits by sets of categories, as scikit-learn's can since 1.10.
-
     Examples
     --------
     >>> import sklearn.ensemble, cyboost
@@ -89,11 +87,13 @@ def from_sklearn(model: Any) -> Any:
     check_is_fitted(model)
     twin = _with_parameters_of(model, ESTIMATORS[kind.__name__])
     schema = Schema.plain(model.n_features_in_, getattr(model, "feature_names_in_", None))
-    _refuse_categories(model, schema)
+    if hasattr(model, "categorical_features"):
+        twin.categorical_features = copy.deepcopy(model.categorical_features)
+    schema = sklearn_levels.read_schema(schema, [model])
     if isinstance(twin, BaseAdaBoost):
         if is_classifier(twin):
             twin.set_params(probability="sklearn")
-        return twin._adopt(_schema=schema, **_read_boosting(model, twin))
+        return twin._adopt(**_read_boosting(model, twin, schema))
     if isinstance(twin, BaseGradientBoosting):
         return twin._adopt(_schema=schema, **_read_gradient_boosting(model, twin))
     classes = _classes_of(model)
@@ -106,24 +106,15 @@ def from_sklearn(model: Any) -> Any:
     return twin._become(trees, seeds, schema, classes, others=_copies(model, _OUT_OF_BAG))
 
 
-def _refuse_categories(model: Any, schema: Schema) -> None:
-    for each in (model, *getattr(model, "estimators_", ())):
-        mask = getattr(each, "is_categorical_", None)
-        if mask is not None and _sklearn_class(type(each).__name__) is type(each):
-            raise ValueError(
-                f"{describe_column(int(mask.argmax()), schema.names)} is split by sets of "
-                "categories, which cyboost's trees cannot express. Fit the cyboost estimator on "
-                "the same data instead."
-            )
-
-
-def _read_boosting(model: Any, twin: BaseAdaBoost) -> dict[str, Any]:
+def _read_boosting(model: Any, twin: BaseAdaBoost, schema: Schema) -> dict[str, Any]:
     estimators = model.estimators_
     template, on_engine = choose_template(model.estimator_, twin)
     weights, errors = model.estimator_weights_, model.estimator_errors_
     stop_reason = "n_estimators" if len(estimators) == len(weights) else "no_better_than_chance"
+    schema = sklearn_levels.read_schema(schema, estimators if on_engine else [])
     state = {
-        "_trees": trees_from_sklearn([each.tree_ for each in estimators]) if on_engine else None,
+        "_schema": schema,
+        "_trees": sklearn_levels.read_trees(estimators, schema) if on_engine else None,
         "_external": None if on_engine else copy.deepcopy(estimators),
         "_seeds": np.array([_seeds_of(base_estimator) for base_estimator in estimators], np.int64),
         "estimator_": template,
@@ -192,8 +183,8 @@ def to_sklearn(model: Any) -> Any:
     Raises
     ------
     ValueError
-        For what scikit-learn cannot express: SAMME.R, or a split on categories, on times or on
-        a column that float32 flattens. The message names the column.
+        For what scikit-learn cannot express: SAMME.R, a split on times or on a column that float32
+        flattens, and some splits on categories. The message names the column.
 
     Examples
     --------
@@ -211,6 +202,8 @@ def to_sklearn(model: Any) -> Any:
     twin = _unfitted_twin(model)
     if isinstance(model, BaseGradientBoosting):
         return _give_rounds(twin, model)
+    if _takes_categories(model):
+        sklearn_levels.give_encoder(twin, model._schema)
     if not isinstance(model, Ensemble):
         _give_tree(twin, model)
     elif model_of(model) is None:
@@ -222,6 +215,8 @@ def to_sklearn(model: Any) -> Any:
     if isinstance(model, Ensemble):
         twin.estimator_ = _unfitted_twin(model.estimator_)
         vars(twin).update(_copies(model, _OUTPUTS + _ROUNDS + _OUT_OF_BAG))
+        for tree in twin.estimators_ if _takes_categories(model) else ():
+            vars(tree).update(_copies(twin, _CATEGORIES), _categorical_encoder=None)
     if isinstance(model, BaseAdaBoost) and getattr(model, "min_weight_fraction_leaf", None):
         twin.estimator = clone(twin.estimator_)
     vars(twin).update(_copies(model, ("n_features_in_", "feature_names_in_")))
@@ -246,6 +241,12 @@ def _give_rounds(twin: Any, model: Any) -> Any:
     return twin
 
 
+def _takes_categories(model: Any) -> bool:
+    """Whether the model has categories, and scikit-learn's estimator of its name can."""
+    kinds = {column.kind for column in model._schema.columns.values()}
+    return _KNOWS_CATEGORIES and "category" in kinds and isinstance(model, BaseTree | BaseForest)
+
+
 def _refuse_inexpressible(estimator: Any) -> None:
     if getattr(estimator, "_real", False):
         raise ValueError(
@@ -257,13 +258,22 @@ def _refuse_inexpressible(estimator: Any) -> None:
     special[list(schema.columns)] = True
     if trees is not None and special.any():
         special &= np.isin(np.arange(schema.n_features), trees.nodes["feature"])
+    if _takes_categories(estimator):
+        for feature, column in schema.columns.items():
+            if column.kind == "category":
+                special[feature] = False
+                if obstacle := sklearn_levels.find_obstacle(column, trees, feature):
+                    raise ValueError(
+                        "scikit-learn cannot express this model's splits. "
+                        f"{describe_column(feature, schema.names)} {obstacle}. Use to_onnx."
+                    )
     if not special.any():
         return
     feature = int(special.argmax())
     kind = schema.column(feature).kind
     holds = {
         "number": "needs float64, and scikit-learn's trees round to float32. Shift or rescale it",
-        "category": "holds categories, which cyboost splits in a way of its own. Encode it",
+        "category": "holds categories, which only trees and forests take, since 1.10. Encode it",
     }.get(kind, f"holds {kind}s, and scikit-learn's trees split only numbers. Convert it")
     others = (
         f" {special.sum() - 1} other column(s) have the same problem." if special.sum() > 1 else ""
@@ -303,8 +313,8 @@ def _give_tree(twin: Any, model: Any) -> Any:
     sizes = [view.n_features, view.n_classes.copy(), view.n_outputs]
     if _KNOWS_CATEGORIES:
         nodes["split_kind"] = np.where(view.children_left == NO_CHILD, -1, 0)  # leaf or numeric
-        sizes.append(np.full(view.n_features, -1, np.intp))  # no feature has levels
-        twin.is_categorical_ = None
+        sizes.append(sklearn_levels.write_sets(nodes, model._trees, model._schema))
+        twin.is_categorical_ = getattr(twin, "is_categorical_", None)
     twin.tree_ = Tree(*sizes)
     twin.tree_.__setstate__(
         {

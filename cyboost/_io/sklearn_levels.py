@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,8 @@ def read_schema(schema: Schema, encoders: Sequence[Any]) -> Schema:
 
 def read_trees(estimators: Sequence[Any], schema: Schema) -> Trees:
     """Of trees that each numbered the levels in their own way, as those of AdaBoost do."""
+    if not schema.columns:
+        return trees_from_sklearn([estimator.tree_ for estimator in estimators])
     parts = []
     for estimator in estimators:
         tree = trees_from_sklearn([estimator.tree_])
@@ -63,22 +66,21 @@ def find_obstacle(column: Column, trees: Trees, feature: int) -> str | None:
 
 def give_encoder(twin: Any, schema: Schema) -> None:
     """Have a tree or forest number the levels as if it had seen them all."""
+    import pandas
+
     columns = {j: column for j, column in schema.columns.items() if column.kind == "category"}
     n_rows = max(1, *(len(column.levels) for column in columns.values()))
-    sample: Any = np.zeros((n_rows, schema.n_features), object)
+    sample = pandas.DataFrame(np.zeros((n_rows, schema.n_features)), columns=schema.names)
     for feature, column in columns.items():
-        sample[:, feature] = np.resize(np.array(_sorted_levels(column) or [""], object), n_rows)
-    if schema.names is not None:
-        import pandas
-
-        sample = pandas.DataFrame(sample, columns=schema.names)
+        sample.isetitem(feature, list(islice(cycle(_sorted_levels(column) or [np.nan]), n_rows)))
     twin.categorical_features = list(columns)
     twin.is_categorical_ = np.isin(np.arange(schema.n_features), list(columns))
     twin._preprocess_X(sample, reset=True)
 
 
-def write_sets(nodes: NDArray[np.void], tree: Trees, schema: Schema) -> None:
-    """Complete scikit-learn's `nodes` for the splits on categories."""
+def write_sets(nodes: NDArray[np.void], tree: Trees, schema: Schema) -> NDArray[np.intp]:
+    """Complete scikit-learn's `nodes`. Return the levels of each feature that they split, or -1."""
+    n_levels = np.full(schema.n_features, -1, np.intp)
     for feature, column in schema.columns.items():
         splits = np.flatnonzero(tree.nodes["feature"] == feature)
         if column.kind != "category" or not len(splits):
@@ -93,7 +95,8 @@ def write_sets(nodes: NDArray[np.void], tree: Trees, schema: Schema) -> None:
             nodes["left_cat_bitset"][splits] = np.packbits(bits, 1, "little").view("<u4")
             nodes["split_kind"][splits] = BITSET_SPLIT
             nodes["missing_go_to_left"][splits] = is_left[:, -1]
-        nodes["threshold"][splits] = -np.inf
+        nodes["threshold"][splits], n_levels[feature] = -np.inf, len(_sorted_levels(column))
+    return n_levels
 
 
 def _sorted_levels(column: Column) -> list[Any]:

@@ -58,7 +58,7 @@ class LevelTables:
         if len(used := np.flatnonzero(is_used)) == len(self):
             return self
         numbers[by_table] = np.cumsum(is_used)[numbers[by_table]]
-        return LevelTables.of([self.table(number) for number in used])
+        return LevelTables.of([self.table(number) for number in used.tolist()])
 
 
 NO_TABLES = LevelTables.of([])

@@ -69,7 +69,7 @@ def _on_the_engine(plan: ForestPlan, workers: Workers, n_trees: int) -> GrowTree
     if encoder is not None and encoder.has_scores:
         scoring = ScoringGrower(encoder, plan.target, plan.rules, workers)
         return lambda weights, seed: scoring.score_and_grow(weights, stream_seed(seed), keep)
-    nominal = encoder and encoder.columns
+    nominal = None if encoder is None else encoder.columns
     grower = Grower(plan.X, plan.target, plan.rules, workers, n_trees, nominal=nominal)
     return lambda weights, seed: grower.grow(weights, stream_seed(seed), keep=keep)
 

@@ -151,7 +151,7 @@ class Encoding:
         self, X: Matrix, encoder: LevelEncoder | None, weights: Floats | None, seed: int
     ) -> None:
         self.X = self._plain = X
-        self.columns = encoder and encoder.columns
+        self.columns = None if encoder is None else encoder.columns
         self._encoder = encoder if encoder and encoder.has_scores else None
         if self._encoder is not None:
             self.X = self._encoder.widen()
@@ -165,7 +165,8 @@ class Encoding:
         self, tree: Trees, pool_state: PoolState | None = None, rows: Indices | None = None
     ) -> Indices:
         """The training rows' leaves in a translated tree: by held-out scores, if it had these."""
-        grown = self._encoder and self._encoder.translate_back(tree, self._tables)
+        encoder = self._encoder
+        grown = None if encoder is None else encoder.translate_back(tree, self._tables)
         if grown is None:
             return leaves_of(tree, self._plain, pool_state, rows)
         return leaves_of(grown, self.X, pool_state, rows)

@@ -190,8 +190,9 @@ def _learn_schema(features: Features, earlier: Schema | None) -> Schema:
     """The schema of these features, or the `earlier` one of a warm start, with any new levels."""
     columns = {j: Column(kind) for j, kind in enumerate(features.kinds) if kind != "number"}
     schema = earlier or Schema.of(features.labels, features.find_wide(), columns)
+    known = {} if earlier is None else earlier.columns
     categories = {
-        j: counts.learn_column(describe_column(j, features.names), earlier and earlier.columns[j])
+        j: counts.learn_column(describe_column(j, features.names), known.get(j))
         for j, counts in features.categories.items()
     }
     return replace(schema, columns=schema.columns | categories)

@@ -133,7 +133,7 @@ def test_many_levels_ids_and_a_warm_starts_new_levels(make):
         "k{}".format
     )
     X.loc[400:, "of 5"] += "new"
-    y = X["of 80"].str[-1].astype(int) // 4 + X["of 5"].str.len()
+    y = (X["of 80"].str[-1].astype(int) // 4 + X["of 5"].str.len()) % 3
     ours, local = make(warm_start=True), make(warm_start=True)
     for n_estimators, rows in (3, slice(400)), (6, slice(None)):
         lazy = dd.from_pandas(X[rows], npartitions=3)

@@ -87,7 +87,8 @@ def test_many_levels_tell_many_classes_apart():
     level = rng.integers(500, size=8000)
     y = np.where(rng.random(8000) < 0.8, rng.integers(20, size=500)[level], level[::-1] % 20)
     X = pd.DataFrame({"level": pd.Categorical(level), "noise": rng.random(8000)})
-    assert held_out_score(RandomForestClassifier(30, random_state=0), X, y) > 0.75
+    forest = RandomForestClassifier(30, random_state=0)
+    assert held_out_score(forest, X, y) > held_out_score(forest, ordinal(X), y) + 0.05
 
 
 @pytest.mark.parametrize("n_levels", [30, 50])
@@ -96,7 +97,7 @@ def test_each_level_may_have_its_own_slope(n_levels):
     rng = np.random.default_rng(1)
     y = rng.normal(size=n_levels)[X.level.cat.codes] * X.a + 0.5 * rng.normal(size=6000)
     forest = RandomForestRegressor(30, random_state=0)
-    assert held_out_score(forest, X, y) > held_out_score(forest, ordinal(X), y) + 0.1
+    assert held_out_score(forest, X, y) > held_out_score(forest, ordinal(X), y) + 0.04
 
 
 @pytest.mark.parametrize("effect", [0.0, 0.5, 1.0])

@@ -103,16 +103,6 @@ def test_foreign_members_are_copied(member):
     assert_same_outputs(cb.to_sklearn(ours), theirs, X)
 
 
-@pytest.mark.parametrize("name", ["DecisionTreeRegressor", "RandomForestRegressor"])
-def test_sets_of_categories_are_refused_by_name(name):
-    if "categorical_features" not in theirs_named(name).get_params():
-        pytest.skip("scikit-learn's trees split categories since 1.10")
-    X = pd.DataFrame({"plain": [0, 0, 0], "odd one": ["a", "b", "c"]})
-    theirs = theirs_named(name, categorical_features=["odd one"]).fit(X, [0, 1, 0])
-    with pytest.raises(ValueError, match=r"'odd one'.*sets of categories"):
-        cb.from_sklearn(theirs)
-
-
 def test_what_from_sklearn_refuses():
     with pytest.raises(NotFittedError):
         cb.from_sklearn(sklearn.ensemble.RandomForestRegressor())
@@ -144,7 +134,6 @@ def test_to_sklearn_predicts_the_same(case):
 @pytest.mark.parametrize(
     ("values", "reason"),
     [
-        (["a", "b"], "categories"),
         ([1_800_000_000, 1_800_000_001], "float64"),
         (pd.to_datetime(["2020", "2021"]), "datetimes"),
     ],

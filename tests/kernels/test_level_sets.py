@@ -65,7 +65,7 @@ def test_bounds_change_nothing_and_rows_reach_the_leaves_that_they_were_given(
     rng, n_levels = np.random.default_rng(0), np.int32([0, 5, 40, 2, 300])
     X = np.asfortranarray(rng.integers([50, 5, 40, 2, 300], size=(1500, 5)), np.float32)
     means = rng.exponential(size=(5, 300))[np.arange(5), X.astype(int)].sum(axis=1)
-    y = rng.poisson(means[:, None] / 3, (1500, n_outputs)).clip(max=3)
+    y = rng.poisson((means / 6 + 2 * (X[:, 1] % 2))[:, None], (1500, n_outputs)).clip(max=3)
     target, weights = make_target(y, criterion), rng.poisson(1, 1500) * (rng.random(1500) + 1)
     rules = make_rules(criterion, 5, splitter=splitter, max_features=3, min_samples_leaf=2)
     encoding = Encoding(X, LevelEncoder(X, target, n_levels), weights, 0)

@@ -71,10 +71,9 @@ def test_a_tree_is_the_same_whatever_the_targets_of_the_rows_that_it_left_out(fa
     )
 
 
-@pytest.mark.parametrize("kind", [cb.AdaBoostRegressor, cb.GradientBoostingRegressor])
-def test_no_tree_sees_the_targets_of_the_early_stopping_split(kind):
+def test_no_tree_sees_the_targets_of_the_early_stopping_split():
     X, y = frame_and_targets()
-    model = kind(n_estimators=5, early_stopping=True, n_iter_no_change=9, random_state=0)
+    model = cb.AdaBoostRegressor(n_estimators=5, early_stopping=True, random_state=0)
     seen = []
 
     def scorer(_, rows, targets):

@@ -78,7 +78,7 @@ def score_levels(
     cdef Py_ssize_t n_views = targets.shape[0], i, j, view, code, table = 0
     cdef Py_ssize_t column = out.shape[1] - features.shape[0] * n_views
     cdef Level* levels = <Level*>allocate(arena, max(n_levels), sizeof(Level))
-    cdef TreeSample sample = allocate_tree_sample(weights.shape[0], n_views, arena)
+    cdef TreeSample sample = new_sample(weights.shape[0], n_views, arena)
     cdef InterruptCheck interrupt = new_interrupt_check(None)
     cdef bint has_many
     cdef Scale scale
@@ -121,7 +121,7 @@ cdef inline float or_nan(int32_t value) noexcept nogil:
     return choices[value < 0]
 
 
-cdef TreeSample allocate_tree_sample(Py_ssize_t n_rows, Py_ssize_t n_views, list arena) except *:
+cdef TreeSample new_sample(Py_ssize_t n_rows, Py_ssize_t n_views, list arena) except *:
     return TreeSample(
         0,
         new_ints(arena, n_rows),
@@ -212,7 +212,7 @@ cdef inline void add(Totals* sums, double weight, double total) noexcept nogil:
 
 cdef Scale estimate_scale(const Level* levels, int32_t n_levels, double variance) noexcept nogil:
     """The covariance of two rows of one level is the variance of the levels' true means."""
-    cdef double between = 0, say = 0, pairs, own_say
+    cdef double between = 0, say = 0, pairs, products, own_say
     cdef const Level* level
     cdef int32_t code
     for code in range(n_levels):
@@ -220,7 +220,8 @@ cdef Scale estimate_scale(const Level* levels, int32_t n_levels, double variance
         pairs = level.whole.weight * level.whole.weight - level.squares.weight
         if level.n_rows > 1 and pairs > 1e-9 * level.squares.weight:
             own_say = min(pairs / level.squares.weight, MAX_PAIRED_ROWS - 1)
-            between += own_say * (level.whole.total * level.whole.total - level.squares.total) / pairs
+            products = level.whole.total * level.whole.total - level.squares.total
+            between += own_say * products / pairs
             say += own_say
     between = min(max(between / say if say else 0, 0.01 * variance), variance)
     return Scale((variance - between) / between, sqrt(between)) if between > 0 else Scale(1, 1)

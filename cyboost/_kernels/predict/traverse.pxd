@@ -74,7 +74,7 @@ cdef inline void settle_table_splits(
     int32_t* tests,
     Py_ssize_t size,
 ) noexcept nogil:
-    """Replace the test of each split by a table with a threshold that sends its row the same way."""
+    """Replace the test of each TableSplit with a threshold that sends its row the same way."""
     cdef int32_t[CHUNK_ROWS] listed
     cdef Py_ssize_t i, at, n = 0
     for i in range(size):
