@@ -20,6 +20,8 @@ CASES = [
     ("california", "regression forest", cb.RandomForestRegressor()),
     ("california", "regression forest, depth 6", cb.RandomForestRegressor(max_depth=6)),
     ("california", "AdaBoost.R2", cb.AdaBoostRegressor()),
+    ("california", "gradient boosting", cb.GradientBoostingRegressor()),
+    ("spambase", "gradient boosting", cb.GradientBoostingClassifier()),
     ("spambase", "forest, 2 classes", cb.RandomForestClassifier()),
     ("spambase", "tree, 2 classes, depth 5", cb.DecisionTreeClassifier(max_depth=5)),
     ("spambase", "boosted stumps", cb.AdaBoostClassifier()),

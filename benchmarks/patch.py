@@ -16,6 +16,8 @@ import cyboost
 MODELS = [
     ("AdaBoostClassifier", {"n_estimators": 200}),
     ("AdaBoostRegressor", {"n_estimators": 50}),
+    ("GradientBoostingClassifier", {"n_estimators": 100}),
+    ("GradientBoostingRegressor", {"n_estimators": 100}),
     ("RandomForestClassifier", {"n_estimators": 20}),
     ("RandomForestRegressor", {"n_estimators": 10}),
     ("ExtraTreesClassifier", {"n_estimators": 20}),

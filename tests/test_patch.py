@@ -33,6 +33,8 @@ MODELS = [
     ensemble.ExtraTreesRegressor(20, bootstrap=True, oob_score=True),
     ensemble.AdaBoostClassifier(n_estimators=8),
     ensemble.AdaBoostRegressor(n_estimators=8, loss="square"),
+    ensemble.GradientBoostingClassifier(n_estimators=4, max_depth=2, subsample=0.8),
+    ensemble.GradientBoostingRegressor(n_estimators=8, max_depth=2, loss="huber", max_features=4),
     ensemble.BaggingRegressor(n_estimators=3),
 ]
 
@@ -72,6 +74,10 @@ def assert_same(ours, theirs, name=""):
             assert_array_equal(getattr(ours, array), getattr(theirs, array), array)
         for array in "value", "weighted_n_node_samples", "impurity":
             assert_allclose(getattr(ours, array), getattr(theirs, array), 1e-9, 1e-9, err_msg=array)
+    elif name == "_loss":
+        assert_allclose(*(getattr(loss.closs, "delta", 0) for loss in (ours, theirs)))
+    elif isinstance(theirs, np.random.RandomState):
+        np.testing.assert_equal(ours.get_state(), theirs.get_state())
     elif isinstance(theirs, list) or name == "estimators_":
         for pair in zip(ours, theirs, strict=True):
             assert_same(*pair, name)
@@ -110,7 +116,7 @@ def test_missing_values_several_outputs_and_a_warm_start(name):
         assert_same_tree(*pair)
 
 
-@pytest.mark.parametrize("model", [MODELS[0], MODELS[6], MODELS[8], MODELS[9]], ids=repr)
+@pytest.mark.parametrize("model", [MODELS[0], MODELS[6], *MODELS[8:12]], ids=repr)
 def test_a_shared_random_state_is_left_where_scikit_learn_leaves_it(model):
     def next_draw():
         random_state = np.random.RandomState(0)
@@ -131,6 +137,33 @@ def test_adaboost_stops_by_scikit_learns_rules():
     assert_array_equal(ours.estimator_weights_, theirs.estimator_weights_)
     with patched(), pytest.raises(ValueError, match="worse than random"):
         ensemble.AdaBoostClassifier().fit(np.zeros((4, 1)), [0, 1, 0, 1])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"loss": "absolute_error", "max_depth": 1},
+        {"loss": "quantile", "alpha": 0.3, "max_depth": 1, "subsample": 0.7},
+        {"n_iter_no_change": 2, "n_estimators": 60, "learning_rate": 0.9},
+        {"n_iter_no_change": 2, "n_estimators": 60, "learning_rate": 0.9, "subsample": 0.7},
+        {"init": LinearRegression(), "verbose": 1},
+        {"warm_start": True, "subsample": 0.7},
+    ],
+    ids=str,
+)
+def test_gradient_boosting(options, log, capsys):
+    X, y = make_data()
+    model = ensemble.GradientBoostingRegressor(**{"n_estimators": 4, "max_depth": 2} | options)
+    ours, theirs = fit_both(model, X, y)
+    if model.warm_start:
+        with patched():
+            ours.set_params(n_estimators=7).fit(X, y)
+        theirs.set_params(n_estimators=7).fit(X, y)
+    assert_same(ours, theirs)
+    assert_predicts_the_same(ours, X)
+    assert set(log.messages) == {"GradientBoostingRegressor is fitted by cyboost"}
+    printed = [line.split()[:2] for line in capsys.readouterr().out.splitlines()]
+    assert printed[:5] == printed[5:]
 
 
 class Damped(ensemble.AdaBoostRegressor):
@@ -178,7 +211,7 @@ def assert_predicts_the_same(model, X):
 
 
 @pytest.mark.parametrize("layout", ["dense", "nan", "sparse"])
-@pytest.mark.parametrize("model", MODELS[4:10], ids=lambda model: type(model).__name__)
+@pytest.mark.parametrize("model", MODELS[4:12], ids=lambda model: type(model).__name__)
 def test_predictions_have_the_same_bits_and_come_from_the_engine(model, layout, monkeypatch):
     is_forest = hasattr(model, "bootstrap")
     layout = layout if is_forest or layout != "nan" else "dense"
@@ -187,6 +220,7 @@ def test_predictions_have_the_same_bits_and_come_from_the_engine(model, layout, 
     wanted = answers(model.fit(X, y / (1 if is_classifier(model) else 7)), X)
     monkeypatch.delattr(tree.BaseDecisionTree, "predict")
     monkeypatch.delattr(tree.DecisionTreeClassifier, "predict_proba")
+    monkeypatch.setattr(ensemble._gb, "predict_stages", None)
     with patched():
         np.testing.assert_equal(answers(model, X), wanted)
 

@@ -10,14 +10,14 @@ from cyboost._types import Floats, Matrix
 
 
 class ScoreSum:
-    """Sums from the `initial` score on, in scikit-learn's order unless the trees are stumps."""
+    """Sums from the `initial` score on, in scikit-learn's order unless it may `regroup` stumps."""
 
-    def __init__(self, columns: Sequence[tuple[Trees, Floats]], initial: Floats) -> None:
+    def __init__(self, columns: Sequence[tuple[Trees, Floats]], initial: Floats, regroup: bool = True) -> None:
         self._sums = []
         for (trees, leaf_values), start in zip(columns, initial, strict=True):
             values = leaf_values.copy()
             values[: trees.offsets[1]] += start
-            self._sums.append(LeafSum(trees, values, regroup=True))
+            self._sums.append(LeafSum(trees, values, regroup=regroup))
 
     def predict(self, X: Matrix, n_threads: int = 1) -> Floats:
         """The scores (rows, columns), in a new array."""

@@ -11,7 +11,7 @@ from cyboost._estimators.base_adaboost import Problem
 from cyboost._estimators.base_estimators import choose_template
 from cyboost._io.catalogue import SKLEARN_TREES
 from cyboost._model.trees import copy_nodes
-from cyboost._patch.limits import DeclinedError, check_not_overridden, declining_refusals, log_fit
+from cyboost._patch.limits import DeclinedError, attempt, check_not_overridden, declining_refusals
 from cyboost._patch.trees import fit_root, with_tree
 from cyboost._training.adaboost.algorithms import LARGEST_EXPONENT
 from cyboost._types import Floats
@@ -21,14 +21,8 @@ def boost(
     original: Any, model: Any, iboost: int, X: Any, y: Any, sample_weight: Floats, random_state: Any
 ) -> Any:
     if iboost == 0:
-        before = random_state.get_state(legacy=False)
-        try:
+        with attempt(model, random_state):
             _run_all_rounds(model, X, y, sample_weight, random_state)
-        except DeclinedError as declined:
-            random_state.set_state(before)
-            log_fit(model, declined)
-        else:
-            log_fit(model)
             return None, None, None
     return original(model, iboost, X, y, sample_weight, random_state)
 

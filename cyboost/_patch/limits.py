@@ -2,11 +2,12 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import numpy as np
 import sklearn
+from numpy.random import RandomState
 from numpy.typing import NDArray
 
 from cyboost._types import Floats, Matrix
@@ -40,6 +41,23 @@ def log_fit(estimator: Any, declined: DeclinedError | None = None) -> None:
         _logger.info("%s is fitted by cyboost", type(estimator).__name__)
     else:
         _logger.info("%s is fitted by scikit-learn: %s", type(estimator).__name__, declined)
+
+
+class attempt(AbstractContextManager[None]):
+    """Logs how a fit on the engine went. If it is declined, its draws are taken back."""
+
+    def __init__(self, estimator: Any, random_state: RandomState) -> None:
+        self._estimator, self._random_state = estimator, random_state
+        self._before = random_state.get_state(legacy=False)
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if isinstance(error, DeclinedError):
+            self._random_state.set_state(self._before)
+            log_fit(self._estimator, error)
+            return True
+        if error is None:
+            log_fit(self._estimator)
+        return False
 
 
 def check_not_overridden(estimator: Any, *methods: str) -> None:

@@ -13,10 +13,11 @@ from sklearn.base import is_classifier
 from cyboost._data.schema import Schema
 from cyboost._estimators.base import threads_for
 from cyboost._io.catalogue import SKLEARN_TREES
+from cyboost._model.score_sum import ScoreSum
 from cyboost._model.serving import LeafMedian, LeafSum
 from cyboost._model.sklearn_trees import trees_from_sklearn
 from cyboost._model.trees import NO_CHILD, Trees
-from cyboost._types import Matrix
+from cyboost._types import Floats, Matrix
 
 # So many nodes are laid out in the time that scikit-learn spends on a tree: a row, and a call.
 _NODES_PER_ROW, _NODES_PER_CALL = 1.5, 600
@@ -68,6 +69,20 @@ def median(original: Any, model: Any, X: Any, limit: int) -> Any:
     if trees is None:
         return original(model, X, limit)
     return LeafMedian(trees, weights).predict(_encode(members[0]._validate_X_predict(X, True)))
+
+
+def add_stages(original: Any, stages: Any, X: Any, rate: float, out: Floats) -> None:
+    """Add gradient boosting's trees to the initial scores in `out`, if all rows have the same."""
+    is_checked = getattr(X, "dtype", None) == np.float32 and getattr(X, "format", "csr") == "csr"
+    is_plain = (
+        is_checked and len(out) and stages.shape[1:] == out.shape[1:] and (out == out[0]).all()
+    )
+    columns = [_read_trees(members, X, (1, 1)) for members in stages.T] if is_plain else [None]
+    if None in columns:
+        original(stages, X, rate, out)
+        return
+    steps = [(trees, rate * trees.values[:, 0]) for trees in filter(None, columns)]
+    out[:] = ScoreSum(steps, out[0].copy(), regroup=False).predict(_encode(X), 1)
 
 
 def _shape_of_values(forest: Any) -> tuple[int, int]:

@@ -12,10 +12,10 @@ from typing import Any
 
 import sklearn
 from joblib import _parallel_backends
-from sklearn.ensemble import _forest, _weight_boosting
+from sklearn.ensemble import _forest, _gb, _weight_boosting
 from sklearn.tree import _classes
 
-from cyboost._patch import adaboost, prediction, trees
+from cyboost._patch import adaboost, gradient_boosting, prediction, trees
 from cyboost._patch.limits import RELEASE, TESTED_RELEASES
 
 Seam = tuple[Any, str]  # a module or class, and the name of one of its own attributes
@@ -37,6 +37,8 @@ def _replacements() -> dict[Seam, Callable[..., Any]]:
         (_weight_boosting.AdaBoostRegressor, "_boost"): adaboost.boost,
         (_weight_boosting.AdaBoostClassifier, "decision_function"): prediction.vote,
         (_weight_boosting.AdaBoostRegressor, "_get_median_predict"): prediction.median,
+        (_gb.BaseGradientBoosting, "_fit_stages"): gradient_boosting.fit_stages,
+        (_gb, "predict_stages"): prediction.add_stages,
         (_parallel_backends, "get_memmapping_executor"): _start_workers,
     }
 

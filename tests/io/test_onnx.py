@@ -342,7 +342,9 @@ def test_options_give_the_outputs_that_they_give_for_scikit_learn(labels, option
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
-@pytest.mark.parametrize("name", ["RandomForestClassifier", "AdaBoostClassifier"])
+@pytest.mark.parametrize(
+    "name", ["RandomForestClassifier", "AdaBoostClassifier", "GradientBoostingClassifier"]
+)
 def test_skl2onnx_with_a_classifier_inside_a_meta_estimator(name, n_classes, skl2onnx):
     (X, signal), model = make_rows("nan"), make(name)
     X = X.astype(np.float32)

@@ -1,5 +1,6 @@
 """The part of the graph that does what `predict` and `predict_proba` do with encoded rows."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +30,8 @@ def add_outputs(
 
     With `raw_scores`, a decision function takes the place of the probabilities, if there is one.
     """
+    if rounds_scores := to_float32 and isinstance(model.link, ScoreLink):
+        model = _with_initial_scores_in_leaves(model)
     trees, link = model.trees, model.link
     n_outputs, n_classes = trees.n_outputs, model.n_classes
     outputs = () if n_outputs == 1 else (n_outputs,)
@@ -39,7 +42,7 @@ def add_outputs(
         leaves = Leaves.of(trees, model.leaf_values)
         scores = result = _mean(graph, X, model, leaves, link.divisor, to_float32)
     else:
-        sums = scores = _sum_by_column(graph, X, model)
+        sums = scores = _sum_by_column(graph, X, model, rounds_scores)
         if isinstance(link, ScoreLink):  # onnxruntime drops an Add of what is 0 in float32
             scores = graph.add("Sum", sums, link.initial)
         if n_classes == 2:  # the one score is the second's lead
@@ -83,9 +86,19 @@ def _mean(
     return graph.add("Div", sums, divisor)
 
 
-def _sum_by_column(graph: Graph, X: Matrix, model: TreeModel) -> str:
+def _with_initial_scores_in_leaves(model: TreeModel) -> TreeModel:
+    """The same model, whose sums are its scores, so that those are rounded only once."""
+    link, values = model.link, model.leaf_values[:].copy()
+    assert isinstance(link, ScoreLink)
+    first_round = model.trees.offsets[: len(link.initial) + 1]
+    values[: first_round[-1], 0] += link.initial.repeat(np.diff(first_round))
+    return replace(model, leaf_values=values, link=replace(link, initial=0 * link.initial))
+
+
+def _sum_by_column(graph: Graph, X: Matrix, model: TreeModel, to_float32: bool) -> str:
+    add_up = round_sum_of_leaves if to_float32 else sum_leaves
     sums = [
-        sum_leaves(graph, X, each.trees, Leaves.of(each.trees, each.leaf_values))
+        add_up(graph, X, each.trees, Leaves.of(each.trees, each.leaf_values))
         for each in model.by_column
     ]
     return sums[0] if len(sums) == 1 else graph.add("Concat", *sums, axis=1)
