@@ -33,7 +33,9 @@ MODELS = [
     ensemble.ExtraTreesRegressor(20, bootstrap=True, oob_score=True),
     ensemble.AdaBoostClassifier(n_estimators=8),
     ensemble.AdaBoostRegressor(n_estimators=8, loss="square"),
-    ensemble.GradientBoostingClassifier(n_estimators=4, max_depth=2, subsample=0.8),
+    ensemble.GradientBoostingClassifier(
+        n_estimators=4, max_depth=2, subsample=0.8, min_samples_leaf=20
+    ),
     ensemble.GradientBoostingRegressor(n_estimators=8, max_depth=2, loss="huber", max_features=4),
     ensemble.BaggingRegressor(n_estimators=3),
 ]

@@ -1,8 +1,4 @@
-"""Fitted models from scikit-learn and for it.
-
-This is the one module that uses a private name of scikit-learn's: there is no public way to make
-one of its trees.
-"""
+"""Fitted models from scikit-learn and for it."""
 
 import copy
 from typing import Any
@@ -10,7 +6,7 @@ from typing import Any
 import numpy as np
 import sklearn.tree
 from sklearn.base import clone, is_classifier
-from sklearn.tree._tree import NODE_DTYPE, Tree
+from sklearn.tree._tree import Tree
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -28,8 +24,8 @@ from cyboost._estimators.stump import DecisionStump
 from cyboost._estimators.tree import BaseTree
 from cyboost._io import sklearn_levels
 from cyboost._io.catalogue import ESTIMATORS, SKLEARN_TREES, name_of
+from cyboost._io.sklearn_nodes import KNOWS_CATEGORIES, fill_tree, sklearn_nodes
 from cyboost._model.sklearn_trees import trees_from_sklearn
-from cyboost._model.trees import NO_CHILD
 from cyboost._model.votes import Voting
 from cyboost._training.adaboost.learners import seed_parameters
 from cyboost._training.gradient.losses import Loss
@@ -39,18 +35,6 @@ _ROUNDS = ("estimator_weights_", "estimator_errors_")
 _LOSSES = ("train_score_", "oob_scores_", "oob_improvement_")
 _CATEGORIES = ("categorical_features", "is_categorical_", "_categorical_counts")
 _OUTPUTS = ("classes_", "n_classes_", "n_outputs_")
-# The fields of scikit-learn's node, with the array of `tree_` that holds each.
-_NODE_FIELDS = {
-    "left_child": "children_left",
-    "right_child": "children_right",
-    "feature": "feature",
-    "threshold": "threshold",
-    "impurity": "impurity",
-    "n_node_samples": "n_node_samples",
-    "weighted_n_node_samples": "weighted_n_node_samples",
-    "missing_go_to_left": "missing_go_to_left",
-}
-_KNOWS_CATEGORIES = "split_kind" in NODE_DTYPE.names  # since scikit-learn 1.10
 # Parameters that some releases of scikit-learn have under our name, with another meaning.
 _UNSHARED = {"algorithm", "categorical_features"}
 
@@ -244,7 +228,7 @@ def _give_rounds(twin: Any, model: Any) -> Any:
 def _takes_categories(model: Any) -> bool:
     """Whether the model has categories, and scikit-learn's estimator of its name can."""
     kinds = {column.kind for column in model._schema.columns.values()}
-    return _KNOWS_CATEGORIES and "category" in kinds and isinstance(model, BaseTree | BaseForest)
+    return KNOWS_CATEGORIES and "category" in kinds and isinstance(model, BaseTree | BaseForest)
 
 
 def _refuse_inexpressible(estimator: Any) -> None:
@@ -307,23 +291,13 @@ def _external_twin(base_estimator: Any) -> Any:
 
 def _give_tree(twin: Any, model: Any) -> Any:
     view = model.tree_
-    nodes = np.zeros(view.node_count, NODE_DTYPE)
-    for field, name in _NODE_FIELDS.items():
-        nodes[field] = getattr(view, name)
+    nodes = sklearn_nodes(model._trees)
     sizes = [view.n_features, view.n_classes.copy(), view.n_outputs]
-    if _KNOWS_CATEGORIES:
-        nodes["split_kind"] = np.where(view.children_left == NO_CHILD, -1, 0)  # leaf or numeric
+    if KNOWS_CATEGORIES:
         sizes.append(sklearn_levels.write_sets(nodes, model._trees, model._schema))
         twin.is_categorical_ = getattr(twin, "is_categorical_", None)
     twin.tree_ = Tree(*sizes)
-    twin.tree_.__setstate__(
-        {
-            "max_depth": view.max_depth,
-            "node_count": view.node_count,
-            "nodes": nodes,
-            "values": np.array(view.value),
-        }
-    )
+    fill_tree(twin.tree_, model._trees, nodes)
     twin.n_features_in_ = view.n_features
     twin.max_features_ = getattr(model, "max_features_", view.n_features)
     vars(twin).update(_copies(model, _OUTPUTS))

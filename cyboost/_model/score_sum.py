@@ -12,7 +12,9 @@ from cyboost._types import Floats, Matrix
 class ScoreSum:
     """Sums from the `initial` score on, in scikit-learn's order unless it may `regroup` stumps."""
 
-    def __init__(self, columns: Sequence[tuple[Trees, Floats]], initial: Floats, regroup: bool = True) -> None:
+    def __init__(
+        self, columns: Sequence[tuple[Trees, Floats]], initial: Floats, regroup: bool = True
+    ) -> None:
         self._sums = []
         for (trees, leaf_values), start in zip(columns, initial, strict=True):
             values = leaf_values.copy()

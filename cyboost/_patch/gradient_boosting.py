@@ -13,7 +13,13 @@ from cyboost._data.training_set import TrainingSet
 from cyboost._data.weights import read_weights
 from cyboost._estimators.tree_rules import GROWTH, resolve_rules
 from cyboost._model.trees import NO_CHILD
-from cyboost._patch.limits import RELEASE, DeclinedError, attempt, check_not_overridden, declining_refusals
+from cyboost._patch.limits import (
+    RELEASE,
+    DeclinedError,
+    attempt,
+    check_not_overridden,
+    declining_refusals,
+)
 from cyboost._patch.trees import fit_root, with_tree
 from cyboost._threads import Workers
 from cyboost._training.boosting.early_stopping import WindowStopping

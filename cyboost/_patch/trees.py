@@ -9,7 +9,6 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.ensemble._forest import BaseForest
-from sklearn.tree._tree import NODE_DTYPE
 
 from cyboost._data.limits import MAX_CLASSES, check_limit
 from cyboost._data.schema import Schema
@@ -17,10 +16,8 @@ from cyboost._data.targets import Target
 from cyboost._data.training_set import TrainingSet
 from cyboost._data.weights import read_weights
 from cyboost._estimators.tree_rules import resolve_rules
-from cyboost._io.sklearn_conversion import _NODE_FIELDS
-from cyboost._model.paths import depths_of
-from cyboost._model.sklearn_trees import ARRAY_NAMES
-from cyboost._model.trees import Trees
+from cyboost._io.sklearn_nodes import fill_tree
+from cyboost._model.trees import NO_CHILD, NODE, Trees
 from cyboost._patch.limits import (
     RELEASE,
     DeclinedError,
@@ -108,11 +105,9 @@ class _Recorder:
 
     def build(self, tree: Any, X: Any, y: Any, *_: Any) -> None:
         self.X, self.y = X, y
-        root = np.zeros(1, NODE_DTYPE)
-        root["left_child"] = root["right_child"] = -1
-        root["weighted_n_node_samples"] = 1
-        values = np.zeros((1, tree.n_outputs, tree.max_n_classes))
-        tree.__setstate__({"max_depth": 0, "node_count": 1, "nodes": root, "values": values})
+        root = np.zeros(1, NODE)
+        root["left"], root["right"], root["weight"] = NO_CHILD, NO_CHILD, 1
+        fill_tree(tree, Trees.single(root, np.zeros((1, tree.n_outputs, tree.max_n_classes))))
 
 
 _being_fitted: ContextVar[Any] = ContextVar("being_fitted", default=None)
@@ -181,19 +176,6 @@ def fit_root(estimator: Any, *arguments: Any, **options: Any) -> TrainingSet:
     finally:
         _recorder.reset(token)
     return read_input(estimator, recorder.X, recorder.y)
-
-
-def fill_tree(tree: Any, grown: Trees) -> None:
-    ours = {name: field for field, name in ARRAY_NAMES.items()}
-    nodes = np.zeros(len(grown.nodes), NODE_DTYPE)
-    for field, name in _NODE_FIELDS.items():
-        nodes[field] = grown.nodes[ours[name]]
-    if "split_kind" in NODE_DTYPE.names:
-        nodes["split_kind"] = np.where(grown.nodes["left"] == -1, -1, 0)
-    depth = int(depths_of(grown.nodes).max())
-    tree.__setstate__(
-        {"max_depth": depth, "node_count": len(nodes), "nodes": nodes, "values": grown.values}
-    )
 
 
 def with_tree(root: Any, grown: Trees, **attributes: Any) -> Any:

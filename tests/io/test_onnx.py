@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import RandomForestRegressor, VotingRegressor
+from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor, VotingRegressor
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -211,6 +211,14 @@ def test_a_forest_with_more_tables_than_one_node_takes():
     forest.fit(X, target_for(forest, signal))
     assert sum(node.op_type == "TreeEnsemble" for node in cb.to_onnx(forest).graph.node) > 1
     assert_exported_alike(forest, rows_with_levels([45, 50, 60], 1)[0])
+
+
+@pytest.mark.needs_sklearn_1_10
+@pytest.mark.parametrize("kind", [RandomForestRegressor, ExtraTreesRegressor])
+def test_the_sets_and_hashes_of_scikit_learn(kind):
+    theirs = kind(3, categorical_features=["a", "b", "c"], random_state=0)
+    forest = cb.from_sklearn(theirs.fit(*rows_with_levels([5, 40, 100], 0)))
+    assert_exported_alike(forest, rows_with_levels([7, 45, 110], 1)[0])
 
 
 def test_levels_that_a_warm_start_added():
