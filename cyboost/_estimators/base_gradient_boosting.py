@@ -1,6 +1,5 @@
 """What the two gradient boosting estimators share."""
 
-import math
 import warnings
 from collections.abc import Callable, Iterator
 from copy import copy
@@ -27,7 +26,7 @@ from cyboost._model.tree_model import TreeModel
 from cyboost._model.trees import Trees
 from cyboost._training.boosting.early_stopping import EarlyStopping, Score, WindowStopping
 from cyboost._training.boosting.hold_out import read_validation, split_like_sklearn, subset
-from cyboost._training.gradient.losses import Loss
+from cyboost._training.gradient.losses import Loss, RelativeLoss
 from cyboost._training.gradient.rounds import Earlier, GradientBoosting, Round, Settings, Start
 from cyboost._training.seeds import generator_of
 from cyboost._types import Floats
@@ -164,10 +163,10 @@ max_features_ : int
         held_out = None if validation is None else origin.start(validation)
         with self._workers_and_progress(self.n_estimators) as (workers, advance):
             boosting = GradientBoosting(settings, origin.start(data), held_out, earlier, workers)
-            stopping = self._early_stopping(boosting, origin, validation, X_val, y_val)
+            stopping = self._early_stopping(boosting, origin, held_out, X_val, y_val)
             consult = None if monitor is None else partial(self._consult, monitor, boosting, origin)
             boosting.run(generator_of(self.random_state), advance, stopping, consult)
-        self._warn_if_diverged(boosting)
+            self._warn_if_diverged(boosting)
         return self._adopt(**self._state_after(boosting, origin))
 
     def _tree_template(self, n_features: int) -> DecisionTreeRegressor:
@@ -205,13 +204,14 @@ max_features_ : int
         self,
         boosting: GradientBoosting,
         origin: Origin,
-        validation: TrainingSet | None,
+        held_out: Start | None,
         X_val: Any,
         y_val: Any,
     ) -> EarlyStopping | None:
         """X_val and y_val are the held-out rows as the user gave them, for a scorer."""
-        if validation is None:
+        if held_out is None:
             return None
+        validation = held_out.rows
         patience = self.n_iter_no_change if is_integer(self.n_iter_no_change) else None
         rule = WindowStopping if patience else EarlyStopping
         if self.scoring != "loss":
@@ -220,15 +220,11 @@ max_features_ : int
                 validation, X_val, y_val, lambda stage: (self._stage_answers(origin, stage), state)
             )
             return rule(validation.X, score, patience, self.tol)
-        if patience:
+        if patience or origin.loss.n_classes:
             return rule(validation.X, lambda _: -boosting.held_out_loss(), patience, self.tol)
         # Huber's delta shrinks as the training rows are fitted, which would look like progress.
-        parameter = boosting.update_parameter()
-        unit = 1.0 if origin.loss.n_classes else boosting.held_out_loss(parameter)
-        unit = unit if 0 < unit < math.inf else 1.0
-        return rule(
-            validation.X, lambda _: -boosting.held_out_loss(parameter) / unit, None, self.tol, unit
-        )
+        loss = RelativeLoss(origin.loss, *held_out, boosting.first_parameter)
+        return rule(validation.X, lambda stage: -loss(stage), None, self.tol, loss.unit)
 
     def _consult(self, monitor: Monitor, boosting: GradientBoosting, origin: Origin) -> object:
         def assemble() -> Any:
@@ -247,11 +243,10 @@ max_features_ : int
         return monitor(index, model, {"i": index, "self": model, "X": origin.data.X, **variables})
 
     def _warn_if_diverged(self, boosting: GradientBoosting) -> None:
-        losses = [each.train_loss for each in boosting.history[boosting.n_earlier :]]
-        if losses and losses[-1] > 2 * losses[0] and losses[-1] > 2 * boosting.initial_loss:
+        if boosting.has_diverged():
             warnings.warn(
-                f"Boosting diverged: the training loss rose from {boosting.initial_loss:.3g} to "
-                f"{losses[-1]:.3g}. Lower learning_rate, or raise min_samples_leaf.",
+                "Boosting diverged: its training loss is higher than with no trees. Lower "
+                f"learning_rate={self.learning_rate}, or raise min_samples_leaf.",
                 stacklevel=3,
             )
 

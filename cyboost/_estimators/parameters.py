@@ -79,7 +79,7 @@ def instances(description: str, *types: type) -> Kind:
 def implementing(*methods: str) -> Kind:
     return Kind(
         f"an object implementing {' and '.join(map(repr, methods))}",
-        lambda value: all(hasattr(value, method) for method in methods),
+        lambda value: not isinstance(value, type) and all(hasattr(value, name) for name in methods),
     )
 
 

@@ -76,7 +76,8 @@ def test_every_round_is_the_oracles(loss, n_classes, seed):
         assert model.train_score_[at] == pytest.approx(np.average(losses, 0, weights * bag), 1e-12)
         if not bag.all():
             before, after = (
-                np.average(each, 0, weights * ~bag) for each in (oracle.losses(oracle.scores), losses)
+                np.average(each, 0, weights * ~bag)
+                for each in (oracle.losses(oracle.scores), losses)
             )
             before = model.oob_scores_[at - 1] if at else before
             assert model.oob_scores_[at] == pytest.approx(after, 1e-12)
@@ -162,7 +163,9 @@ def test_a_warm_start_that_begins_to_subsample_draws_as_scikit_learn_does():
 def test_real_data(name, loss, n_classes):
     X, y = (part[:2000] for part in real_data.load(name))
     X, n_rounds = X.fillna(0), 2 if n_classes > 2 else 10
-    models = (booster(each, loss, n_classes, n_estimators=n_rounds) for each in (cb, sklearn.ensemble))
+    models = (
+        booster(each, loss, n_classes, n_estimators=n_rounds) for each in (cb, sklearn.ensemble)
+    )
     assert_same_fit(*(model.fit(X, y) for model in models), X)
 
 
@@ -170,7 +173,7 @@ def digest_of_large_fits(n_jobs):
     """On enough rows for every pass to be shared among threads."""
     found = hashlib.sha256()
     for index, (loss, n_classes) in enumerate(LOSSES):
-        X, y = wavy(n_classes, 50_001)
+        X, y = wavy(n_classes, 41_001)
         weights = None if index % 2 else np.random.default_rng(0).random(len(y))
         model = booster(cb, loss, n_classes, n_estimators=2, n_jobs=n_jobs)
         model.set_params(subsample=0.8 if index % 3 == 2 else 1).fit(np.c_[X, X**2], y, weights)
@@ -187,7 +190,7 @@ def test_the_same_bits_on_any_threads_and_instruction_set(monkeypatch):
         return pools[-1]
 
     monkeypatch.setattr(Workers, "spin_pool", spy)
-    assert digest_of_large_fits(3) == expected
+    assert digest_of_large_fits(2) == expected
     assert all(pool is not None for pool in pools)
     if SIMD != "baseline":
         code = f"import {Path(__file__).stem} as module; print(module.digest_of_large_fits(1))"

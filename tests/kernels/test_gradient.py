@@ -1,4 +1,4 @@
-"""The passes of a round of gradient boosting, on more rows and wider numbers than a small fit has."""
+"""The passes of a round of gradient boosting, on more rows and wider numbers than in a fit."""
 
 import numpy as np
 import pytest

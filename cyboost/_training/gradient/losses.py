@@ -1,9 +1,11 @@
 """What gradient boosting minimises, and the constant scores from which it starts."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cyboost._data.targets import Target
 from cyboost._data.training_set import TrainingSet
 from cyboost._data.weights import scale_to_unit
 from cyboost._kernels.gradient import scores as scores_kernel
@@ -86,3 +88,30 @@ class RowScores:
         self.in_bag = np.ones(len(self.y), np.uint8) if subsampled else None
         arrays = self.y, self.weights, self.in_bag, self.scores, self.residuals
         self.kernel = scores_kernel.Scores(loss.kernel_name, *arrays, pool_state)
+
+
+class RelativeLoss:
+    """The mean loss of some rows, as a fraction of that at their `initial` scores, the `unit`.
+
+    Errors are measured in a power of two near the largest, so that no square leaves float64.
+    """
+
+    def __init__(self, loss: Loss, rows: TrainingSet, initial: Floats, parameter: float) -> None:
+        assert not loss.n_classes
+        y = rows.target.values
+        errors = np.abs(y / 2 - initial / 2)[:, 0]
+        largest = errors.max(initial=0, where=rows.weights is None or rows.weights > 0)
+        self._exponent = -math.frexp(largest)[1]
+        with np.errstate(over="ignore"):
+            scaled = replace(rows, target=Target(np.ldexp(y, self._exponent)))
+            self._parameter = parameter
+            if loss.name == "huber":
+                self._parameter = float(np.ldexp(parameter, self._exponent))
+            self._rows, self._at_first = RowScores(loss, scaled, initial, None), 1.0
+            self._at_first = self(initial) or 1.0
+            power = 2 if loss.name in ("squared_error", "huber") else 1
+            self.unit = float(np.ldexp(self._at_first, -power * self._exponent))
+
+    def __call__(self, scores: Floats) -> float:
+        np.ldexp(scores.T, self._exponent, out=self._rows.scores)
+        return self._rows.kernel.evaluate(self._parameter)[0] / self._at_first

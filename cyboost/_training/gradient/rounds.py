@@ -84,9 +84,11 @@ class GradientBoosting(Boosting):
         self._targets = [Target(column[:, None]) for column in rows.residuals]
         self._bag = np.empty(max(int(settings.subsample * n_rows), 1) + 1, np.int32)
         self._has_all_rows = data.weights is None or bool(data.weights.all())
-        self.parameter = loss.alpha  # under Huber's loss, the present delta instead
-        self.initial_loss = math.nan  # before the first new round
         self.history: list[Round] = []
+        self._parameter = loss.alpha  # under Huber's loss, the present delta instead
+        self._first_loss, _ = self._evaluate_afresh()
+        self.first_parameter = self._parameter
+        self._has_rolled_back = False
 
     def _rounds(self, generator: Generator) -> Iterator[None]:
         for record in self._earlier.rounds:
@@ -95,7 +97,7 @@ class GradientBoosting(Boosting):
         for at in range(self.n_earlier, self.max_rounds):
             bag = self._draw_bag(generator)
             if at == self.n_earlier or self._settings.loss.name == "huber":
-                oob_before = self._evaluate_afresh()
+                _, oob_before = self._evaluate_afresh()
             if self.history and self.history[-1].n_uniforms:
                 oob_before = self.history[-1].oob_loss
             train_loss, oob_loss = self._fit_trees(bag, generator)
@@ -114,7 +116,7 @@ class GradientBoosting(Boosting):
             for _ in trees:
                 generator.integer(SEED_LIMIT)
         if self._held_out is not None:
-            self.update_parameter()
+            self._update_delta()
         self.estimators += trees
         self.history.append(record)
         self._add_last_round(self.rows, self._encoding.leaves)
@@ -135,21 +137,17 @@ class GradientBoosting(Boosting):
         in_bag[:] = 1  # a tree needs some weight
         return np.arange(len(in_bag), dtype=np.int32)
 
-    def update_parameter(self) -> float:
-        """Set Huber's delta from the present errors. Return the loss's parameter."""
+    def _update_delta(self) -> None:
         if (loss := self._settings.loss).name == "huber":
-            self.parameter = self._line_search.quantile_of_errors(loss.alpha)
-        return self.parameter
+            self._parameter = self._line_search.quantile_of_errors(loss.alpha)
 
-    def _evaluate_afresh(self) -> float:
-        """Compute the residuals, which the last round has not left. Return the out-of-bag loss."""
-        self.update_parameter()
-        train_loss, oob_loss = self.rows.kernel.evaluate(self.parameter)
-        if not math.isfinite(train_loss):
+    def _evaluate_afresh(self) -> tuple[float, float]:
+        """Compute residuals where no round has left them. Return the loss in and out of the bag."""
+        self._update_delta()
+        losses = self.rows.kernel.evaluate(self._parameter)
+        if not math.isfinite(losses[0]):
             self._refuse_overflow()
-        if self.n_rounds == self.n_earlier:
-            self.initial_loss = train_loss
-        return oob_loss
+        return losses
 
     def _fit_trees(self, bag: Indices | None, generator: Generator) -> tuple[float, float]:
         """Add a round. Return the loss after it, in the bag and out of it."""
@@ -164,12 +162,12 @@ class GradientBoosting(Boosting):
             tree, values = self._encoding.translate(tree), tree.values
             if self._settings.loss.name != "squared_error":  # whose step is the mean residual
                 self._line_search.set_values(
-                    tree.nodes, values, column, leaves, bag, self.parameter
+                    tree.nodes, values, column, leaves, bag, self._parameter
                 )
             self.estimators.append(tree)
             if column < self.n_per_round - 1:
                 scores.add(column, leaves, values, rate)
-        return scores.add(column, leaves, values, rate, self.parameter)
+        return scores.add(column, leaves, values, rate, self._parameter)
 
     def _refuse_overflow(self) -> None:
         """The loss of a huge y may be infinite, but no score or residual."""
@@ -185,11 +183,19 @@ class GradientBoosting(Boosting):
             self._add_last_round(self._held_out, partial(leaves_of, X=X))
             yield self._held_out.scores.T
 
-    def held_out_loss(self, parameter: float | None = None) -> float:
+    def held_out_loss(self) -> float:
         """The mean loss of the held-out rows, after the rounds so far."""
         assert self._held_out is not None
-        return self._held_out.kernel.evaluate(self.parameter if parameter is None else parameter)[0]
+        return self._held_out.kernel.evaluate(self._parameter)[0]
 
     def _keep(self, n_rounds: int) -> None:
+        self._has_rolled_back = n_rounds < self.n_rounds
         super()._keep(n_rounds)
         del self.history[n_rounds:]
+
+    def has_diverged(self) -> bool:
+        """Whether the rounds that were kept have doubled the loss over all the training rows."""
+        if self.rows.in_bag is not None:
+            self.rows.in_bag[:] = 1
+        loss, _ = self.rows.kernel.evaluate(self.first_parameter)
+        return loss > 2 * self._first_loss and not self._has_rolled_back
