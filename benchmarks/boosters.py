@@ -3,17 +3,17 @@
     python -m benchmarks.boosters [--depths 3 6] [--only TEXT] [--without NAME ...]
 
 Each cell has the least CPU time of a few fits, and the held-out accuracy or R². The libraries take
-turns. One that is not installed is left out.
+turns.
 """
 
 import argparse
 import time
-from importlib import import_module
-from importlib.util import find_spec
 from statistics import geometric_mean
 
+import lightgbm
 import numpy as np
 import sklearn.ensemble
+import xgboost
 from threadpoolctl import threadpool_limits
 
 import cyboost
@@ -28,23 +28,18 @@ def build_models(kind, depth):
     same = {"n_estimators": ROUNDS, "random_state": 0}
     boosted = {"max_depth": depth, "learning_rate": 0.1, **same}
     tree = getattr(cyboost, f"DecisionTree{kind}")(max_depth=depth)
-    models = {
+    return {
         "cyboost": getattr(cyboost, f"GradientBoosting{kind}")(**boosted),
         "AdaBoost": getattr(cyboost, f"AdaBoost{kind}")(tree, **same),
         "scikit-learn": getattr(sklearn.ensemble, f"GradientBoosting{kind}")(**boosted),
         "HistGradientBoosting": getattr(sklearn.ensemble, f"HistGradientBoosting{kind}")(
             max_iter=ROUNDS, max_depth=depth, max_leaf_nodes=None, early_stopping=False
         ),
-    }
-    if find_spec("lightgbm"):
-        models["LightGBM"] = getattr(import_module("lightgbm"), f"LGBM{kind}")(
+        "LightGBM": getattr(lightgbm, f"LGBM{kind}")(
             num_leaves=2**depth, n_jobs=1, verbose=-1, **boosted
-        )
-    if find_spec("xgboost"):
-        models["XGBoost"] = getattr(import_module("xgboost"), f"XGB{kind}")(
-            tree_method="hist", n_jobs=1, **boosted
-        )
-    return models
+        ),
+        "XGBoost": getattr(xgboost, f"XGB{kind}")(tree_method="hist", n_jobs=1, **boosted),
+    }
 
 
 def time_in_turns(models, X, y):
