@@ -71,7 +71,9 @@ def main(depths, only, without):
                 print(f"{real.path.stem}, depth {depth}", *cells, sep=" | ", flush=True)
                 peers = {
                     "scikit-learn": seconds.get("scikit-learn"),
-                    "the fastest that bins": min(filter(None, map(seconds.get, BINNING)), default=0),
+                    "the fastest that bins": min(
+                        filter(None, map(seconds.get, BINNING)), default=0
+                    ),
                 }
                 for peer, theirs in peers.items():
                     if theirs:

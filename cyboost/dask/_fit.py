@@ -6,7 +6,7 @@ import dask
 from distributed import Client, get_client, wait
 from sklearn.base import is_classifier
 
-from cyboost._estimators.base_adaboost import BaseAdaBoost
+from cyboost._estimators.base_boosting import BaseBoosting
 from cyboost._estimators.base_forest import BaseForest
 from cyboost._estimators.progress import progress_bar
 from cyboost._estimators.tree_rules import resolve_rules
@@ -100,9 +100,9 @@ def fit(forest: Forest, X: Any, y: Any, sample_weight: Any = None) -> Forest:
 
 def _check_forest(forest: Any) -> None:
     name = type(forest).__name__
-    if isinstance(forest, BaseAdaBoost):
+    if isinstance(forest, BaseBoosting):
         raise TypeError(
-            f"cyboost.dask.fit cannot fit {name}: AdaBoost's rounds are sequential, each on the "
+            f"cyboost.dask.fit cannot fit {name}: boosting's rounds are sequential, each on the "
             "errors of the last. Fit it in memory, on a sample if need be, and use "
             "cyboost.dask.predict."
         )

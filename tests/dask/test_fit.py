@@ -266,7 +266,7 @@ def test_a_sample_too_large_for_a_worker_is_refused_with_one_that_fits(client, m
     ("model", "error", "message"),
     [
         (cyboost.AdaBoostClassifier(), TypeError, "rounds are sequential"),
-        (cyboost.AdaBoostRegressor(), TypeError, "rounds are sequential"),
+        (cyboost.GradientBoostingRegressor(), TypeError, "rounds are sequential"),
         (cyboost.DecisionTreeRegressor(), TypeError, "DecisionTreeRegressor"),
         (Regressor(oob_score=True), ValueError, "oob_score=True"),
         (Regressor(quantiles=True), ValueError, "quantiles=True"),
