@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csc_array
 from sklearn import ensemble, tree
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.linear_model import LinearRegression
@@ -194,11 +195,23 @@ def test_what_is_left_to_scikit_learn(model, scale_X, scale_y, reason, layout, l
     assert reason in log.messages[0]
 
 
-def test_negative_weights_are_left_to_scikit_learn(log):
+@pytest.mark.parametrize(
+    ("weights", "reason"),
+    [(np.arange(300.0) - 1, "cyboost refuses the input"), (np.full(300, 1e-200), "too small, or")],
+)
+def test_odd_weights_are_left_to_scikit_learn(weights, reason, log):
+    assert_same(*fit_both(tree.DecisionTreeRegressor(max_depth=2), *make_data(), weights))
+    assert reason in log.text
+
+
+def test_scikit_learn_still_refuses_what_only_cyboost_takes():
     X, y = make_data()
-    ours, theirs = fit_both(tree.DecisionTreeRegressor(max_depth=2), X, y, np.arange(300.0) - 1)
-    assert_same(ours, theirs)
-    assert "cyboost refuses the input" in log.text
+    X = csc_array(X)
+    X.indices, X.indptr = X.indices.astype(np.int64), X.indptr.astype(np.int64)
+    with patched(), pytest.raises(ValueError, match=r"No support for np\.int64"):
+        ensemble.RandomForestRegressor(2).fit(X, y)
+    with patched(), pytest.raises(ValueError, match="NaN"):
+        ensemble.GradientBoostingRegressor().fit(*make_data("nan"))
 
 
 def answers(model, X):

@@ -10,7 +10,6 @@ from sklearn.tree import DecisionTreeRegressor
 
 from cyboost._data.targets import Target
 from cyboost._data.training_set import TrainingSet
-from cyboost._data.weights import read_weights
 from cyboost._estimators.tree_rules import GROWTH, resolve_rules
 from cyboost._model.trees import NO_CHILD
 from cyboost._patch.limits import (
@@ -19,6 +18,7 @@ from cyboost._patch.limits import (
     attempt,
     check_not_overridden,
     declining_refusals,
+    read_plain_weights,
 )
 from cyboost._patch.trees import fit_root, with_tree
 from cyboost._threads import Workers
@@ -81,7 +81,7 @@ def _run_all_rounds(
         target = Target(y[:, None].astype(np.float64))
         if n_classes:
             target = Target(y[:, None].astype(np.int32), [np.arange(n_classes)])
-        checked = None if (weights == 1).all() else read_weights(weights, len(y))
+        checked = None if (weights == 1).all() else read_plain_weights(weights, len(y))
         return Start(TrainingSet(X, target, checked, plain.schema), scores)
 
     with declining_refusals(), Workers(1) as workers:
@@ -91,11 +91,8 @@ def _run_all_rounds(
             rows = plain.schema.encode(X_val, type(model).__name__)
             held_out = start(rows, y_val, sample_weight_val, model._raw_predict_init(X_val))
         rules = resolve_rules(root, replace(plain, weights=training.rows.weights))
-        n_rounds, rates = (
-            model.n_estimators - begin_at_stage,
-            (model.learning_rate, model.subsample),
-        )
-        settings = Settings(loss, rules, n_rounds, *map(float, rates))
+        rate, subsample = float(model.learning_rate), float(model.subsample)
+        settings = Settings(loss, rules, model.n_estimators - begin_at_stage, rate, subsample)
         boosting = GradientBoosting(settings, training, held_out, Earlier(), workers)
         zeroes_splits = bool(n_classes) and RELEASE != "1.9"
         boosting._line_search = _LeafSearch(boosting._line_search, zeroes_splits)  # type: ignore[assignment]

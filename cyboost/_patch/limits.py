@@ -10,6 +10,7 @@ import sklearn
 from numpy.random import RandomState
 from numpy.typing import NDArray
 
+from cyboost._data.weights import read_weights
 from cyboost._types import Floats, Matrix
 
 RELEASE = ".".join(sklearn.__version__.split(".")[:2])
@@ -91,6 +92,14 @@ def check_feature_units(X: Matrix) -> None:
 def _weigh_gaps(gaps: NDArray[Any]) -> NDArray[np.intp]:
     """1 for a gap that scikit-learn does not see, -1 for one that it does, and 0 for none."""
     return (gaps > 0) - 2 * (gaps > _LEAST_GAP)
+
+
+def read_plain_weights(weights: Any, n_rows: int) -> Floats | None:
+    """Like `read_weights`, but only those whose squares scikit-learn can sum."""
+    checked = read_weights(weights, n_rows)
+    if checked is not None and not 1e-100 < checked.max() < 1e100:
+        raise DeclinedError("the weights are too small, or too large, for scikit-learn's squares")
+    return checked
 
 
 def check_target_units(y: Floats) -> None:

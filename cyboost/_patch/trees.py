@@ -14,7 +14,6 @@ from cyboost._data.limits import MAX_CLASSES, check_limit
 from cyboost._data.schema import Schema
 from cyboost._data.targets import Target
 from cyboost._data.training_set import TrainingSet
-from cyboost._data.weights import read_weights
 from cyboost._estimators.tree_rules import resolve_rules
 from cyboost._io.sklearn_nodes import fill_tree
 from cyboost._model.trees import NO_CHILD, NODE, Trees
@@ -26,6 +25,7 @@ from cyboost._patch.limits import (
     check_target_units,
     declining_refusals,
     log_fit,
+    read_plain_weights,
 )
 from cyboost._threads import Workers
 from cyboost._training.grower import Grower, Rules
@@ -57,7 +57,7 @@ class _Group:
             if prepared is None or prepared.X is not X or not np.array_equal(prepared.y, y):
                 prepared = self._prepared = self._prepare(estimator, X, y)
         with declining_refusals():
-            data = replace(prepared.data, weights=read_weights(weights, len(y)))
+            data = replace(prepared.data, weights=read_plain_weights(weights, len(y)))
             rules = resolve_rules(estimator, data)
         if not all(map(np.array_equal, vars(rules).values(), vars(prepared.rules).values())):
             prepared = self._prepare(estimator, X, y)
@@ -154,6 +154,8 @@ def read_input(estimator: Any, X: Any, y: Any) -> TrainingSet:
         raise DeclinedError("the criterion is an object")
     if getattr(estimator, "is_categorical_", None) is not None:
         raise DeclinedError("it has categorical features")
+    if getattr(X, "indices", np.int32(0)).dtype != np.int32:
+        raise DeclinedError("X has 64-bit indices, which only cyboost takes")
     schema = Schema.plain(X.shape[1], None)
     with declining_refusals():
         matrix = schema.encode_training(X, type(estimator).__name__)
