@@ -169,6 +169,14 @@ def test_gradient_boosting(options, log, capsys):
     assert printed[:5] == printed[5:]
 
 
+def test_a_subclass_of_a_tree_runs_on_the_engine(log):
+    class Unhashable(tree.DecisionTreeRegressor):
+        __hash__ = None
+
+    assert_same(*fit_both(Unhashable(), *make_data()))
+    assert log.messages == ["Unhashable is fitted by cyboost"]
+
+
 class Damped(ensemble.AdaBoostRegressor):
     def _boost(self, *arguments):
         weights, estimator_weight, error = super()._boost(*arguments)

@@ -15,6 +15,7 @@ from cyboost._data.schema import Schema
 from cyboost._data.targets import Target
 from cyboost._data.training_set import TrainingSet
 from cyboost._estimators.tree_rules import resolve_rules
+from cyboost._io.catalogue import SKLEARN_TREES
 from cyboost._io.sklearn_nodes import fill_tree
 from cyboost._model.trees import NO_CHILD, NODE, Trees
 from cyboost._patch.limits import (
@@ -85,7 +86,8 @@ class _Builder:
         self._estimator, self._theirs = estimator, theirs
 
     def build(self, tree: Any, X: Any, y: Any, weights: Any = None, missing: Any = None) -> None:
-        group = _group_of_tree.pop(self._estimator, None) or _Group(self._estimator, 1)
+        shared = _is_sklearns(self._estimator) and _group_of_tree.pop(self._estimator, None)
+        group = shared or _Group(self._estimator, 1)
         try:
             if len(y) * self._estimator.max_features_ < MIN_CELLS:
                 raise DeclinedError("it is too small to gain")
@@ -138,7 +140,7 @@ def begin_ensemble(original: Any, ensemble: Any, *arguments: Any, **options: Any
 
 def make_member(original: Any, ensemble: Any, *arguments: Any, **options: Any) -> Any:
     member = original(ensemble, *arguments, **options)
-    if isinstance(ensemble, BaseForest):
+    if isinstance(ensemble, BaseForest) and _is_sklearns(member):
         try:
             check_not_overridden(ensemble, "fit")  # which could change X between trees
         except DeclinedError:
@@ -146,6 +148,11 @@ def make_member(original: Any, ensemble: Any, *arguments: Any, **options: Any) -
         group = _Group(ensemble, ensemble.n_estimators)
         _group_of_tree[member] = _group_of_forest.setdefault(id(ensemble), group)
     return member
+
+
+def _is_sklearns(estimator: Any) -> bool:
+    """A subclass may compare by value, and so be no key."""
+    return type(estimator) in SKLEARN_TREES.values()
 
 
 def read_input(estimator: Any, X: Any, y: Any) -> TrainingSet:
