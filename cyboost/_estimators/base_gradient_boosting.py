@@ -49,6 +49,16 @@ class Origin(NamedTuple):
         return Start(rows, initial_scores(self.init, self.link, rows.X))
 
 
+def _losses_of(boosting: GradientBoosting) -> dict[str, Any]:
+    """The fitted attributes that record the loss of the rounds so far."""
+    _, n_uniforms, train_losses, oob_losses, oob_gains = zip(*boosting.history, strict=True)
+    state: dict[str, Any] = {"train_score_": np.array(train_losses)}
+    if any(n_uniforms):
+        state["oob_scores_"], state["oob_score_"] = np.array(oob_losses), float(oob_losses[-1])
+        state["oob_improvement_"] = np.array(oob_gains)
+    return state
+
+
 class BaseGradientBoosting(BaseBoosting):
     """`_trees` holds the rounds in order, each with a tree for every column of the scores."""
 
@@ -142,10 +152,8 @@ max_features_ : int
         loss, validation = self._choose_loss(data), None
         if validation_is_given(X_val, y_val, sample_weight_val):
             rows = data.schema.encode(X_val, type(self).__name__)
-            validation, y_val = (
-                read_validation(rows, y_val, sample_weight_val, data),
-                np.ravel(y_val),
-            )
+            validation = read_validation(rows, y_val, sample_weight_val, data)
+            y_val = np.ravel(y_val)
         elif self.n_iter_no_change is not None:
             kept, held = self._hold_out(data)
             data, validation = subset(data, kept), subset(data, held)
@@ -239,7 +247,8 @@ max_features_ : int
         # As read-only views, since the kernels trust them.
         variables = {name: np.broadcast_to(array, len(rows.y)) for name, array in arrays.items()}
         variables["raw_predictions"] = np.broadcast_to(rows.scores, rows.scores.shape).T
-        model, index = StagedModel(self, None, None, {}, assemble), boosting.n_rounds - 1
+        model = StagedModel(self, None, None, {}, assemble, partial(_losses_of, boosting))
+        index = boosting.n_rounds - 1
         return monitor(index, model, {"i": index, "self": model, "X": origin.data.X, **variables})
 
     def _warn_if_diverged(self, boosting: GradientBoosting) -> None:
@@ -252,7 +261,6 @@ max_features_ : int
 
     def _state_after(self, boosting: GradientBoosting, origin: Origin) -> dict[str, Any]:
         """The fitted state of the rounds so far."""
-        rates, n_uniforms, train_losses, oob_losses, oob_gains = zip(*boosting.history, strict=True)
         schema, classes = origin.data.schema, origin.data.target.classes
         state = {
             "_schema": schema,
@@ -261,16 +269,13 @@ max_features_ : int
             "_alpha": origin.loss.alpha,
             "_init": origin.init,
             "_initial_scores": origin.link.initial,
-            "_rates": np.array(rates),
-            "_n_uniforms": np.array(n_uniforms, np.int64),
+            "_rates": np.array([each.rate for each in boosting.history]),
+            "_n_uniforms": np.array([each.n_uniforms for each in boosting.history], np.int64),
             "_templates": origin.templates,
             "max_features_": count_features(self, schema.n_features),
-            "train_score_": np.array(train_losses),
+            **_losses_of(boosting),
             **self._outcome_of(boosting),
         }
-        if any(n_uniforms):
-            state["oob_scores_"], state["oob_score_"] = np.array(oob_losses), float(oob_losses[-1])
-            state["oob_improvement_"] = np.array(oob_gains)
         if classes is not None:
             state["classes_"], state["n_classes_"] = classes[0], len(classes[0])
         return state

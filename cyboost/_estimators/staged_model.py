@@ -1,7 +1,7 @@
-"""What a scorer is given in place of a model that is still being boosted."""
+"""What a scorer or a monitor is given in place of a model that is still being boosted."""
 
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from sklearn.utils import Tags
@@ -14,7 +14,8 @@ class StagedModel:
     """The model of the rounds so far.
 
     For the held-out rows `X` it gives the `answers` that boosting already has, by the name of the
-    method, so that a score costs the same in every round. For all else it `assemble`s the model.
+    method, so that a score costs the same in every round. Some fitted `attributes` may be as
+    cheap. For all else it `assemble`s the model.
     """
 
     def __init__(
@@ -24,8 +25,10 @@ class StagedModel:
         X: Any,
         answers: Answers,
         assemble: Callable[[], Any],
+        attributes: Callable[[], Mapping[str, Any]] = dict,
     ) -> None:
         self._booster, self._X, self._answers, self._assemble = booster, X, answers, assemble
+        self._attributes = cache(attributes)
         if classes is not None:
             self.classes_ = classes
 
@@ -39,6 +42,8 @@ class StagedModel:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") and name != "_estimator_type":
             raise AttributeError(name)
+        if name in self._attributes():
+            return self._attributes()[name]
         if name not in self._answers:
             return getattr(self._model, name)
 

@@ -71,9 +71,7 @@ class GradientBoosting(Boosting):
         like = Target(np.zeros((n_rows, 1)))
         self._grower, self._encoding = prepare_grower(data, like, settings.rules, workers)
         self._pool_state = pool_state = self._grower.pool_state
-        self.rows = rows = RowScores(
-            loss, data, training.scores, pool_state, settings.subsample < 1
-        )
+        self.rows = rows = RowScores(loss, *training, pool_state, settings.subsample < 1)
         self._held_out = held_out and RowScores(loss, *held_out, pool_state)
         self._line_search = line_search.LineSearch(
             loss.kernel_name,
@@ -85,9 +83,9 @@ class GradientBoosting(Boosting):
         self._bag = np.empty(max(int(settings.subsample * n_rows), 1) + 1, np.int32)
         self._has_all_rows = data.weights is None or bool(data.weights.all())
         self.history: list[Round] = []
-        self._parameter = loss.alpha  # under Huber's loss, the present delta instead
+        self.parameter = loss.alpha  # under Huber's loss, the present delta instead
         self._first_loss, _ = self._evaluate_afresh()
-        self.first_parameter = self._parameter
+        self.first_parameter = self.parameter
         self._has_rolled_back = False
 
     def _rounds(self, generator: Generator) -> Iterator[None]:
@@ -139,12 +137,12 @@ class GradientBoosting(Boosting):
 
     def _update_delta(self) -> None:
         if (loss := self._settings.loss).name == "huber":
-            self._parameter = self._line_search.quantile_of_errors(loss.alpha)
+            self.parameter = self._line_search.quantile_of_errors(loss.alpha)
 
     def _evaluate_afresh(self) -> tuple[float, float]:
         """Compute residuals where no round has left them. Return the loss in and out of the bag."""
         self._update_delta()
-        losses = self.rows.kernel.evaluate(self._parameter)
+        losses = self.rows.kernel.evaluate(self.parameter)
         if not math.isfinite(losses[0]):
             self._refuse_overflow()
         return losses
@@ -162,12 +160,12 @@ class GradientBoosting(Boosting):
             tree, values = self._encoding.translate(tree), tree.values
             if self._settings.loss.name != "squared_error":  # whose step is the mean residual
                 self._line_search.set_values(
-                    tree.nodes, values, column, leaves, bag, self._parameter
+                    tree.nodes, values, column, leaves, bag, self.parameter
                 )
             self.estimators.append(tree)
             if column < self.n_per_round - 1:
                 scores.add(column, leaves, values, rate)
-        return scores.add(column, leaves, values, rate, self._parameter)
+        return scores.add(column, leaves, values, rate, self.parameter)
 
     def _refuse_overflow(self) -> None:
         """The loss of a huge y may be infinite, but no score or residual."""
@@ -186,7 +184,7 @@ class GradientBoosting(Boosting):
     def held_out_loss(self) -> float:
         """The mean loss of the held-out rows, after the rounds so far."""
         assert self._held_out is not None
-        return self._held_out.kernel.evaluate(self._parameter)[0]
+        return self._held_out.kernel.evaluate(self.parameter)[0]
 
     def _keep(self, n_rounds: int) -> None:
         self._has_rolled_back = n_rounds < self.n_rounds
