@@ -86,7 +86,8 @@ class _Builder:
         self._estimator, self._theirs = estimator, theirs
 
     def build(self, tree: Any, X: Any, y: Any, weights: Any = None, missing: Any = None) -> None:
-        shared = _is_sklearns(self._estimator) and _group_of_tree.pop(self._estimator, None)
+        is_key = _is_sklearns(self._estimator)
+        shared = _group_of_tree.pop(self._estimator, None) if is_key else None
         group = shared or _Group(self._estimator, 1)
         try:
             if len(y) * self._estimator.max_features_ < MIN_CELLS:
