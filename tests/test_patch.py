@@ -274,7 +274,7 @@ def test_unpatching_restores_every_name():
 
 
 def test_an_untested_release_is_left_alone(monkeypatch, log):
-    monkeypatch.setattr("cyboost._patch.seams.RELEASE", "1.99")
+    monkeypatch.setattr("cyboost._patch.RELEASE", "1.99")
     with pytest.warns(UserWarning, match=f"this is {sklearn.__version__}, which is left"):
         fit_both(MODELS[0], *make_data(classes=2))
     assert not log.messages

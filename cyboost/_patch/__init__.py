@@ -1,4 +1,14 @@
-"""Runs scikit-learn's own estimators on the engine. What imports its ensembles is loaded on use."""
+"""Runs scikit-learn's own estimators on the engine.
+
+The modules that import its private names are loaded on use, and only beside a tested release.
+"""
+
+import sys
+import warnings
+
+import sklearn
+
+from cyboost._patch.limits import RELEASE, TESTED_RELEASES
 
 
 def patch_sklearn() -> None:
@@ -18,6 +28,13 @@ def patch_sklearn() -> None:
     >>> forest.predict([[0]]).tolist()
     ['a']
     """
+    if RELEASE not in TESTED_RELEASES:
+        warnings.warn(
+            f"cyboost patches scikit-learn {' and '.join(TESTED_RELEASES)}, but this is "
+            f"{sklearn.__version__}, which is left as it is. cyboost's own estimators still work.",
+            stacklevel=2,
+        )
+        return
     from cyboost._patch.seams import install
 
     install()
@@ -25,6 +42,5 @@ def patch_sklearn() -> None:
 
 def unpatch_sklearn() -> None:
     """Undo `patch_sklearn`, if it is on. Models that were fitted meanwhile stay as they are."""
-    from cyboost._patch.seams import remove
-
-    remove()
+    if seams := sys.modules.get("cyboost._patch.seams"):
+        seams.remove()

@@ -5,18 +5,15 @@ the attributes. A replacement takes the original as its first argument.
 """
 
 import threading
-import warnings
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-import sklearn
 from joblib import _parallel_backends
 from sklearn.ensemble import _forest, _gb, _weight_boosting
 from sklearn.tree import _classes
 
 from cyboost._patch import adaboost, gradient_boosting, prediction, trees
-from cyboost._patch.limits import RELEASE, TESTED_RELEASES
 
 Seam = tuple[Any, str]  # a module or class, and the name of one of its own attributes
 
@@ -44,13 +41,6 @@ def _replacements() -> dict[Seam, Callable[..., Any]]:
 
 
 def install() -> None:
-    if RELEASE not in TESTED_RELEASES:
-        warnings.warn(
-            f"cyboost patches scikit-learn {' and '.join(TESTED_RELEASES)}, but this is "
-            f"{sklearn.__version__}, which is left as it is. cyboost's own estimators still work.",
-            stacklevel=3,
-        )
-        return
     with _lock:
         for (owner, name), replacement in _replacements().items():
             if (owner, name) not in _originals:
