@@ -100,7 +100,9 @@ def main():
         splits = folds.split(X, groups=X[group] if group else None)
         results = np.array([try_fold(X, y, *split, classify) for split in splits])
         skills = (f"{each:.3f} |" for each in results[:, :-2].mean(axis=0))
-        ratios = (f"{each:.1f}\N{MULTIPLICATION SIGN} |" for each in np.median(results[:, -2:], axis=0))
+        ratios = (
+            f"{each:.1f}\N{MULTIPLICATION SIGN} |" for each in np.median(results[:, -2:], axis=0)
+        )
         print(f"| {name} |", *skills, *ratios, flush=True)
 
 

@@ -1,4 +1,4 @@
-"""Which levels a category has. That follows from X and the weights alone, never from y."""
+"""Which levels a category has. That follows from X, weights and groups, but, never from y."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -7,11 +7,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from cyboost._data.cells import Cells, as_coded
+from cyboost._data.cells import Cells, Coded, as_coded
 from cyboost._data.columns import Column
 from cyboost._data.levels import Level, are_levels, as_level, natural_order
 from cyboost._data.limits import MAX_LEVELS, check_limit
 from cyboost._data.spellings import refuse_other_spellings
+from cyboost._types import Indices
 
 WELL_FILLED_ROWS = 10  # a level, on average
 # Levels of one row are forgotten if there are more than so many, and each is so unlikely to return.
@@ -21,17 +22,29 @@ MIN_RETURN_RATE = 0.05
 
 @dataclass(frozen=True)
 class LevelCounts:
-    """The rows with weight of each level, and under None those that are missing."""
+    """The rows with weight of each level, and under None those that are missing.
+
+    The rows of one group count as one, since it is in a new group that a level would return.
+    """
 
     n_rows: Counter[Level | None]
     declared: list[Level] | None  # by an ordered dtype
     guessed: bool  # neither its dtype nor the user called it a category
 
     @classmethod
-    def of(cls, cells: Cells, has_weight: NDArray[np.bool_], chosen: bool, holder: str) -> Self:
+    def of(
+        cls,
+        cells: Cells,
+        has_weight: NDArray[np.bool_],
+        chosen: bool,
+        holder: str,
+        groups: Indices | None = None,
+    ) -> Self:
         """`chosen` says that the user listed the categorical columns."""
         coded = as_coded(cells)
         check_limit(len(coded.values), MAX_LEVELS, holder, "levels")
+        if groups is not None:
+            has_weight = _first_in_each_group(coded, has_weight, groups)
         counts = coded.count_rows(has_weight).astype(np.int64)
         n_rows: Counter[Any] = Counter({None: int(np.count_nonzero(has_weight) - counts.sum())})
         levels = coded.values if are_levels(coded.values) else map(as_level, coded.values)
@@ -60,6 +73,17 @@ def list_every_level(cells: Cells) -> Column:
     """The nominal column of all the values that are not missing, as Python sorts them."""
     levels = set(map(as_level, as_coded(cells).without_unused().values)) - {None}
     return Column("category", sorted(levels, key=lambda level: (isinstance(level, str), level)))
+
+
+def _first_in_each_group(
+    coded: Coded, has_weight: NDArray[np.bool_], groups: Indices
+) -> NDArray[np.bool_]:
+    """Mark one row with weight for each pair of a value and a group."""
+    rows = np.flatnonzero(has_weight)
+    pairs = groups[rows].astype(np.int64) * (len(coded.values) + 1) + coded.codes[rows]
+    marked = np.zeros_like(has_weight)
+    marked[rows[np.unique(pairs, return_index=True)[1]]] = True
+    return marked
 
 
 def _worth_keeping(counts: dict[Level, int]) -> list[Level]:

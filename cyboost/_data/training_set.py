@@ -1,4 +1,4 @@
-"""The one way in for a fit's X, y and weights."""
+"""The one way in for a fit's X, y, weights and groups."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -13,6 +13,7 @@ from cyboost._data.cells import Cells, as_coded
 from cyboost._data.columns import NUMBER, Column
 from cyboost._data.dense import Mask, round_and_find_wide
 from cyboost._data.frames import Frame
+from cyboost._data.groups import read_groups
 from cyboost._data.inference import infer_kind, read_categorical_features
 from cyboost._data.limits import MAX_ROWS, check_limit
 from cyboost._data.names import describe_column, read_names
@@ -21,7 +22,7 @@ from cyboost._data.sparse import compress, find_wide, round_sparse
 from cyboost._data.tables import Grid, Table, as_table
 from cyboost._data.targets import Target, read_labels, read_numbers
 from cyboost._data.weights import read_weights
-from cyboost._types import Floats, Matrix
+from cyboost._types import Floats, Indices, Matrix
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class TrainingSet:
     target: Target
     weights: Floats | None
     schema: Schema
+    groups: Indices | None = None
 
 
 def read_training_set(
@@ -46,6 +48,7 @@ def read_training_set(
     schema: Schema | None = None,
     learn_levels: bool = True,
     counts: bool = False,
+    groups: Any = None,
 ) -> TrainingSet:
     """Check and encode a fit's input.
 
@@ -59,25 +62,26 @@ def read_training_set(
     else:
         target = read_numbers(y, n_rows, multi_output=multi_output, counts=counts)
     weights = read_weights(sample_weight, n_rows)
+    groups = read_groups(groups, n_rows, weights)
     has_weight = np.ones(n_rows, bool) if weights is None else weights > 0
     if schema is not None:
         table = schema.align(table, owner, exactly=True)
         if learn_levels and isinstance(table, Grid | Frame):
-            schema = _add_levels(schema, table, has_weight)
+            schema = _add_levels(schema, table, has_weight, groups)
         matrix = schema.encode_aligned(table, owner, training=True)
     elif isinstance(table, Grid | Frame):
-        matrix, schema = _read_table(table, categorical_features, has_weight)
+        matrix, schema = _read_table(table, categorical_features, has_weight, groups)
     else:
         matrix, schema = _read_sparse(table, categorical_features)
-    return TrainingSet(matrix, target, weights, schema)
+    return TrainingSet(matrix, target, weights, schema, groups)
 
 
-def _add_levels(schema: Schema, table: Table, has_weight: Mask) -> Schema:
+def _add_levels(schema: Schema, table: Table, has_weight: Mask, groups: Indices | None) -> Schema:
     columns = dict(schema.columns)
     for feature in (j for j, column in schema.columns.items() if column.kind == "category"):
         cells = next(table.take_columns([feature]).columns())
         holder = describe_column(feature, schema.names)
-        counts = LevelCounts.of(cells, has_weight, True, holder)
+        counts = LevelCounts.of(cells, has_weight, True, holder, groups)
         columns[feature] = counts.learn_column(holder, columns[feature])
     return replace(schema, columns=columns)
 
@@ -98,13 +102,15 @@ def _read_entries(X: sparray, labels: list[Any] | None) -> tuple[Matrix, Schema]
     return round_sparse(X, wide), Schema.of(labels, wide)
 
 
-def _read_table(table: Table, categorical_features: Any, has_weight: Mask) -> tuple[Matrix, Schema]:
+def _read_table(
+    table: Table, categorical_features: Any, has_weight: Mask, groups: Indices | None
+) -> tuple[Matrix, Schema]:
     names = read_names(table.labels)
     chosen = read_categorical_features(categorical_features, table.shape[1], names)
     columns: dict[int, Column] = {}
     numbers = table.numbers() if chosen is None or not chosen.any() else None
     if numbers is None:
-        numbers, columns = _learn_columns(table, names, chosen, has_weight)
+        numbers, columns = _learn_columns(table, names, chosen, has_weight, groups)
     elif not isinstance(numbers, np.ndarray):
         return _read_entries(numbers, table.labels)
     matrix, wide = round_and_find_wide(numbers, names)
@@ -112,7 +118,11 @@ def _read_table(table: Table, categorical_features: Any, has_weight: Mask) -> tu
 
 
 def _learn_columns(
-    table: Table, names: list[str] | None, chosen: Mask | None, has_weight: Mask
+    table: Table,
+    names: list[str] | None,
+    chosen: Mask | None,
+    has_weight: Mask,
+    groups: Indices | None,
 ) -> tuple[NDArray[np.float64], dict[int, Column]]:
     columns = {}
 
@@ -124,7 +134,7 @@ def _learn_columns(
             column = NUMBER if kind == "number" else Column(kind)
             if kind == "category":
                 cells = as_coded(cells)
-                counts = LevelCounts.of(cells, has_weight, chosen is not None, holder)
+                counts = LevelCounts.of(cells, has_weight, chosen is not None, holder, groups)
                 column = counts.learn_column(holder)
             if column is not NUMBER:
                 columns[feature] = column

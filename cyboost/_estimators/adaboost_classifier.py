@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -32,7 +32,7 @@ from cyboost._training.adaboost.rounds import AdaBoost, Round
 from cyboost._training.adaboost.scores import HeldOutLoss, accuracy
 from cyboost._training.adaboost.vote_scale import Run, choose_scale
 from cyboost._training.boosting.early_stopping import Score
-from cyboost._training.boosting.hold_out import choose_held_out, split
+from cyboost._training.boosting.hold_out import choose_held_out, read_unseen, split
 from cyboost._training.class_weights import apply_factors, check_total, class_factors, class_totals
 from cyboost._types import Floats
 
@@ -257,6 +257,44 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
             return self._as_run(self._boost(pilot, n_rounds, random_state=0), pilot)
         except ValueError:  # an external estimator or `class_weight` may need more rows
             return None
+
+    def calibrate(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
+        """Set the scale of the probabilities to that of least log loss on rows new to the model.
+
+        `predict` and `decision_function` stay as they are. `probability` becomes 'scaled'. The
+        scale lasts until the next `fit` or `calibrate`.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+            Rows that the fit did not see, like those that the model will predict.
+        y : array-like of shape (n_samples,)
+            Their labels. A row whose label is not in `classes_` is left out.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each row counts. `class_weight` does not apply.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from sklearn.datasets import make_hastie_10_2
+        >>> from cyboost import AdaBoostClassifier
+        >>> X, y = make_hastie_10_2(3000, random_state=0)
+        >>> model = AdaBoostClassifier(probability="sklearn").fit(X[:1000], y[:1000])
+        >>> proba = model.calibrate(X[1000:2000], y[1000:2000]).predict_proba(X[2000:])
+        >>> bool(abs(proba.max(axis=1).mean() - model.score(X[2000:], y[2000:])) < 0.03)
+        True
+        """
+        sums = self._sums(X)
+        rows = read_unseen(sums, y, sample_weight, self._schema, [self.classes_])
+        if rows.weights is not None and not rows.weights[rows.target.values[:, 0] >= 0].any():
+            raise ValueError("sample_weight is 0 for every row whose label is in classes_.")
+        if self.n_classes_ > 1:
+            self._vote_scale = HeldOutLoss(rows).minimise(sums).scale
+        self.probability = "scaled"
+        return self
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)

@@ -146,6 +146,7 @@ class Estimator(BaseEstimator):
         categorical_features: Any,
         schema: Schema | None = None,
         learn_levels: bool = True,
+        groups: Any = None,
     ) -> TrainingSet:
         """The input of `fit`, checked and encoded: by the `schema` of an earlier fit, if given."""
         tags = self.__sklearn_tags__()
@@ -160,6 +161,7 @@ class Estimator(BaseEstimator):
             schema=schema,
             learn_levels=learn_levels,
             counts=getattr(self, "criterion", None) == "poisson",
+            groups=groups,
         )
 
     def _check_parameters(self) -> None:

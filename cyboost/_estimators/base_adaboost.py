@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import is_classifier
 from sklearn.utils import Tags, get_tags
 
+from cyboost._data.groups import read_groups
 from cyboost._data.rows import take_rows_as_given
 from cyboost._data.schema import Schema
 from cyboost._data.training_set import TrainingSet
@@ -110,6 +111,7 @@ validation_score_ : ndarray
         y: Any,
         sample_weight: ArrayLike | None = None,
         *,
+        groups: ArrayLike | None = None,
         X_val: Any = None,
         y_val: Any = None,
         sample_weight_val: ArrayLike | None = None,
@@ -124,6 +126,9 @@ validation_score_ : ndarray
             The labels or numbers to predict.
         sample_weight : array-like of shape (n_samples,), default=None
             The weights of the first round. A row of weight 0 is left out.
+        groups : array-like of shape (n_samples,), default=None
+            A label that rows share if they belong together, such as those of one patient. The
+            rows that are held out, and the folds that score a category, keep groups whole.
         X_val, y_val, sample_weight_val : default=None
             Rows to stop early on, in place of a fraction of X. Giving them turns early stopping on.
 
@@ -134,7 +139,7 @@ validation_score_ : ndarray
         self._check_parameters()
         template, on_engine = choose_template(self._estimator_to_boost(), self)
         resumes = self.warm_start and self.__sklearn_is_fitted__()
-        data = self._read(X, y, sample_weight, template, self._schema if resumes else None)
+        data = self._read(X, y, sample_weight, groups, template, self._schema if resumes else None)
         self._check_template(template)
         earlier = self._earlier_rounds(data, template, on_engine) if resumes else []
         training, validation, held = data, None, None
@@ -196,17 +201,20 @@ validation_score_ : ndarray
         }
 
     def _read(
-        self, X: Any, y: Any, sample_weight: Any, template: Any, schema: Schema | None
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, template: Any, schema: Schema | None
     ) -> TrainingSet:
         if not is_plain_tree(template):
             if schema is not None:
                 X = rows_for(template, X, schema, self, exactly=True)
             data = read_as_given(X, y, sample_weight, classification=is_classifier(self))
-            return replace(data, schema=schema or data.schema)
+            groups = read_groups(groups, data.X.shape[0], data.weights)
+            return replace(data, schema=schema or data.schema, groups=groups)
         categorical_features = self.categorical_features
         if isinstance(categorical_features, str):  # the default yields to the estimator's choice
             categorical_features = categorical_features_of(self.estimator)
-        data = self._read_training_set(X, y, sample_weight, categorical_features, schema)
+        data = self._read_training_set(
+            X, y, sample_weight, categorical_features, schema, groups=groups
+        )
         if not self.native and (listed := audit.listed_categories(data, categorical_features)):
             data = audit.with_sklearn_codes(
                 data, X, listed, type(self).__name__, schema is not None

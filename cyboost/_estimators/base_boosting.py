@@ -15,6 +15,7 @@ from cyboost._estimators.base import count_threads
 from cyboost._estimators.ensemble import Ensemble
 from cyboost._estimators.parameters import is_integer
 from cyboost._estimators.progress import progress_bar
+from cyboost._estimators.scorers import SCORER_NAME, unboxed
 from cyboost._estimators.staged_model import Answers, StagedModel
 from cyboost._threads import Workers
 from cyboost._training.boosting.early_stopping import Score
@@ -39,14 +40,12 @@ class BaseBoosting(Ensemble):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        if isinstance(self.scoring, str) and self.scoring != "loss":
-            from sklearn.metrics import get_scorer_names
-
-            if self.scoring not in get_scorer_names():
-                raise ValueError(
-                    f"The 'scoring' parameter of {type(self).__name__} must be 'loss' or one of "
-                    f"sklearn.metrics.get_scorer_names(). Got {self.scoring!r} instead."
-                )
+        is_named = isinstance(self.scoring, str) and self.scoring != "loss"
+        if is_named and not SCORER_NAME.accepts(self.scoring):
+            raise ValueError(
+                f"The 'scoring' parameter of {type(self).__name__} must be 'loss' or "
+                f"{SCORER_NAME.description}. Got {self.scoring!r} instead."
+            )
 
     def get_metadata_routing(self) -> Any:
         """What a meta-estimator may route here. From scikit-learn 1.10, `X_val` comes unasked."""
@@ -82,9 +81,10 @@ class BaseBoosting(Ensemble):
         seed = 0 if self._repeats_its_split() else int(draw_seeds(self.random_state, 1)[0])
         held = choose_held_out(data, self.validation_fraction, seed)
         if not held.any():
+            whole = "sample(s)" if data.groups is None else "samples in whole groups"
             raise ValueError(
                 f"validation_fraction={self.validation_fraction} cannot be held out of "
-                f"{len(held)} sample(s) and leave some to train on. Lower it, pass X_val and "
+                f"{len(held)} {whole} and leave some to train on. Lower it, pass X_val and "
                 "y_val, or turn early stopping off."
             )
         return held
@@ -104,10 +104,12 @@ class BaseBoosting(Ensemble):
 
         scorer = get_scorer(self.scoring or ("accuracy" if is_classifier(self) else "r2"))
         weights = {} if validation.weights is None else {"sample_weight": validation.weights}
-        classes = validation.target.classes[0] if validation.target.classes else None
+        classes = unboxed(validation.target.classes[0]) if validation.target.classes else None
+        y_val = unboxed(y_val)
 
         def ask_scorer(stage: Floats) -> float:
-            answers, state = describe(stage)
+            given, state = describe(stage)
+            answers = {**given, "predict": lambda: unboxed(given["predict"]())}
             model = StagedModel(self, classes, X_val, answers, lambda: copy(self)._adopt(**state()))
             return float(scorer(model, X_val, y_val, **weights))
 

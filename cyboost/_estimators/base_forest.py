@@ -34,6 +34,7 @@ from cyboost._estimators.parameters import (
     is_integer,
 )
 from cyboost._estimators.progress import progress_bar
+from cyboost._estimators.scorers import SCORER_NAME, scorer_as_metric
 from cyboost._estimators.tree import BaseTree
 from cyboost._estimators.tree_rules import resolve_rules
 from cyboost._model import paths
@@ -64,9 +65,11 @@ FOREST = {
     ),
     "oob_score": Parameter(
         "Whether to predict each training row with the trees that did not draw it, and score "
-        "those predictions: by accuracy or R², or by a given `metric(y_true, y_pred)`, which gets "
+        "those predictions: by accuracy or R², by a named scorer such as 'roc_auc', which gets "
+        "probabilities if it needs them, or by a given `metric(y_true, y_pred)`, which gets "
         "classes as their positions in `classes_`. It needs `bootstrap=True`.",
         BOOLEAN,
+        SCORER_NAME,
         CALLABLE,
     ),
     "n_jobs": N_JOBS,
@@ -110,7 +113,14 @@ oob_score_ : float
     _bootstrap: Bootstrap | None  # None if no tree's rows are known
     estimator_: BaseTree
 
-    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Grow the forest.
 
         Parameters
@@ -122,13 +132,16 @@ oob_score_ : float
         sample_weight : array-like of shape (n_samples,), default=None
             How likely each row is to be drawn or, with `bootstrap=False`, how much it counts.
             A row of weight 0 is left out of the trees and of the out-of-bag score.
+        groups : array-like of shape (n_samples,), default=None
+            A label that rows share if they belong together, such as those of one patient. Each
+            tree then draws whole groups, so out-of-bag results and intervals speak of new groups.
 
         Returns
         -------
         self
         """
         self._check_parameters_for_fit()
-        data = self._read(X, y, sample_weight, self._earlier_schema())
+        data = self._read(X, y, sample_weight, self._earlier_schema(), groups=groups)
         plan = self._plan(self.estimator, data)
         trees, seeds = self._add_trees(data, partial(self._grow, plan))
         bootstrap = self._continue_bootstrap(replace(plan.bootstrap, checksum=checksum_rows(data)))
@@ -137,8 +150,9 @@ oob_score_ : float
         by_products = self._score_out_of_bag(out_of_bag) | self._learn_quantiles(out_of_bag)
         if by_products and bootstrap.first_tree:
             warnings.warn(
-                "The earlier trees may have drawn from other rows, weights or max_samples, so "
-                f"out-of-bag results rest on the {len(out_of_bag.known_trees)} later trees alone.",
+                "The earlier trees may have drawn from other rows, weights, groups or "
+                "max_samples, so out-of-bag results rest on the "
+                f"{len(out_of_bag.known_trees)} later trees alone.",
                 stacklevel=2,
             )
         return self._become(trees, seeds, data.schema, data.target.classes, bootstrap, by_products)
@@ -208,10 +222,16 @@ oob_score_ : float
             )
 
     def _read(
-        self, X: Any, y: Any, sample_weight: Any, schema: Schema | None, learn_levels: bool = True
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        schema: Schema | None,
+        learn_levels: bool = True,
+        groups: Any = None,
     ) -> TrainingSet:
         data = self._read_training_set(
-            X, y, sample_weight, self.categorical_features, schema, learn_levels
+            X, y, sample_weight, self.categorical_features, schema, learn_levels, groups
         )
         if self.native:
             return data
@@ -234,7 +254,9 @@ oob_score_ : float
         n_rows = data.X.shape[0]
         weights = data.weights
         totals = (n_rows, n_rows) if weights is None else (weights.sum(), np.count_nonzero(weights))
-        bootstrap = Bootstrap(n_rows, self._count_draws(n_rows, *totals), weights)
+        # Rows without weight add to the draws only where scikit-learn's trees are to be matched.
+        n_draws = self._count_draws(n_rows if data.groups is None else int(totals[1]), *totals)
+        bootstrap = Bootstrap(n_rows, n_draws, weights, groups=data.groups)
         rules = resolve_rules(template, data)
         if self.native or audit.listed_categories(data, self.categorical_features):
             n_levels = count_levels(data.schema)
@@ -277,9 +299,13 @@ oob_score_ : float
         attributes, predictions, metric = self._describe_out_of_bag(means)
         if not out_of_bag.known_trees:
             return {**attributes, "oob_score_": np.nan}
+        target = out_of_bag.data.target
+        if isinstance(self.oob_score, str):
+            metric, predictions = scorer_as_metric(self.oob_score, target.classes), means
+        elif callable(self.oob_score):
+            metric = self.oob_score
         score = score_out_of_bag(
-            self.oob_score if callable(self.oob_score) else metric,
-            *(out_of_bag.data.target, predictions, ~np.isnan(means[:, 0, 0])),
+            *(metric, target, predictions, ~np.isnan(means[:, 0, 0])),
             *(out_of_bag.bootstrap, len(out_of_bag.known_trees)),
         )
         return {**attributes, "oob_score_": score}

@@ -117,6 +117,7 @@ max_features_ : int
         sample_weight: ArrayLike | None = None,
         monitor: Monitor | None = None,
         *,
+        groups: ArrayLike | None = None,
         X_val: Any = None,
         y_val: Any = None,
         sample_weight_val: ArrayLike | None = None,
@@ -135,6 +136,9 @@ max_features_ : int
             Called after each round as `monitor(i, model, variables)`, with the round's index, the
             model so far, and a dict of the training rows' "X", "y", "sample_weight",
             "raw_predictions" and "sample_mask". If it returns true, boosting stops.
+        groups : array-like of shape (n_samples,), default=None
+            A label that rows share if they belong together, such as those of one patient. The
+            rows that are held out, and the folds that score a category, keep groups whole.
         X_val, y_val, sample_weight_val : default=None
             Rows to stop early on, in place of a fraction of X. Giving them turns early stopping on.
 
@@ -147,7 +151,9 @@ max_features_ : int
             raise TypeError(f"monitor must be a callable or None. Got {monitor!r} instead.")
         resumes = self.warm_start and self.__sklearn_is_fitted__()
         schema = self._schema if resumes else None
-        data = self._read_training_set(X, y, sample_weight, self.categorical_features, schema)
+        data = self._read_training_set(
+            X, y, sample_weight, self.categorical_features, schema, groups=groups
+        )
         earlier = self._earlier_rounds(data) if resumes else Earlier()
         loss, validation = self._choose_loss(data), None
         if validation_is_given(X_val, y_val, sample_weight_val):
@@ -202,7 +208,7 @@ max_features_ : int
 
     def _hold_out(self, data: TrainingSet) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """The rows to train on, and those to stop early on."""
-        if self.n_iter_no_change == "auto":
+        if self.n_iter_no_change == "auto" or data.groups is not None:
             held = self._choose_validation_rows(data)
             return np.flatnonzero(~held), np.flatnonzero(held)
         random_state = 0 if self._repeats_its_split() else self.random_state

@@ -1,7 +1,7 @@
 """What forests and boosting share: `estimators_`, whose items are made lazily, and warm starts."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NoReturn
+from typing import Any, ClassVar, NoReturn
 
 from sklearn.base import MetaEstimatorMixin
 
@@ -64,6 +64,9 @@ class LazyEstimators(Sequence[Any]):
 
 class Ensemble(MetaEstimatorMixin, Estimator):
     """An estimator made of others. A subclass defines `_list_estimators` and `_classes`."""
+
+    # Groups that are routed to a splitter pass the estimator by, unless it asks for them.
+    __metadata_request__fit: ClassVar = {"groups": False}
 
     def _list_estimators(self) -> LazyEstimators:
         raise NotImplementedError

@@ -1,10 +1,11 @@
 """Random forests and extra trees for regression."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from cyboost._data.targets import read_numbers
 from cyboost._data.training_set import TrainingSet
 from cyboost._estimators.averaging import AveragingRegressor
 from cyboost._estimators.base import derived, threads_for
@@ -16,7 +17,7 @@ from cyboost._model.intervals import Calibration, Intervals
 from cyboost._model.quantiles import LeafTargets
 from cyboost._training.forest import ForestPlan
 from cyboost._training.out_of_bag import OutOfBag
-from cyboost._training.uncertainty import calibrate, collect_targets
+from cyboost._training.uncertainty import calibrate_held_out, calibrate_out_of_bag, collect_targets
 from cyboost._types import Floats
 
 _COVERAGE = numbers("(0.0, 1.0)")
@@ -100,7 +101,7 @@ oob_prediction_ : ndarray of shape (n_samples[, n_outputs])
 
         The width follows the spread of the targets in the row's leaves, calibrated on the errors
         of the out-of-bag rows. The forest must have been fitted with `quantiles=True` and
-        `bootstrap=True`, on rows like those that it predicts.
+        `bootstrap=True`, on rows like those that it predicts, or else be given to `calibrate`.
 
         Parameters
         ----------
@@ -112,7 +113,8 @@ oob_prediction_ : ndarray of shape (n_samples[, n_outputs])
         Returns
         -------
         bounds : ndarray of shape (n_samples, 2)
-            The lower and the upper end, within the range of the training targets.
+            The lower and the upper end. Without `calibrate`, they lie within the range of the
+            training targets.
 
         Examples
         --------
@@ -126,15 +128,58 @@ oob_prediction_ : ndarray of shape (n_samples[, n_outputs])
         """
         intervals = self._intervals
         if intervals is None:
-            self._kept_targets()
             raise ValueError(
-                "Intervals are calibrated on out-of-bag rows, and this forest had none. "
-                "Fit it with bootstrap=True, and add trees when a warm start changes the rows."
+                "This forest has no out-of-bag errors to calibrate intervals on. Fit it with "
+                "quantiles=True and bootstrap=True, and add trees when a warm start changes the "
+                "rows, or call calibrate(X, y) with rows that it has not seen."
             )
         if not _COVERAGE.accepts(coverage):
             raise ValueError(f"coverage must be {_COVERAGE.description}. Got {coverage!r}.")
         matrix = self._encode(X)
         return intervals.predict(matrix, float(coverage), threads_for(matrix, self.n_jobs))
+
+    def calibrate(self, X: Any, y: Any) -> Self:
+        """Set the intervals from the errors on rows that the fit did not see: split conformal.
+
+        A new row that is exchangeable with these then falls in its interval with at least the
+        probability asked for. The trees and `predict` stay as they are, so after a drift an
+        interval need not hold the prediction. It lasts until the next `fit` or `calibrate`, and
+        needs neither `quantiles` nor `bootstrap`, though widths follow the noise better with them.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+            Rows like those that the forest will predict, such as the latest month's.
+        y : array-like of shape (n_samples,)
+            Their targets.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from sklearn.datasets import make_friedman1
+        >>> from cyboost import RandomForestRegressor
+        >>> X, y = make_friedman1(6000, noise=1, random_state=0)
+        >>> y[2000:] += 5  # a drift
+        >>> forest = RandomForestRegressor(random_state=0).fit(X[:2000], y[:2000])
+        >>> lower, upper = forest.calibrate(X[2000:4000], y[2000:4000]).predict_interval(X[4000:]).T
+        >>> print(f"{((lower <= y[4000:]) & (y[4000:] <= upper)).mean():.1f}")
+        0.9
+        """
+        matrix = self._encode(X)
+        if self.n_outputs_ > 1:
+            raise ValueError(
+                f"calibrate needs a single output, but this forest has {self.n_outputs_}. "
+                "Fit one forest for each."
+            )
+        targets = read_numbers(y, matrix.shape[0], multi_output=False).values[:, 0]
+        calibration = calibrate_held_out(
+            *(self._trees, self._leaf_targets, self._calibration),
+            *(matrix, targets, threads_for(matrix, self.n_jobs)),
+        )
+        return self._adopt(**{**self._fitted_state(), "_calibration": calibration})
 
     def _kept_targets(self) -> LeafTargets:
         self._fitted_schema()
@@ -148,7 +193,7 @@ oob_prediction_ : ndarray of shape (n_samples[, n_outputs])
     def _intervals(self) -> Intervals | None:
         if self._calibration is None:
             return None
-        return Intervals(self._trees, self._kept_targets(), self._calibration)
+        return Intervals(self._trees, self._leaf_targets, self._calibration)
 
     def _plan(self, template: BaseTree, data: TrainingSet) -> ForestPlan:
         if self.quantiles and (n_outputs := data.target.values.shape[1]) > 1:
@@ -162,7 +207,7 @@ oob_prediction_ : ndarray of shape (n_samples[, n_outputs])
         if not self.quantiles:
             return {}
         targets = collect_targets(out_of_bag)
-        return {"_leaf_targets": targets, "_calibration": calibrate(out_of_bag, targets)}
+        return {"_leaf_targets": targets, "_calibration": calibrate_out_of_bag(out_of_bag, targets)}
 
     def _describe_out_of_bag(self, means: Floats) -> tuple[dict[str, Any], NDArray[Any], Metric]:
         predictions = means[:, :, 0]
@@ -206,7 +251,7 @@ class RandomForestRegressor(ForestRegressor):
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         bootstrap: bool = True,
-        oob_score: bool | Metric = False,
+        oob_score: bool | str | Metric = False,
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
@@ -275,7 +320,7 @@ class ExtraTreesRegressor(ForestRegressor):
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         bootstrap: bool = False,
-        oob_score: bool | Metric = False,
+        oob_score: bool | str | Metric = False,
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,

@@ -39,10 +39,11 @@ def _from_1_to_2(
         no_tables = {"table_sizes": np.empty(0, np.int32), "table_scores": np.empty(0, np.uint8)}
         fitted["trees"] = {**fitted["trees"], "table": None, **no_tables}
     if fitted.get("bootstrap") is not None:
-        unknown = {"checksum": None, "first_tree": 0}
+        unknown = {"checksum": None, "first_tree": 0, "groups": None}
         fitted["bootstrap"] = {**fitted["bootstrap"], **unknown}
     if fitted.get("calibration") is not None:
-        fitted["calibration"] = {**fitted["calibration"], "point_masses": np.empty(0)}
+        added = {"point_masses": np.empty(0), "noise": None, "design_effect": 1.0}
+        fitted["calibration"] = {**fitted["calibration"], **added}
     return parameters, fitted
 
 

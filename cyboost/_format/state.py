@@ -13,7 +13,7 @@ from cyboost._data.schema import Schema, as_names
 from cyboost._format.expect import expect, expect_integer
 from cyboost._format.leaf_targets import read_leaf_targets, write_leaf_targets
 from cyboost._format.trees import read_trees, write_trees
-from cyboost._model.intervals import Calibration
+from cyboost._model.intervals import Calibration, NoiseModel
 from cyboost._training.row_sampler import Bootstrap
 
 FORMAT = 2
@@ -71,12 +71,22 @@ class _Record(NamedTuple):
 
 
 _COLUMN = _Record(Column, ("kind", "levels", "order", "well_filled", "has_ids"))
-_RECORDS = {
-    "bootstrap": _Record(Bootstrap, ("n_rows", "n_draws", "weights", "checksum", "first_tree")),
-    "calibration": _Record(
-        Calibration, ("means", "scores", "floor", "halved_scores", "reach", "point_masses")
+_BOOTSTRAP = _Record(
+    Bootstrap, ("n_rows", "n_draws", "weights", "checksum", "first_tree", "groups")
+)
+_CALIBRATION = _Record(
+    Calibration,
+    (
+        "means",
+        "scores",
+        "floor",
+        "noise",
+        "halved_scores",
+        "reach",
+        "point_masses",
+        "design_effect",
     ),
-}
+)
 
 
 def check_format(version: Any, holder: str) -> None:
@@ -106,7 +116,9 @@ def _write(name: str, value: Any) -> Any:
         return write_trees(value)
     if name == "leaf_targets":
         return write_leaf_targets(value)
-    return _RECORDS[name].write(value) if name in _RECORDS else value
+    if name == "calibration":
+        return _write_calibration(value)
+    return _BOOTSTRAP.write(value) if name == "bootstrap" else value
 
 
 def read_fitted(fitted: Mapping[str, Any]) -> dict[str, Any]:
@@ -117,14 +129,32 @@ def read_fitted(fitted: Mapping[str, Any]) -> dict[str, Any]:
         if name == "features":
             value = _read_schema(value)
         elif name == "trees" and value is not None:
-            n_features = fitted["features"]["count"]
-            value = read_trees(value, expect_integer(n_features, "features.count", 1, MAX_FEATURES))
+            value = read_trees(value, _count_features(fitted))
         elif name == "leaf_targets" and value is not None:
             value = read_leaf_targets(value, int(fitted["trees"]["sizes"].sum(dtype="int64")))
-        elif name in _RECORDS and value is not None:
-            value = _RECORDS[name].read(value)
+        elif name == "calibration" and value is not None:
+            value = _read_calibration(value, _count_features(fitted))
+        elif name == "bootstrap" and value is not None:
+            value = _BOOTSTRAP.read(value)
         attributes[_ATTRIBUTES[name]] = value
     return attributes
+
+
+def _count_features(fitted: Mapping[str, Any]) -> int:
+    return expect_integer(fitted["features"]["count"], "features.count", 1, MAX_FEATURES)
+
+
+def _write_calibration(calibration: Calibration) -> dict[str, Any]:
+    record = _CALIBRATION.write(calibration)
+    if (noise := calibration.noise) is not None:
+        record["noise"] = {"trees": write_trees(noise.trees), "exponent": noise.exponent}
+    return record
+
+
+def _read_calibration(record: Mapping[str, Any], n_features: int) -> Any:
+    if (noise := record["noise"]) is not None:
+        noise = NoiseModel(read_trees(noise["trees"], n_features), noise["exponent"])
+    return _CALIBRATION.read({**record, "noise": noise})
 
 
 def _write_schema(schema: Schema) -> dict[str, Any]:

@@ -143,11 +143,14 @@ def _check_forest(model: Any) -> None:
             weights = expect_array(bootstrap.weights, "bootstrap.weights", np.float64, n_rows)
             expect_within(weights, "bootstrap.weights", 0, _LARGEST)
             expect(weights.any(), "no row has any weight")
+        if bootstrap.groups is not None:
+            groups = expect_array(bootstrap.groups, "bootstrap.groups", np.int32, n_rows)
+            expect_within(groups, "bootstrap.groups", 0, n_rows - 1)
         expect_integer(bootstrap.first_tree, "bootstrap.first_tree", 0, len(model._trees))
         if bootstrap.checksum is not None:
             expect_integer(bootstrap.checksum, "bootstrap.checksum", 0, 2**32 - 1)
     if (calibration := vars(model).get("_calibration")) is not None:
-        expect(model._leaf_targets is not None, "calibration comes without leaf_targets")
+        expect(model.n_outputs_ == 1, "calibration is for a single output")
         _check_calibration(calibration)
 
 
@@ -155,8 +158,15 @@ def _check_calibration(calibration: Any) -> None:
     means = expect_array(calibration.means, "calibration.means", np.float64, None)
     expect(len(means) and (means[:-1] <= means[1:]).all(), "calibration.means do not ascend")
     expect_array(calibration.scores, "calibration.scores", np.float64, len(means))
-    halved = expect_array(calibration.halved_scores, "calibration.halved_scores", np.float64, None)
-    expect(len(halved), "calibration.halved_scores is empty")
+    if (halved := calibration.halved_scores) is not None:
+        expect_array(halved, "calibration.halved_scores", np.float64, None)
+        expect(len(halved), "calibration.halved_scores is empty")
+    if (noise := calibration.noise) is not None:
+        shape = noise.trees.n_outputs, noise.trees.n_classes
+        expect(shape == (1, 1), "calibration.noise has several outputs or classes")
+        expect_within(noise.trees.values, "calibration.noise", 0, _LARGEST)
+        expect_float(noise.exponent, "calibration.noise.exponent", 0, 2)
+    expect_float(calibration.design_effect, "calibration.design_effect", 1, len(means))
     masses = expect_array(calibration.point_masses, "calibration.point_masses", np.float64, None)
     expect((masses[:-1] < masses[1:]).all(), "calibration.point_masses do not ascend")
     expect_float(calibration.floor, "calibration.floor", 0, math.inf)

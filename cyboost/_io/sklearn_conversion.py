@@ -276,6 +276,8 @@ def _unfitted_twin(model: Any) -> Any:
     twin = _with_parameters_of(model, _sklearn_class(type(model).__name__))
     if getattr(twin, "max_features", None) == "auto":
         twin.max_features = "sqrt" if is_classifier(twin) else 1.0
+    if isinstance(getattr(twin, "oob_score", None), str):
+        twin.oob_score = True
     if isinstance(model, BaseAdaBoost) and model.estimator is not None:
         twin.estimator = _unfitted_twin(model.estimator)
     return twin

@@ -1,9 +1,10 @@
-"""Prediction intervals, calibrated on a forest's out-of-bag errors.
+"""Prediction intervals, calibrated on a forest's out-of-bag errors or on held-out rows.
 
 The targets in a row's leaves have a mean and a spread. A training row's score is its out-of-bag
 error in units of that spread, and an interval puts two quantiles of the scores back into the units
 of a new row. The quantiles come from rows with a similar mean, so that coverage also holds among
-the highest and the lowest predictions, where errors are lopsided.
+the highest and the lowest predictions, where errors are lopsided. Where other features make the
+scores larger or smaller, a noise model scales the spread to match.
 
 A value that many targets share, such as 0, is a point mass. The scores of its rows may differ only
 by the noise of their out-of-bag means, which a new row lacks, so an end that falls among them would
@@ -12,8 +13,8 @@ take in all such new rows or none. An end that nearly reaches a point mass is mo
 
 import math
 import warnings
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
@@ -27,16 +28,24 @@ MIN_ROWS_PER_TAIL = 25  # in a band; with fewer, its quantiles are mostly noise
 # Where the target takes one exact value, rounding must not leave it just outside.
 ROUNDING = 2.0**-44
 SNAP_DISTANCE = 1 / 32  # to a point mass, in spreads
+MEAN_SIZE = 64  # the unit of a noise model's sizes
+MIN_FACTOR = 1 / 8
 
 
 class Units:
-    """Targets moved and scaled to about [-1, 1], so that squares neither overflow nor cancel."""
+    """Targets moved and scaled to about [-1, 1], so that squares neither overflow nor cancel.
 
-    def __init__(self, targets: LeafTargets) -> None:
-        values = targets.values
+    In a forest that has not kept its targets, a leaf counts as holding its own value alone.
+    """
+
+    def __init__(self, trees: Trees, targets: LeafTargets | None) -> None:
+        values = np.sort(trees.values[:, 0, 0]) if targets is None else targets.values
         self._middle = float(values[len(values) // 2])
         self._exponent = math.frexp(max(values[-1] - self._middle, self._middle - values[0]))[1]
-        self.leaf_moments = targets.moments(self.standardise(values))
+        if targets is None:
+            self.leaf_moments = np.vander(self.standardise(trees.values[:, 0, 0]), 3, True)
+        else:
+            self.leaf_moments = targets.moments(self.standardise(values))
 
     def standardise(self, y: Floats) -> Floats:
         standard: Floats = np.ldexp(y - self._middle, -self._exponent)
@@ -56,73 +65,130 @@ def mean_and_spread(moments: Floats) -> tuple[Floats, Floats]:
 
 
 @dataclass(frozen=True, eq=False)
+class NoiseModel:
+    """A small forest that predicts the size of a row's score, in units whose mean is MEAN_SIZE."""
+
+    trees: Trees
+    exponent: float
+
+    @cached_property
+    def _sums(self) -> LeafSum:
+        return LeafSum(self.trees, self.trees.values[:, 0])
+
+    def predict(self, X: Matrix, n_threads: int) -> Floats:
+        """The rows' factors."""
+        return self.factors(self._sums.predict(X, n_threads)[:, 0] / len(self.trees))
+
+    def factors(self, sizes: Floats) -> Floats:
+        """By how much to widen the intervals of rows with these predicted sizes."""
+        factors: Floats = np.maximum((sizes / MEAN_SIZE) ** self.exponent, MIN_FACTOR)
+        return factors
+
+
+@dataclass(frozen=True, eq=False)
 class Calibration:
-    """The out-of-bag rows, in the order of their means, and in standard units."""
+    """The scored rows, in the order of their means, and in standard units."""
 
     means: Floats
     scores: Floats
     floor: float  # added to every spread
+    noise: NoiseModel | None
     # Only a third of the trees leave a row out, so its score is larger than the whole forest's
     # would be. Halving those trees shows by how much, and `reach` says how far to extrapolate.
-    halved_scores: Floats
-    reach: float
-    point_masses: Floats  # ascending, in the target's own units
+    halved_scores: Floats | None = None  # None if the rows were held out of all the trees
+    reach: float = 0.0
+    point_masses: Floats = field(default_factory=partial(np.empty, 0))  # ascending, in y's units
+    design_effect: float = 1.0  # so many of the rows are worth one independent row
+
+    @property
+    def is_held_out(self) -> bool:
+        return self.halved_scores is None
+
+    @property
+    def n_independent(self) -> float:
+        return len(self.scores) / self.design_effect
 
     def bands(self, coverage: float) -> Floats:
         """Rows for each band's middle mean, and its lower and upper quantile of the scores."""
         tail = (1 - coverage) / 2
-        n_bands = min(max(int(len(self.scores) * tail / MIN_ROWS_PER_TAIL), 1), MAX_BANDS)
+        if self.halved_scores is None:  # interpolating between bands would void the guarantee
+            return np.array([0, *self._ends(self.scores, tail)])[:, None]
+        n_bands = min(max(int(self.n_independent * tail / MIN_ROWS_PER_TAIL), 1), MAX_BANDS)
         # Rows of one mean stay together, or a band would depend on the order of the training set.
         firsts = self.means[np.arange(n_bands) * len(self.means) // n_bands]
         cuts = np.unique(np.searchsorted(self.means, firsts))[1:]
-        bands = []
-        for means, scores in zip(
-            np.split(self.means, cuts), np.split(self.scores, cuts), strict=True
-        ):
-            # A new score is equally likely to fall in each of the n + 1 gaps between n others.
-            n_beyond = max(int(tail * (len(scores) + 1) + 1e-9) - 1, 0)
-            ends = [n_beyond, len(scores) - 1 - n_beyond]
-            bands.append([means[len(means) // 2], *np.partition(scores, ends)[ends]])
-        middles, lower, upper = np.array(bands).T
+        bands = zip(np.split(self.means, cuts), np.split(self.scores, cuts), strict=True)
+        middles, lower, upper = np.transpose(
+            [[means[len(means) // 2], *self._ends(scores, tail)] for means, scores in bands]
+        )
         whole, halved = (np.quantile(abs(z), coverage) for z in (self.scores, self.halved_scores))
         shrink = (whole / halved) ** self.reach if whole < halved else 1
         return np.array([middles, shrink * lower, shrink * upper])
+
+    def _ends(self, scores: Floats, tail: float) -> Floats:
+        """The scores that a new one falls below, and above, with probability `tail` at most.
+
+        It is equally likely to fall in each of the n + 1 gaps between n others. If those come in
+        runs of m, there are n / m + 1 gaps, and the middle of a run stands for it.
+        """
+        m = self.design_effect
+        n_beyond = max(int(tail * (len(scores) + m) - (m - 1) / 2 + 1e-9) - 1, 0)
+        ends = [n_beyond, len(scores) - 1 - n_beyond]
+        return np.partition(scores, ends)[ends]
+
+
+class Scales:
+    """Gives rows their mean, and the scale of their error, in standard units."""
+
+    def __init__(self, trees: Trees, units: Units, floor: float, noise: NoiseModel | None) -> None:
+        self._moments, self._floor = LeafSum(trees, units.leaf_moments), floor
+        self._noise = noise
+
+    def predict(self, X: Matrix, n_threads: int) -> tuple[Floats, Floats, Floats]:
+        """The means, the spreads with the floor, and those times the noise model's factors."""
+        means, spreads = mean_and_spread(self._moments.predict(X, n_threads))
+        spreads += self._floor
+        if self._noise is None:
+            return means, spreads, spreads
+        return means, spreads, spreads * self._noise.predict(X, n_threads)
 
 
 class Intervals:
     """Serves intervals. It is derived from the fitted state, and safe to share between threads."""
 
-    def __init__(self, trees: Trees, targets: LeafTargets, calibration: Calibration) -> None:
-        self._units = Units(targets)
-        self._moments = LeafSum(trees, self._units.leaf_moments)
+    def __init__(self, trees: Trees, targets: LeafTargets | None, calibration: Calibration) -> None:
+        self._units = Units(trees, targets)
+        self._scales = Scales(trees, self._units, calibration.floor, calibration.noise)
         self._calibration = calibration
         self._bands = lru_cache(16)(calibration.bands)
-        self._range = targets.values[[0, -1]]
+        # Data that has drifted may leave the range of the training targets.
+        self._range = np.array([-np.inf, np.inf])
+        if targets is not None and not calibration.is_held_out:
+            self._range = targets.values[[0, -1]]
         self._point_masses = np.concatenate([[-np.inf], calibration.point_masses, [np.inf]])
         self._snap_distance = min(SNAP_DISTANCE, np.abs(calibration.scores).max())
 
     def predict(self, X: Matrix, coverage: float, n_threads: int) -> Floats:
-        n_scores = len(self._calibration.scores)
+        n_scores = self._calibration.n_independent
         if coverage > (reachable := (n_scores - 1) / (n_scores + 1)):
             warnings.warn(
-                f"coverage={coverage} is more than {n_scores} out-of-bag rows can calibrate. "
+                f"coverage={coverage} is more than {n_scores:.0f} independent rows can calibrate. "
                 f"These intervals are the widest known, and cover about {reachable:.4g}.",
                 stacklevel=3,
             )
-        means, spreads = mean_and_spread(self._moments.predict(X, n_threads))
-        spreads += self._calibration.floor
+        means, spreads, scales = self._scales.predict(X, n_threads)
         middles, lower, upper = self._bands(coverage)
         bounds = np.column_stack(
             [
-                self._end(means, spreads, np.interp(means, middles, scores), outwards)
+                self._end(means, spreads, scales * np.interp(means, middles, scores), outwards)
                 for scores, outwards in [(lower, -1), (upper, 1)]
             ]
         )
         return bounds.clip(*self._range, out=bounds)
 
-    def _end(self, means: Floats, spreads: Floats, scores: Floats, outwards: int) -> Floats:
+    def _end(self, means: Floats, spreads: Floats, errors: Floats, outwards: int) -> Floats:
         """The lower ends if `outwards` is -1, and the upper if it is 1, in the target's units."""
-        standard = means + spreads * scores + outwards * ROUNDING * np.abs(means)
+        standard = means + errors + outwards * ROUNDING * np.abs(means)
         end = self._units.restore(standard)
         end += outwards * ROUNDING * np.abs(end)
         masses = self._point_masses

@@ -45,7 +45,7 @@ def _grow_batch(plan: ForestPlan, seeds: Sequence[int]) -> Trees:
     """Arrays that arrive in a message may start at any byte, and kernels need them aligned."""
     X = plan.X
     arrays = [X] if isinstance(X, np.ndarray) else [X.data, X.indices, X.indptr]
-    arrays += [plan.target.values, plan.bootstrap.weights]
+    arrays += [plan.target.values, plan.bootstrap.weights, plan.bootstrap.groups]
     if not all(array is None or array.flags.aligned for array in arrays):
         parts = {name: deepcopy(getattr(plan, name)) for name in ("X", "target", "bootstrap")}
         plan = replace(plan, **parts)

@@ -36,7 +36,9 @@ class ForestPlan:
     def level_encoder(self) -> LevelEncoder | None:
         if self.n_levels is None or not self.native:
             return None
-        return LevelEncoder(self.X, self.target, self.n_levels, orders_ids=True)
+        return LevelEncoder(
+            self.X, self.target, self.n_levels, self.bootstrap.groups, orders_ids=True
+        )
 
 
 def grow_trees(

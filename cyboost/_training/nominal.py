@@ -60,12 +60,13 @@ class LevelEncoder:
         X: Matrix,
         target: Target,
         n_levels: Indices,
+        groups: Indices | None = None,
         *,
         sets: bool = True,
         by_lot: bool = True,
         orders_ids: bool = False,
     ) -> None:
-        self._orders_ids = orders_ids
+        self._groups, self._orders_ids = groups, orders_ids
         self._X, n_features = X, X.shape[1]
         self._scored = np.flatnonzero(
             n_levels > (level_scores.MAX_FEW_LEVELS if sets else 2)
@@ -108,7 +109,7 @@ class LevelEncoder:
         scores = np.empty(self._starts[-1], np.int32)
         nominal = self._codes, self._scored, self._n_levels
         level_scores.score_levels(
-            *nominal, self._targets, weights, seed, self._orders_ids, wider, scores
+            *nominal, self._targets, weights, self._groups, seed, self._orders_ids, wider, scores
         )
         return LevelTables(scores, self._starts)
 
@@ -178,7 +179,7 @@ def encode_levels(
     """Score the levels once, under the data's weights."""
     n_levels, encoder = count_levels(data.schema), None
     if n_levels is not None:
-        encoder = LevelEncoder(data.X, data.target, n_levels, sets=sets, by_lot=by_lot)
+        encoder = LevelEncoder(data.X, data.target, n_levels, data.groups, sets=sets, by_lot=by_lot)
     return Encoding(data.X, encoder, data.weights, seed)
 
 

@@ -51,7 +51,7 @@ def score_out_of_bag(
             copies = np.diff(np.cumsum(weights[order]).round(), prepend=0).astype(np.intp)
             rows = np.sort(rows[order].repeat(copies))
     pair = [target.values[rows], predictions[rows]]
-    return metric(*(each.ravel() if each.shape[1] == 1 else each for each in pair), **options)
+    return metric(*(each.ravel() if each.shape[1:] == (1,) else each for each in pair), **options)
 
 
 def find_unscored_class(
@@ -71,10 +71,14 @@ def find_unscored_class(
     if not names:
         return None
     more = f" (and of {len(names) - 1} more)" if len(names) > 1 else ""
-    n_draws = _draws_that_leave_out(weights[affected].max() / weights.sum(), n_trees)
+    if bootstrap.groups is None:
+        n_draws = _draws_that_leave_out(weights[affected].max() / weights.sum(), n_trees)
+        remedy = f"max_samples={n_draws} would leave such rows out"
+    else:
+        remedy = "More trees or a lower max_samples would leave their groups out"
     return (
         f"Every tree drew every row of class {names[0]!r}{more}, so out-of-bag results would speak "
-        f"of the other classes alone. max_samples={n_draws} would leave such rows out."
+        f"of the other classes alone. {remedy}."
     )
 
 

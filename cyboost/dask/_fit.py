@@ -26,7 +26,9 @@ _REQUIRED = {
 }
 
 
-def fit(forest: Forest, X: Any, y: Any, sample_weight: Any = None) -> Forest:
+def fit(
+    forest: Forest, X: Any, y: Any, sample_weight: Any = None, *, groups: None = None
+) -> Forest:
     """Fit a forest on data that is too large for any one worker.
 
     Each tree draws `max_samples` rows from all the partitions, as it would in memory, and only
@@ -43,6 +45,8 @@ def fit(forest: Forest, X: Any, y: Any, sample_weight: Any = None) -> Forest:
         The labels or numbers to predict. Rows are matched with X's by position.
     sample_weight : Dask array or series, or array-like of shape (n_samples,), default=None
         How likely each row is to be drawn or, with `bootstrap=False`, how much it counts.
+    groups : None
+        Any other value is refused: only `forest.fit` draws whole groups.
 
     Returns
     -------
@@ -65,6 +69,11 @@ def fit(forest: Forest, X: Any, y: Any, sample_weight: Any = None) -> Forest:
     [0, 1]
     """
     _check_forest(forest)
+    if groups is not None:
+        raise ValueError(
+            "cyboost.dask.fit cannot honour groups: each partition draws its rows apart from the "
+            "others. Use forest.fit on a sample of whole groups in memory instead."
+        )
     schema = forest._earlier_schema()
     class_weight = getattr(forest, "class_weight", None)
     balance_each_tree = class_weight == "balanced_subsample" and forest.bootstrap

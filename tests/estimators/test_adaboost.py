@@ -129,7 +129,7 @@ def test_validation_rows_are_checked():
     model = AdaBoostClassifier(early_stopping=True)
     with pytest.raises(ValueError, match="together"):
         model.fit(X_CANCER, Y_CANCER, X_val=X_CANCER)
-    with pytest.raises(ValueError, match="y_val has none"):
+    with pytest.raises(ValueError, match=r"y_val.* has none"):
         model.fit(X_CANCER, Y_CANCER, X_val=X_CANCER, y_val=Y_CANCER + 5)
     with pytest.raises(ValueError, match="validation_fraction"):
         model.fit([[0]], [0])

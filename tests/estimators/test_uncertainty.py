@@ -7,7 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from real_data import load
 from twins import make_data
 
-from cyboost import ExtraTreesRegressor, RandomForestRegressor
+from cyboost import ExtraTreesRegressor, RandomForestRegressor, save
+from cyboost import load as load_model
 from cyboost._model import serving
 
 LEVELS = [0.9, 0, 0.05, 1 / 3, 0.5, 0.5, 1]
@@ -77,6 +78,29 @@ def test_intervals_cover_and_follow_the_noise(min_samples_leaf):
         assert covered(forest, X, y, coverage).mean() == pytest.approx(coverage, abs=0.03)
     widths = np.diff(forest.predict_interval(X))
     assert widths[X[:, 1] > 0.5].mean() > 2 * widths[X[:, 1] < 0.5].mean()
+
+
+@pytest.mark.parametrize("min_samples_leaf", [1, 20])
+@pytest.mark.parametrize("is_category", [False, True])
+def test_intervals_follow_noise_that_the_mean_does_not_show(
+    is_category, min_samples_leaf, tmp_path
+):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.random((12_000, 4)), columns=["a", "b", "c", "spread"])
+    spread = X.spread.to_numpy()
+    y = 4 * X.a + 2 * X.b + (0.3 + 2 * spread) * rng.normal(size=len(X))
+    if is_category:
+        X["spread"] = pd.Categorical(rng.permutation(60)[(60 * spread).astype(int)])
+    forest = RandomForestRegressor(
+        60, min_samples_leaf=min_samples_leaf, quantiles=True, random_state=0
+    )
+    save(forest.fit(X[:5000], y[:5000]), tmp_path / "model")
+    assert_array_equal(
+        load_model(tmp_path / "model").predict_interval(X), forest.predict_interval(X)
+    )
+    inside = covered(forest, X[5000:], y[5000:])
+    for fifth in spread[5000:] < 0.2, spread[5000:] > 0.8:
+        assert inside[fifth].mean() == pytest.approx(0.9, abs=0.05)
 
 
 @pytest.mark.parametrize("dataset", ["california", "protein", "bike"])

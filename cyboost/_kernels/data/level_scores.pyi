@@ -12,6 +12,7 @@ def score_levels(
     n_levels: Indices,
     targets: Floats,
     weights: Floats,
+    groups: Indices | None,
     seed: int,
     orders_ids: bool,
     out: NDArray[np.float32] | NDArray[np.float64],

@@ -5,6 +5,9 @@ is noise. A training row must not see its own target in its score, so it gets th
 other folds, or NaN if its level has no row there. Some rows have the whole feature hidden, which is
 how a tree learns what to do with a new level. The tables, for prediction, rest on all the rows.
 
+Rows of one group resemble each other whatever their level. So a group lies in one fold, and only
+what differs or agrees between folds counts as evidence.
+
 A score is an integer, so that it is its own rank and nothing has to be sorted.
 """
 
@@ -49,6 +52,7 @@ cdef struct TreeSample:  # the rows of positive weight, side by side
     double* targets  # by view: centred, and at most 2 in size
     double* variances  # by view
     uint8_t* folds  # for the present feature
+    const int32_t* groups  # by row of X, or NULL
 
 
 cdef struct Scale:
@@ -62,6 +66,7 @@ def score_levels(
     const int32_t[::1] n_levels not None,
     const double[:, ::1] targets not None,
     const double[::1] weights not None,
+    const int32_t[::1] groups,
     uint64_t seed,
     bint orders_ids,
     floating[:, :] out not None,
@@ -84,6 +89,8 @@ def score_levels(
     cdef Scale scale
     cdef int32_t score
     cdef uint64_t own_seed
+    if groups is not None:
+        sample.groups = &groups[0]
     with nogil:
         gather_sample(&sample, &weights[0], weights.shape[0])
         for view in range(n_views):
@@ -95,12 +102,12 @@ def score_levels(
             for i in range(sample.size if has_many else 0):
                 code = codes[j, sample.rows[i]]
                 if code < 0 and orders_ids:
-                    code = n_levels[j] + mix(own_seed - i) % (2 * MID_SCORE)
+                    code = n_levels[j] + mix(own_seed - group_of(&sample, i)) % (2 * MID_SCORE)
                 code |= -(sample.folds[i] >= HIDDEN)
                 out[sample.rows[i], features[j]] = or_nan(code)
             for view in range(n_views):
                 total_levels(levels, n_levels[j], &sample, &codes[j, 0], view)
-                scale = estimate_scale(levels, n_levels[j], sample.variances[view])
+                scale = estimate_scale(levels, n_levels[j], &sample, view)
                 for code in range(n_levels[j]):
                     score = score_of(levels[code].whole, &scale)
                     tables[table + code] = score if levels[code].n_rows else NO_SCORE
@@ -129,6 +136,7 @@ cdef TreeSample new_sample(Py_ssize_t n_rows, Py_ssize_t n_views, list arena) ex
         new_doubles(arena, n_rows * n_views),
         new_doubles(arena, n_views),
         <uint8_t*>allocate(arena, n_rows, 1),
+        NULL,
     )
 
 
@@ -177,12 +185,21 @@ cdef inline uint64_t mix(uint64_t bits) noexcept nogil:
     return bits ^ bits >> 31
 
 
+cdef inline Py_ssize_t group_of(const TreeSample* sample, Py_ssize_t i) noexcept nogil:
+    return i if sample.groups == NULL else sample.groups[sample.rows[i]]
+
+
 cdef void deal_folds(TreeSample* sample, uint64_t seed) noexcept nogil:
     cdef Py_ssize_t i
-    cdef uint64_t bits
+    cdef uint64_t bits, group
     for i in range(sample.size):
         bits = mix(seed + (i + 1) * 0x9E3779B97F4A7C15ULL)
         sample.folds[i] = ((bits >> 32) * N_FOLDS >> 32) + HIDDEN * (bits & 255 < HIDDEN_IN_256)
+    for i in range(sample.size if sample.groups != NULL else 0):
+        # Each run of N_FOLDS groups fills all folds, so that a few cannot fall into one by chance.
+        group = group_of(sample, i)
+        bits = mix(seed + (group // N_FOLDS + 1) * 0x9E3779B97F4A7C15ULL) >> 32
+        sample.folds[i] = (group + bits) % N_FOLDS + (sample.folds[i] & HIDDEN)
 
 
 cdef void total_levels(
@@ -210,21 +227,56 @@ cdef inline void add(Totals* sums, double weight, double total) noexcept nogil:
     sums.total += total
 
 
-cdef Scale estimate_scale(const Level* levels, int32_t n_levels, double variance) noexcept nogil:
+cdef Scale estimate_scale(
+    const Level* levels, int32_t n_levels, const TreeSample* sample, Py_ssize_t view
+) noexcept nogil:
     """The covariance of two rows of one level is the variance of the levels' true means."""
-    cdef double between = 0, say = 0, pairs, products, own_say
+    cdef double variance = sample.variances[view], between = 0, say = 0
+    cdef double pairs, products, own_say, noise
+    cdef Totals squares
     cdef const Level* level
     cdef int32_t code
     for code in range(n_levels):
         level = levels + code
-        pairs = level.whole.weight * level.whole.weight - level.squares.weight
-        if level.n_rows > 1 and pairs > 1e-9 * level.squares.weight:
-            own_say = min(pairs / level.squares.weight, MAX_PAIRED_ROWS - 1)
-            products = level.whole.total * level.whole.total - level.squares.total
+        squares = level.squares if sample.groups == NULL else square_folds(level)
+        pairs = level.whole.weight * level.whole.weight - squares.weight
+        if level.n_rows > 1 and pairs > 1e-9 * squares.weight:
+            own_say = min(pairs / squares.weight, MAX_PAIRED_ROWS - 1)
+            products = level.whole.total * level.whole.total - squares.total
             between += own_say * products / pairs
             say += own_say
     between = min(max(between / say if say else 0, 0.01 * variance), variance)
-    return Scale((variance - between) / between, sqrt(between)) if between > 0 else Scale(1, 1)
+    noise = variance - between
+    if sample.groups != NULL:
+        noise = max(noise_between_folds(levels, n_levels), noise)
+    return Scale(noise / between, sqrt(between)) if between > 0 else Scale(1, 1)
+
+
+cdef inline Totals square_folds(const Level* level) noexcept nogil:
+    """What the square of a level's sums has from pairs of rows in one fold."""
+    cdef Totals squares = Totals(0, 0)
+    cdef const Totals* own
+    cdef Py_ssize_t fold
+    for fold in range(N_FOLDS):
+        own = &level.folds[fold]
+        add(&squares, own.weight * own.weight, own.total * own.total)
+    return squares
+
+
+cdef double noise_between_folds(const Level* levels, int32_t n_levels) noexcept nogil:
+    """The mean square between a level's folds: a row's variance, times the design effect."""
+    cdef double squares = 0, freedom = 0, mean, residual
+    cdef const Totals* own
+    cdef Py_ssize_t code, fold
+    for code in range(n_levels):
+        if levels[code].whole.weight > 0:
+            mean, freedom = levels[code].whole.total / levels[code].whole.weight, freedom - 1
+            for fold in range(N_FOLDS):
+                own = &levels[code].folds[fold]
+                if own.weight > 0:
+                    residual = own.total - own.weight * mean
+                    squares, freedom = squares + residual * residual / own.weight, freedom + 1
+    return squares / freedom if freedom else 0
 
 
 cdef inline int32_t score_of(Totals sums, const Scale* scale) noexcept nogil:

@@ -19,6 +19,7 @@ from cyboost._training.adaboost.log_loss import N_DOUBTS, LogLoss, Minimum, effe
 from cyboost._training.adaboost.rounds import AdaBoost
 from cyboost._training.adaboost.scores import HeldOutLoss
 from cyboost._training.boosting.hold_out import subset
+from cyboost._training.design_effect import design_effect
 from cyboost._types import Floats, Matrix
 
 # A sample stands for all rows if it has enough mistakes to fix the scale within a few percent.
@@ -123,6 +124,9 @@ def _training_rows_suffice(best: Minimum, run: Run) -> bool:
         return False
     weights = run.training.weights
     n_rows = run.training.X.shape[0] if weights is None else effective_count(weights)
+    if (groups := run.training.groups) is not None:
+        labels = run.training.target.values[:, 0]
+        n_rows /= design_effect(labels == np.bincount(labels).argmax(), groups)
     optimism = _count_parameters(run) / (n_rows * best.curvature)
     limit = MAX_REAL_OPTIMISM / (voting.n_classes - 1) ** 0.25 if voting.real else MAX_OPTIMISM
     return optimism < limit and optimism**2 * best.curvature / (2 * best.loss) < MAX_EXCESS

@@ -1,5 +1,6 @@
 """Rows that boosting does not see: for early stopping, and for the scale of its probabilities."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -7,15 +8,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cyboost._data.rows import take_rows
-from cyboost._data.targets import Target, read_labels, read_numbers
+from cyboost._data.schema import Schema
+from cyboost._data.targets import Classes, Target, read_labels, read_numbers
 from cyboost._data.training_set import TrainingSet
 from cyboost._data.weights import read_weights
+from cyboost._types import Indices
 
 
 def choose_held_out(data: TrainingSet, fraction: float, seed: int) -> NDArray[np.bool_]:
-    """Mark a random fraction of the rows with weight: the same of each class, but never all."""
+    """Mark a random fraction of the rows with weight: the same of each class, but never all.
+
+    If there are groups, it is a fraction of those, and each stays whole.
+    """
     y = data.target.values[:, 0]
     rows = np.arange(len(y)) if data.weights is None else np.flatnonzero(data.weights)
+    if data.groups is not None:
+        classes = np.zeros(len(rows), np.int32) if data.target.classes is None else y[rows]
+        held = np.zeros(len(y), bool)
+        held[rows] = _hold_out_groups(data.groups[rows], classes, fraction, seed)
+        return held
     rows = np.random.default_rng(seed).permutation(rows)
     firsts = np.zeros(1, np.intp)
     if data.target.classes is not None:
@@ -24,9 +35,38 @@ def choose_held_out(data: TrainingSet, fraction: float, seed: int) -> NDArray[np
     n_held = int(np.ceil(fraction * len(rows)))
     held = np.zeros(len(y), bool)
     if n_held < len(rows):
-        held[rows[(2 * np.arange(n_held) + 1) * len(rows) // (2 * n_held)]] = True
+        held[_evenly_spaced(rows, n_held)] = True
         held[rows[firsts[np.logical_and.reduceat(held[rows], firsts)]]] = False
     return held
+
+
+def _hold_out_groups(
+    groups: Indices, classes: Indices, fraction: float, seed: int
+) -> NDArray[np.bool_]:
+    """Mark the rows of a fraction of the groups. A group counts for the rarest class in it."""
+    sizes, class_sizes = np.bincount(groups), np.bincount(classes)
+    rarity = class_sizes.argsort(kind="stable").argsort()
+    strata = np.full(len(sizes), len(rarity))
+    np.minimum.at(strata, groups, rarity[classes])
+    # A giant would take much of the training set with it, and decide the score alone.
+    largest = max(fraction * len(groups), 2 * np.median(sizes[sizes > 0]))
+    order = np.random.default_rng(seed).permutation(
+        np.flatnonzero((sizes > 0) & (sizes <= largest))
+    )
+    order = order[np.argsort(strata[order], kind="stable")]
+    n_held = min(math.ceil(fraction * np.count_nonzero(sizes)), len(order))
+    is_held = np.zeros(len(sizes), bool)
+    is_held[_evenly_spaced(order, n_held)] = True
+    n_kept = np.bincount(classes, ~is_held[groups])
+    for lost in np.flatnonzero((class_sizes > 0) & (n_kept == 0)):
+        own = groups[classes == lost]
+        if is_held[own].all():
+            is_held[own[0]] = False
+    return is_held[groups]
+
+
+def _evenly_spaced(items: NDArray[np.intp], n_chosen: int) -> NDArray[np.intp]:
+    return items[(2 * np.arange(n_chosen) + 1) * len(items) // (2 * n_chosen)]
 
 
 def split_like_sklearn(
@@ -64,21 +104,28 @@ def subset(data: TrainingSet, rows: NDArray[np.intp]) -> TrainingSet:
         X=take_rows(data.X, rows),
         target=replace(data.target, values=data.target.values[rows]),
         weights=None if data.weights is None else data.weights[rows],
+        groups=None if data.groups is None else data.groups[rows],
     )
 
 
 def read_validation(X: Any, y: Any, weights: Any, training: TrainingSet) -> TrainingSet:
-    """Add y and weights to rows already read. A label that training lacks gets the code -1."""
-    n_rows, classes = X.shape[0], training.target.classes
+    """`read_unseen` for the arguments of `fit`."""
     try:
-        target = (read_numbers if classes is None else read_labels)(y, n_rows, multi_output=False)
-        weights = read_weights(weights, n_rows)
+        return read_unseen(X, y, weights, training.schema, training.target.classes)
     except ValueError as error:
         raise ValueError(f"In y_val or sample_weight_val: {error}") from None
+
+
+def read_unseen(
+    X: Any, y: Any, weights: Any, schema: Schema, classes: Classes | None
+) -> TrainingSet:
+    """Add y and weights to rows already read. A label that `classes` lack gets the code -1."""
+    n_rows = X.shape[0]
+    target = (read_numbers if classes is None else read_labels)(y, n_rows, multi_output=False)
     if classes is not None and target.classes is not None:
         known = {label: code for code, label in enumerate(classes[0].tolist())}
         codes = np.array([known.get(label, -1) for label in target.classes[0].tolist()])
         if codes.max() < 0:
-            raise ValueError(f"y_val has none of the labels of y, which are {list(known)}.")
+            raise ValueError(f"y has none of the labels of the fit, which are {list(known)}.")
         target = Target(codes[target.values], classes)
-    return TrainingSet(X, target, weights, training.schema)
+    return TrainingSet(X, target, read_weights(weights, n_rows), schema)

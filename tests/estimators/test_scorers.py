@@ -1,0 +1,89 @@
+"""Scorers by name, for `oob_score` and for early stopping."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn import metrics
+from sklearn.datasets import make_classification, make_regression
+
+import cyboost as cb
+
+X, Y = make_classification(300, 6, n_informative=4, n_classes=3, flip_y=0.2, random_state=0)
+
+
+def out_of_bag(name, y):
+    forest = cb.RandomForestClassifier(40, oob_score=name, random_state=0).fit(X, y)
+    return forest.oob_score_, forest.oob_decision_function_
+
+
+@pytest.mark.parametrize("labels", [[0, 1], [False, True], ["no", "yes"], np.array([0, 1], object)])
+def test_two_classes(labels):
+    y = np.minimum(Y, 1)
+    for name, metric in {
+        "roc_auc": metrics.roc_auc_score,
+        "average_precision": metrics.average_precision_score,
+        "neg_log_loss": lambda y, proba: -metrics.log_loss(y, proba),
+        "f1": lambda y, proba: metrics.f1_score(y, proba > 0.5),
+    }.items():
+        score, proba = out_of_bag(name, np.take(labels, y))
+        assert score == pytest.approx(metric(y, proba[:, 1]))
+
+
+def test_the_label_1_is_the_positive_one_as_in_cross_validation():
+    y = np.minimum(Y, 1) + 1
+    score, proba = out_of_bag("recall", y)
+    assert score == metrics.recall_score(y, proba.argmax(axis=1) + 1, pos_label=1)
+
+
+def test_several_classes_and_outputs():
+    score, proba = out_of_bag("roc_auc_ovr", Y)
+    assert score == metrics.roc_auc_score(Y, proba, multi_class="ovr")
+    assert out_of_bag("accuracy", Y)[0] == out_of_bag(True, Y)[0]
+    y = np.c_[Y == 0, Y == 1, X[:, 0] > 0].astype(int)
+    score, proba = out_of_bag("roc_auc", y)
+    assert score == metrics.roc_auc_score(y, proba[:, 1])
+    assert out_of_bag("f1_macro", y)[0] == metrics.f1_score(y, proba.argmax(1), average="macro")
+
+
+@pytest.mark.parametrize("n_targets", [1, 2])
+def test_regression(n_targets, tmp_path):
+    X, y = make_regression(200, 4, n_targets=n_targets, random_state=0)
+    forest = cb.RandomForestRegressor(40, oob_score="neg_mean_absolute_error", random_state=0)
+    cb.save(forest.fit(X, y), tmp_path / "model")
+    expected = -metrics.mean_absolute_error(y, forest.oob_prediction_)
+    assert cb.load(tmp_path / "model").oob_score_ == expected
+    cb.to_sklearn(forest).set_params(n_estimators=30).fit(X, y)  # its parameters are valid
+
+
+def test_rows_without_a_prediction_or_a_weight_are_left_out():
+    forest = cb.RandomForestClassifier(3, oob_score="roc_auc", random_state=0)
+    y, weights = Y > 0, np.arange(300) % 5 > 0
+    with pytest.warns(UserWarning, match="Some inputs do not have OOB scores"):
+        proba = forest.fit(X, y, weights).oob_decision_function_[:, 1]
+    rows = weights & ~np.isnan(proba)
+    assert forest.oob_score_ == pytest.approx(metrics.roc_auc_score(y[rows], proba[rows]), abs=0.03)
+
+
+def test_what_is_refused():
+    with pytest.raises(ValueError, match=r"'oob_score' parameter.*get_scorer_names.*Got 'auc'"):
+        out_of_bag("auc", Y)
+    with pytest.raises(ValueError, match=r"oob_score='f1' cannot score this forest: .*multiclass"):
+        out_of_bag("f1", Y)
+    with pytest.raises(ValueError, match=r"cannot score this forest: .*predict_proba"):
+        cb.RandomForestRegressor(40, oob_score="neg_log_loss").fit(X, Y)
+
+
+@pytest.mark.parametrize("scoring", ["accuracy", "roc_auc", "f1"])
+@pytest.mark.parametrize(
+    "make",
+    [
+        partial(cb.AdaBoostClassifier, early_stopping=True),
+        partial(cb.GradientBoostingClassifier, n_iter_no_change=5),
+    ],
+)
+def test_early_stopping_on_integers_held_as_objects(make, scoring):
+    model, y = make(n_estimators=5, scoring=scoring, random_state=0), np.minimum(Y, 1)
+    expected = model.fit(X, y).validation_score_
+    assert_array_equal(model.fit(X, y.astype(object)).validation_score_, expected)
