@@ -34,7 +34,7 @@ endif
 kernels = {
   'adaboost': [[], ['reweight', 'stump_search']],
   'common': [['cpu', 'spin_worker'], []],
-  'data': [['level_scores', 'rank_encode'], ['float32_cast']],
+  'data': [['level_scores', 'rank_encode'], ['bin_encode', 'float32_cast']],
   'gradient': [[], ['line_search', 'scores', 'subsample']],
   'inspect': [['impurity_importance', 'permutation_importance'], ['tree_shap']],
   'predict': [['flatten', 'leaf_quantiles'], ['apply_tree', 'predictor', 'weighted_median']],

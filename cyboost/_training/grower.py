@@ -19,6 +19,7 @@ from cyboost._training.pruning import prune
 from cyboost._training.ranking import (
     RankedMatrix,
     RewritableMatrix,
+    bin_matrix,
     matrix_for_random_thresholds,
     rank_columns,
     rank_matrix,
@@ -27,6 +28,8 @@ from cyboost._types import Floats, Indices, Matrix
 
 MIN_CELLS_FOR_TIGHT_ROWS = 2_000_000
 FEATURES_PER_THREAD = 8  # they are bounded together
+ROWS_PER_THREAD = 16_000
+MAX_BOUNDED_CLASSES = 256
 # A tree on fewer cells has hardly a node that is worth sharing.
 MIN_CELLS_FOR_THREADS = 100_000
 
@@ -54,6 +57,18 @@ def _ranking_pays(X: Matrix, rules: Rules, n_trees: float) -> bool:
     return not isinstance(X, np.ndarray) or n_trees * n_levels * rules.max_features > X.shape[1]
 
 
+def _lasting_bins_pay(X: Matrix, target: Target, rules: Rules) -> bool:
+    """They serve trees of one output, whose nodes look at a good part of the features."""
+    return (
+        isinstance(X, np.ndarray)
+        and rules.splitter == "best"
+        and rules.criterion != "absolute_error"
+        and target.values.shape[1] == 1
+        and max(target.n_classes or [0]) <= MAX_BOUNDED_CLASSES
+        and 3 * rules.max_features >= X.shape[1]
+    )
+
+
 def prepare_matrix(
     X: Matrix, rules: Rules, workers: Workers, n_trees: float, rewritten: Mapping[int, int] = {}
 ) -> RankedMatrix:
@@ -72,14 +87,15 @@ def _useful_threads(X: Matrix, rules: Rules) -> int:
     has_bins = isinstance(X, np.ndarray) and rules.splitter == "best"
     if not has_bins or X.shape[0] * rules.max_features < MIN_CELLS_FOR_THREADS:
         return 1
-    return math.ceil(rules.max_features / FEATURES_PER_THREAD)
+    return max(math.ceil(rules.max_features / FEATURES_PER_THREAD), X.shape[0] // ROWS_PER_THREAD)
 
 
 class Grower:
     """Grows trees on one X, from any number of threads at once.
 
-    If the trees will be grown `one_at_a_time`, the workers share the features of their large
-    nodes. An `exhaustive` search evaluates every split, to the same result, and is for tests.
+    If the trees will be grown `one_at_a_time`, the workers share their large nodes. For many
+    shallow trees, `lasting_bins` save time. An `exhaustive` search evaluates every split, and is
+    for tests. None of these changes a tree.
     With `nominal` features, X and the trees are those of nominal.py's wider matrix.
     """
 
@@ -93,11 +109,14 @@ class Grower:
         *,
         nominal: NominalColumns | None = None,
         one_at_a_time: bool = False,
+        lasting_bins: bool = False,
         exhaustive: bool = False,
     ) -> None:
         self._rules, self._workers, self._X = rules, workers, X
-        # Only ranked columns are searched by sets.
-        self._matrix = self._prepare_matrix(n_trees if nominal is None else math.inf)
+        if lasting_bins and _lasting_bins_pay(X, target, rules):
+            self._matrix = bin_matrix(X, workers, max(*target.n_classes or [2], 2))
+        else:  # only ranked columns are searched by sets
+            self._matrix = self._prepare_matrix(n_trees if nominal is None else math.inf)
         self._target = self.prepare_target(target)
         monotonic = rules.monotonic_cst
         if monotonic is not None:
@@ -118,12 +137,15 @@ class Grower:
         )
         self._per_thread = threading.local()
 
-    def prepare_target(self, target: Target) -> builder.TreeTarget:
-        """Return a snapshot of a target, which any number of trees can be grown on."""
+    def prepare_target(self, target: Target, copy: bool = True) -> builder.TreeTarget:
+        """Return a snapshot of a target, which any number of trees can be grown on.
+
+        Without a `copy`, its values must stay as they are until those trees have been grown.
+        """
         y_ranks = None
         if self._rules.criterion == "absolute_error":
             y_ranks = rank_columns(target.values, self._workers)[0]
-        return builder.TreeTarget(target.values, max(target.n_classes or [0]), y_ranks)
+        return builder.TreeTarget(target.values, max(target.n_classes or [0]), y_ranks, copy)
 
     def grow(
         self,
@@ -140,21 +162,18 @@ class Grower:
         A `target` replaces the grower's own for this tree. Given `rows`, which must ascend, no
         other row is read. Unless the tree is to `keep`, this thread's next one overwrites it.
         """
-        n_rows = self._X.shape[0]
-        weights = np.ones(n_rows) if weights is None else np.ascontiguousarray(weights, float)
-        if rows is not None:
-            if (np.diff(rows, prepend=-1, append=n_rows) <= 0).any():
-                raise ValueError(f"rows must ascend, without repeats, from 0 to {n_rows - 1}.")
-            rows = np.ascontiguousarray(rows, np.int32)
+        weights = None if weights is None else np.ascontiguousarray(weights, float)
+        rows = None if rows is None else np.ascontiguousarray(rows, np.int32)
         arrays = self._builder().grow(
             target or self._target, rows, weights, stream_seed, repeats, keep
         )
         tree, alpha = Trees.single(*arrays), self._rules.ccp_alpha
         return prune(tree, alpha, self._workers.checkpoint) if alpha else tree
 
-    def training_leaves(self, tree: Trees) -> Indices:
+    def training_leaves(self, tree: Trees, out: Indices | None = None) -> Indices:
         """Return each row's leaf in this thread's last tree, or -1 if it was not grown on it."""
-        leaves = self._builder().last_leaves()
+        leaves = np.empty(self._X.shape[0], np.int32) if out is None else out
+        self._builder().last_leaves(leaves)
         if self._rules.ccp_alpha:  # pruning has merged and renumbered them
             return np.where(leaves < 0, leaves, leaves_of(tree, self._X))
         return leaves

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from cyboost._kernels.data import rank_encode
+from cyboost._kernels.data import bin_encode, rank_encode
 from cyboost._threads import Workers
 from cyboost._types import Indices, Matrix
 
@@ -22,6 +22,8 @@ class RankedMatrix:
     # Dense: the ranks as bit fields, row by row, and the table of those fields.
     packed: Indices | None = None
     fields: Indices | None = None
+    # Dense, for boosting: the owner of bins that last for the fit.
+    bins: "bin_encode.BinEncoder | None" = None
     # Sparse: the rank of each stored entry in its column, and of zero in each column.
     entry_ranks: Indices | None = None
     zero_ranks: Indices | None = None
@@ -58,6 +60,23 @@ def rank_columns(X: Matrix, workers: Workers) -> tuple[Indices, Indices]:
     return ranks, fields
 
 
+def _pack(ranks: Indices, fields: Indices, workers: Workers, tight: bool) -> Indices:
+    packed = rank_encode.lay_out(fields, ranks.shape[1], tight)
+    pack_rows = partial(rank_encode.pack, ranks, fields, packed, workers.checkpoint)
+    workers.map_slices(pack_rows, ranks.shape[1])
+    return packed
+
+
+def bin_matrix(X: Matrix, workers: Workers, n_channels: int) -> RankedMatrix:
+    """Rank a dense X, and give it lasting bins for histograms of so many channels."""
+    ranks, fields = np.empty(X.shape[::-1], np.int32), rank_encode.new_fields(X.shape[1])
+    bins = bin_encode.BinEncoder(X, ranks, fields, n_channels, workers.checkpoint)
+    workers.map_slices(bins.rank_columns, X.shape[1])
+    bins.lay_out()
+    workers.map_slices(bins.encode_rows, len(X))
+    return RankedMatrix(X, packed=_pack(ranks, fields, workers, False), fields=fields, bins=bins)
+
+
 def rank_matrix(
     X: Matrix, workers: Workers, tight: bool, rewritten: Mapping[int, int] = {}
 ) -> RankedMatrix:
@@ -69,11 +88,7 @@ def rank_matrix(
         ranks, fields = rank_columns(X, workers)
         for column, highest in rewritten.items():
             rank_encode.reserve_field(fields, column, highest)
-        packed = rank_encode.lay_out(fields, len(X), tight)
-        workers.map_slices(
-            partial(rank_encode.pack, ranks, fields, packed, workers.checkpoint), len(X)
-        )
-        return RankedMatrix(X, packed=packed, fields=fields)
+        return RankedMatrix(X, packed=_pack(ranks, fields, workers, tight), fields=fields)
     entries, zeros = np.empty(X.nnz, np.int32), np.empty(X.shape[1], np.int32)
     rank_features = partial(rank_encode.rank_sparse, X, entries, zeros, workers.checkpoint)
     workers.map_slices(rank_features, X.shape[1])

@@ -11,6 +11,9 @@ from growing import (
     grow,
     grow_and_count,
     make_rules,
+    random_options,
+    random_outputs,
+    random_target,
 )
 from numpy.testing import assert_allclose, assert_array_equal
 from seeds import seeds
@@ -21,43 +24,14 @@ from split_oracle import (
     goes_left,
     loss,
     random_features,
-    random_signal,
     random_weights,
     split_loss,
-    to_classes,
     to_sparse,
 )
 from twins import skip_if_drawn_otherwise
 
 from cyboost._threads import Workers
 from cyboost._training import grower
-
-
-def random_target(rng, X, criterion):
-    signal = random_signal(rng, X)
-    if criterion in CLASSIFICATION:
-        return to_classes(signal, rng.choice([2, 2, 3, 7, 30]))
-    return np.maximum(signal - signal.min() - 0.5, 0) + 1e-3 if criterion == "poisson" else signal
-
-
-def random_outputs(rng, X, criterion):
-    outputs = [random_target(rng, X, criterion) for _ in range(rng.choice([1, 1, 1, 3]))]
-    return np.column_stack(outputs) if len(outputs) > 1 else outputs[0]
-
-
-def random_options(rng, n_features, y):
-    options = {
-        "max_features": int(rng.integers(1, n_features + 1)),
-        "min_samples_leaf": int(rng.integers(2, 9)),
-        "min_samples_split": int(rng.integers(2, 20)),
-        "min_weight_fraction_leaf": rng.uniform(0, 0.1),
-        "min_impurity_decrease": rng.uniform(0, 0.01),
-        "max_depth": int(rng.integers(1, 9)),
-        "max_leaf_nodes": int(rng.integers(2, 60)),
-    }
-    if y.ndim == 1 and (y.dtype.kind == "f" or y.max() < 2):
-        options["monotonic_cst"] = rng.integers(-1, 2, n_features).astype(np.int8)
-    return {name: value for name, value in options.items() if rng.random() < 0.2}
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)

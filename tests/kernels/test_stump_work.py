@@ -3,10 +3,13 @@
 import numpy as np
 import pytest
 from fingerprints import portable_boosting
+from growing import assert_same_bits, make_target
 from scipy.sparse import csr_array
 
 import cyboost as cb
+from cyboost._threads import Workers
 from cyboost._training.adaboost import stumps
+from cyboost._training.adaboost.row_weights import RowWeights
 
 COUNTS = ["weights_changed", "bins_bounded", "rows_scanned", "splits_evaluated", "passes"]
 # The counts with AVX2. Narrower vectors group the features differently, which moves them a little.
@@ -81,6 +84,28 @@ def test_work_stays_under_its_ceiling(name):
 def test_columns_get_the_encoding_that_was_made_for_them(name, encoding):
     work = boost_and_count(name)
     assert [count for count in work if count.endswith("_groups") and work[count]] == [encoding]
+
+
+@pytest.mark.parametrize(("gini", "n_classes", "n_threads"), [(1, 2, 1), (1, 3, 3), (0, 2, 3)])
+def test_a_weak_signal_gets_finer_bins_and_the_same_stumps(gini, n_classes, n_threads, monkeypatch):
+    rng = np.random.RandomState(0)
+    X = rng.random_sample((300_000, 5)).astype(np.float32)
+    X[::9, 1], X[:, 2], X[:, 3] = np.nan, X[:, 2] > 0.5, X[:, 3] * (X[:, 3] > 0.9)
+    target, weights = (
+        make_target(rng.randint(n_classes, size=len(X)), "gini"),
+        RowWeights(None, len(X)),
+    )
+    with Workers(n_threads) as workers:
+        fine = stumps.Stumps(X, target, weights, workers, gini=gini)
+        monkeypatch.setattr(stumps, "MIN_ROWS_FOR_FINE_BINS", np.inf)
+        coarse = stumps.Stumps(X, target, weights, Workers(1), gini=gini)
+        for seed in range(16):
+            before = [search.work()["rows_scanned"] for search in (fine, coarse)]
+            weights.values = 1 + rng.random_sample(len(X))
+            weights.total = weights.values.sum()
+            assert_same_bits(*(s.find(weights, seed=seed, one_hot=False) for s in (fine, coarse)))
+    assert fine.work()["word_groups"] > coarse.work()["word_groups"] == 0
+    assert 3 * (fine.work()["rows_scanned"] - before[0]) < coarse.work()["rows_scanned"] - before[1]
 
 
 @pytest.mark.parametrize("n_jobs", [2, 7])

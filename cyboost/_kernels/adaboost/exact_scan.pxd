@@ -13,14 +13,6 @@ from libc.string cimport memcpy, memset
 
 from cyboost._kernels.adaboost.feature_groups cimport FeatureGroup
 from cyboost._kernels.adaboost.histograms cimport read_histogram
-from cyboost._kernels.adaboost.presorted_column cimport (
-    PREFETCH_ENTRIES,
-    SortedColumn,
-    bin_start,
-    is_last_of_value,
-    last_edge_splits,
-    row_of,
-)
 from cyboost._kernels.adaboost.stump_bounds cimport StumpBounds, estimate_best_bound, in_bound_units
 from cyboost._kernels.adaboost.stump_objective cimport (
     StumpObjective,
@@ -44,6 +36,14 @@ from cyboost._kernels.common.simd cimport (
     trailing_zeros,
 )
 from cyboost._kernels.common.spin_pool cimport DYNAMIC, THREAD_PADDING, SpinPool, parallel_for
+from cyboost._kernels.data.presorted_column cimport (
+    PREFETCH_ENTRIES,
+    SortedColumn,
+    bin_start,
+    is_last_of_value,
+    last_edge_splits,
+    row_of,
+)
 from cyboost._kernels.gain.multiclass_bound cimport (
     MAX_RUNNING_ROWS,
     RunningGain,
@@ -88,7 +88,7 @@ cdef struct Scanner:  # one thread's search
     int64_t* before_bin  # [class][lane]
     double* side_sums  # for score_split
     double* running_left  # by class, followed by a vector of zeros
-    int64_t rows_scanned
+    int64_t rows_scanned  # in this round
     int64_t splits_evaluated
     char padding[THREAD_PADDING]
 
@@ -145,6 +145,7 @@ cdef inline const Scanner* find_best_split(
     for i in range(scan.n_threads):
         scanner = scan.scanners + i
         scanner.best.feature, scanner.best.score, scanner.min_gain = -1, -INFINITY, -INFINITY
+        scanner.rows_scanned = scanner.splits_evaluated = 0
     scan.trial_bound = estimate_best_bound(scan.bounds)
     while True:
         parallel_for(pool, scan_group_task, scan, n_groups, DYNAMIC, interrupt)

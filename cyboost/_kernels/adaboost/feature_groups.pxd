@@ -3,25 +3,30 @@
 # A group's columns share an encoding: the way in which a row finds its bin in each of them. Groups
 # are made once, and never change afterwards.
 
-from libc.stdint cimport int32_t, uint8_t
+from libc.math cimport sqrt
+from libc.stdint cimport int32_t, uint8_t, uint16_t
 
-from cyboost._kernels.adaboost.presorted_column cimport (
+from cyboost._kernels.common.arena cimport allocate
+from cyboost._kernels.common.checks cimport static_assert
+from cyboost._kernels.common.simd cimport LANES
+from cyboost._kernels.data.presorted_column cimport (
     NO_MODE,
     SortedColumn,
     bin_start,
     is_splittable,
     row_of,
+    with_spare_bins,
 )
-from cyboost._kernels.common.arena cimport allocate
-from cyboost._kernels.common.checks cimport static_assert
-from cyboost._kernels.common.simd cimport LANES
 
 cdef enum:
     BIT_PATTERNS = 1 << LANES
+    BYTE_BINS = 256  # with that of the missing values
+    CACHED_CELLS = 1 << 16  # histograms of this many cells in all stay in the cache
 
 
 cdef enum Encoding:
     BYTE_CODES  # a row has a byte for each column: its bin
+    WORD_CODES  # the same in 16 bits
     BIT_CODES  # a row has one byte, with a bit for each column of two values
     SPARSE_ROWS  # no codes: each column has a mode, and its entries list the other rows
 
@@ -44,6 +49,21 @@ cdef struct FeatureGroups:
     Py_ssize_t max_bins  # of any group, with that of the missing values
 
 
+cdef inline int32_t choose_max_bins(
+    Py_ssize_t n_stored, Py_ssize_t n_features, Py_ssize_t n_classes, bint is_fine
+) noexcept nogil:
+    """Between sqrt(n) and 3 sqrt(n): more bins leave fewer rows to scan, but take longer to fill.
+
+    They take much longer once the histograms outgrow the cache, or their numbers a byte. So only
+    `fine` bins, which are for a weak signal, go that far.
+    """
+    cdef double root = sqrt(n_stored), cached = <double>CACHED_CELLS / n_features / n_classes
+    cdef double n_bins = min(3 * root, n_stored // n_classes)
+    if is_fine:
+        return with_spare_bins(min(2 * root, n_bins))
+    return min(with_spare_bins(min(max(cached, root), n_bins)), <int32_t>BYTE_BINS)
+
+
 cdef inline Encoding choose_encoding(
     const SortedColumn* column, Py_ssize_t n_rows, Py_ssize_t n_classes
 ) noexcept nogil:
@@ -52,7 +72,7 @@ cdef inline Encoding choose_encoding(
     # With few rows, going through a table of every class and pattern costs more than it saves.
     if column.n_values == 2 and not column.n_missing and n_classes * BIT_PATTERNS <= 4 * n_rows:
         return BIT_CODES
-    return BYTE_CODES
+    return BYTE_CODES if column.n_bins < BYTE_BINS else WORD_CODES
 
 
 cdef inline int init_groups(
@@ -64,7 +84,7 @@ cdef inline int init_groups(
     Py_ssize_t n_classes,
 ) except -1:
     """Group the sorted columns, and allocate what `encode_lane` fills."""
-    cdef Encoding[3] encodings = [BYTE_CODES, BIT_CODES, SPARSE_ROWS]
+    cdef Encoding[4] encodings = [WORD_CODES, BYTE_CODES, BIT_CODES, SPARSE_ROWS]
     cdef Py_ssize_t n_encodings = sizeof(encodings) // sizeof(Encoding)
     cdef Py_ssize_t feature, max_groups = n_features // LANES + n_encodings  # one of each not full
     cdef const SortedColumn* column
@@ -97,6 +117,8 @@ cdef inline void add_lane(
 
 
 cdef inline Py_ssize_t code_bytes(const FeatureGroup* group) noexcept nogil:
+    if group.encoding == WORD_CODES:
+        return 2 * LANES
     return LANES if group.encoding == BYTE_CODES else group.encoding == BIT_CODES
 
 
@@ -126,16 +148,21 @@ cdef inline void encode_lane(FeatureGroup* group, Py_ssize_t lane) noexcept nogi
     cdef const SortedColumn* column = group.columns[lane]
     cdef const int32_t* entries = column.entries
     cdef uint8_t* codes = group.codes
-    cdef Py_ssize_t bin, i
-    cdef uint8_t code
+    cdef Py_ssize_t bin, i, at
+    cdef uint16_t code
+    cdef bint is_word = group.encoding == WORD_CODES
     static_assert(<int>LANES <= 8)  # a byte has a bit for each lane
     for bin in range(column.n_bins):
         group.multi_valued[bin] |= column.bins[bin].multi_valued << lane
     if group.encoding == BIT_CODES:
         for i in range(bin_start(column, 1), column.n_present):
             codes[row_of(entries[i])] |= 1 << lane
-    elif group.encoding == BYTE_CODES:
+    elif group.encoding != SPARSE_ROWS:
         for bin in range(column.n_bins + 1):
             code = bin_in_group(group, column, bin)
             for i in range(bin_start(column, bin), column.bins[bin].end):
-                codes[<Py_ssize_t>row_of(entries[i]) * LANES + lane] = code
+                at = <Py_ssize_t>row_of(entries[i]) * LANES + lane
+                if is_word:
+                    (<uint16_t*>codes)[at] = code
+                else:
+                    codes[at] = code

@@ -4,7 +4,7 @@
 # round and adds just the deltas. Each shard of the rows has a copy of its own, so that little
 # passes between processors; a reader sums the copies. A group of sparse rows is summed when read.
 
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t
 from libc.string cimport memset
 
 from cyboost._kernels.adaboost.feature_groups cimport (
@@ -12,16 +12,22 @@ from cyboost._kernels.adaboost.feature_groups cimport (
     BIT_PATTERNS,
     BYTE_CODES,
     SPARSE_ROWS,
+    WORD_CODES,
     FeatureGroup,
     FeatureGroups,
     bin_in_group,
 )
-from cyboost._kernels.adaboost.presorted_column cimport SortedColumn, bin_start, row_of
 from cyboost._kernels.adaboost.weight_deltas cimport IntegerWeights, Shard, WeightDelta
 from cyboost._kernels.common.arena cimport allocate, new_longs
 from cyboost._kernels.common.interrupt cimport InterruptCheck
 from cyboost._kernels.common.simd cimport LANES
 from cyboost._kernels.common.spin_pool cimport STATIC, SpinPool, parallel_for, prefetch_for_update
+from cyboost._kernels.data.presorted_column cimport SortedColumn, bin_start, row_of
+
+
+ctypedef fused BinCode:
+    uint8_t
+    uint16_t
 
 
 cdef struct HistogramScratch:  # one thread's
@@ -117,31 +123,37 @@ cdef inline Py_ssize_t update_histogram(
     if histograms.weights.n_shards > 1:
         prefetch_for_update(cells, count_cells(group, n_classes))
     if group.encoding == BYTE_CODES:
-        add_by_byte_codes(group, shard, n_classes, cells)
+        add_by_codes(group, group.codes, shard, n_classes, cells)
+    elif group.encoding == WORD_CODES:
+        add_by_codes(group, <uint16_t*>group.codes, shard, n_classes, cells)
     else:
         add_by_bit_codes(group, shard, n_classes, cells, histograms.scratch[thread].by_pattern)
     return LANES * shard.n_deltas
 
 
-cdef inline void add_by_byte_codes(
-    const FeatureGroup* group, const Shard* shard, Py_ssize_t n_classes, int64_t* cells
+cdef inline void add_by_codes(
+    const FeatureGroup* group,
+    const BinCode* codes,
+    const Shard* shard,
+    Py_ssize_t n_classes,
+    int64_t* cells,
 ) noexcept nogil:
     """Each pair of constants gets a loop of its own, unrolled. An idle lane does no harm."""
     if group.n_lanes <= LANES // 2 and n_classes == 2:
-        add_to_lanes(group.codes, shard, 2, LANES // 2, cells)
+        add_to_lanes(codes, shard, 2, LANES // 2, cells)
     elif group.n_lanes <= LANES // 2:
-        add_to_lanes(group.codes, shard, n_classes, LANES // 2, cells)
+        add_to_lanes(codes, shard, n_classes, LANES // 2, cells)
     elif n_classes == 2:
-        add_to_lanes(group.codes, shard, 2, LANES, cells)
+        add_to_lanes(codes, shard, 2, LANES, cells)
     else:
-        add_to_lanes(group.codes, shard, n_classes, LANES, cells)
+        add_to_lanes(codes, shard, n_classes, LANES, cells)
 
 
 cdef inline void add_to_lanes(
-    const uint8_t* codes, const Shard* shard, Py_ssize_t n_classes, int n_lanes, int64_t* cells
+    const BinCode* codes, const Shard* shard, Py_ssize_t n_classes, int n_lanes, int64_t* cells
 ) noexcept nogil:
     cdef const WeightDelta* deltas = shard.deltas
-    cdef const uint8_t* bins
+    cdef const BinCode* bins
     cdef int64_t* of_class
     cdef int64_t change
     cdef Py_ssize_t i, lane, n = shard.n_deltas

@@ -19,7 +19,6 @@ from cyboost._kernels.adaboost.histograms cimport (
     count_cells,
     read_histogram,
 )
-from cyboost._kernels.adaboost.presorted_column cimport SortedColumn, last_edge_splits
 from cyboost._kernels.adaboost.stump_objective cimport StumpObjective
 from cyboost._kernels.common.arena cimport allocate, new_floats, new_ints
 from cyboost._kernels.common.interrupt cimport InterruptCheck
@@ -36,6 +35,7 @@ from cyboost._kernels.common.simd cimport (
     store_ints,
 )
 from cyboost._kernels.common.spin_pool cimport DYNAMIC, THREAD_PADDING, SpinPool, parallel_for
+from cyboost._kernels.data.presorted_column cimport SortedColumn, last_edge_splits
 from cyboost._kernels.gain.bin_bounds cimport (
     HistogramBounds,
     Quantization,
@@ -134,7 +134,7 @@ cdef inline void choose_quantization(StumpBounds* bounds) noexcept nogil:
     cdef const StumpObjective* objective = bounds.objective
     cdef Quantization* quantization = &bounds.quantization
     cdef Py_ssize_t k, n_classes = objective.classes.size
-    cdef double rarest = 1, n_bins = bounds.histograms.groups.max_bins
+    cdef double rarest = 1
     frexp(objective.total, &bounds.shift)
     bounds.shift -= COARSE_BITS
     cdef double total = ldexp(objective.total, -bounds.shift)
@@ -143,17 +143,31 @@ cdef inline void choose_quantization(StumpBounds* bounds) noexcept nogil:
         bounds.probabilities[k] = objective.probabilities[k]
         rarest = min(objective.probabilities[k], rarest)
     quantization.total, quantization.min_weight = total, 0
-    # Each cell loses less than a unit. The constants 512 and 128 are for float32.
+    # A class loses under a unit in its running sum, and another in its missing values.
+    # The constants 512 and 128 are for float32.
     if objective.gini:
-        quantization.unit_sum = <int32_t>max(total - n_bins * n_classes - 1, 0)
-        quantization.error = 512 * sqrt(n_classes) + n_bins * (
-            sqrt(n_classes) + n_classes * sqrt(objective.purity)
-        )
+        quantization.unit_sum = <int32_t>max(total - 2 * n_classes - 1, 0)
+        quantization.error = 516 * sqrt(n_classes) + 4 * n_classes * sqrt(objective.purity)
         quantization.weight_per_residual = 1 / sqrt(objective.purity + 1 - 2 * rarest)
         bounds.scale = 1 / (1 + 1e-4 + 2 * n_classes * <double>FLT_EPSILON)
     else:
-        quantization.unit_sum, quantization.error = <int32_t>total, 128 + n_bins
+        quantization.unit_sum, quantization.error = <int32_t>total, 128 + 2
         bounds.scale = ldexp(1, -bounds.shift)
+
+
+cdef inline void round_class(
+    const int64_t* cells, Py_ssize_t n_bins, Py_ssize_t step, uint64_t shift, int32_t* coarse
+) noexcept nogil:
+    """Round one class's cells down. What one loses is carried into the next."""
+    cdef uint64_t carried[LANES]
+    cdef uint64_t mask = (<uint64_t>1 << shift) - 1
+    cdef Py_ssize_t b, lane
+    for lane in range(LANES):
+        carried[lane] = 0
+    for b in range(n_bins):
+        for lane in range(LANES):
+            carried[lane] = (carried[lane] & mask) + cells[b * step + lane]
+            coarse[b * step + lane] = <int32_t>(carried[lane] >> shift)
 
 
 cdef inline Py_ssize_t bound_feature_group(
@@ -164,10 +178,12 @@ cdef inline Py_ssize_t bound_feature_group(
     cdef const FeatureGroup* group = bounds.histograms.groups.items + item
     cdef const int64_t* cells = read_histogram(bounds.histograms, item, thread)
     cdef int32_t* coarse = bounds.scratch[thread].cells
-    cdef Py_ssize_t i, size = count_cells(group, bounds.objective.classes.size)
-    cdef int shift = bounds.shift
-    for i in range(size):
-        coarse[i] = <int32_t>(<uint64_t>cells[i] >> shift)
+    cdef Py_ssize_t k, n_classes = bounds.objective.classes.size
+    cdef Py_ssize_t size = count_cells(group, n_classes), step = n_classes * LANES
+    for k in range(n_classes):
+        round_class(cells + k * LANES, group.n_bins, step, bounds.shift, coarse + k * LANES)
+    for k in range(group.n_bins * step, size):  # the missing values
+        coarse[k] = <int32_t>(<uint64_t>cells[k] >> bounds.shift)
     bound_coarse_cells(bounds, group, bounds.scratch + thread, bounds.by_group + item)
     return size + (count_additions(group) if group.encoding == SPARSE_ROWS else 0)
 

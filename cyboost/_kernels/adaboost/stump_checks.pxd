@@ -5,19 +5,19 @@ from libc.string cimport memset
 
 from cyboost._kernels.adaboost.exact_scan cimport StumpSplit, is_better
 from cyboost._kernels.adaboost.feature_groups cimport FeatureGroup
-from cyboost._kernels.adaboost.presorted_column cimport (
-    SortedColumn,
-    bin_start,
-    is_last_of_value,
-    last_edge_splits,
-    row_of,
-)
 from cyboost._kernels.adaboost.stump_bounds cimport StumpBounds, in_bound_units
 from cyboost._kernels.adaboost.stump_objective cimport gain_to_match, score_split
 from cyboost._kernels.adaboost.weight_deltas cimport IntegerWeights
 from cyboost._kernels.common.arena cimport new_doubles, new_longs
 from cyboost._kernels.common.interrupt cimport InterruptCheck, check_interrupt
 from cyboost._kernels.common.simd cimport LANES
+from cyboost._kernels.data.presorted_column cimport (
+    SortedColumn,
+    bin_start,
+    is_last_of_value,
+    last_edge_splits,
+    row_of,
+)
 
 
 cdef struct RoundAudit:

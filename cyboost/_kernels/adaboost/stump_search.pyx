@@ -16,6 +16,7 @@ tests it in a debug build.
 cimport cython
 from libc.math cimport INFINITY, nextafter
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.string cimport memset
 
 from cyboost._kernels.adaboost.exact_scan cimport (
     ExactScan,
@@ -28,7 +29,9 @@ from cyboost._kernels.adaboost.feature_groups cimport (
     BIT_CODES,
     BYTE_CODES,
     SPARSE_ROWS,
+    WORD_CODES,
     FeatureGroups,
+    choose_max_bins,
     encode_lane,
     init_groups,
 )
@@ -38,14 +41,6 @@ from cyboost._kernels.adaboost.histograms cimport (
     count_cells,
     init_histograms,
     update_histograms,
-)
-from cyboost._kernels.adaboost.presorted_column cimport (
-    SortedColumn,
-    count_left_rows,
-    is_splittable,
-    new_sorted_columns,
-    presort_column,
-    row_of,
 )
 from cyboost._kernels.adaboost.stump_bounds cimport StumpBounds, init_bounds, update_bounds
 from cyboost._kernels.adaboost.stump_checks cimport audit_round
@@ -65,6 +60,16 @@ from cyboost._kernels.common.matrix cimport Matrix, cell, view_matrix
 from cyboost._kernels.common.node cimport Node, new_leaf
 from cyboost._kernels.common.spin_pool cimport SpinPool, as_pool
 from cyboost._kernels.data.argsort_column cimport find_column, midpoint
+from cyboost._kernels.data.presorted_column cimport (
+    SortedColumn,
+    allocate_bins,
+    count_left_rows,
+    divide_into_bins,
+    is_splittable,
+    new_sorted_columns,
+    row_of,
+    sort_entries,
+)
 from cyboost._kernels.gain.criterion cimport GINI, class_impurity
 from cyboost._kernels.gain.split_rules cimport default_missing_left
 from cyboost._kernels.random.feature_sampler cimport (
@@ -85,11 +90,13 @@ cdef enum:
 cdef class StumpSearch:
     """Finds stumps of least Gini impurity, or of least error, on one set of rows.
 
-    Call `sort_columns`, `group_columns`, `encode_groups` and `start` in that order, and then `find`
-    once a round. The first and third take a range, so that threads can divide them.
+    Call `sort_columns`, `reserve_bins`, `bin_columns`, `group_columns`, `encode_groups` and `start`
+    in that order, and then `find` once a round. Those that take a range can be divided among
+    threads. Between rounds all but the first may be called again, to change the bins.
     """
 
     cdef list arena
+    cdef list bin_arena  # for all that depends on the bins
     cdef object node_dtype, checkpoint
     cdef Matrix X
     cdef const int32_t* labels
@@ -110,7 +117,8 @@ cdef class StumpSearch:
     cdef int32_t* feature_order
     cdef int64_t* right_weights  # by class
     cdef double* leaf_probabilities
-    cdef int64_t weights_changed, bins_bounded
+    cdef int64_t weights_changed, bins_bounded, splits_evaluated
+    cdef readonly int64_t rows_scanned
 
     # What a round costs, from which the caller decides how to use threads.
     cdef readonly Py_ssize_t n_additions  # to histograms, if every weight changes
@@ -130,7 +138,7 @@ cdef class StumpSearch:
         self.X, self.labels, self.gini = view_matrix(X), &labels[0], gini
         self.n_classes, self.n_summed_classes = n_classes, max(n_classes, 2)
         self.node_dtype, self.checkpoint = node_dtype, checkpoint
-        self.columns = new_sorted_columns(self.arena, &self.X, self.n_summed_classes)
+        self.columns = new_sorted_columns(self.arena, &self.X)
         self.right_weights = new_longs(self.arena, self.n_summed_classes)
         self.leaf_probabilities = new_doubles(self.arena, self.n_summed_classes)
         self.sampler.features = new_ints(self.arena, self.X.n_features)
@@ -140,20 +148,43 @@ cdef class StumpSearch:
             self.feature_order[feature] = feature
 
     def sort_columns(self, Py_ssize_t start, Py_ssize_t stop):
-        """Sort and bin a range of the features."""
+        """Sort a range of the features."""
         cdef uint64_t[:, ::1] items = np.empty((2, self.X.n_rows), np.uint64)
         cdef InterruptCheck interrupt = new_interrupt_check(self.checkpoint)
         cdef Py_ssize_t feature
         with nogil:
             for feature in range(start, stop):
-                presort_column(self.columns + feature, &self.X, feature, &items[0, 0], &items[1, 0])
+                sort_entries(self.columns + feature, &self.X, feature, &items[0, 0], &items[1, 0])
                 check_interrupt(&interrupt, 4 * find_column(&self.X, feature).size + 4)
+
+    def reserve_bins(self, bint is_fine):
+        """Drop any earlier bins, and choose how many each column gets."""
+        cdef Py_ssize_t feature, n_stored
+        self.bin_arena, self.n_additions, self.n_kept_cells = [], 0, 0
+        memset(&self.groups, 0, sizeof(FeatureGroups))
+        memset(&self.weights, 0, sizeof(IntegerWeights))
+        memset(&self.histograms, 0, sizeof(Histograms))
+        for feature in range(self.X.n_features):
+            n_stored = find_column(&self.X, feature).size
+            self.columns[feature].max_bins = choose_max_bins(
+                n_stored, self.X.n_features, self.n_summed_classes, is_fine
+            )
+        allocate_bins(self.bin_arena, self.columns, self.X.n_features)
+
+    def bin_columns(self, Py_ssize_t start, Py_ssize_t stop):
+        """Divide a range of the features into bins."""
+        cdef InterruptCheck interrupt = new_interrupt_check(self.checkpoint)
+        cdef Py_ssize_t feature
+        with nogil:
+            for feature in range(start, stop):
+                divide_into_bins(self.columns + feature)
+                check_interrupt(&interrupt, self.columns[feature].n_present + 4)
 
     def group_columns(self):
         """Put the columns that can be split in groups, and return the number of groups."""
         cdef Py_ssize_t i, n_classes = self.n_summed_classes
         init_groups(
-            &self.groups, self.arena, self.columns, self.X.n_features, self.X.n_rows, n_classes
+            &self.groups, self.bin_arena, self.columns, self.X.n_features, self.X.n_rows, n_classes
         )
         for i in range(self.groups.size):
             self.n_additions += count_additions(self.groups.items + i)
@@ -173,7 +204,7 @@ cdef class StumpSearch:
 
     def start(self, pool_state, bint shard_rows):
         """Allocate the stages for a pool, whose threads divide the rows or else the groups."""
-        cdef list arena = self.arena
+        cdef list arena = self.bin_arena
         arena.append(pool_state)
         self.pool = as_pool(pool_state)
         cdef Py_ssize_t n_threads = 1 if self.pool == NULL else self.pool.n_threads
@@ -202,6 +233,7 @@ cdef class StumpSearch:
         """
         cdef InterruptCheck interrupt = new_interrupt_check(self.checkpoint)
         cdef const Scanner* winner
+        cdef Py_ssize_t i
         with nogil:
             if self.gini:
                 self.draw_feature_order(seed)
@@ -212,6 +244,9 @@ cdef class StumpSearch:
             update_objective(&self.objective)
             self.bins_bounded += update_bounds(&self.bounds, self.pool, &interrupt)
             winner = find_best_split(&self.scan, self.pool, &interrupt)
+        for i in range(self.scan.n_threads):
+            self.rows_scanned += self.scan.scanners[i].rows_scanned
+            self.splits_evaluated += self.scan.scanners[i].splits_evaluated
         if DEBUG:
             audit_round(&self.bounds, self.feature_order, &winner.best, &interrupt)
         return self.make_stump(&winner.best, winner.best_left, root_weight, one_hot)
@@ -223,17 +258,14 @@ cdef class StumpSearch:
         """
         cdef Py_ssize_t i
         encodings = [self.groups.items[i].encoding for i in range(self.groups.size)]
-        rows_scanned = splits_evaluated = 0
-        for i in range(self.scan.n_threads):
-            rows_scanned += self.scan.scanners[i].rows_scanned
-            splits_evaluated += self.scan.scanners[i].splits_evaluated
         return {
             "weights_changed": self.weights_changed,
             "bins_bounded": self.bins_bounded,
-            "rows_scanned": rows_scanned,
-            "splits_evaluated": splits_evaluated,
+            "rows_scanned": self.rows_scanned,
+            "splits_evaluated": self.splits_evaluated,
             "passes": self.scan.n_passes,
             "byte_groups": encodings.count(BYTE_CODES),
+            "word_groups": encodings.count(WORD_CODES),
             "bit_groups": encodings.count(BIT_CODES),
             "sparse_groups": encodings.count(SPARSE_ROWS),
             "shards": self.weights.n_shards,

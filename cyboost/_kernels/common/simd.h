@@ -32,6 +32,7 @@ typedef int32_t ints __attribute__((vector_size(4 * LANES)));
 typedef uint32_t uints __attribute__((vector_size(4 * LANES)));
 typedef int32_t half_ints __attribute__((vector_size(2 * LANES)));
 typedef int64_t longs __attribute__((vector_size(4 * LANES)));
+typedef uint64_t ulongs __attribute__((vector_size(4 * LANES)));
 
 #define INLINE static inline __attribute__((always_inline))
 #define EACH_LANE(type, expression) \
@@ -97,6 +98,13 @@ INLINE ints gather_pairs(const int32_t *from, const int32_t *at) {
     return (ints)out;
 }
 
+/* A bit field of each of DOUBLE_LANES words. It must be below 2 ** 52, to fit a mantissa. */
+INLINE doubles load_bit_fields(const uint64_t *from, int shift, uint64_t mask) {
+    ulongs words;
+    memcpy(&words, from, sizeof words);
+    return (doubles)((words >> shift & mask) | (ulongs)splat_doubles(0x1p52)) - 0x1p52;
+}
+
 /* The values whose key, taken as unsigned, is at most the limit; zero for the others. */
 INLINE doubles doubles_up_to(const double *values, const int32_t *keys, int32_t limit) {
     half_ints k;
@@ -152,6 +160,7 @@ INLINE unsigned mask_to_bits(ints mask) {
 #endif
 
 INLINE ints abs_ints(ints v) { return max_ints(v, -v); }
+INLINE doubles min_doubles(doubles a, doubles b) { return -max_doubles(-a, -b); }
 
 #if defined(NATIVE)
 INLINE ints permute(ints v, ints at) {

@@ -1,7 +1,7 @@
 # The vector types of simd.h. Cython takes them for numbers, so +, -, *, /, &, | and ^ work.
 # simd.h defines each operation, and explains those that are not self-evident.
 
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint64_t
 
 
 cdef extern from "simd.h" nogil:
@@ -29,6 +29,7 @@ cdef extern from "simd.h" nogil:
     ints gather_unaligned(const void* source, const int32_t* at, Py_ssize_t step)
     doubles gather_doubles(const double* source, const int32_t* at, Py_ssize_t step)
     ints gather_pairs(const int32_t* source, const int32_t* at)
+    doubles load_bit_fields(const uint64_t* source, int shift, uint64_t mask)
     doubles doubles_up_to(const double* values, const int32_t* keys, int32_t limit)
     void store_floats(float* target, floats vector)
     void store_doubles(double* target, doubles vector)
@@ -75,6 +76,7 @@ cdef extern from "simd.h" nogil:
     floats max_floats(floats a, floats b)
     floats min_floats(floats a, floats b)
     doubles max_doubles(doubles a, doubles b)
+    doubles min_doubles(doubles a, doubles b)
     ints max_ints(ints a, ints b)
     ints min_ints(ints a, ints b)
     ints min_unsigned(ints a, ints b)

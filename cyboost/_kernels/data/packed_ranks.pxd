@@ -40,6 +40,8 @@ cdef struct PackedRanks:
     const int32_t* shifts
     const int32_t* masks
     const int32_t* biases  # 1 if values are missing, as those are stored as 0
+    const int32_t* by_column  # NULL, or the same ranks unpacked, as [feature][row]
+    Py_ssize_t n_rows  # of those
 
 
 cdef inline PackedRanks view_packed_ranks(
@@ -47,6 +49,7 @@ cdef inline PackedRanks view_packed_ranks(
 ) noexcept:
     cdef PackedRanks packed
     cdef Py_ssize_t feature
+    packed.by_column, packed.n_rows = NULL, 0
     static_assert(<int>PADDING >= <int>LANES)
     packed.bytes, packed.shifts = fields + BYTE * n_fields, fields + SHIFT * n_fields
     packed.masks, packed.biases = fields + MASK * n_fields, fields + BIAS * n_fields
@@ -111,6 +114,10 @@ cdef struct Field:  # of one feature, to be read from LANES rows at a time
 
 cdef inline Field find_field(const PackedRanks* packed, int32_t feature) noexcept nogil:
     cdef Field field
+    if packed.by_column != NULL:
+        field.first, field.step = <const char*>(packed.by_column + feature * packed.n_rows), 4
+        field.shift, field.mask, field.bias = splat_ints(0), splat_ints(-1), splat_ints(0)
+        return field
     field.first, field.step = <const char*>packed.words + packed.bytes[feature], 4 * packed.row_size
     field.shift, field.mask = splat_ints(packed.shifts[feature]), splat_ints(packed.masks[feature])
     field.bias = splat_ints(packed.biases[feature])

@@ -8,6 +8,7 @@ from libc.stdint cimport int32_t
 
 from cyboost._kernels.common.arena cimport address_of
 from cyboost._kernels.common.matrix cimport Matrix, view_matrix
+from cyboost._kernels.data.binned_matrix cimport BinnedMatrix
 from cyboost._kernels.data.packed_ranks cimport PackedRanks, view_packed_ranks
 
 
@@ -21,6 +22,7 @@ cdef struct RankedMatrix:
     Storage storage
     Matrix values
     PackedRanks packed  # DENSE_RANKED
+    const BinnedMatrix* binned  # DENSE_RANKED, if it has lasting bins
     const int32_t* has_missing  # DENSE_RAW with random thresholds: by feature
     const int32_t* entry_ranks  # SPARSE: by stored entry, its rank in its column
     const int32_t* zero_ranks  # SPARSE: by feature, the rank of zero
@@ -44,3 +46,6 @@ cdef inline void view_ranked_matrix(RankedMatrix* view, object X) except *:
         view.packed = view_packed_ranks(
             optional_ints(X.packed), optional_ints(X.fields), X.fields.shape[1]
         )
+    if X.bins is not None:
+        view.binned = <BinnedMatrix*>address_of(X.bins.view)
+        view.packed.by_column, view.packed.n_rows = view.binned.ranks, view.values.n_rows

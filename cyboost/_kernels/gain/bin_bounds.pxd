@@ -100,22 +100,31 @@ cdef struct ResidualBin:
     ints fall  # the magnitude of that of the negative ones
 
 
-cdef inline ResidualBin read_residual_bin(const int32_t* cells) noexcept nogil:
-    """Read two channels, one for each sign, whose cells pair a weight with a magnitude."""
-    cdef ints a = load_ints(cells), b = load_ints(cells + LANES)
-    cdef ints c = load_ints(cells + 2 * LANES), d = load_ints(cells + 3 * LANES)
+cdef inline ResidualBin read_residual_bin(
+    const int32_t* cells, Py_ssize_t b, bint is_paired
+) noexcept nogil:
+    """Paired cells have a channel for each sign, and hold a weight and a residual's magnitude.
+
+    The others are ResidualBins already.
+    """
+    if not is_paired:
+        return (<const ResidualBin*>cells)[b]
+    cells += b * 4 * LANES
+    cdef ints up = load_ints(cells), more_up = load_ints(cells + LANES)
+    cdef ints down = load_ints(cells + 2 * LANES), more_down = load_ints(cells + 3 * LANES)
     cdef ResidualBin sums
-    sums.weight = first_halves(a + c, b + d)
-    sums.rise, sums.fall = second_halves(a, b), second_halves(c, d)
+    sums.weight = first_halves(up + down, more_up + more_down)
+    sums.rise, sums.fall = second_halves(up, more_up), second_halves(down, more_down)
     return sums
 
 
 cdef inline void bound_residual_bins(
-    HistogramBounds* shared, const Quantization* quantization, bint any_multi_valued
+    HistogramBounds* shared, const Quantization* quantization, bint is_paired, bint any_multi_valued
 ) noexcept nogil:
     """Bound the bins of one output. Inside a bin, S can grow by its rise or shrink by its fall.
 
-    The first bin has one value, and all others are multi-valued in the same lanes.
+    If cells are paired, the first bin has one value, and all others are multi-valued in the same
+    lanes.
     """
     cdef HistogramBounds histogram = shared[0]  # a copy stays in registers
     cdef BoundTerms terms = splat_terms(quantization)
@@ -126,10 +135,12 @@ cdef inline void bound_residual_bins(
     cdef ResidualBin sums
     cdef Py_ssize_t b
     if histogram.missing_left:
-        sums = read_residual_bin(histogram.cells + histogram.n_bins * 4 * LANES)
+        sums = read_residual_bin(histogram.cells, histogram.n_bins, is_paired)
         left, residual = sums.weight, sums.rise - sums.fall
     for b in range(histogram.n_bins):
-        sums = read_residual_bin(histogram.cells + b * 4 * LANES)
+        sums = read_residual_bin(histogram.cells, b, is_paired)
+        if not is_paired:
+            multi_valued = bits_to_mask(histogram.multi_valued[b])
         furthest = max_ints(residual + sums.rise, sums.fall - residual)
         lighter = min_ints(left, total - left - sums.weight)
         left += sums.weight

@@ -3,7 +3,7 @@
 # `fill_bag` also finds out which sums are exact as they stand. Integer sums are used unchanged, so
 # that they equal scikit-learn's. Others are quantized in each node (stats/quantize.pxd).
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, rint
 from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memset
 
@@ -31,6 +31,7 @@ cdef struct Target:
 cdef struct Bag:
     Target target
     const double* weights
+    bint unit_weights  # all are 1, for every row of X, and zeros follow them
     double total_weight
     bint repeats  # a row of weight w counts as w samples
     bint integer_weights  # whose sum is below 2 ** 53
@@ -57,12 +58,29 @@ cdef inline Py_ssize_t listed_row(const int32_t* rows, Py_ssize_t i) noexcept no
     return i if rows == NULL else rows[i]
 
 
+cdef inline void check_rows(const int32_t* rows, Py_ssize_t n, Py_ssize_t n_rows) except *:
+    cdef int32_t is_wrong = n > 0 and not (0 <= rows[0] and rows[n - 1] < n_rows)
+    cdef Py_ssize_t i
+    for i in range(1, n):
+        is_wrong |= rows[i] <= rows[i - 1]
+    if is_wrong:
+        raise ValueError(f"rows must ascend, without repeats, from 0 to {n_rows - 1}.")
+
+
+cdef inline bint are_integers(const double* values, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        if values[i] != rint(values[i]):
+            return False
+    return True
+
+
 cdef inline void fill_bag(
     Bag* bag, const Rules* rules, const int32_t* rows, Py_ssize_t n
 ) noexcept nogil:
-    """Complete a bag whose target, weights and `repeats` are set. NULL lists the first n rows."""
+    """Complete a bag whose target and weights are described. NULL lists the first n rows."""
     cdef const Target* target = &bag.target
-    cdef double total = integer_sum(bag.weights, rows, n)
+    cdef double total = n if bag.unit_weights else integer_sum(bag.weights, rows, n)
     bag.integer_weights = total < integer_limit()
     bag.integer_sums = bag.integer_weights and target.is_integer
     if bag.integer_sums and total * target.max_squares >= integer_limit():

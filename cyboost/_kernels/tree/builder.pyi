@@ -9,7 +9,9 @@ from cyboost._types import Floats, Indices, Nodes, PoolState
 IS_DEBUG_BUILD: bool
 
 class TreeTarget:
-    def __init__(self, y: NDArray[Any], n_classes: int, y_ranks: Indices | None) -> None: ...
+    def __init__(
+        self, y: NDArray[Any], n_classes: int, y_ranks: Indices | None, copy: bool = True
+    ) -> None: ...
 
 class TreeBuilder:
     def __init__(
@@ -29,10 +31,10 @@ class TreeBuilder:
         self,
         target: TreeTarget,
         rows: Indices | None,
-        weights: Floats,
+        weights: Floats | None,
         seed: int,
         repeats: bool,
         keep: bool,
     ) -> tuple[Nodes, Floats]: ...
-    def last_leaves(self) -> Indices: ...
+    def last_leaves(self, leaves: Indices) -> None: ...
     def work_done(self) -> dict[str, int]: ...

@@ -20,26 +20,40 @@ from cyboost._kernels.common.checks cimport DEBUG, static_assert
 from cyboost._kernels.common.interrupt cimport InterruptCheck, check_interrupt, new_interrupt_check
 from cyboost._kernels.common.matrix cimport Matrix, cell
 from cyboost._kernels.common.node cimport BY_SET, BY_VALUE, NO_CHILD, Node, new_leaf
-from cyboost._kernels.common.spin_pool cimport as_pool
+from cyboost._kernels.common.simd cimport LANES
+from cyboost._kernels.common.spin_pool cimport SpinPool, as_pool
 from cyboost._kernels.data.argsort_column cimport midpoint
 from cyboost._kernels.data.ranked_matrix cimport RankedMatrix, optional_ints, view_ranked_matrix
 from cyboost._kernels.gain.criterion cimport ABSOLUTE_ERROR
 from cyboost._kernels.gain.split_rules cimport default_missing_left
 from cyboost._kernels.random.feature_sampler cimport LARGEST_DRAW, next_random, reset_sampler
-from cyboost._kernels.tree.bag cimport Bag, Target, allocate_bag, fill_bag, integer_limit
+from cyboost._kernels.tree.bag cimport (
+    Bag,
+    Target,
+    allocate_bag,
+    are_integers,
+    check_rows,
+    fill_bag,
+    integer_limit,
+)
+from cyboost._kernels.tree.bounds.kept_histograms cimport release_histogram, start_tree
+from cyboost._kernels.tree.bounds.lasting_bins cimport LastingBins, Siblings, divide_histogram
 from cyboost._kernels.tree.counters cimport WorkCounters
 from cyboost._kernels.tree.frontier cimport OpenNode, pop_best, sift_up
 from cyboost._kernels.tree.nominal cimport is_nominal, view_nominal_columns
 from cyboost._kernels.tree.partition cimport (
     Boundary,
+    LeafList,
     Partition,
     allocate_partition,
     partition_rows,
     select_rows,
+    write_leaves,
 )
 from cyboost._kernels.tree.rules cimport Rules, read_rules
 from cyboost._kernels.tree.search.best_split cimport BestSplit
 from cyboost._kernels.tree.search.level_sets cimport set_threshold
+from cyboost._kernels.tree.slices cimport for_slices
 from cyboost._kernels.tree.split cimport NO_SPLIT, Split
 from cyboost._kernels.tree.splitter cimport Splitter, allocate_splitter, find_split, ranks_for_split
 from cyboost._kernels.tree.stats.describe cimport describe_node, prepare_for_search
@@ -57,14 +71,15 @@ cdef class TreeTarget:
     """What a tree is to predict. It never changes, so any number of builders may share it.
 
     `y` has the shape (rows, outputs). It holds int32 class codes, or doubles if n_classes is 0.
-    Absolute error also needs the ranks of those, in the shape (outputs, rows).
+    Absolute error also needs the ranks of those, in the shape (outputs, rows). Without a `copy`,
+    the caller must leave `y` as it is for as long as trees are grown on this target.
     """
 
     cdef Target view
     cdef tuple arrays
 
-    def __init__(self, y, Py_ssize_t n_classes, y_ranks):
-        y = np.array(y, np.int32 if n_classes else np.float64, order="C")  # a copy
+    def __init__(self, y, Py_ssize_t n_classes, y_ranks, bint copy=True):
+        y = (np.array if copy else np.asarray)(y, np.int32 if n_classes else np.float64, order="C")
         self.arrays = y, y_ranks
         self.view.n_rows, self.view.n_outputs = y.shape
         self.view.n_classes, self.view.is_classification = max(n_classes, 1), n_classes > 0
@@ -73,7 +88,8 @@ cdef class TreeTarget:
             self.view.labels, self.view.is_integer = optional_ints(y), True
         else:
             self.view.y = <const double*>address_of(y)
-            self.view.is_integer = np.array_equal(y, np.rint(y))
+            self.view.is_integer = are_integers(self.view.y, y.size)
+        if self.view.is_integer and not n_classes:
             self.view.max_squares = y.shape[1] * min(max(y.max(), -y.min()), integer_limit()) ** 2
 
 
@@ -93,6 +109,7 @@ cdef class TreeBuilder:
     cdef InterruptCheck interrupt
     cdef WorkCounters work
     cdef list arena
+    cdef const double[::1] ones  # the weights where none are given
 
     cdef object node_dtype, node_array, value_array, boundary_array, frontier_array
     cdef Node* nodes
@@ -120,24 +137,25 @@ cdef class TreeBuilder:
         bint exhaustive,
     ):
         cdef list arena = [X, monotonic, nominal, checkpoint, pool_state]
+        cdef SpinPool* pool = as_pool(pool_state)
         self.arena, self.node_dtype = arena, node_dtype
         self.interrupt = new_interrupt_check(checkpoint)
         self.rules = read_rules(rules, monotonic, exhaustive)
         view_ranked_matrix(&self.X, X)
         allocate_bag(&self.bag, &like.view, arena)
-        allocate_partition(&self.partition, self.X.values.n_rows, arena)
-        allocate_node_samples(&self.node, &self.bag, &self.rules, arena)
+        allocate_partition(&self.partition, self.X.values.n_rows, pool, arena)
+        allocate_node_samples(&self.node, &self.bag, &self.rules, pool, arena)
         allocate_splitter(
             &self.splitter,
             &self.X,
             view_nominal_columns(nominal, self.X.values.n_features),
             &self.node,
-            as_pool(pool_state),
+            pool,
             &self.interrupt,
             &self.work,
             arena,
         )
-        self.width = self.node.max_channels
+        self.width, self.ones = self.node.max_channels, None
         self.child_value = new_doubles(arena, self.width)
         self.class_weights = new_doubles(arena, self.width)
         self.frontier_array = np.empty(0, np.uint8)
@@ -147,33 +165,41 @@ cdef class TreeBuilder:
         self,
         TreeTarget target not None,
         const int32_t[::1] rows,
-        const double[::1] weights not None,
+        const double[::1] weights,
         uint32_t seed,
         bint repeats,
         bint keep,
     ):
         """Return the nodes and values of a tree on those `rows` whose weight is positive.
 
-        The rows ascend, and None means all. The target and the weights are indexed by row of X.
-        With `repeats`, a row of weight w counts as w samples. Unless the arrays are to `keep`, the
-        next tree overwrites them.
+        The rows ascend, and None means all. The target and the weights, which are 1 if None, are
+        indexed by row of X. With `repeats`, a row of weight w counts as w samples. Unless the
+        arrays are to `keep`, the next tree overwrites them.
         """
         cdef const int32_t* listed = NULL
         cdef Py_ssize_t n_listed = self.X.values.n_rows
         cdef OpenNode root
-        self.check_shapes(&target.view, weights.shape[0])
+        cdef const double* given = &weights[0] if weights is not None else NULL
+        self.check_shapes(&target.view, n_listed if weights is None else weights.shape[0])
+        if weights is None and self.ones is None:
+            self.ones = np.r_[np.ones(n_listed), np.zeros(2 * LANES)]
+        self.bag.weights = &self.ones[0] if weights is None else given
         if rows is not None:
             listed, n_listed = &rows[0] if rows.shape[0] else NULL, rows.shape[0]
+            check_rows(listed, n_listed, self.X.values.n_rows)
         self.n_nodes = self.n_rows = 0
         with nogil:
             memset(&root, 0, sizeof(OpenNode))
             root.parent, root.min_value, root.max_value = NO_CHILD, -INFINITY, INFINITY
-            root.stop = select_rows(&self.partition, &weights[0], listed, n_listed)
+            root.stop = select_rows(&self.partition, given, listed, n_listed)
             if root.stop == 0:
                 raise ValueError("A tree needs a row of positive weight.")
-            self.bag.target, self.bag.weights, self.bag.repeats = target.view, &weights[0], repeats
+            self.bag.target, self.bag.repeats = target.view, repeats
+            self.bag.unit_weights = given == NULL
             fill_bag(&self.bag, &self.rules, listed, n_listed)
             reset_sampler(&self.splitter.sampler, seed)
+            if self.splitter.lasting.X != NULL:
+                start_tree(&self.splitter.lasting.store, root.stop)
             if self.rules.max_leaf_nodes:
                 self.grow_best_first(root)
             else:
@@ -186,25 +212,34 @@ cdef class TreeBuilder:
             return self.copy_nodes(self.n_nodes)
         return self.node_array[:self.n_nodes], self.value_array[:self.n_nodes]
 
-    def last_leaves(self):
-        """Return, by row of X, its leaf in the last tree, or -1 if that tree did not have it."""
+    def last_leaves(self, int32_t[::1] leaves not None):
+        """Write, by row of X, its leaf in the last tree, or -1 if that tree did not have it."""
         if self.n_rows == 0:
             raise ValueError("There are no leaves until a tree has been grown.")
-        leaf_array = np.full(self.X.values.n_rows, -1, np.int32)
-        cdef int32_t[::1] leaves = leaf_array
-        cdef int32_t[::1] starts = np.zeros(self.n_nodes, np.int32)
-        cdef int32_t[::1] stops = np.full(self.n_nodes, self.n_rows, np.int32)
-        cdef Py_ssize_t index, i, left, right
+        self.check_shapes(&self.bag.target, leaves.shape[0])
+        cdef int32_t[:, ::1] spans = np.empty((self.n_nodes, 3), np.int32)
+        # A leaf's rows ascend, unless they were divided for a split that was then not made.
+        cdef bint ascend = 2 * self.partition.n_divided < self.n_nodes
+        cdef SpinPool* pool = self.partition.pool if ascend else NULL
+        cdef LeafList task
+        task.rows, task.is_shared, task.leaves = self.partition.rows, pool != NULL, &leaves[0]
+        task.spans, task.n_leaves = &spans[0, 0], 0
+        cdef Py_ssize_t index, start, stop, left, right
         with nogil:
+            if self.n_rows < leaves.shape[0]:
+                leaves[:] = -1
+            spans[0, 1], spans[0, 2] = 0, self.n_rows
             for index in range(self.n_nodes):  # children come after their parent
                 left, right = self.nodes[index].left, self.nodes[index].right
-                if left == NO_CHILD:
-                    for i in range(starts[index], stops[index]):
-                        leaves[self.partition.rows[i]] = index
+                start, stop = spans[index, 1], spans[index, 2]
+                if left == NO_CHILD:  # the leaves gather at the front, over nodes already passed
+                    spans[task.n_leaves, 0] = index
+                    spans[task.n_leaves, 1], spans[task.n_leaves, 2] = start, stop
+                    task.n_leaves += 1
                 else:
-                    starts[left], stops[right] = starts[index], stops[index]
-                    stops[left] = starts[right] = starts[index] + self.boundaries[index].n_left
-        return leaf_array
+                    spans[left, 1], spans[right, 2] = start, stop
+                    spans[left, 2] = spans[right, 1] = start + self.boundaries[index].n_left
+            for_slices(pool, write_leaves, &task, leaves.shape[0])
 
     def work_done(self):
         """Return the WorkCounters, summed over all trees so far."""
@@ -262,9 +297,9 @@ cdef class TreeBuilder:
             if current.split.feature != NO_SPLIT:
                 self.apply_split(&current)
                 self.reserve_frontier(n_open + 1)
-                self.frontier[n_open] = self.open_child(&current, False)
+                self.open_child(&current, False, self.frontier + n_open)
                 n_open += 1
-                current = self.open_child(&current, True)
+                self.open_child(&current, True, &current)
             elif n_open:
                 n_open -= 1
                 current = self.frontier[n_open]
@@ -287,13 +322,25 @@ cdef class TreeBuilder:
             n_leaves += 1
             current.n_constant = 0  # the sampler's list of them holds only along one path
             for side in range(2):
-                child = self.open_child(&current, side == 0)
+                self.open_child(&current, side == 0, &child)
                 self.add_node(&child)
                 sift_up(self.frontier, n_open, child)
                 n_open += 1
         return 0
 
-    cdef int add_node(self, OpenNode* current) except -1 nogil:
+    cdef inline int add_node(self, OpenNode* current) except -1 nogil:
+        """Examine the node, and pass its kept histogram on to the children that can use it."""
+        cdef LastingBins* lasting = &self.splitter.lasting
+        lasting.histogram, current.children = current.histogram, Siblings(NULL, NULL)
+        self.examine_node(current)
+        if lasting.histogram == NULL:
+            return 0
+        if current.split.feature != NO_SPLIT and current.depth + 1 < self.rules.max_depth:
+            divide_histogram(lasting, current.boundary.n_left, &current.children)
+        release_histogram(&lasting.store, lasting.histogram)
+        return 0
+
+    cdef int examine_node(self, OpenNode* current) except -1 nogil:
         """Add the node as a leaf. If it could be split, find how, and partition its rows."""
         cdef const Rules* rules = &self.rules
         cdef Py_ssize_t size = current.stop - current.start
@@ -410,7 +457,7 @@ cdef class TreeBuilder:
                 return True
         if self.child.bag == NULL:  # most fits never need it
             with gil:
-                allocate_node_samples(&self.child, &self.bag, &self.rules, self.arena)
+                allocate_node_samples(&self.child, &self.bag, &self.rules, NULL, self.arena)
         describe_node(&self.child, rows, n_left, NULL, &left, self.child_value)
         describe_node(&self.child, rows + n_left, n_right, NULL, &right, self.child_value)
         current.improvement = (node.weight / self.bag.total_weight) * (
@@ -434,20 +481,24 @@ cdef class TreeBuilder:
         elif self.rules.random_thresholds:  # the others wait for `place_thresholds`
             node.threshold = split.threshold
 
-    cdef inline OpenNode open_child(self, const OpenNode* parent, bint is_left) noexcept nogil:
+    cdef inline void open_child(
+        self, const OpenNode* parent, bint is_left, OpenNode* child
+    ) noexcept nogil:
+        """Fill in what is known of a child before it is added. It may overwrite its parent."""
         cdef const Split* split = &parent.split
         cdef const int8_t* monotonic = self.rules.monotonic
         cdef int sign = 0 if monotonic == NULL else monotonic[split.feature]
         cdef int32_t middle = parent.start + parent.boundary.n_left
-        cdef OpenNode child = parent[0]
         child.start = parent.start if is_left else middle
         child.stop = middle if is_left else parent.stop
         child.depth, child.parent, child.is_left = parent.depth + 1, parent.index, is_left
+        child.n_constant = parent.n_constant
+        child.histogram = parent.children.left if is_left else parent.children.right
+        child.min_value, child.max_value = parent.min_value, parent.max_value
         if sign and (sign > 0) == is_left:
             child.max_value = split.left_value / 2 + split.right_value / 2
         elif sign:
             child.min_value = split.left_value / 2 + split.right_value / 2
-        return child
 
     cdef void place_thresholds(self) noexcept nogil:
         """Put each threshold midway between its two rows' values.

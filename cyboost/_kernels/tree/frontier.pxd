@@ -2,6 +2,8 @@
 
 from libc.stdint cimport int32_t
 
+from cyboost._kernels.tree.bounds.kept_histograms cimport KeptHistogram
+from cyboost._kernels.tree.bounds.lasting_bins cimport Siblings
 from cyboost._kernels.tree.partition cimport Boundary
 from cyboost._kernels.tree.split cimport Split
 
@@ -15,11 +17,13 @@ cdef struct OpenNode:
     int32_t n_constant  # features known to be constant in it
     double min_value  # under monotonic constraints
     double max_value
+    KeptHistogram* histogram  # or NULL
     # Known once it has been added to the tree:
     int32_t index
     Boundary boundary
     double improvement
     Split split
+    Siblings children  # their histograms
 
 
 cdef inline void sift_up(OpenNode* heap, Py_ssize_t hole, OpenNode node) noexcept nogil:

@@ -20,6 +20,7 @@ from cyboost._kernels.random.feature_sampler cimport (
     record_feature,
     start_node_draw,
 )
+from cyboost._kernels.tree.bounds.bin_search cimport BinBounds, search_bins
 from cyboost._kernels.tree.bounds.int32_rows cimport (
     MAX_BOUNDED_CHANNELS,
     Int32Rows,
@@ -28,10 +29,15 @@ from cyboost._kernels.tree.bounds.int32_rows cimport (
     quantize_rows,
 )
 from cyboost._kernels.tree.bounds.large_node cimport (
-    BinBounds,
-    allocate_bin_bounds,
+    LargeNodeBounds,
+    allocate_large_node_bounds,
     bound_bins,
-    search_bins,
+)
+from cyboost._kernels.tree.bounds.lasting_bins cimport (
+    LastingBins,
+    allocate_lasting_bins,
+    bound_lasting_bins,
+    provide_histogram,
 )
 from cyboost._kernels.tree.bounds.random_splits cimport (
     RandomBounds,
@@ -156,7 +162,8 @@ cdef struct Splitter:  # of the stages, only those that the fit can reach are al
     # Bounding gains:
     Int32Rows int32_rows
     Slots slots
-    BinBounds large
+    LargeNodeBounds large
+    LastingBins lasting  # its X is NULL if there are none
     SmallNodeBounds small
     RandomBounds random
     Verifier verifier
@@ -220,8 +227,12 @@ cdef inline void allocate_bounds(
     if s.node.rules.random_thresholds:
         allocate_random_bounds(&s.random, &s.X.values, &s.int32_rows, &s.slots, n_slots, arena)
     else:
-        allocate_bin_bounds(&s.large, s.X, &s.int32_rows, &s.slots, n_slots, pool, arena)
+        allocate_large_node_bounds(&s.large, s.X, &s.int32_rows, &s.slots, n_slots, pool, arena)
         allocate_small_node_bounds(&s.small, s.X, &s.int32_rows, &s.slots, n_slots, arena)
+    if s.X.binned != NULL and s.X.binned.n_slots:
+        allocate_lasting_bins(
+            &s.lasting, s.X, &s.int32_rows, s.drawn, pool, s.interrupt, s.work, arena
+        )
     if DEBUG:
         allocate_verifier(&s.verifier, &s.int32_rows, &s.exact.best, s.work, arena)
 
@@ -349,15 +360,22 @@ cdef inline int search_ranked(Splitter* s) except -1 nogil:
 
 cdef inline int branch_and_bound(Splitter* s, Py_ssize_t n_drawn) except -1 nogil:
     cdef Py_ssize_t n_cells = s.node.size * n_drawn
+    cdef const BinBounds* bins = NULL
     cdef TopCandidate top
-    quantize_rows(&s.int32_rows)
-    assign_slots(&s.slots, n_drawn, s.X.values.n_features)
-    # Under monotonic constraints, two splits that divide the rows alike may not both be allowed.
-    if s.node.size > MAX_SMALL_ROWS or s.node.rules.monotonic != NULL:
-        bound_bins(&s.large, s.interrupt)
+    if s.lasting.X != NULL and provide_histogram(&s.lasting):
+        bound_lasting_bins(&s.lasting, n_drawn)
+        bins = &s.lasting.bins
+    else:
+        assign_slots(&s.slots, n_drawn, s.X.values.n_features)
+        # Under monotonic constraints, two splits that divide rows alike may not both be allowed.
+        if s.node.size > MAX_SMALL_ROWS or s.node.rules.monotonic != NULL:
+            bound_bins(&s.large, s.interrupt)
+            bins = &s.large.bins
+    if bins != NULL:
         if DEBUG and has_budget(&s.verifier):
-            verify_bins(&s.verifier, &s.large)
-        return search_bins(&s.large, &s.exact, &s.column, s.interrupt)
+            verify_bins(&s.verifier, bins)
+        return search_bins(bins, &s.exact, &s.column, s.interrupt)
+    quantize_rows(&s.int32_rows)
     bound_small_node(&s.small, &top)
     if DEBUG and has_budget(&s.verifier):
         verify_small_node(&s.verifier, &s.small)

@@ -72,18 +72,32 @@ class TreeLearner(EngineLearner):
         self._grower, self._encoding = prepare_grower(data, data.target, rules, workers)
         self.pool_state = self._grower.pool_state
         self._class_factors = class_factors
-        self._counts = np.empty(data.X.shape[0])
+        self._tree_weights = np.empty(data.X.shape[0])
+        self._leaves = np.empty(data.X.shape[0], np.int32)
+        self._last_tree: Trees | None = None  # if `_leaves` has its leaf for every row
 
     def fit(self, seeds: Sequence[int], weights: RowWeights, uniforms: Floats | None) -> Trees:
         seed = stream_seed(seeds[0])
+        own = self._tree_weights
         if uniforms is not None:
-            self._counts.fill(0)
-            weighted_resample.count_draws(weights.values, uniforms, self._counts)
-            return self._encoding.translate(self._grower.grow(self._counts, seed, repeats=True))
-        proba = weights.values / weights.total
+            own.fill(0)
+            weighted_resample.count_draws(weights.values, uniforms, own)
+            return self._encoding.translate(self._grower.grow(own, seed, repeats=True))
+        np.divide(weights.values, weights.total, out=own)
         if self._class_factors is not None:
-            proba *= self._class_factors
-        return self._encoding.translate(self._grower.grow(proba, seed))
+            own *= self._class_factors
+        grown = self._grower.grow(own, seed)
+        has_all_rows = grown.nodes["n_samples"][0] == len(own)
+        if has_all_rows:
+            self._leaves = self._grower.training_leaves(grown, self._leaves)
+        tree = self._encoding.translate(grown)
+        self._last_tree = tree if has_all_rows else None
+        return tree
+
+    def outputs(self, base_estimator: Trees, X: Any = None) -> Outputs:
+        if X is None and base_estimator is self._last_tree:
+            return Outputs(self._leaves, base_estimator.values[:, 0])
+        return super().outputs(base_estimator, X)
 
 
 class StumpLearner(EngineLearner):

@@ -26,6 +26,12 @@ def prepare_grower(
     """A grower for targets like `target`, and the encoding that must translate its trees."""
     encoding = encode_for_boosting(data, sets=True)
     grower = Grower(
-        encoding.X, target, rules, workers, nominal=encoding.columns, one_at_a_time=True
+        encoding.X,
+        target,
+        rules,
+        workers,
+        nominal=encoding.columns,
+        one_at_a_time=True,
+        lasting_bins=True,
     )
     return grower, encoding

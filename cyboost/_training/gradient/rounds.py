@@ -81,6 +81,7 @@ class GradientBoosting(Boosting):
         )
         self._targets = [Target(column[:, None]) for column in rows.residuals]
         self._bag = np.empty(max(int(settings.subsample * n_rows), 1) + 1, np.int32)
+        self._leaves = np.empty(n_rows, np.int32)
         self._has_all_rows = data.weights is None or bool(data.weights.all())
         self.history: list[Round] = []
         self.parameter = loss.alpha  # under Huber's loss, the present delta instead
@@ -151,10 +152,11 @@ class GradientBoosting(Boosting):
         """Add a round. Return the loss after it, in the bag and out of it."""
         grower, rate, scores = self._grower, self._settings.rate, self.rows.kernel
         for column, residuals in enumerate(self._targets):
-            target, seed = grower.prepare_target(residuals), generator.integer(SEED_LIMIT)
+            target = grower.prepare_target(residuals, copy=False)
+            seed = generator.integer(SEED_LIMIT)
             tree = grower.grow(self._weights, seed, target=target, rows=bag)
             if bag is None and self._has_all_rows:
-                leaves = grower.training_leaves(tree)
+                leaves = grower.training_leaves(tree, self._leaves)
             else:
                 leaves = leaves_of(tree, self._encoding.X, self._pool_state)
             tree, values = self._encoding.translate(tree), tree.values

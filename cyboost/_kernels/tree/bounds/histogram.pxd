@@ -4,8 +4,9 @@
 # often a column's zeros, and bin b ends at lowest + (b << shift). One more bin, after the last,
 # takes the missing values. A row's channel is its class or, if rows have residuals, the sign of its
 # residual. A cell then holds a weight and a residual's magnitude, which one int64 addition updates.
+# Given a frame, all cells have 64 bits, and int64_rows.pxd says what a row adds.
 
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport abs as magnitude
 
 from cyboost._kernels.common.checks cimport static_assert
@@ -28,6 +29,7 @@ from cyboost._kernels.common.simd cimport (
     to_floats,
 )
 from cyboost._kernels.tree.bounds.int32_rows cimport Int32Rows
+from cyboost._kernels.tree.bounds.int64_rows cimport BATCH_ROWS, Frame, convert_rows
 from cyboost._kernels.tree.bounds.tile cimport RankRange, Tile
 
 cdef enum:
@@ -55,7 +57,8 @@ cdef struct CellMap:  # from ranks to cells, in every lane
 cdef struct Chunk:  # of a node's rows
     Py_ssize_t start
     Py_ssize_t size
-    const int32_t* residuals
+    const int32_t* residuals  # or NULL, given a frame
+    uint64_t amounts[CHUNK]  # in that case
     int32_t channels[CHUNK]  # in cells
     int32_t cells[CHUNK * LANES]  # laid out as the tile is
 
@@ -111,7 +114,12 @@ cdef inline void add_to_cells(
     cdef Py_ssize_t row_step = 1 if by_column else LANES, lane_step = CHUNK if by_column else 1
     cdef int64_t pair
     cdef int32_t weight
-    if rows.has_residuals:
+    if residuals == NULL:
+        for i in range(size):
+            pair = chunk.amounts[i]
+            for lane in range(n_lanes):
+                (<uint64_t*>histogram)[cells[i * row_step + lane * lane_step]] += pair
+    elif rows.has_residuals:
         for i in range(size):
             pair = (<int64_t>magnitude(residuals[i]) << 32) | <uint32_t>weights[i]
             for lane in range(n_lanes):
@@ -153,35 +161,47 @@ cdef inline void add_chunk(
 cdef inline void fill_histogram(
     int32_t* histogram,
     const Int32Rows* rows,
+    const Frame* frame,
     const Tile* tile,
     const Binning* binning,
     Py_ssize_t output,
     int32_t first_channel,
     Py_ssize_t n_channels,
 ) noexcept nogil:
-    """Add the tile's rows to a zeroed histogram, for one output."""
+    """Add the tile's rows to a zeroed histogram, for one output. The frame may be NULL."""
     cdef Py_ssize_t i, size, start = 0, n = rows.node.size, first = output * rows.node.stride
     cdef const int32_t* row_channels = rows.node.row_channels
     cdef const int32_t* residuals = rows.residuals + first
-    cdef bint has_residuals = rows.has_residuals
+    cdef bint has_residuals = rows.has_residuals and frame == NULL
+    cdef const int32_t* listed = rows.node.rows
+    cdef Py_ssize_t part
     cdef ints channels
     cdef Chunk chunk
     cdef CellMap to
     static_assert(<int>CHUNK % <int>LANES == 0)
+    static_assert(<int>CHUNK <= <int>BATCH_ROWS)
     static_assert(<int>MAX_BY_COLUMN <= <int>LANES)
     to.offset = shift_left(splat_ints(1), binning.shifts) - splat_ints(1) - binning.lowest
     to.shifts, to.missing_bin = binning.shifts, splat_ints(binning.n_bins)
     to.bin_size = splat_ints(LANES * n_channels)
     to.lanes = pair_places() if has_residuals else lane_numbers()
     while start < n:
-        size, i = min(n - start, <Py_ssize_t>CHUNK), 0
-        while i < size:
-            if has_residuals:
-                channels = shift_right(load_ints(residuals + start + i), splat_ints(31))
-            else:
-                channels = load_ints(row_channels + first + start + i) - splat_ints(first_channel)
-            store_ints(chunk.channels + i, channels * splat_ints(LANES))
-            i += LANES
-        chunk.start, chunk.size, chunk.residuals = start, size, residuals + start
-        add_chunk(histogram, rows, tile, &to, binning.n_lanes, &chunk)
+        size = min(n - start, <Py_ssize_t>CHUNK)
+        chunk.start, chunk.size = start, size
+        chunk.residuals = residuals + start if frame == NULL else NULL
+        for part in range(1 if frame == NULL else frame.n_parts):
+            if frame != NULL:
+                convert_rows(frame, part, listed + start, size, chunk.amounts, chunk.channels)
+            i = 0
+            while i < size:
+                if has_residuals:
+                    channels = shift_right(load_ints(residuals + start + i), splat_ints(31))
+                elif rows.node.is_classification:
+                    channels = load_ints(row_channels + first + start + i)
+                    channels -= splat_ints(first_channel)
+                else:
+                    channels = load_ints(chunk.channels + i)
+                store_ints(chunk.channels + i, channels * splat_ints(LANES))
+                i += LANES
+            add_chunk(histogram, rows, tile, &to, binning.n_lanes, &chunk)
         start += size

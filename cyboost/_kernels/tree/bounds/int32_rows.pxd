@@ -34,13 +34,18 @@ cdef enum:
 cdef struct Int32Rows:
     const NodeSamples* node
     int32_t* weights  # by position; they sum to at most TOTAL_UNITS
+    double weight_scale  # from the node's weights to units
+    double residual_scale
     Quantization quantization
     double bound_per_gain  # converts a gain to the units of the bounds
+    double root_slack  # by which the square root of a bound may be too low
     bint has_residuals  # in a regression, or with two classes
     int32_t* residuals  # by output and position: weight * (y - mean)
     # Otherwise rows are summed by class, and these are NodeSamples' arrays in float32:
     float* means
     float* coefficients
+    double ones_length  # sqrt(sum(coefficients))
+    double means_length  # sqrt(sum(coefficients * means ** 2))
 
 
 cdef inline void allocate_int32_rows(Int32Rows* rows, const NodeSamples* node, list arena) except *:
@@ -52,7 +57,10 @@ cdef inline void allocate_int32_rows(Int32Rows* rows, const NodeSamples* node, l
 
 cdef inline float bound_needed(const Int32Rows* rows, double min_gain) noexcept nogil:
     """Return the least bound that a split of this gain can have, allowing for float32."""
-    return max(min_gain * rows.bound_per_gain * (1 - 1e-4), 0)
+    cdef double needed = max(min_gain * rows.bound_per_gain * (1 - 1e-4), 0)
+    if rows.root_slack:
+        needed = max(needed - 2 * rows.root_slack * sqrt(needed), 0)
+    return needed
 
 
 cdef inline void quantize_rows(Int32Rows* rows) noexcept nogil:
@@ -61,8 +69,7 @@ cdef inline void quantize_rows(Int32Rows* rows) noexcept nogil:
     cdef Py_ssize_t i = 0, n = node.size
     cdef const double* weights = node.weights
     cdef int32_t* units = rows.weights
-    cdef double scale = TOTAL_UNITS / node.total.weight, per_sample
-    cdef doubles scales = splat_doubles(scale), low, high
+    cdef doubles scales = splat_doubles(TOTAL_UNITS / node.total.weight), low, high
     cdef ints weight, total = splat_ints(0), lightest = splat_ints(-1)
     while i < n:
         low, high = load_doubles(weights + i), load_doubles(weights + i + DOUBLE_LANES)
@@ -71,17 +78,29 @@ cdef inline void quantize_rows(Int32Rows* rows) noexcept nogil:
         total += weight
         lightest = min_unsigned(lightest, weight | ~lanes_below(n - i))
         i += LANES
-    cdef int32_t min_units = reduce_min_unsigned(lightest)
-    per_sample = scale if node.repeats else min_units
-    rows.quantization.unit_sum, rows.quantization.total = reduce_sum_ints(total), TOTAL_UNITS
+    choose_units(rows, reduce_min_unsigned(lightest))
+    rows.quantization.unit_sum = reduce_sum_ints(total)
+    if rows.has_residuals:
+        quantize_residuals(rows)
+        rows.quantization.error = n + 16  # under 1 a row from truncation, under 6 from the doubles
+    else:  # in each class, truncation hides under 1 a row. The rest is for float32
+        rows.quantization.error = (2 * n + 512) * rows.ones_length
+
+
+cdef inline void choose_units(Int32Rows* rows, int32_t min_units) noexcept nogil:
+    """Work out all that does not depend on how sums are rounded, given the lightest row."""
+    cdef const NodeSamples* node = rows.node
+    cdef double scale = TOTAL_UNITS / node.total.weight
+    cdef double per_sample = scale if node.repeats else min_units
+    rows.weight_scale, rows.quantization.total, rows.root_slack = scale, TOTAL_UNITS, 0
     rows.quantization.min_weight = max(
         node.rules.min_samples_leaf * per_sample, node.min_leaf_weight * scale
     )
     rows.has_residuals = node.one_sum or not node.is_classification
     if rows.has_residuals:
-        quantize_residuals(rows, scale, min_units == 0)
+        choose_residual_unit(rows, min_units == 0)
     else:
-        describe_class_errors(rows)
+        describe_class_lengths(rows)
 
 
 cdef inline double max_quantized_deviation(const NodeSamples* node) noexcept nogil:
@@ -95,17 +114,11 @@ cdef inline double max_quantized_deviation(const NodeSamples* node) noexcept nog
     return deviation
 
 
-cdef inline void quantize_residuals(
-    Int32Rows* rows, double weight_scale, bint has_tiny_rows
-) noexcept nogil:
+cdef inline void choose_residual_unit(Int32Rows* rows, bint has_tiny_rows) noexcept nogil:
     cdef const NodeSamples* node = rows.node
-    cdef Py_ssize_t k, output, i, n = node.size
+    cdef Py_ssize_t k, n = node.size
     cdef Py_ssize_t first = node.channels.size - node.n_outputs  # of two classes, skip one
-    cdef const double* weights = node.weights
-    cdef const double* weighted_y
-    cdef int32_t* residuals
-    cdef doubles means, scales, low, high
-    cdef double weight = node.total.weight, mean, scale, coefficient = 0
+    cdef double weight = node.total.weight, mean, coefficient = 0
     cdef double spread = node.squares  # becomes the sum of weight * (y - mean) ** 2
     cdef double max_deviation = 0  # of y from the mean
     for k in range(first, node.channels.size):
@@ -119,23 +132,33 @@ cdef inline void quantize_residuals(
     # would overflow if it were too small, and unless the sums are integers each row has rounded it.
     cdef double n_roundings = 1 if node.bag.integer_sums else n + 1
     spread = max(max(spread, 0) + 8 * n_roundings * DBL_EPSILON * node.squares, 1e-60 * weight)
-    scale = TOTAL_UNITS / sqrt(weight * spread)
+    rows.residual_scale = TOTAL_UNITS / sqrt(weight * spread)
+    rows.quantization.weight_per_residual = rows.weight_scale / (
+        rows.residual_scale * max_deviation
+    )
+    rows.bound_per_gain = 1 / (coefficient * spread)
+
+
+cdef inline void quantize_residuals(Int32Rows* rows) noexcept nogil:
+    cdef const NodeSamples* node = rows.node
+    cdef Py_ssize_t output, i, n = node.size, first = node.channels.size - node.n_outputs
+    cdef const double* weights = node.weights
+    cdef const double* weighted_y
+    cdef int32_t* residuals
+    cdef doubles means, scales = splat_doubles(rows.residual_scale), low, high
     for output in range(node.n_outputs):
         weighted_y = node.weighted_y + output * node.stride
         residuals = rows.residuals + output * node.stride
-        means, scales, i = splat_doubles(node.means[first + output]), splat_doubles(scale), 0
+        means, i = splat_doubles(node.means[first + output]), 0
         while i < n:
             low, high = load_doubles(weighted_y + i), load_doubles(weighted_y + i + DOUBLE_LANES)
             low -= load_doubles(weights + i) * means
             high -= load_doubles(weights + i + DOUBLE_LANES) * means
             store_ints(residuals + i, to_ints(low * scales, high * scales))
             i += LANES
-    rows.quantization.error = n + 16  # under 1 a row from truncation, under 6 from the doubles
-    rows.quantization.weight_per_residual = weight_scale / (scale * max_deviation)
-    rows.bound_per_gain = 1 / (coefficient * spread)
 
 
-cdef inline void describe_class_errors(Int32Rows* rows) noexcept nogil:
+cdef inline void describe_class_lengths(Int32Rows* rows) noexcept nogil:
     """With three channels or more, a residual sum is a vector, and the bounds take its length."""
     cdef const NodeSamples* node = rows.node
     # A row of class k has the squared length common + coefficient * (1 - 2 * mean).
@@ -146,7 +169,6 @@ cdef inline void describe_class_errors(Int32Rows* rows) noexcept nogil:
         coefficient_sum += node.coefficients[k]
         common += node.coefficients[k] * node.means[k] * node.means[k]
         max_own = max(node.coefficients[k] * (1 - 2 * node.means[k]), max_own)
-    # In each class, truncation hides under 1 a row. The rest is for float32.
-    rows.quantization.error = (2 * node.size + 512) * sqrt(coefficient_sum)
+    rows.ones_length, rows.means_length = sqrt(coefficient_sum), sqrt(common)
     rows.quantization.weight_per_residual = 1 / sqrt(common + max_own)
     rows.bound_per_gain = 1 / node.total.weight

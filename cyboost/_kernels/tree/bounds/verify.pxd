@@ -19,8 +19,8 @@ from cyboost._kernels.common.radix_sort cimport (
 from cyboost._kernels.common.simd cimport LANES
 from cyboost._kernels.data.ranked_matrix cimport RankedMatrix
 from cyboost._kernels.gain.criterion cimport Criterion, side_proxy
+from cyboost._kernels.tree.bounds.bin_search cimport BinBounds, bin_of_rank, bounds_of_slot
 from cyboost._kernels.tree.bounds.int32_rows cimport Int32Rows, bound_needed
-from cyboost._kernels.tree.bounds.large_node cimport BinBounds, bounds_of_slot
 from cyboost._kernels.tree.bounds.random_splits cimport RandomBounds
 from cyboost._kernels.tree.bounds.small_node cimport MAX_SMALL_ROWS, ORDER_STEP, SmallNodeBounds
 from cyboost._kernels.tree.bounds.tile cimport IDLE
@@ -140,18 +140,19 @@ cdef inline void load_feature(
 
 
 cdef inline int verify_bins(Verifier* verifier, const BinBounds* bins) except -1 nogil:
-    cdef Py_ssize_t slot, i, offset, b
+    cdef Py_ssize_t slot, i, b
     cdef int missing_left
     for slot in range(bins.slots.size):
         if bins.slots.orders[slot] == IDLE:
             continue
+        if bins.tighten != NULL and slot % 2:  # so that both levels of bins are checked
+            bins.tighten(bins.context, slot, bins.estimates[slot])
         load_feature(verifier, bins.X, bins.slots.drawn[bins.slots.orders[slot]])
         for missing_left in range(1 + verifier.column.has_missing):
             evaluate_column(verifier, missing_left)
             for i in range(verifier.rows.node.size):
                 if verifier.column.ranks[i] != MISSING:
-                    offset = verifier.column.ranks[i] - bins.lowest[slot]
-                    b = ((offset - 1) >> bins.shifts[slot]) + 1
+                    b = bin_of_rank(bins, slot, verifier.column.ranks[i])
                     verify_bound(verifier, i, bounds_of_slot(bins, slot)[b * LANES])
                     verify_bound(verifier, i, bins.max_bounds[slot])
     return 0

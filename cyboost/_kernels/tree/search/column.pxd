@@ -26,6 +26,7 @@ from cyboost._kernels.common.simd cimport (
 )
 from cyboost._kernels.data.argsort_column cimport Column, sort_column
 from cyboost._kernels.data.packed_ranks cimport Field, PackedRanks, find_field, read_field
+from cyboost._kernels.tree.slices cimport MAX_SLICES, for_slices, is_shared
 from cyboost._kernels.tree.stats.node_samples cimport NodeSamples
 
 cdef enum:
@@ -56,6 +57,50 @@ cdef inline void finish_column(
     column.feature, column.has_missing = feature, has_missing
 
 
+cdef inline bint read_ranks(
+    Field field,
+    const NodeSamples* node,
+    const int32_t* unpacked,
+    Py_ssize_t step,
+    int32_t* ranks,
+    Py_ssize_t start,
+    Py_ssize_t stop,
+) noexcept nogil:
+    """Fill a range of positions, and return whether a value is missing."""
+    cdef const int32_t* rows = node.rows
+    cdef ints rank, signs = splat_ints(0), offsets = lane_numbers() * splat_ints(LANES)
+    while start < stop:
+        if unpacked == NULL:
+            rank = read_field(&field, rows + start)
+        elif step == 1:
+            rank = load_ints(unpacked + start)
+        else:
+            rank = gather_ints(unpacked + start * LANES, <const int32_t*>&offsets)
+        rank = select_ints(lanes_below(stop - start), rank, splat_ints(PAST_THE_END))
+        store_ints(ranks + start, rank)
+        signs |= rank
+        start += LANES
+    return mask_to_bits(signs) != 0
+
+
+cdef struct ColumnLoad:
+    Field field
+    const NodeSamples* node
+    const int32_t* unpacked
+    Py_ssize_t step
+    int32_t* ranks
+    bint has_missing[MAX_SLICES]
+
+
+cdef inline void load_slice(
+    void* context, Py_ssize_t index, Py_ssize_t start, Py_ssize_t stop
+) noexcept nogil:
+    cdef ColumnLoad* task = <ColumnLoad*>context
+    task.has_missing[index] = read_ranks(
+        task.field, task.node, task.unpacked, task.step, task.ranks, start, stop
+    )
+
+
 cdef inline void load_column(
     NodeColumn* column,
     const PackedRanks* packed,
@@ -70,23 +115,17 @@ cdef inline void load_column(
     """
     if column.feature == feature:
         return
+    cdef ColumnLoad task
+    cdef Py_ssize_t i
     cdef Field field = find_field(packed, feature)
-    cdef const int32_t* rows = node.rows
-    cdef int32_t* ranks = column.ranks
-    cdef Py_ssize_t i = 0, n = node.size
-    cdef ints rank, signs = splat_ints(0), offsets = lane_numbers() * splat_ints(LANES)
-    while i < n:
-        if unpacked == NULL:
-            rank = read_field(&field, rows + i)
-        elif step == 1:
-            rank = load_ints(unpacked + i)
-        else:
-            rank = gather_ints(unpacked + i * LANES, <const int32_t*>&offsets)
-        rank = select_ints(lanes_below(n - i), rank, splat_ints(PAST_THE_END))
-        store_ints(ranks + i, rank)
-        signs |= rank
-        i += LANES
-    column.feature, column.has_missing = feature, mask_to_bits(signs) != 0
+    column.feature, column.has_missing = feature, False
+    if not is_shared(node.pool, node.size):
+        column.has_missing = read_ranks(field, node, unpacked, step, column.ranks, 0, node.size)
+        return
+    task.field, task.node, task.ranks = field, node, column.ranks
+    task.unpacked, task.step = unpacked, step
+    for i in range(for_slices(node.pool, load_slice, &task, node.size)):
+        column.has_missing |= task.has_missing[i]
 
 
 cdef inline void allocate_ranker(NodeRanker* ranker, Py_ssize_t n_rows, list arena) except *:

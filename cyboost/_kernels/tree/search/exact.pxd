@@ -50,6 +50,7 @@ from cyboost._kernels.gain.multiclass_bound cimport (
 from cyboost._kernels.tree.counters cimport WorkCounters
 from cyboost._kernels.tree.search.best_split cimport BestSplit, update_best
 from cyboost._kernels.tree.search.column cimport NodeColumn
+from cyboost._kernels.tree.slices cimport MAX_SLICES, for_slices, is_shared
 from cyboost._kernels.tree.split cimport Split
 from cyboost._kernels.tree.stats.classification cimport sum_by_class
 from cyboost._kernels.tree.stats.node_samples cimport (
@@ -125,45 +126,92 @@ cdef inline void search_ranks(
         scan_items(search, collect_items(search, column.ranks, first, last), False)
 
 
+cdef struct LeftSums:
+    Py_ssize_t count
+    double weight
+    double total  # of the first output's weighted y
+
+
+cdef struct RankPass:  # over a column, by slices
+    const ExactSearch* search
+    const int32_t* ranks
+    int32_t after
+    int32_t last
+    LeftSums sums[MAX_SLICES]
+    Py_ssize_t starts[MAX_SLICES]
+    Py_ssize_t n_found[MAX_SLICES]
+
+
+cdef inline LeftSums sum_left_rows(
+    const ExactSearch* search, const int32_t* ranks, int32_t last, Py_ssize_t i, Py_ssize_t stop
+) noexcept nogil:
+    """With three classes or more it writes `left_weights`, and has no total."""
+    cdef const NodeSamples* node = search.node
+    cdef const double* weights = node.weights
+    cdef const double* weighted_y = node.weighted_y
+    cdef double* left_weights = search.left_weights
+    cdef Py_ssize_t count = 0
+    cdef bint has_y = node.one_sum or not node.is_classification
+    cdef bint unit_weights = node.bag.unit_weights and has_y
+    cdef doubles low, high, weight = splat_doubles(0), total = weight
+    cdef ints rank, is_left
+    while i < stop:
+        rank = load_ints(ranks + i)
+        is_left = equal(min_unsigned(rank, splat_ints(last)), rank)
+        count += popcount(mask_to_bits(is_left))
+        if not unit_weights:
+            low = keep_low(load_doubles(weights + i), is_left)
+            high = keep_high(load_doubles(weights + i + DOUBLE_LANES), is_left)
+            weight += low + high
+            if not has_y:
+                store_doubles(left_weights + i, low)
+                store_doubles(left_weights + i + DOUBLE_LANES, high)
+        if has_y:
+            low = keep_low(load_doubles(weighted_y + i), is_left)
+            total += low + keep_high(load_doubles(weighted_y + i + DOUBLE_LANES), is_left)
+        i += LANES
+    return LeftSums(
+        count, count if unit_weights else reduce_sum_doubles(weight), reduce_sum_doubles(total)
+    )
+
+
+cdef inline void sum_left_slice(
+    void* context, Py_ssize_t index, Py_ssize_t start, Py_ssize_t stop
+) noexcept nogil:
+    cdef RankPass* task = <RankPass*>context
+    task.sums[index] = sum_left_rows(task.search, task.ranks, task.last, start, stop)
+
+
 cdef inline void sum_left_side(
     ExactSearch* search, const int32_t* ranks, int32_t last
 ) noexcept nogil:
     """Make `search.left` the rows with ranks up to `last`."""
     cdef const NodeSamples* node = search.node
-    cdef const double* weights = node.weights
     cdef const double* weighted_y = node.weighted_y
-    cdef double* left_weights = search.left_weights
     cdef Side* left = &search.left
-    cdef Py_ssize_t i = 0, output, n = node.size, count = 0
-    cdef bint has_y = node.one_sum or not node.is_classification
-    cdef doubles low, high, weight = splat_doubles(0), total = weight
-    cdef ints rank, is_left
+    cdef Py_ssize_t i, output, n = node.size
+    cdef LeftSums sums = LeftSums(0, 0, 0)
+    cdef RankPass task
     search.work.rows_summed += n
-    while i < n:
-        rank = load_ints(ranks + i)
-        is_left = equal(min_unsigned(rank, splat_ints(last)), rank)
-        count += popcount(mask_to_bits(is_left))
-        low = keep_low(load_doubles(weights + i), is_left)
-        high = keep_high(load_doubles(weights + i + DOUBLE_LANES), is_left)
-        weight += low + high
-        if has_y:
-            low = keep_low(load_doubles(weighted_y + i), is_left)
-            total += low + keep_high(load_doubles(weighted_y + i + DOUBLE_LANES), is_left)
-        else:
-            store_doubles(left_weights + i, low)
-            store_doubles(left_weights + i + DOUBLE_LANES, high)
-        i += LANES
-    left.weight = reduce_sum_doubles(weight)
-    left.count = left.weight if node.repeats else count
+    if is_shared(node.pool, n):
+        task.search, task.ranks, task.last = search, ranks, last
+        for i in range(for_slices(node.pool, sum_left_slice, &task, n)):
+            sums.count += task.sums[i].count
+            sums.weight += task.sums[i].weight
+            sums.total += task.sums[i].total
+    else:
+        sums = sum_left_rows(search, ranks, last, 0, n)
+    left.weight = sums.weight
+    left.count = left.weight if node.repeats else sums.count
     if not node.is_classification:
-        left.sums[0] = reduce_sum_doubles(total)
+        left.sums[0] = sums.total
         for output in range(1, node.n_outputs):
             left.sums[output] = sum_up_to_rank(weighted_y + output * node.stride, ranks, n, last)
     elif node.one_sum:
-        left.sums[1] = reduce_sum_doubles(total)
+        left.sums[1] = sums.total
         left.sums[0] = left.weight - left.sums[1]
     else:
-        sum_by_class(node, left_weights, node.channels.size, left.sums)
+        sum_by_class(node, search.left_weights, node.channels.size, left.sums)
 
 
 cdef inline double sum_up_to_rank(
@@ -177,23 +225,39 @@ cdef inline double sum_up_to_rank(
     return reduce_sum_doubles(total)
 
 
+cdef inline void find_in_slice(
+    void* context, Py_ssize_t index, Py_ssize_t start, Py_ssize_t stop
+) noexcept nogil:
+    """List the positions whose ranks are in the range, from the slice's start in `in_range` on."""
+    cdef RankPass* task = <RankPass*>context
+    cdef const int32_t* ranks = task.ranks
+    cdef int32_t* positions = task.search.in_range + start
+    cdef Py_ssize_t i = start, n_found = 0
+    cdef ints rank, after = splat_ints(task.after), beyond = splat_ints(task.last + 1)
+    cdef unsigned int hits
+    while i < stop:
+        rank = load_ints(ranks + i)
+        hits = mask_to_bits(greater(rank, after) & greater(beyond, rank))
+        store_ints(positions + n_found, compress(splat_ints(i) + lane_numbers(), hits))
+        n_found += popcount(hits)
+        i += LANES
+    task.starts[index], task.n_found[index] = start, n_found
+
+
 cdef inline Py_ssize_t collect_items(
     ExactSearch* search, const int32_t* ranks, int32_t after, int32_t last
 ) noexcept nogil:
     """Make items of the rows with after < rank <= last, and return their number."""
     cdef uint64_t* items = search.by_rank.items
-    cdef int32_t* positions = search.in_range
-    cdef Py_ssize_t i = 0, n = search.node.size, n_items = 0
-    cdef ints rank
-    cdef unsigned int hits
-    while i < n:
-        rank = load_ints(ranks + i)
-        hits = mask_to_bits(greater(rank, splat_ints(after)) & greater(splat_ints(last + 1), rank))
-        store_ints(positions + n_items, compress(splat_ints(i) + lane_numbers(), hits))
-        n_items += popcount(hits)
-        i += LANES
-    for i in range(n_items):
-        items[i] = make_item(ranks[positions[i]], positions[i])
+    cdef const int32_t* positions
+    cdef Py_ssize_t index, i, n_found, n_items = 0
+    cdef RankPass task
+    task.search, task.ranks, task.after, task.last = search, ranks, after, last
+    for index in range(for_slices(search.node.pool, find_in_slice, &task, search.node.size)):
+        positions, n_found = search.in_range + task.starts[index], task.n_found[index]
+        for i in range(n_found):
+            items[n_items + i] = make_item(ranks[positions[i]], positions[i])
+        n_items += n_found
     return n_items
 
 

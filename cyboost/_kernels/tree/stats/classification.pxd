@@ -15,12 +15,18 @@ from cyboost._kernels.common.simd cimport (
     doubles,
     doubles_up_to,
     equal,
+    gather_doubles,
     gather_ints,
+    gather_unaligned,
     high_doubles,
     ints,
+    keep_high,
+    keep_low,
     lanes_below,
     load_doubles,
+    load_ints,
     low_doubles,
+    reduce_sum_doubles,
     shift_right,
     splat_doubles,
     splat_ints,
@@ -28,6 +34,7 @@ from cyboost._kernels.common.simd cimport (
     store_ints,
 )
 from cyboost._kernels.gain.criterion cimport class_impurity
+from cyboost._kernels.tree.slices cimport MAX_SLICES, for_slices
 from cyboost._kernels.tree.stats.node_samples cimport NodeSamples, set_total_weight
 from cyboost._kernels.tree.stats.quantize cimport BANKS
 
@@ -75,23 +82,39 @@ cdef inline void sum_by_class(
             totals[k] += totals[bank * size + k]
 
 
-cdef inline const double* gather_classes(NodeSamples* node) noexcept nogil:
-    """Gather the rows, with a channel for every class for now, and return the class weights."""
-    cdef Py_ssize_t output, i, row, n = node.size, step = node.n_outputs
-    cdef Py_ssize_t n_classes = node.bag.target.n_classes
+cdef inline void gather_class_slice(
+    void* context, Py_ssize_t _, Py_ssize_t start, Py_ssize_t stop
+) noexcept nogil:
+    cdef const NodeSamples* node = <NodeSamples*>context
+    cdef Py_ssize_t output, i = start, step = node.n_outputs, n_classes = node.bag.target.n_classes
     cdef const int32_t* rows = node.rows
     cdef const int32_t* labels = node.bag.target.labels
     cdef const double* row_weights = node.bag.weights
     cdef double* weights = node.weights
     cdef int32_t* channels = node.row_channels
-    for i in range(n):
-        row = rows[i]
-        channels[i], weights[i] = labels[row if step == 1 else row * step], row_weights[row]
+    cdef doubles low, high
+    cdef ints label
+    while i < stop:
+        low = gather_doubles(row_weights, rows + i, 1)
+        high = gather_doubles(row_weights, rows + i + DOUBLE_LANES, 1)
+        if step == 1:
+            label = gather_ints(labels, rows + i)
+        else:
+            label = gather_unaligned(labels, rows + i, 4 * step)
+        store_doubles(weights + i, low)
+        store_doubles(weights + i + DOUBLE_LANES, high)
+        store_ints(channels + i, label)
+        i += LANES
     for output in range(1, step):
         channels += node.stride
-        for i in range(n):
+        for i in range(start, stop):
             channels[i] = labels[rows[i] * step + output] + output * n_classes
-    sum_by_class(node, weights, node.max_channels, node.class_weights)
+
+
+cdef inline const double* gather_classes(NodeSamples* node) noexcept nogil:
+    """Gather the rows, with a channel for every class for now, and return the class weights."""
+    for_slices(node.pool, gather_class_slice, node, node.size)
+    sum_by_class(node, node.weights, node.max_channels, node.class_weights)
     return node.class_weights
 
 
@@ -137,24 +160,50 @@ cdef inline void prepare_classes(NodeSamples* node) noexcept nogil:
         node.squares, node.lowest, node.highest = node.total.sums[1], 0, 1
 
 
+cdef struct SecondClass:  # a pass that finds its weight, where there are two
+    const NodeSamples* node
+    double totals[MAX_SLICES]
+
+
+cdef inline void weigh_second_class(
+    void* context, Py_ssize_t index, Py_ssize_t start, Py_ssize_t stop
+) noexcept nogil:
+    cdef SecondClass* task = <SecondClass*>context
+    cdef const int32_t* channels = task.node.row_channels
+    cdef const double* weights = task.node.weights
+    cdef double* weighted_y = task.node.weighted_y
+    cdef doubles low, high, total = splat_doubles(0)
+    cdef ints is_second
+    while start < stop:
+        is_second = equal(load_ints(channels + start), splat_ints(1))
+        low = keep_low(load_doubles(weights + start), is_second)
+        high = keep_high(load_doubles(weights + start + DOUBLE_LANES), is_second)
+        store_doubles(weighted_y + start, low)
+        store_doubles(weighted_y + start + DOUBLE_LANES, high)
+        total += low + high
+        start += LANES
+    task.totals[index] = reduce_sum_doubles(total)
+
+
 cdef inline void drop_absent_channels(NodeSamples* node) noexcept nogil:
     """Renumber the gathered rows' channels, and sum them again if their weights were rounded."""
     cdef Py_ssize_t output, i, n = node.size
     cdef int32_t* channels = node.row_channels
     cdef const int32_t* renumbered = node.class_channels
-    cdef const double* weights = node.weights
-    cdef double* weighted_y = node.weighted_y
+    cdef double* sums = node.total.sums
+    cdef SecondClass second
+    memset(node.weights + n, 0, LANES * sizeof(double))
     if node.channels.size < node.max_channels:
         for output in range(node.n_outputs):
             for i in range(output * node.stride, output * node.stride + n):
                 channels[i] = renumbered[channels[i]]
-    if not node.bag.integer_weights:
-        sum_by_class(node, weights, node.channels.size, node.total.sums)
     if node.one_sum:
-        for i in range(n):
-            weighted_y[i] = weights[i] * channels[i]
-    memset(node.weights + n, 0, LANES * sizeof(double))
-    memset(weighted_y + n, 0, LANES * sizeof(double))
+        second.node, sums[1] = node, 0
+        for i in range(for_slices(node.pool, weigh_second_class, &second, n)):
+            sums[1] += second.totals[i]
+        sums[0] = node.total.weight - sums[1]
+    elif not node.bag.integer_weights:
+        sum_by_class(node, node.weights, node.channels.size, sums)
 
 
 cdef inline void gather_tags(NodeSamples* node) noexcept nogil:

@@ -58,7 +58,7 @@ cdef inline void prepare_for_search(
     cdef Py_ssize_t k
     if not bag.integer_weights:
         node.total.weight = quantize_positive(
-            node.weights, node.size, node.weight_scale, node.total.weight
+            node.pool, node.weights, node.size, node.weight_scale, node.total.weight
         )
     if node.is_classification:
         prepare_classes(node)

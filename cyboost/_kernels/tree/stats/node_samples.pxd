@@ -10,6 +10,7 @@ from libc.string cimport memset
 from cyboost._kernels.common.arena cimport new_doubles, new_ints
 from cyboost._kernels.common.radix_sort cimport SortBuffers, new_sort_buffers
 from cyboost._kernels.common.simd cimport LANES
+from cyboost._kernels.common.spin_pool cimport SpinPool
 from cyboost._kernels.gain.criterion cimport ABSOLUTE_ERROR, Channels
 from cyboost._kernels.tree.bag cimport Bag
 from cyboost._kernels.tree.rules cimport Rules
@@ -25,6 +26,7 @@ cdef struct Side:  # sums over some of a node's rows
 cdef struct NodeSamples:
     const Bag* bag
     const Rules* rules
+    SpinPool* pool  # of the threads that share the passes over a large node, or NULL
     bint is_classification
     Py_ssize_t n_outputs
     Py_ssize_t max_channels
@@ -33,6 +35,7 @@ cdef struct NodeSamples:
     const int32_t* rows
     Py_ssize_t size
     double* weights  # by position, times weight_scale
+    double* own_weights  # where they are, unless a regression borrows the bag's ones
     double* weighted_y  # by output and position: weight * (y - centre) * y_scale
     double weight_scale  # a power of two, as y_scale is
     double y_scale
@@ -47,6 +50,7 @@ cdef struct NodeSamples:
 
     # Regression:
     double* y  # by output and position
+    bint is_centred  # or else the centres are 0
 
     # Classification:
     int32_t* row_channels  # by output and position
@@ -70,7 +74,7 @@ cdef struct NodeSamples:
 
 
 cdef inline void allocate_node_samples(
-    NodeSamples* node, const Bag* bag, const Rules* rules, list arena
+    NodeSamples* node, const Bag* bag, const Rules* rules, SpinPool* pool, list arena
 ) except *:
     cdef Py_ssize_t n_outputs = bag.target.n_outputs, width = n_outputs * bag.target.n_classes
     cdef Py_ssize_t stride = bag.target.n_rows + LANES
@@ -78,7 +82,8 @@ cdef inline void allocate_node_samples(
     node.n_outputs, node.max_channels, node.stride = n_outputs, width, stride
     node.channels.size = node.channels.n_outputs = n_outputs
     node.one_sum, node.y_scale = n_outputs == 1, 1
-    node.weights = new_doubles(arena, stride)
+    node.pool = pool
+    node.weights = node.own_weights = new_doubles(arena, stride)
     node.centres = new_doubles(arena, n_outputs)
     node.total.sums = new_doubles(arena, BANKS * width)
     node.means, node.coefficients = new_doubles(arena, width), new_doubles(arena, width)

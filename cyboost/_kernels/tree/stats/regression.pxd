@@ -23,6 +23,7 @@ from cyboost._kernels.common.simd cimport (
 )
 from cyboost._kernels.gain.criterion cimport POISSON, divergence
 from cyboost._kernels.tree.bag cimport Bag
+from cyboost._kernels.tree.slices cimport for_slices, is_shared
 from cyboost._kernels.tree.stats.node_samples cimport NodeSamples, set_total_weight
 from cyboost._kernels.tree.stats.quantize cimport (
     BANKS,
@@ -47,8 +48,47 @@ cdef inline Py_ssize_t round_up_to_banks(Py_ssize_t n) noexcept nogil:
     return (n + BANKS - 1) & -<Py_ssize_t>BANKS
 
 
+cdef inline void gather_slice(
+    void* context, Py_ssize_t _, Py_ssize_t start, Py_ssize_t stop
+) noexcept nogil:
+    """Gather the weights and the only output of y."""
+    cdef const NodeSamples* node = <NodeSamples*>context
+    cdef const int32_t* rows = node.rows
+    cdef const double* all_weights = node.bag.weights
+    cdef bint unit_weights = node.bag.unit_weights
+    cdef const double* all_y = node.bag.target.y
+    cdef double* weights = node.weights
+    cdef double* y = node.y
+    while start < stop:
+        store_doubles(y + start, gather_doubles(all_y, rows + start, 1))
+        if not unit_weights:
+            store_doubles(weights + start, gather_doubles(all_weights, rows + start, 1))
+        start += DOUBLE_LANES
+
+
 cdef inline OutputSummary gather_output(NodeSamples* node, Py_ssize_t output) noexcept nogil:
-    """Gather the weights and one output of y. Rows of no weight fill up the last vector."""
+    """Gather the weights and one output of y. Each call below compiles to a loop of its own.
+
+    Threads can share the gathering, but not the sums, whose rounding depends on their order.
+    """
+    cdef bint unit_weights = node.bag.unit_weights
+    node.weights = node.own_weights
+    if unit_weights:
+        node.weights = <double*>node.bag.weights + node.bag.target.n_rows - node.size
+    if is_shared(node.pool, node.size) and node.n_outputs == 1:
+        for_slices(node.pool, gather_slice, node, node.size)
+        if unit_weights:
+            return summarize_output(node, output, True, True)
+        return summarize_output(node, output, False, True)
+    if unit_weights:
+        return summarize_output(node, output, True, False)
+    return summarize_output(node, output, False, False)
+
+
+cdef inline OutputSummary summarize_output(
+    NodeSamples* node, Py_ssize_t output, bint unit_weights, bint is_gathered
+) noexcept nogil:
+    """Rows of no weight fill up the last vector."""
     cdef const int32_t* rows = node.rows
     cdef const double* all_weights = node.bag.weights
     cdef const double* all_y = node.bag.target.y + output
@@ -61,17 +101,27 @@ cdef inline OutputSummary gather_output(NodeSamples* node, Py_ssize_t output) no
     for bank in range(BANKS // DOUBLE_LANES):
         weight, total, i = zeros, zeros, bank * DOUBLE_LANES
         while i < round_up_to_banks(n):
-            w = splice_doubles(gather_doubles(all_weights, rows + i, 1), n - i, zeros)
-            v = splice_doubles(gather_doubles(all_y, rows + i, step), n - i, first)
-            store_doubles(weights + i, w)
-            store_doubles(y + i, v)
+            if unit_weights:
+                w = splat_doubles(1)
+            elif is_gathered:
+                w = load_doubles(weights + i)
+            else:
+                w = gather_doubles(all_weights, rows + i, 1)
+            v = load_doubles(y + i) if is_gathered else gather_doubles(all_y, rows + i, step)
+            if n - i < DOUBLE_LANES or not (unit_weights or is_gathered):
+                w, v = splice_doubles(w, n - i, zeros), splice_doubles(v, n - i, first)
+            if n - i < DOUBLE_LANES or not is_gathered:
+                store_doubles(y + i, v)
+                if not unit_weights:
+                    store_doubles(weights + i, w)
             weight += w
             total += w * v
             highest, negated = max_doubles(v, highest), max_doubles(-v, negated)
             i += BANKS
         summary.weight += reduce_sum_doubles(weight)
         summary.total += reduce_sum_doubles(total)
-    store_doubles(weights + round_up_to_banks(n), zeros)
+    if not unit_weights:
+        store_doubles(weights + round_up_to_banks(n), zeros)
     if n <= MAX_SUMMED_IN_ORDER:
         summary.total = 0
         for i in range(n):
@@ -93,7 +143,7 @@ cdef inline bint describe_regression(NodeSamples* node, Node* out, double* value
         for output in range(n_outputs):
             value[output] = bag.target.y[node.rows[0] * n_outputs + output]
         return True
-    is_centred = not bag.integer_sums and node.rules.criterion != POISSON
+    node.is_centred = is_centred = not bag.integer_sums and node.rules.criterion != POISSON
     node.lowest, node.highest, summary.weight = INFINITY, -INFINITY, 0
     for output in range(n_outputs):
         summary = gather_output(node, output)
@@ -184,11 +234,11 @@ cdef inline void quantize_targets(NodeSamples* node) noexcept nogil:
     for output in range(node.n_outputs):
         weighted_y = node.weighted_y + output * node.stride
         if node.rules.criterion == POISSON:
-            sums[output] = quantize_positive(weighted_y, node.size, 1, sums[output])
+            sums[output] = quantize_positive(node.pool, weighted_y, node.size, 1, sums[output])
             widen_range(node, weighted_y)
         else:
             sums[output] = quantize_signed(
-                weighted_y, node.size, sqrt(node.total.weight * node.squares)
+                node.pool, weighted_y, node.size, sqrt(node.total.weight * node.squares)
             )
 
 

@@ -1,4 +1,4 @@
-# A column as the stump search keeps it: its rows in order of value, divided into at most 256 bins.
+# A column as boosting keeps it from round to round: its rows in order of value, divided into bins.
 #
 # Bins lose no threshold. They only say which thresholds share an upper bound, and the rows inside
 # a bin can still be scanned one by one. Equal values are never divided between bins.
@@ -6,7 +6,6 @@
 # The mode, which is a sparse column's zeros or a value that nearly all of a dense column has, is a
 # single entry alone in its bin. So a column costs what its other rows do.
 
-from libc.math cimport sqrt
 from libc.stdint cimport INT32_MAX, INT32_MIN, int32_t, uint64_t
 
 from cyboost._kernels.common.arena cimport allocate, new_ints
@@ -15,11 +14,10 @@ from cyboost._kernels.common.radix_sort cimport MISSING, index_of, key_of
 from cyboost._kernels.data.argsort_column cimport Column, entry, find_column, sort_column
 
 cdef enum:
-    MAX_COLUMN_BINS = 256  # a bin's number is a byte
+    MAX_COLUMN_BINS = 4096
     SPARE_BINS = 4  # for the missing values, the mode, and the bin that the mode divides
     MODE_RATIO = 6  # a dense column has a mode if at most one row in this many has another value
     NO_MODE = -1
-    CACHED_CELLS = 1 << 16  # histograms of this many cells in all stay in the cache
     PREFETCH_ENTRIES = 48  # this many may be read past a column's end, and name real rows
 
 
@@ -69,50 +67,40 @@ cdef inline Py_ssize_t count_left_rows(
     return n_rows + column.mode_size - 1 if 0 <= column.mode_entry < end else n_rows
 
 
-cdef inline int32_t choose_max_bins(
-    Py_ssize_t n_stored, Py_ssize_t n_features, Py_ssize_t n_classes
-) noexcept nogil:
-    """Between sqrt(n) and 3 sqrt(n): more bins leave fewer rows to scan, but take longer to bound.
-
-    They take much longer once the histograms outgrow the cache.
-    """
-    cdef double cached = <double>CACHED_CELLS / n_features / n_classes
-    cdef Py_ssize_t n_bins = <Py_ssize_t>min(max(cached, sqrt(n_stored)), 3 * sqrt(n_stored))
-    return min(min(n_bins, n_stored // n_classes) + SPARE_BINS + 1, <Py_ssize_t>MAX_COLUMN_BINS)
-
-
-cdef inline SortedColumn* new_sorted_columns(
-    list arena, const Matrix* X, Py_ssize_t n_classes
-) except NULL:
-    """Allocate a column for each feature, for `presort_column` to fill."""
+cdef inline SortedColumn* new_sorted_columns(list arena, const Matrix* X) except NULL:
+    """Allocate a column for each feature, for `sort_entries` to fill."""
     cdef SortedColumn* columns = <SortedColumn*>allocate(arena, X.n_features, sizeof(SortedColumn))
-    cdef Py_ssize_t feature, size, n_entries = 0, n_bins = 0
+    cdef Py_ssize_t feature, n_entries = 0
     for feature in range(X.n_features):
-        size = find_column(X, feature).size
-        columns[feature].max_bins = choose_max_bins(size, X.n_features, n_classes)
-        n_entries += size + 1
-        n_bins += columns[feature].max_bins + 1
+        n_entries += find_column(X, feature).size + 1
     cdef int32_t* entries = new_ints(arena, n_entries + PREFETCH_ENTRIES)
-    cdef Bin* bins = <Bin*>allocate(arena, n_bins, sizeof(Bin))
     for feature in range(X.n_features):
-        columns[feature].entries, columns[feature].bins = entries, bins
+        columns[feature].entries = entries
         entries += find_column(X, feature).size + 1
-        bins += columns[feature].max_bins + 1
     return columns
 
 
-cdef inline void presort_column(
-    SortedColumn* column, const Matrix* X, Py_ssize_t feature, uint64_t* items, uint64_t* spare
-) noexcept nogil:
-    """Sort and bin one feature. `items` and `spare` are scratch, each with an item for each row."""
-    sort_entries(column, X, feature, items, spare)
-    divide_into_bins(column)
+cdef inline int32_t with_spare_bins(double n_bins) noexcept nogil:
+    """Return the `max_bins` for about so many."""
+    return <int32_t>min(n_bins + SPARE_BINS + 1, <double>MAX_COLUMN_BINS)
+
+
+cdef inline int allocate_bins(list arena, SortedColumn* columns, Py_ssize_t n_columns) except -1:
+    """Make room for each column's `max_bins`, which `divide_into_bins` then fills."""
+    cdef Py_ssize_t i, n_bins = 0
+    for i in range(n_columns):
+        n_bins += columns[i].max_bins + 1
+    cdef Bin* bins = <Bin*>allocate(arena, n_bins, sizeof(Bin))
+    for i in range(n_columns):
+        columns[i].bins = bins
+        bins += columns[i].max_bins + 1
+    return 0
 
 
 cdef inline void sort_entries(
     SortedColumn* column, const Matrix* X, Py_ssize_t feature, uint64_t* items, uint64_t* spare
 ) noexcept nogil:
-    """Fill in everything but the bins."""
+    """Fill in everything but the bins. `items` and `spare` are scratch, with an item a row."""
     cdef Column source = find_column(X, feature)
     cdef const uint64_t* ordered = sort_column(X, &source, items, spare)
     cdef const int32_t* rows = NULL
