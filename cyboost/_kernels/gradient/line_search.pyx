@@ -96,10 +96,12 @@ cdef class LineSearch:
         cdef StepSearch* search = &self.search
         self.arena = [y, weights, scores, residuals, monotonic, pool_state]
         self.pool, self.residuals = as_pool(pool_state), &residuals[0, 0]
-        self.monotonic = NULL if monotonic is None else &monotonic[0]
         self.n_rows, self.n_columns = y.shape[0], scores.shape[0]
         search.kind, search.y, search.scores = read_loss(loss), &y[0], &scores[0, 0]
-        search.weights = NULL if weights is None else &weights[0]
+        if weights is not None:  # Cython zeroes a new object, so the others stay NULL
+            search.weights = &weights[0]
+        if monotonic is not None:
+            self.monotonic = &monotonic[0]
         if takes_quantiles(search.kind):
             search.errors = new_doubles(self.arena, self.n_rows)
             if weights is not None:
@@ -134,8 +136,9 @@ cdef class LineSearch:
         cdef InterruptCheck interrupt = new_interrupt_check(None)
         search.parameter, search.leaves, search.values = parameter, &leaves[0], &values[0, 0, 0]
         search.residuals = self.residuals + column * self.n_rows
-        search.rows = NULL if rows is None else &rows[0]
-        search.n_listed = self.n_rows if rows is None else rows.shape[0]
+        search.rows, search.n_listed = NULL, self.n_rows
+        if rows is not None:
+            search.rows, search.n_listed = &rows[0], rows.shape[0]
         self.divide_rows(nodes.shape[0])
         with nogil:
             if takes_quantiles(search.kind):

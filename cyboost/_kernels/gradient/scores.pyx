@@ -79,8 +79,10 @@ cdef class Scores:
         call.rows.y, call.rows.scores, call.rows.residuals = &y[0], &scores[0, 0], &residuals[0, 0]
         call.rows.n_columns = scores.shape[0]
         call.rows.only_sum = weights is None and in_bag is None
-        call.weights = NULL if weights is None else &weights[0]
-        call.in_bag = NULL if in_bag is None else &in_bag[0]
+        if weights is not None:  # Cython zeroes a new object, so the others stay NULL
+            call.weights = &weights[0]
+        if in_bag is not None:
+            call.in_bag = &in_bag[0]
         call.by_span = <double*>allocate(self.arena, count_spans(n_rows), N_SUMS * sizeof(double))
 
     def evaluate(self, double parameter):
