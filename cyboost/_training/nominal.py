@@ -46,6 +46,7 @@ class NominalColumns(NamedTuple):
     # Whether a level that a split has not seen goes either way by lot, as the rows did. Over many
     # trees that averages the feature out. If not, it goes with the majority.
     by_lot: bool
+    groups: Indices | None = None  # by row
 
 
 class LevelEncoder:
@@ -83,7 +84,9 @@ class LevelEncoder:
         for column in reversed(range(n_features, len(self._features))):
             feature = self._features[column]
             next_columns[column], next_columns[feature] = next_columns[feature], column
-        self.columns = NominalColumns(n_features, n_levels[self._features], next_columns, by_lot)
+        self.columns = NominalColumns(
+            n_features, n_levels[self._features], next_columns, by_lot, groups
+        )
 
     @property
     def has_scores(self) -> bool:

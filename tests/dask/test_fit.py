@@ -280,6 +280,12 @@ def test_what_cannot_be_honoured_is_refused_before_any_reading(model, error, mes
         cyboost.dask.fit(model, unreadable, np.zeros(10))
 
 
+def test_groups_are_refused():
+    X, y = make_data()
+    with pytest.raises(ValueError, match="cannot honour groups"):
+        cyboost.dask.fit(Regressor(), spread(X), y, groups=np.arange(len(y)) // 3)
+
+
 def test_bad_input_is_named(client):
     X, y = make_data()
     infinite = X.copy()

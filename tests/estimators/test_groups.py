@@ -18,6 +18,7 @@ from sklearn.preprocessing import FunctionTransformer
 import cyboost as cb
 from cyboost._data.targets import Target
 from cyboost._data.training_set import TrainingSet
+from cyboost._model.level_tables import BY_SET
 from cyboost._training.boosting.hold_out import choose_held_out
 from cyboost._training.design_effect import design_effect
 from cyboost._training.nominal import LevelEncoder
@@ -180,13 +181,13 @@ def test_groups_are_routed_on_request_only():
 def test_a_groups_targets_do_not_reach_its_own_scores():
     groups = np.arange(300, dtype=np.int32).repeat(8)
     X, found = np.float32(groups[:, None] // 5), []
-    for y in np.random.default_rng(0).normal(size=(20, 300))[:, groups]:
-        encoder = LevelEncoder(X, Target(y[:, None]), np.int32([60]), groups)
+    for noise in np.random.default_rng(0).normal(size=(40, 300))[:, groups]:
+        encoder = LevelEncoder(X, Target(2 * (X % 2) + noise[:, None]), np.int32([60]), groups)
         wider = encoder.widen()
         encoder.encode(wider, None, 0)
         scored = wider[:, 1] >= 0
-        found.append(np.corrcoef(wider[scored, 1], y[scored])[0, 1])
-    assert abs(np.mean(found)) < 0.06  # folds by row would give 0.45
+        found.append(np.corrcoef(wider[scored, 1], noise[scored])[0, 1])
+    assert abs(np.mean(found)) < 0.03  # folds by row would give over 0.1
 
 
 def test_copies_within_groups_are_no_further_evidence_on_a_level():
@@ -199,6 +200,23 @@ def test_copies_within_groups_are_no_further_evidence_on_a_level():
         encoder = LevelEncoder(np.float32(level[groups, None]), target, np.int32([100]), groups)
         tables.append(encoder.encode(encoder.widen(), None, 0).table(1) - 2**14)
     assert np.abs(tables[1]).mean() == pytest.approx(np.abs(tables[0]).mean(), rel=0.05)
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+def test_sets_need_evidence_from_several_groups(n_classes):
+    rng, found = np.random.default_rng(0), np.zeros(3)
+    groups = np.arange(200).repeat(10)
+    kind = cb.RandomForestClassifier if n_classes else cb.RandomForestRegressor
+    forest = kind(1, max_depth=1, bootstrap=False)
+    for _ in range(30):
+        level, noise = rng.integers(12, size=200)[groups], rng.normal(size=200)[groups]
+        X = pd.DataFrame({"level": pd.Categorical(level)})
+        for i, (y, given) in enumerate(
+            [(noise, None), (noise, groups), (noise + level % 2, groups)]
+        ):
+            forest.fit(X, np.digitize(y, [0, 1][: n_classes - 1]) if n_classes else y, groups=given)
+            found[i] += forest._trees.nodes["table"][0] == BY_SET
+    assert found[1] <= 6 < 20 <= found[[0, 2]].min()
 
 
 def test_a_column_that_names_the_group_does_not_flatter_the_score():

@@ -207,7 +207,7 @@ def test_splits_by_sets_and_by_scores(name, n_levels):
 
 def test_a_forest_with_more_tables_than_one_node_takes():
     X, signal = rows_with_levels([40, 50, 60], 0)
-    forest = make("RandomForestClassifier", n_estimators=70)
+    forest = make("RandomForestClassifier", n_estimators=140)
     forest.fit(X, target_for(forest, signal))
     assert sum(node.op_type == "TreeEnsemble" for node in cb.to_onnx(forest).graph.node) > 1
     assert_exported_alike(forest, rows_with_levels([45, 50, 60], 1)[0])

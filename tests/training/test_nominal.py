@@ -33,10 +33,18 @@ def test_a_rows_own_target_does_not_raise_its_score():
     rng = np.random.default_rng(0)
     level = np.arange(60).repeat(5)
     correlations = []
-    for y in rng.normal(size=(40, 300)):
-        scores = encode(level, y)[1][:, 1]
-        correlations.append(np.corrcoef(scores[scores >= 0], y[scores >= 0])[0, 1])
-    assert abs(np.mean(correlations)) < 0.05  # the mean of all five rows would give 0.45
+    for noise in rng.normal(size=(40, 300)):
+        scores = encode(level, 2 * (level % 2) + noise)[1][:, 1]
+        correlations.append(np.corrcoef(scores[scores >= 0], noise[scores >= 0])[0, 1])
+    assert abs(np.mean(correlations)) < 0.03  # the mean of all five rows would give over 0.1
+
+
+def test_levels_are_scored_only_if_they_differ():
+    rng = np.random.default_rng(0)
+    level = np.arange(60).repeat([300, 300, *[3] * 58])
+    noises, effect = rng.normal(size=(100, len(level))), 0.25 * (level == 0) - 0.25 * (level == 1)
+    assert 2 <= sum(encode(level, y)[0].max() >= 0 for y in noises) <= 15
+    assert sum(encode(level, y + effect)[0].max() >= 0 for y in noises) >= 97
 
 
 def frame_and_targets(n_rows=600):

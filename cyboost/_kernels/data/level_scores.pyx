@@ -4,6 +4,8 @@ A level's mean is shrunk towards the overall one, by as much as the pairs of row
 is noise. A training row must not see its own target in its score, so it gets the mean over the
 other folds, or NaN if its level has no row there. Some rows have the whole feature hidden, which is
 how a tree learns what to do with a new level. The tables, for prediction, rest on all the rows.
+Many levels whose means differ no more than by chance get no scores, which would only hide an order
+that their codes may have.
 
 Rows of one group resemble each other whatever their level. So a group lies in one fold, and only
 what differs or agrees between folds counts as evidence.
@@ -58,6 +60,13 @@ cdef struct TreeSample:  # the rows of positive weight, side by side
 cdef struct Scale:
     double prior_weight  # of the overall mean, which is 0
     double spread  # of the levels' true means
+    bint levels_differ  # by more than chance would make them
+
+
+cdef struct Average:
+    double weight
+    double total
+    double error  # the variance of `total`
 
 
 def score_levels(
@@ -85,7 +94,7 @@ def score_levels(
     cdef Level* levels = <Level*>allocate(arena, max(n_levels), sizeof(Level))
     cdef TreeSample sample = new_sample(weights.shape[0], n_views, arena)
     cdef InterruptCheck interrupt = new_interrupt_check(None)
-    cdef bint has_many
+    cdef bint has_many, is_scored
     cdef Scale scale
     cdef int32_t score
     cdef uint64_t own_seed
@@ -108,12 +117,13 @@ def score_levels(
             for view in range(n_views):
                 total_levels(levels, n_levels[j], &sample, &codes[j, 0], view)
                 scale = estimate_scale(levels, n_levels[j], &sample, view)
+                is_scored = scale.levels_differ or not has_many
                 for code in range(n_levels[j]):
                     score = score_of(levels[code].whole, &scale)
-                    tables[table + code] = score if levels[code].n_rows else NO_SCORE
+                    tables[table + code] = score if is_scored and levels[code].n_rows else NO_SCORE
                 for i in range(sample.size):
                     code, score = codes[j, sample.rows[i]], NO_SCORE
-                    if code >= 0 and has_many:
+                    if code >= 0 and has_many and is_scored:
                         score = held_out_score(levels + code, sample.folds[i], &scale)
                     elif code >= 0:
                         score = tables[table + code]
@@ -147,7 +157,9 @@ cdef inline double unit_for(double largest) noexcept nogil:
     return ldexp(1, -max(exponent, -1000))
 
 
-cdef void gather_sample(TreeSample* sample, const double* weights, Py_ssize_t n_rows) noexcept nogil:
+cdef void gather_sample(
+    TreeSample* sample, const double* weights, Py_ssize_t n_rows
+) noexcept nogil:
     cdef Py_ssize_t i, size = 0
     cdef double total = 0, unit
     for i in range(n_rows):
@@ -231,8 +243,10 @@ cdef Scale estimate_scale(
     const Level* levels, int32_t n_levels, const TreeSample* sample, Py_ssize_t view
 ) noexcept nogil:
     """The covariance of two rows of one level is the variance of the levels' true means."""
-    cdef double variance = sample.variances[view], between = 0, say = 0
-    cdef double pairs, products, own_say, noise
+    cdef double variance = sample.variances[view], pairs, covariance, error, between
+    cdef double noise = 0 if sample.groups == NULL else noise_between_folds(levels, n_levels)
+    # The second is ruled by the large levels, whose effects many small ones would drown.
+    cdef Average evenly = Average(0, 0, 0), by_precision = Average(0, 0, 0)
     cdef Totals squares
     cdef const Level* level
     cdef int32_t code
@@ -241,15 +255,30 @@ cdef Scale estimate_scale(
         squares = level.squares if sample.groups == NULL else square_folds(level)
         pairs = level.whole.weight * level.whole.weight - squares.weight
         if level.n_rows > 1 and pairs > 1e-9 * squares.weight:
-            own_say = min(pairs / squares.weight, MAX_PAIRED_ROWS - 1)
-            products = level.whole.total * level.whole.total - squares.total
-            between += own_say * products / pairs
-            say += own_say
-    between = min(max(between / say if say else 0, 0.01 * variance), variance)
-    noise = variance - between
-    if sample.groups != NULL:
-        noise = max(noise_between_folds(levels, n_levels), noise)
-    return Scale(noise / between, sqrt(between)) if between > 0 else Scale(1, 1)
+            covariance = (level.whole.total * level.whole.total - squares.total) / pairs
+            # Its variance by chance, over twice the squared noise: 1 / (n (n - 1)) for n rows.
+            error = 1 / pairs
+            if sample.groups == NULL:
+                error *= (squares.weight / level.whole.weight) ** 2
+            add_term(&evenly, min(pairs / squares.weight, MAX_PAIRED_ROWS - 1), covariance, error)
+            add_term(&by_precision, 1 / error, covariance, error)
+    cdef double by_chance = sqrt(2) * max(noise, variance)
+    cdef bint differ = exceeds(evenly, 1.5 * by_chance) or exceeds(by_precision, 3 * by_chance)
+    between = evenly.total / evenly.weight if evenly.weight else 0
+    between = min(max(between, 0.01 * variance), variance)
+    if not between > 0:
+        return Scale(1, 1, False)
+    return Scale(max(variance - between, noise) / between, sqrt(between), differ)
+
+
+cdef inline void add_term(Average* mean, double weight, double value, double error) noexcept nogil:
+    mean.weight += weight
+    mean.total += weight * value
+    mean.error += weight * weight * error
+
+
+cdef inline bint exceeds(Average mean, double n_standard_errors) noexcept nogil:
+    return mean.total > n_standard_errors * sqrt(mean.error)
 
 
 cdef inline Totals square_folds(const Level* level) noexcept nogil:

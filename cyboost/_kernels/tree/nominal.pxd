@@ -15,14 +15,18 @@ cdef struct NominalColumns:
     const int32_t* n_levels  # NULL if no feature is nominal
     const int32_t* next_columns  # NULL if every feature is one column
     bint by_lot
+    const int32_t* groups  # by row, or NULL
+    Py_ssize_t n_groups
 
 
 cdef inline NominalColumns view_nominal_columns(object given, Py_ssize_t n_columns) except *:
     """`given` may be None. The view is valid for as long as the caller holds it."""
-    cdef NominalColumns view = NominalColumns(n_columns, NULL, NULL, False)
+    cdef NominalColumns view = NominalColumns(n_columns, NULL, NULL, False, NULL, 0)
     if given is not None:
         view.n_features, view.by_lot = given.n_features, given.by_lot
         view.n_levels = <int32_t*>address_of(given.n_levels)
+        if given.groups is not None:
+            view.groups, view.n_groups = <int32_t*>address_of(given.groups), given.groups.max() + 1
     if n_columns > view.n_features:
         view.next_columns = <int32_t*>address_of(given.next_columns)
     return view

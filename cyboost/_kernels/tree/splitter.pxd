@@ -203,7 +203,7 @@ cdef inline void allocate_splitter(
     elif not rules.random_thresholds:
         allocate_ranker(&s.ranker, X.values.n_rows, arena)
     if nominal.n_levels != NULL:
-        allocate_set_search(&s.sets, node, &X.values, arena)
+        allocate_set_search(&s.sets, node, &X.values, &nominal, arena)
     s.uses_bounds = has_bounds(X, rules, max_drawn)
     if s.uses_bounds:
         allocate_bounds(s, max_slots(X.values.n_features, max_drawn), pool, arena)

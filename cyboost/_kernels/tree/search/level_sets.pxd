@@ -6,16 +6,16 @@
 # 1999). Extra trees toss a coin for each level.
 #
 # Among so many sets, one would fit noise better than any other feature can. So the levels must
-# first differ by more than noise would make them.
+# first differ by more than noise would make them. Rows of one group share their noise.
 
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
-from cyboost._kernels.common.arena cimport new_doubles
+from cyboost._kernels.common.arena cimport allocate, new_doubles
 from cyboost._kernels.common.levels cimport MAX_SET_LEVELS, code_of
 from cyboost._kernels.common.matrix cimport Matrix, dense_cell
 from cyboost._kernels.random.feature_sampler cimport FeatureSampler, next_random
-from cyboost._kernels.tree.nominal cimport MIN_SET_LEVELS
+from cyboost._kernels.tree.nominal cimport MIN_SET_LEVELS, NominalColumns
 from cyboost._kernels.tree.search.exact cimport ExactSearch, consider_split
 from cyboost._kernels.tree.split cimport Split
 from cyboost._kernels.tree.stats.node_samples cimport (
@@ -33,6 +33,11 @@ cdef enum:
     POWER_ITERATIONS = 3
 
 
+cdef struct GroupSum:  # over a run of a group's rows that have one level
+    int64_t key  # which pass and level that was
+    double residual
+
+
 cdef struct SetSearch:
     const NodeSamples* node
     const Matrix* X
@@ -45,15 +50,24 @@ cdef struct SetSearch:
     double* axis  # by channel
     double* means  # by channel
     double noise  # what one level is expected to gain by chance; negative until it is needed
+    const int32_t* groups  # by row, or NULL
+    GroupSum* group_sums
+    int64_t n_passes  # over `group_sums`, which so are never cleared
 
 
 cdef inline void allocate_set_search(
-    SetSearch* sets, const NodeSamples* node, const Matrix* X, list arena
+    SetSearch* sets,
+    const NodeSamples* node,
+    const Matrix* X,
+    const NominalColumns* nominal,
+    list arena,
 ) except *:
     cdef Py_ssize_t code, width = max(node.max_channels, 2)
     cdef double* sums = new_doubles(arena, (N_CODES + 2) * width)
     sets.node, sets.X, sets.axis = node, X, sums + N_CODES * width
     sets.means = sets.axis + width
+    sets.groups, sets.n_passes = nominal.groups, 0
+    sets.group_sums = <GroupSum*>allocate(arena, nominal.n_groups, sizeof(GroupSum))
     for code in range(N_CODES):
         sets.levels[code].sums = sums + code * width
 
@@ -88,16 +102,16 @@ cdef inline bint sum_levels(SetSearch* sets, int32_t feature, int32_t n_levels) 
         sets.present[sets.n_present] = code
         sets.n_present += sets.levels[code].count > 0
     return sets.n_present >= MIN_SET_LEVELS and (
-        node.rules.random_thresholds or levels_differ(sets)
+        node.rules.random_thresholds or levels_differ(sets, feature)
     )
 
 
-cdef inline bint levels_differ(SetSearch* sets) noexcept nogil:
+cdef inline bint levels_differ(SetSearch* sets, int32_t feature) noexcept nogil:
     """By chance, the sum of squares between levels is `noise` times a chi-square.
 
     That is exceeded by one and a half standard deviations about once in twelve times.
     """
-    cdef double between = 0, squares, residual, freedom = sets.n_present - 1
+    cdef double between = 0, squares, residual, freedom = sets.n_present - 1, by_chance
     cdef const Side* level
     cdef Py_ssize_t i, k
     if sets.noise < 0:
@@ -108,7 +122,35 @@ cdef inline bint levels_differ(SetSearch* sets) noexcept nogil:
             residual = level.sums[k] - level.weight * sets.means[k]
             squares += residual * residual
         between += squares / level.weight if level.weight > 0 else 0
-    return between > sets.noise * (freedom + 1.5 * sqrt(2 * freedom))
+    by_chance = sets.noise * (freedom + 1.5 * sqrt(2 * freedom))
+    return between > by_chance and (
+        sets.groups == NULL or between > by_chance * design_effect(sets, feature)
+    )
+
+
+cdef inline double design_effect(SetSearch* sets, int32_t feature) noexcept nogil:
+    """By what factor the noise grows, since rows of one group and level err together.
+
+    One channel stands for all. It is exact for a feature that is constant within each group.
+    """
+    cdef const NodeSamples* node = sets.node
+    cdef Py_ssize_t i, channel = node.row_channels[0] if node.is_classification else 0
+    cdef double squares = 0, products = 0, value, residual
+    cdef GroupSum* own
+    cdef int64_t key
+    sets.n_passes += 1
+    for i in range(node.size):
+        if node.is_classification:
+            value = node.weights[i] * (node.row_channels[i] == channel)
+        else:
+            value = node.weighted_y[i]
+        residual = value - node.weights[i] * sets.means[channel]
+        own = sets.group_sums + sets.groups[node.rows[i]]
+        key = sets.n_passes * N_CODES + code_at(sets, i, feature, sets.n_levels)
+        own.residual *= own.key == key
+        squares, products = squares + residual * residual, products + residual * own.residual
+        own.key, own.residual = key, own.residual + residual
+    return 1 + 2 * products / squares if squares > 0 else 1
 
 
 cdef inline void measure_noise(SetSearch* sets) noexcept nogil:
