@@ -37,7 +37,7 @@ kernels = {
   'data': [['level_scores', 'rank_encode'], ['bin_encode', 'float32_cast']],
   'gradient': [[], ['line_search', 'scores', 'subsample']],
   'inspect': [['impurity_importance', 'permutation_importance'], ['tree_shap']],
-  'predict': [['flatten', 'leaf_quantiles'], ['apply_tree', 'predictor', 'weighted_median']],
+  'predict': [['flatten', 'leaf_quantiles', 'plan_tops'], ['apply_tree', 'predictor', 'weighted_median']],
   'random': [[], ['mt19937', 'weighted_resample']],
   'storage': [['bitmask_compress', 'tree_codec'], []],
   'tree': [['pruning'], ['builder']],

@@ -11,6 +11,7 @@ from scipy.sparse import csc_array, csr_array
 
 from cyboost._data.sparse import set_index_dtypes
 from cyboost._kernels.predict import flatten, predictor, weighted_median
+from cyboost._kernels.predict.plan_tops import plan_tops
 from cyboost._model.early_exit import counting_pays, sum_until_decided
 from cyboost._model.paths import each_tree, leaves_of, useful_threads
 from cyboost._model.sparse_sum import SparseTable, table_is_too_large
@@ -42,10 +43,21 @@ def _build_predictor(
     is_narrow = X.dtype == np.float32 and max(link_bits, code_bits) <= NARROW_BITS
     nodes = np.empty((len(trees.nodes), 2), np.int32 if is_narrow else np.int64)
     roots = np.ascontiguousarray(trees.offsets)
-    tops = flatten.flatten_trees(trees, codes, slots, slot_bits, nodes, table_splits)
+    n_samples = np.empty(len(nodes), np.int32)
+    depth = flatten.flatten_trees(trees, codes, slots, slot_bits, nodes, n_samples, table_splits)
+    tops = plan_tops(nodes, roots, n_samples, slots, slot_bits)
     levels = table_splits, trees.tables.scores
     return predictor.Predictor(
-        nodes, roots, *tops, features.astype(np.int32), slots, slot_bits, *levels, table, weights
+        nodes,
+        roots,
+        depth,
+        tops,
+        features.astype(np.int32),
+        slots,
+        slot_bits,
+        *levels,
+        table,
+        weights,
     )
 
 

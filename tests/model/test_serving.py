@@ -19,7 +19,7 @@ SHAPES = {  # splits of each tree, features
     "one tree of many features": ([200], 120),
     "stumps": ([0, *[1] * 150, 0], 3),
     "shallow": ([7, 3, 0, 6, 7, 1] * 25, 9),
-    "around the limit of top splits": ([30, 31, 32, 33], 4),
+    "around the limit of top splits": ([254, 255, 256, 257], 4),
     "deep": ([900, 40, 1200], 16),
     "chains": ([1500, 900], 3),
 }
@@ -112,8 +112,7 @@ def test_only_small_trees_apply_every_split_to_every_row(shape, all_on_top):
     trees, X, _ = case(shape, np.float32)
     path = path_of(LeafSum(trees, trees.values[:, 0]), X)
     assert path["word_bytes"] == 4
-    assert path["top_splits"] > 0
-    assert (path["top_splits"] == sum(SHAPES[shape][0])) == all_on_top
+    assert (path["depth_below_tops"] == 0) == all_on_top
 
 
 def test_a_lone_tree_of_many_features_is_not_flattened(monkeypatch):

@@ -233,6 +233,35 @@ INLINE doubles low_doubles(ints v) { return (doubles){v[0], v[1]}; }
 INLINE doubles high_doubles(ints v) { return (doubles){v[2], v[3]}; }
 #endif
 
+/* A vector of signed bytes. */
+#define OCTET_LANES (4 * LANES)
+typedef int8_t octets __attribute__((vector_size(OCTET_LANES)));
+INLINE octets load_octets(const int8_t *from) { return (octets)load_ints((const int32_t *)from); }
+INLINE void store_octets(int8_t *to, octets v) { memcpy(to, &v, sizeof v); }
+INLINE octets repeat_octets(int32_t four) { return (octets)splat_ints(four); }
+INLINE octets greater_octets(octets a, octets b) { return a > b; }
+INLINE octets equal_octets(octets a, octets b) { return a == b; }
+#if defined(NATIVE)
+INLINE octets select_octets(octets mask, octets yes, octets no) {
+    return (octets)NATIVE(blendv_epi8)((__m256i)no, (__m256i)yes, (__m256i)mask);
+}
+/* Four vectors of integers, in order, each clipped to a byte. */
+INLINE octets narrow_to_octets(ints a, ints b, ints c, ints d) {
+    __m256i first = NATIVE(packs_epi32)((__m256i)a, (__m256i)b);
+    __m256i second = NATIVE(packs_epi32)((__m256i)c, (__m256i)d);
+    return (octets)permute((ints)NATIVE(packs_epi16)(first, second), (ints){0, 4, 1, 5, 2, 6, 3, 7});
+}
+#else
+INLINE octets select_octets(octets mask, octets yes, octets no) { return no ^ (mask & (yes ^ no)); }
+INLINE octets narrow_to_octets(ints a, ints b, ints c, ints d) {
+    ints all[] = {a, b, c, d};
+    octets out;
+    for (int i = 0; i < 4; i++) all[i] = min_ints(max_ints(all[i], splat_ints(-128)), splat_ints(127));
+    for (int i = 0; i < OCTET_LANES; i++) out[i] = all[i / LANES][i % LANES];
+    return out;
+}
+#endif
+
 /* All lanes in one. */
 #if defined(NATIVE)
 #define FAR_LANES 4, 5, 6, 7, 0, 1, 2, 3

@@ -1,17 +1,19 @@
 # The vector types of simd.h. Cython takes them for numbers, so +, -, *, /, &, | and ^ work.
 # simd.h defines each operation, and explains those that are not self-evident.
 
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int8_t, int32_t, uint64_t
 
 
 cdef extern from "simd.h" nogil:
     enum:
         LANES  # floats or ints in a vector
         DOUBLE_LANES  # doubles in a vector
+        OCTET_LANES  # bytes in a vector
 
     ctypedef float floats
     ctypedef double doubles
     ctypedef int ints
+    ctypedef int octets
 
     void prefetch(const void* address)
     int trailing_zeros(unsigned int bits)
@@ -88,3 +90,12 @@ cdef extern from "simd.h" nogil:
     int32_t reduce_max_ints(ints vector)
     int32_t reduce_min_unsigned(ints vector)
     int32_t reduce_sum_ints(ints vector)
+
+    # Signed bytes:
+    octets load_octets(const int8_t* source)
+    void store_octets(int8_t* target, octets vector)
+    octets repeat_octets(int32_t four)
+    octets greater_octets(octets a, octets b)
+    octets equal_octets(octets a, octets b)
+    octets select_octets(octets mask, octets yes, octets no)
+    octets narrow_to_octets(ints a, ints b, ints c, ints d)

@@ -13,8 +13,6 @@
 # Splits on levels have slots of their own, after the others. A split by a set that fits 32 bits
 # holds those, and its slot holds the row's bit. Any other holds the number of a TableSplit, and its
 # slot holds the row's code.
-#
-# A tree's top splits are those that so many rows meet that it pays to apply them to all rows.
 
 from libc.stdint cimport int32_t, int64_t
 
@@ -23,6 +21,7 @@ ctypedef fused word:
     int64_t
 
 cdef enum:
+    CHUNK_ROWS = 128  # that meet a tree together
     # With more columns than this, a code below their number stands for a 1 in that column and
     # zeros elsewhere, and the table of values begins after those codes.
     MAX_UNROLLED_WIDTH = 4
@@ -40,8 +39,7 @@ cdef struct FlatTrees:
     const void* nodes
     Py_ssize_t n_trees
     const int64_t* roots  # and, last, the number of nodes
-    const int64_t* top_splits  # of all trees, parents first
-    const int64_t* top_starts  # by tree, and one more
+    Py_ssize_t depth  # of the deepest
     Py_ssize_t n_used  # slots, besides slot 0
     Py_ssize_t last_value_slot
     Py_ssize_t last_set_slot

@@ -15,8 +15,9 @@ def flatten_trees(
     slots: Indices,
     slot_bits: int,
     out: NDArray[np.int32] | NDArray[np.int64],
+    n_samples: Indices,
     table_splits: NDArray[np.void],
-) -> tuple[NDArray[np.int64], NDArray[np.int64]]: ...
+) -> int: ...
 def merge_stumps(
     stumps: Nodes,
     lefts: Floats,

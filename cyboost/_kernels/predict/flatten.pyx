@@ -11,10 +11,6 @@ from cyboost._kernels.common.levels cimport left_bits
 from cyboost._kernels.common.node cimport BY_SET, BY_VALUE, NO_CHILD, Node, new_leaf
 from cyboost._kernels.predict.flat_format cimport MAX_UNROLLED_WIDTH, TableSplit, word
 
-cdef enum:
-    ROWS_PER_TOP_VISIT = 16  # a top split is one that more than one row in this many meets
-    MAX_ALL_TOP_NODES = 63  # in a tree this small, every split is a top split
-
 
 cdef struct IntervalRange:  # of those into which a feature's thresholds divide its values
     int64_t first
@@ -99,32 +95,29 @@ def flatten_trees(
     const int32_t[:, ::1] slots not None,
     int slot_bits,
     word[:, ::1] out not None,
+    int32_t[::1] n_samples not None,
     TableSplit[::1] table_splits not None,
 ):
-    """Fill out and table_splits, given the leaves' codes and the slots by kind and feature.
+    """Fill the last three, given the leaves' codes and the slots by kind and feature.
 
-    Return the top splits of all trees, parents first, and where each tree's begin.
+    Return the greatest depth.
     """
     cdef const Node[::1] nodes = trees.nodes
     cdef const int64_t[::1] offsets = trees.offsets, table_starts = trees.tables.starts
-    top_array = np.empty(nodes.shape[0], np.int64)
-    start_array = np.zeros(offsets.shape[0], np.int64)
-    cdef int64_t[::1] top_splits = top_array, top_starts = start_array
     cdef int64_t[::1] positions = np.empty(np.diff(offsets).max(), np.int64)
-    cdef uint8_t[::1] is_top = np.empty(positions.shape[0], np.uint8)
-    cdef Py_ssize_t tree, root, size, at, position, vacant, n_leaves = 0, n_top = 0, n_by_table = 0
-    cdef int64_t min_rows, twin = (<int64_t>1) << (slot_bits - 1)
+    cdef int32_t[::1] depths = np.zeros(positions.shape[0], np.int32)
+    cdef Py_ssize_t tree, root, size, at, position, vacant, n_leaves = 0, n_by_table = 0
+    cdef int32_t depth = 0
+    cdef int64_t twin = (<int64_t>1) << (slot_bits - 1)
     cdef const Node* node
     cdef InterruptCheck interrupt = new_interrupt_check(None)
     with nogil:
         for tree in range(offsets.shape[0] - 1):
             root, size = offsets[tree], offsets[tree + 1] - offsets[tree]
-            min_rows = 1 + nodes[root].n_samples // ROWS_PER_TOP_VISIT
-            if size <= MAX_ALL_TOP_NODES:
-                min_rows = 0
-            positions[0], is_top[0], vacant = root, True, root + 1
+            positions[0], vacant = root, root + 1
             for at in range(size):
                 node, position = &nodes[root + at], positions[at]
+                n_samples[position], depth = node.n_samples, max(depths[at], depth)
                 if node.left == NO_CHILD:
                     out[position, 0], out[position, 1] = codes[n_leaves], 0
                     n_leaves += 1
@@ -146,14 +139,9 @@ def flatten_trees(
                 )
                 positions[node.left], positions[node.right] = vacant, vacant + 1
                 vacant += 2
-                top_splits[n_top] = position
-                # A table is too slow to be applied to every row.
-                is_top[at] &= (node.n_samples >= min_rows) & (kind_of_slot(node) < 2)
-                is_top[node.left] = is_top[node.right] = is_top[at]
-                n_top += is_top[at]
-            top_starts[tree + 1] = n_top
+                depths[node.left] = depths[node.right] = depths[at] + 1
             check_interrupt(&interrupt, size)
-    return top_array[:n_top].copy(), start_array
+    return depth
 
 
 def merge_stumps(

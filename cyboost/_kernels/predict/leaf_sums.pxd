@@ -2,7 +2,7 @@
 #
 # Each row's sum is formed in the order of the trees, so its bits do not depend on the batch.
 
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint8_t
 
 from cyboost._kernels.common.simd cimport DOUBLE_LANES, gather_doubles, load_doubles, store_doubles
 from cyboost._kernels.predict.flat_format cimport MAX_UNROLLED_WIDTH, word
@@ -47,6 +47,21 @@ cdef inline void add_scalars(
         store_doubles(out + i, load_doubles(out + i) + gather_doubles(table, codes + i, 1))
         i += DOUBLE_LANES
     add_unrolled(table, 1, codes + i, size - i, out + i, 1)
+
+
+cdef inline void add_by_exit(
+    const double* values, const uint8_t* exits, Py_ssize_t size, double* out
+) noexcept nogil:
+    """The same for a tree that is all top, straight from its exits."""
+    cdef int32_t[DOUBLE_LANES] at
+    cdef Py_ssize_t lane, i = 0
+    while i + DOUBLE_LANES <= size:
+        for lane in range(DOUBLE_LANES):
+            at[lane] = exits[i + lane]
+        store_doubles(out + i, load_doubles(out + i) + gather_doubles(values, at, 1))
+        i += DOUBLE_LANES
+    for i in range(i, size):
+        out[i] += values[exits[i]]
 
 
 cdef inline void add_unrolled(

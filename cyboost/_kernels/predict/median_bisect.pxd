@@ -6,9 +6,12 @@
 
 from libc.stdint cimport int32_t
 
-from cyboost._kernels.predict.flat_format cimport word
+from cyboost._kernels.common.simd cimport LANES
+from cyboost._kernels.predict.flat_format cimport CHUNK_ROWS, word
 from cyboost._kernels.predict.median_select cimport Vote, select_median
-from cyboost._kernels.predict.traverse cimport BAND_ROWS, CHUNK_ROWS
+
+cdef enum:
+    BAND_ROWS = 8 * LANES  # as many as stay in registers
 
 cdef enum:
     TOTAL_UNITS = 1 << 30  # of all trees' weights

@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +11,8 @@ class Predictor:
         self,
         nodes: NDArray[np.int32] | NDArray[np.int64],
         roots: NDArray[np.int64],
-        top_splits: NDArray[np.int64],
-        top_starts: NDArray[np.int64],
+        depth: int,
+        tops: dict[str, Any],
         features: Indices,
         slots: Indices,
         slot_bits: int,

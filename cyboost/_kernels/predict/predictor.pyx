@@ -9,22 +9,25 @@ import numpy as np
 
 cimport cython
 from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Malloc
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t
 
 from cyboost._kernels.common.arena cimport address_of
 from cyboost._kernels.common.interrupt cimport InterruptCheck, check_interrupt, new_interrupt_check
 from cyboost._kernels.common.matrix cimport Matrix, view_matrix
-from cyboost._kernels.predict.flat_format cimport FlatTrees, TableSplit, word
-from cyboost._kernels.predict.leaf_sums cimport LeafTable, add_values
+from cyboost._kernels.predict.apply_tops cimport find_exits, rank_chunk
+from cyboost._kernels.predict.flat_format cimport CHUNK_ROWS, FlatTrees, TableSplit, word
+from cyboost._kernels.predict.leaf_sums cimport LeafTable, add_by_exit, add_values
 from cyboost._kernels.predict.median_bisect cimport (
+    BAND_ROWS,
     MedianState,
     median_of_row,
     medians_of_band,
     quantize_tree_weights,
 )
 from cyboost._kernels.predict.median_select cimport Vote
-from cyboost._kernels.predict.row_keys cimport clear_keys, load_keys
-from cyboost._kernels.predict.traverse cimport BAND_ROWS, CHUNK_ROWS, traverse_chunk, traverse_row
+from cyboost._kernels.predict.row_keys cimport clear_keys, load_keys, twin_distance
+from cyboost._kernels.predict.top_format cimport RankedFeature, Top, Tops, TopStep
+from cyboost._kernels.predict.traverse cimport descend_from_exits, traverse_row
 
 cdef enum:
     MIN_ROWS_FOR_CHUNKS = 16  # fewer are taken one at a time
@@ -44,6 +47,7 @@ cdef enum Output:
 cdef struct Batch:  # one call: what is wanted, and for which rows
     Output output
     FlatTrees trees
+    Tops tops
     LeafTable table
     Matrix X
     Py_ssize_t start
@@ -53,8 +57,15 @@ cdef struct Batch:  # one call: what is wanted, and for which rows
     Py_ssize_t out_step
 
 
+cdef struct Chunk:  # of rows, once they are loaded
+    size_t mask  # of the slots of keys
+    size_t rank_mask
+    int8_t* ranks
+
+
 cdef struct BatchScratch:
     Py_ssize_t n_chunks  # in a block; 0 takes the rows one at a time
+    int8_t* ranks
     void* codes
     MedianState median
     InterruptCheck interrupt
@@ -68,6 +79,7 @@ cdef class Predictor:
     """
 
     cdef FlatTrees trees
+    cdef Tops tops
     cdef LeafTable table
     cdef const double* weights
     cdef Py_ssize_t word_size
@@ -77,8 +89,8 @@ cdef class Predictor:
         self,
         nodes,
         const int64_t[::1] roots not None,
-        const int64_t[::1] top_splits not None,
-        const int64_t[::1] top_starts not None,
+        Py_ssize_t depth,
+        dict tops not None,
         const int32_t[::1] features not None,
         const int32_t[:, ::1] slots not None,
         int slot_bits,
@@ -89,11 +101,11 @@ cdef class Predictor:
     ):
         cdef const unsigned char[:, ::1] node_bytes = nodes.view("u1")
         cdef FlatTrees* trees = &self.trees
-        self.arrays = nodes, roots, top_splits, top_starts, features, slots, table, weights
+        self.arrays = nodes, roots, tops, features, slots, table, weights
         self.arrays += table_splits, scores
         self.word_size = nodes.itemsize
         trees.nodes, trees.n_trees = &node_bytes[0, 0], roots.shape[0] - 1
-        trees.roots, trees.top_starts = &roots[0], &top_starts[0]
+        trees.roots, trees.depth = &roots[0], depth
         trees.n_used, trees.slots, trees.slot_bits = features.shape[0], &slots[0, 0], slot_bits
         trees.last_value_slot = np.count_nonzero(slots[0])
         trees.last_set_slot = np.count_nonzero(slots[:2])
@@ -101,14 +113,15 @@ cdef class Predictor:
         trees.scores = <int32_t*>address_of(scores)
         self.table.n_rows, self.table.width = table.shape[0], table.shape[1]
         # Cython zeroes a new object, so the pointers to what is empty or absent stay NULL.
-        if top_splits.shape[0]:
-            trees.top_splits = &top_splits[0]
         if features.shape[0]:
             trees.features = &features[0]
         if table.shape[0]:
             self.table.values = &table[0, 0]
         if weights is not None:
             self.weights = &weights[0]
+        elif table.shape[0] and table.shape[1] == 1:
+            tops["exit_values"] = np.take(table, tops["exits"], mode="clip")
+        self.tops = view_tops(tops)
 
     def run(
         self,
@@ -128,11 +141,12 @@ cdef class Predictor:
         if start >= stop:
             return
         batch.output = LEAF_SUM if self.weights == NULL else LEAF_MEDIAN
-        batch.trees, batch.table, batch.X = self.trees, self.table, view_matrix(X)
+        batch.trees, batch.tops, batch.table = self.trees, self.tops, self.table
+        batch.X = view_matrix(X)
         batch.start, batch.stop, batch.out = start, stop, &out[0, 0]
         if n_trees:
             batch.trees.roots += first_tree
-            batch.trees.top_starts += first_tree
+            batch.tops.of_trees += first_tree
             batch.trees.n_trees = n_trees
         self.run_batch(&batch, checkpoint)
 
@@ -142,7 +156,8 @@ cdef class Predictor:
         if not out.shape[1]:
             return
         batch.output = LEAF_CODES
-        batch.trees, batch.table, batch.X = self.trees, self.table, view_matrix(X)
+        batch.trees, batch.tops, batch.table = self.trees, self.tops, self.table
+        batch.X = view_matrix(X)
         batch.start, batch.stop = start, start + out.shape[1]
         batch.out_codes, batch.out_step = &out[0, 0], out.strides[0] // sizeof(Py_ssize_t)
         self.run_batch(&batch, checkpoint)
@@ -151,11 +166,14 @@ cdef class Predictor:
         """Say how `run` would take this many rows, so that tests know which path they check."""
         cdef Batch batch
         batch.output = LEAF_SUM if self.weights == NULL else LEAF_MEDIAN
-        batch.trees, batch.table, batch.start, batch.stop = self.trees, self.table, 0, n_rows
+        batch.trees, batch.tops, batch.table = self.trees, self.tops, self.table
+        batch.start, batch.stop = 0, n_rows
         return {
             "trees": self.trees.n_trees,
             "word_bytes": self.word_size,
-            "top_splits": self.trees.top_starts[self.trees.n_trees],
+            "depth_below_tops": max(
+                [self.tops.of_trees[tree].depth_below for tree in range(self.trees.n_trees)]
+            ),
             "block_chunks": count_block_chunks(&batch, self.word_size),
         }
 
@@ -168,12 +186,14 @@ cdef class Predictor:
         cdef bint keeps_chunk = scratch.n_chunks and batch.output == LEAF_MEDIAN
         cdef size_t n_codes = n_trees * (CHUNK_ROWS if keeps_chunk else 1) + CHUNK_ROWS
         cdef size_t n_keys = max(1, scratch.n_chunks * CHUNK_ROWS) << batch.trees.slot_bits
-        cdef size_t key_bytes = n_keys * self.word_size + CACHE_LINE
+        cdef size_t n_ranks = scratch.n_chunks * CHUNK_ROWS << batch.tops.rank_bits
+        cdef size_t key_bytes = n_ranks + n_keys * self.word_size + CACHE_LINE
         # The pages of twin slots that are never used are never touched.
         cdef char* memory = <char*>(
             PyMem_Malloc(key_bytes) if batch.X.starts == NULL else PyMem_Calloc(key_bytes, 1)
         )
-        cdef void* keys = memory + (-<size_t>memory & (CACHE_LINE - 1))
+        scratch.ranks = <int8_t*>memory + (-<size_t>memory & (CACHE_LINE - 1))
+        cdef void* keys = scratch.ranks + n_ranks
         cdef Py_ssize_t n_votes = n_trees if batch.output == LEAF_MEDIAN else 0
         cdef int32_t* units = <int32_t*>PyMem_Malloc(n_votes * sizeof(int32_t))
         cdef Vote* votes = <Vote*>PyMem_Malloc(n_votes * sizeof(Vote))
@@ -195,6 +215,19 @@ cdef class Predictor:
             PyMem_Free(units)
             PyMem_Free(votes)
         return 0
+
+
+cdef Tops view_tops(dict arrays) except *:
+    """The view is valid for as long as the caller holds the arrays of `plan_tops`."""
+    cdef Tops tops
+    tops.of_trees = <Top*>address_of(arrays["of_trees"])
+    tops.steps, tops.exits = <TopStep*>address_of(arrays["steps"]), address_of(arrays["exits"])
+    tops.features = <RankedFeature*>address_of(arrays["features"])
+    tops.n_features, tops.rank_bits = len(arrays["features"]), arrays["rank_bits"]
+    tops.thresholds, tops.exit_values = address_of(arrays["thresholds"]), NULL
+    if "exit_values" in arrays:
+        tops.exit_values = <double*>address_of(arrays["exit_values"])
+    return tops
 
 
 def list_undecided(const double[:, ::1] sums not None, double lead, Py_ssize_t[::1] rows not None):
@@ -225,6 +258,7 @@ cdef Py_ssize_t count_block_chunks(const Batch* batch, Py_ssize_t word_size) noe
     cdef Py_ssize_t n_nodes = trees.roots[trees.n_trees] - trees.roots[0]
     cdef Py_ssize_t tree_bytes = 2 * word_size * n_nodes // trees.n_trees
     cdef Py_ssize_t row_bytes = trees.n_used * word_size + batch.table.width * sizeof(double)
+    row_bytes += <Py_ssize_t>1 << batch.tops.rank_bits - 1
     cdef Py_ssize_t block_bytes = min(4 * tree_bytes, <Py_ssize_t>MAX_BLOCK_BYTES)
     cdef Py_ssize_t wanted = 1 + block_bytes // (CHUNK_ROWS * row_bytes)
     return min(wanted, <Py_ssize_t>MAX_BLOCK_CHUNKS, (n_rows + CHUNK_ROWS - 1) // CHUNK_ROWS)
@@ -257,33 +291,69 @@ cdef int predict_rows(const Batch* batch, BatchScratch* scratch, word* keys) exc
     return 0
 
 
+cdef inline Chunk load_chunk(
+    const Batch* batch, Py_ssize_t start, Py_ssize_t size, word* keys, int8_t* ranks
+) noexcept nogil:
+    cdef size_t mask = load_keys(&batch.trees, &batch.X, start, size, keys, CHUNK_ROWS)
+    cdef bint has_missing = mask & twin_distance(&batch.trees) != 0
+    return Chunk(mask, rank_chunk(&batch.tops, keys, size, has_missing, ranks), ranks)
+
+
+cdef inline Py_ssize_t traverse_chunk(
+    const Batch* batch,
+    Py_ssize_t tree,
+    const Chunk* chunk,
+    const word* keys,
+    Py_ssize_t size,
+    word* codes,
+    double* sums,
+) noexcept nogil:
+    """Find the rows' codes in one tree or, given `sums`, add their values. Return the work done."""
+    cdef const Tops* tops = &batch.tops
+    cdef const Top* top = tops.of_trees + tree
+    cdef uint8_t[CHUNK_ROWS] exits
+    cdef Py_ssize_t work = 4 * top.n_steps + size * batch.table.width
+    find_exits(tops, top, keys, chunk.ranks, chunk.rank_mask, exits)
+    if sums != NULL and tops.exit_values != NULL and not top.depth_below:
+        add_by_exit(tops.exit_values + top.first_exit, exits, size, sums)
+        return work
+    work += descend_from_exits(&batch.trees, tops, top, keys, chunk.mask, exits, size, codes)
+    if sums != NULL:
+        add_values(&batch.table, codes, size, sums, 1)
+    return work
+
+
 cdef int predict_blocks(const Batch* batch, BatchScratch* scratch, word* keys) except -1 nogil:
     """Take a block of several chunks of rows through one tree at a time."""
     cdef const FlatTrees* trees = &batch.trees
     cdef word* codes = <word*>scratch.codes
-    cdef int64_t[MAX_BLOCK_CHUNKS] masks
+    cdef Chunk[MAX_BLOCK_CHUNKS] chunks
     cdef Py_ssize_t block = batch.start, chunk_keys = (<Py_ssize_t>CHUNK_ROWS) << trees.slot_bits
-    cdef Py_ssize_t n_chunks, chunk, tree, start, size, steps, width = batch.table.width
+    cdef Py_ssize_t chunk_ranks = (<Py_ssize_t>CHUNK_ROWS) << batch.tops.rank_bits
+    cdef Py_ssize_t n_chunks, c, tree, start, size, work
     cdef word* own_keys
     cdef Py_ssize_t* out_codes
+    cdef double* sums = NULL
     while block < batch.stop:
         n_chunks = min(scratch.n_chunks, (batch.stop - block + CHUNK_ROWS - 1) // CHUNK_ROWS)
         for tree in range(trees.n_trees):
-            for chunk in range(n_chunks):
-                start, own_keys = block + chunk * CHUNK_ROWS, keys + chunk * chunk_keys
+            for c in range(n_chunks):
+                start, own_keys = block + c * CHUNK_ROWS, keys + c * chunk_keys
                 size = min(<Py_ssize_t>CHUNK_ROWS, batch.stop - start)
                 if tree == 0:
-                    masks[chunk] = load_keys(trees, &batch.X, start, size, own_keys, CHUNK_ROWS)
-                    check_interrupt(&scratch.interrupt, size * trees.n_used)
-                steps = traverse_chunk(trees, tree, own_keys, masks[chunk], size, codes)
+                    chunks[c] = load_chunk(
+                        batch, start, size, own_keys, scratch.ranks + c * chunk_ranks
+                    )
+                    check_interrupt(&scratch.interrupt, 4 * size * trees.n_used)
+                if batch.output == LEAF_SUM:
+                    sums = batch.out + start * batch.table.width
+                work = traverse_chunk(batch, tree, &chunks[c], own_keys, size, codes, sums)
                 if batch.output == LEAF_CODES:
                     out_codes = batch.out_codes + tree * batch.out_step + start - batch.start
                     copy_codes(codes, size, out_codes, 1)
-                else:
-                    add_values(&batch.table, codes, size, batch.out + start * width, 1)
-                check_interrupt(&scratch.interrupt, steps + size * width)
+                check_interrupt(&scratch.interrupt, work)
                 if tree == trees.n_trees - 1:
-                    clear_keys(trees, &batch.X, start, size, own_keys, CHUNK_ROWS, masks[chunk])
+                    clear_keys(trees, &batch.X, start, size, own_keys, CHUNK_ROWS, chunks[c].mask)
         block += n_chunks * CHUNK_ROWS
     return 0
 
@@ -294,16 +364,16 @@ cdef int predict_median_chunks(
     """Take a chunk of rows through all trees, keep the codes, and find their medians."""
     cdef const FlatTrees* trees = &batch.trees
     cdef word* codes = <word*>scratch.codes
-    cdef Py_ssize_t start = batch.start, size, tree, band, steps
-    cdef int64_t mask
+    cdef Py_ssize_t start = batch.start, size, tree, band, work
+    cdef Chunk chunk
     quantize_tree_weights(&scratch.median)
     while start < batch.stop:
         size = min(<Py_ssize_t>CHUNK_ROWS, batch.stop - start)
-        mask = load_keys(trees, &batch.X, start, size, keys, CHUNK_ROWS)
+        chunk = load_chunk(batch, start, size, keys, scratch.ranks)
         for tree in range(trees.n_trees):
-            steps = traverse_chunk(trees, tree, keys, mask, size, codes + tree * CHUNK_ROWS)
-            check_interrupt(&scratch.interrupt, steps)
-        clear_keys(trees, &batch.X, start, size, keys, CHUNK_ROWS, mask)
+            work = traverse_chunk(batch, tree, &chunk, keys, size, codes + tree * CHUNK_ROWS, NULL)
+            check_interrupt(&scratch.interrupt, work)
+        clear_keys(trees, &batch.X, start, size, keys, CHUNK_ROWS, chunk.mask)
         for band in range((size + BAND_ROWS - 1) // BAND_ROWS):
             medians_of_band(
                 &scratch.median,

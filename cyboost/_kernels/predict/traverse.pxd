@@ -1,10 +1,10 @@
 # Takes rows to their leaves in flat trees: a chunk of rows in one tree, or one row in many trees.
 #
-# A chunk first passes the tree's top splits, each of which is applied to a band of rows in vector
-# registers. Then each row, or each tree, has a cursor. All cursors step down a level at a time,
-# without branches, so that their cache misses overlap. Now and then, those at a leaf are dropped.
+# A chunk first passes the tree's top (apply_tops.pxd). Then each row, or each tree, has a cursor.
+# All cursors step down a level at a time, without branches, so that their cache misses overlap. Now
+# and then, those at a leaf are dropped.
 
-from libc.stdint cimport INT32_MAX, int32_t
+from libc.stdint cimport INT32_MAX, int32_t, uint8_t
 
 from cyboost._kernels.common.levels cimport hash_goes_left, score_goes_left, set_goes_left
 from cyboost._kernels.common.node cimport BY_HASH, BY_SET
@@ -15,7 +15,6 @@ from cyboost._kernels.common.simd cimport (
     even_lanes,
     gather_ints,
     gather_pairs,
-    gather_unaligned,
     greater,
     ints,
     load_ints,
@@ -26,13 +25,12 @@ from cyboost._kernels.common.simd cimport (
     splat_ints,
     store_ints,
 )
-from cyboost._kernels.predict.flat_format cimport FlatTrees, TableSplit, word
+from cyboost._kernels.predict.flat_format cimport CHUNK_ROWS, FlatTrees, TableSplit, word
+from cyboost._kernels.predict.top_format cimport Top, Tops
 
 cdef enum:
-    CHUNK_ROWS = 128
-    BAND_VECTORS = 8  # as many as stay in registers
-    BAND_ROWS = BAND_VECTORS * LANES
-    LEVELS_BETWEEN_DROPS = 5
+    LEVELS_BETWEEN_DROPS = 4
+    MAX_LEVELS_WITHOUT_DROP = 8
 
 
 cdef inline bint has_level_splits(const FlatTrees* trees) noexcept nogil:
@@ -133,16 +131,19 @@ cdef inline Py_ssize_t descend_to_leaves(
     size_t mask,
     word* positions,
     Py_ssize_t size,
+    Py_ssize_t depth,
     word* codes,
 ) noexcept nogil:
-    """Go from each position to a leaf, and note its code. Return the steps taken.
+    """Go from each position to a leaf, at most `depth` levels down, and note its code.
+
+    Return the steps taken.
 
     With a stride of 1 all cursors read one row; otherwise cursor i reads row i. There must be
     room for CHUNK_ROWS positions.
     """
     if has_level_splits(trees):  # each of these calls compiles to a loop of its own
-        return descend(trees, keys, stride, mask, positions, size, codes, True)
-    return descend(trees, keys, stride, mask, positions, size, codes, False)
+        return descend(trees, keys, stride, mask, positions, size, depth, codes, True)
+    return descend(trees, keys, stride, mask, positions, size, depth, codes, False)
 
 
 cdef inline Py_ssize_t descend(
@@ -152,12 +153,13 @@ cdef inline Py_ssize_t descend(
     size_t mask,
     word* positions,
     Py_ssize_t size,
+    Py_ssize_t depth,
     word* codes,
     bint with_levels,
 ) noexcept nogil:
     cdef const word* nodes = <const word*>trees.nodes
     cdef int32_t[CHUNK_ROWS] cursors
-    cdef Py_ssize_t i, kept, position, cursor, steps = 0
+    cdef Py_ssize_t i, kept, position, cursor, n_levels, steps = 0
     cdef int shift = trees.slot_bits
     cdef word link, test, key
     for i in range(CHUNK_ROWS):
@@ -166,9 +168,14 @@ cdef inline Py_ssize_t descend(
         if word is int32_t:
             for i in range(size, size + (-size & (LANES - 1))):  # fill the last vector
                 positions[i] = positions[0]
-            for _ in range(LEVELS_BETWEEN_DROPS):
+            n_levels = depth if depth <= MAX_LEVELS_WITHOUT_DROP else LEVELS_BETWEEN_DROPS
+            for _ in range(n_levels):
                 step_down(trees, keys, stride, mask, positions, &cursors[0], size, with_levels)
-            steps += LEVELS_BETWEEN_DROPS * size
+            steps, depth = steps + n_levels * size, depth - n_levels
+        if depth == 0:
+            for i in range(size):
+                codes[cursors[i]] = nodes[2 * <Py_ssize_t>positions[i]]
+            break
         kept = 0
         for i in range(size):
             position, cursor = positions[i], cursors[i]
@@ -179,68 +186,30 @@ cdef inline Py_ssize_t descend(
             prefetch(nodes + 2 * position)
             codes[cursor], positions[kept], cursors[kept] = test, position, cursor
             kept += link != 0
-        steps += size
-        size = kept
+        steps, depth, size = steps + size, depth - 1, kept
     return steps
 
 
-cdef inline void apply_top_splits(
-    const FlatTrees* trees, Py_ssize_t tree, const int32_t* keys, size_t mask, int32_t* out
-) noexcept nogil:
-    """Set out to the positions that a band of rows reaches by the top splits alone."""
-    cdef const int32_t* nodes = <const int32_t*>trees.nodes
-    cdef const int32_t* column
-    cdef ints[BAND_VECTORS] positions
-    cdef ints here, test, distance, is_right
-    cdef Py_ssize_t i, split, position
-    for i in range(BAND_VECTORS):
-        positions[i] = splat_ints(trees.roots[tree])
-    for split in range(trees.top_starts[tree], trees.top_starts[tree + 1]):
-        position = trees.top_splits[split]
-        here, test = splat_ints(position), splat_ints(nodes[2 * position])
-        distance = splat_ints(nodes[2 * position + 1] >> trees.slot_bits)
-        column = keys + (nodes[2 * position + 1] & mask) * CHUNK_ROWS
-        if nodes[2 * position + 1] & untwinned(trees) > trees.last_value_slot:  # by a set
-            for i in range(BAND_VECTORS):
-                is_right = equal(load_ints(column + i * LANES) & test, splat_ints(0))
-                positions[i] += (distance - is_right) & equal(positions[i], here)
-            continue
-        for i in range(BAND_VECTORS):
-            is_right = greater(load_ints(column + i * LANES), test)
-            positions[i] += (distance - is_right) & equal(positions[i], here)
-    for i in range(BAND_VECTORS):
-        store_ints(out + i * LANES, positions[i])
-
-
-cdef inline Py_ssize_t traverse_chunk(
+cdef inline Py_ssize_t descend_from_exits(
     const FlatTrees* trees,
-    Py_ssize_t tree,
+    const Tops* tops,
+    const Top* top,
     const word* keys,
     size_t mask,
+    const uint8_t* exits,
     Py_ssize_t size,
     word* codes,
 ) noexcept nogil:
-    """Find the codes of a chunk of rows in one tree. Return the steps taken."""
-    cdef const word* nodes = <const word*>trees.nodes
+    """Find the codes of a chunk of rows that have passed a tree's top. Return the steps taken."""
+    cdef const word* by_exit = <const word*>tops.exits + top.first_exit
     cdef word[CHUNK_ROWS] positions
-    cdef Py_ssize_t i, n_top = 0
-    if word is int32_t:
-        n_top = trees.top_starts[tree + 1] - trees.top_starts[tree]
-        for i in range((size + BAND_ROWS - 1) // BAND_ROWS):
-            apply_top_splits(trees, tree, keys + i * BAND_ROWS, mask, &positions[i * BAND_ROWS])
-    else:  # not every processor compares 64-bit keys in vector registers
-        for i in range(size):
-            positions[i] = trees.roots[tree]
-    cdef Py_ssize_t steps = size * (1 + n_top // LANES)
-    if 2 * n_top + 1 < trees.roots[tree + 1] - trees.roots[tree]:
-        return steps + descend_to_leaves(trees, keys, CHUNK_ROWS, mask, &positions[0], size, codes)
-    if word is int32_t:
-        for i in range((size + LANES - 1) // LANES):
-            store_ints(codes + i * LANES, gather_unaligned(nodes, &positions[i * LANES], 8))
-    else:
-        for i in range(size):
-            codes[i] = nodes[2 * <Py_ssize_t>positions[i]]
-    return steps
+    cdef word* found = &positions[0] if top.depth_below else codes
+    cdef Py_ssize_t i
+    for i in range(size):
+        found[i] = by_exit[exits[i]]
+    if not top.depth_below:
+        return size
+    return descend_to_leaves(trees, keys, CHUNK_ROWS, mask, found, size, top.depth_below, codes)
 
 
 cdef inline Py_ssize_t traverse_row(
@@ -253,6 +222,8 @@ cdef inline Py_ssize_t traverse_row(
         size = min(<Py_ssize_t>CHUNK_ROWS, trees.n_trees - first)
         for i in range(size):
             positions[i] = trees.roots[first + i]
-        steps += descend_to_leaves(trees, keys, 1, mask, &positions[0], size, codes + first)
+        steps += descend_to_leaves(
+            trees, keys, 1, mask, &positions[0], size, trees.depth, codes + first
+        )
         first += size
     return steps
