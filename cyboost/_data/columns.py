@@ -105,7 +105,9 @@ class Column:
             return self._rank_of_rounded.get(float(value), math.nan)
         if level in self._rank_of:
             return self._rank_of[level]
-        return self._rank_of_meaning.get(meaning(level), math.nan)
+        rank = self._rank_of_meaning.get(meaning(level), math.nan)
+        is_blank = math.isnan(rank) and isinstance(level, str) and is_gap(level)
+        return self._rank_of.get(None, math.nan) if is_blank else rank
 
     @cached_property
     def _rank_of(self) -> dict[Level | None, float]:

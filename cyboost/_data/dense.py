@@ -17,6 +17,18 @@ _BLOCK_CELLS = 2**16  # a block stays in cache between passes, and Ctrl-C is hea
 _BLOCK_LINES = 64
 
 
+class InfinityError(ValueError):
+    def __init__(self, row: int, holder: str) -> None:
+        super().__init__(row, holder)
+        self.row, self.holder = row, holder
+
+    def __str__(self) -> str:
+        return (
+            f"{self.holder} contains infinity in row {self.row}. Replace it with a finite number, "
+            "or with NaN if the value is missing."
+        )
+
+
 def round_and_find_wide(X: NDArray[Any], names: Names) -> tuple[NDArray[Any], Mask]:
     """The training matrix, and which of its columns are wide."""
     wide = np.zeros(X.shape[1], bool)
@@ -82,11 +94,8 @@ def clip_to_float32(rounded: NDArray[np.float32]) -> NDArray[np.float32]:
     return np.clip(rounded, -_FLOAT32_MAX, _FLOAT32_MAX)
 
 
-def infinity_error(row: int, feature: int, names: Names) -> ValueError:
-    return ValueError(
-        f"{describe_column(int(feature), names)} contains infinity in row {row}. Replace it with "
-        "a finite number, or with NaN if the value is missing."
-    )
+def infinity_error(row: int, feature: int, names: Names) -> InfinityError:
+    return InfinityError(row, describe_column(int(feature), names))
 
 
 def _refuse_infinity(block: Floats, rows: slice, features: slice, names: Names) -> None:

@@ -66,6 +66,11 @@ class Frame:
             return native.to_numpy()
         return None
 
+    def slice_rows(self, start: int, stop: int) -> "Frame":
+        if is_pandas_dataframe(self.native):
+            return Frame(self.native.iloc[start:stop])
+        return Frame(nw.from_native(self.native, eager_only=True)[start:stop].to_native())
+
     def take_columns(self, positions: list[int]) -> "Frame":
         """By position, for polars reads some names as patterns, and pandas allows repeats."""
         native = self.native

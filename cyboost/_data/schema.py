@@ -1,7 +1,8 @@
 """What a fit learned about X's columns, and how later input is encoded in the same way."""
 
+import sys
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
@@ -13,7 +14,7 @@ from scipy.sparse import sparray
 
 from cyboost._data.cells import Cells, as_coded, is_missing
 from cyboost._data.columns import NUMBER, Column, UnreadableValueError
-from cyboost._data.dense import Mask, round_dense
+from cyboost._data.dense import InfinityError, Mask, round_dense
 from cyboost._data.frames import Frame
 from cyboost._data.levels import as_level
 from cyboost._data.names import (
@@ -67,15 +68,31 @@ class Schema:
 
     def encode(self, X: Any, owner: str) -> Matrix:
         """X for prediction: dense with any strides, or CSR. `owner` names the estimator."""
-        if type(X) is np.ndarray and self._takes_bare_floats:
+        (matrix,) = self.encode_blocks(X, owner, sys.maxsize)[1]
+        return matrix
+
+    def encode_blocks(self, X: Any, owner: str, size: int) -> tuple[int, Iterable[Matrix]]:
+        """The number of rows, and the same matrix in blocks of `size`, each made when it is due."""
+        if type(X) is np.ndarray and self.takes_bare_floats:
             matrix = float32_cast.small_as_float32(X, self.n_features)
             if matrix is not None:
-                return matrix
+                return len(matrix), (matrix,)
         elif (rows := self._record_rows(X, owner)) is not None:
             if len(rows) < _MANY_UNKNOWN:
-                return self._round(self._encode_rows(rows))
+                return len(rows), (self._round(self._encode_rows(rows)),)
             X = record_grid(rows, self._keys or [])
-        return self.encode_aligned(self._align_table(as_table(X), owner), owner)
+        table = self._align_table(as_table(X), owner)
+        n_rows = table.shape[0]
+        if n_rows <= size or not isinstance(table, Grid | Frame):
+            return n_rows, (self.encode_aligned(table, owner),)
+        return n_rows, self._encode_slices(table, owner, size)
+
+    def _encode_slices(self, table: Table, owner: str, size: int) -> Iterator[Matrix]:
+        for start in range(0, table.shape[0], size):
+            try:
+                yield self.encode_aligned(table.slice_rows(start, start + size), owner)
+            except InfinityError as error:
+                raise InfinityError(start + error.row, error.holder) from None
 
     def encode_training(self, X: Any, owner: str) -> Matrix:
         """The same numbers as `encode` gives, laid out for growing trees, of no other columns."""
@@ -201,7 +218,7 @@ class Schema:
         return bool(self.wide.any())
 
     @cached_property
-    def _takes_bare_floats(self) -> bool:
+    def takes_bare_floats(self) -> bool:
         return self.names is None and not self.columns and not self._any_wide
 
     @cached_property
@@ -245,6 +262,9 @@ def _unreadable(
     if isinstance(value, list | tuple | dict | np.ndarray):
         advice = "Give one value for each row: several rows are a list of dicts, or a data frame."
     elif isinstance(value, str):
-        advice += " If it is a category, give the column a category dtype when fitting."
+        advice += (
+            " If it is a category, give it a category dtype when fitting, and list it in "
+            "categorical_features if that is not 'from_dtype'."
+        )
     kind = "duration or time of day" if column.kind == "duration" else column.kind
     return ValueError(f"{found}, which is not a {kind}. {advice}")

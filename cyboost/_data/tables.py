@@ -28,6 +28,9 @@ class Grid:
             return self.array.astype(np.float64)
         return None
 
+    def slice_rows(self, start: int, stop: int) -> "Grid":
+        return Grid(self.array[start:stop], self.labels)
+
     def take_columns(self, positions: list[int]) -> "Grid":
         return Grid(self.array[:, positions], self.labels and [self.labels[at] for at in positions])
 

@@ -11,13 +11,14 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import has_fit_parameter
 
 from cyboost._data.training_set import TrainingSet
-from cyboost._estimators.base import count_threads, derived, threads_for
+from cyboost._estimators.base import count_threads, derived
 from cyboost._estimators.base_adaboost import BaseAdaBoost, Problem
 from cyboost._estimators.base_estimators import default_estimator
 from cyboost._estimators.boosting_parameters import ADABOOST
 from cyboost._estimators.parameters import NONE, Parameter, Seed, instances, numbers, options
 from cyboost._estimators.staged_model import Answers
 from cyboost._model.links import VoteLink
+from cyboost._model.server import Finish, Server
 from cyboost._model.tree_model import TreeModel
 from cyboost._model.votes import Voting
 from cyboost._training.adaboost.algorithms import (
@@ -320,12 +321,15 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
         parts = self._schema, self._trees, [self.classes_], self.estimator_weights_
         return TreeModel.vote_of(*parts, self._link)
 
-    def _sums(self, X: Any) -> Floats:
-        """Each row's votes, summed over the base estimators."""
-        if (model := self._model) is None:
-            return last_stage(self._staged_sums(X))
-        rows = model.schema.encode(X, type(self).__name__)
-        return model.leaf_sum.predict(rows, threads_for(rows, self.n_jobs))
+    def _make_server(self) -> Server:
+        model: Any = self._model
+        return self._serve([model.leaf_sum])
+
+    def _from_votes(self, X: Any, finish: Finish) -> NDArray[Any]:
+        """Apply `finish` to each row's votes, summed over the base estimators."""
+        if (server := self._server) is None:
+            return finish(last_stage(self._staged_sums(X)))
+        return server.predict(X, self.n_jobs, finish)
 
     def _staged_sums(self, X: Any) -> Iterator[Floats]:
         rows = self._rows(X)
@@ -340,26 +344,25 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class with the most weight behind it, for each row."""
-        sums = self._sums(X)
-        return self.classes_[self._link.voting.winners(sums)]
+        return self._from_votes(X, lambda sums: self.classes_[self._link.voting.winners(sums)])
 
     def decision_function(self, X: Any) -> Floats:
         """Each class's votes as a fraction of all, centred on 0: shape (n_samples, n_classes).
 
         With two classes it is one number a row, positive for the second.
         """
-        sums, link = self._sums(X), self._link
-        return link.voting.decision(sums, link.total_weight)
+        link = self._link
+        return self._from_votes(X, lambda sums: link.voting.decision(sums, link.total_weight))
 
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class, as the `probability` parameter defines it."""
-        sums, link = self._sums(X), self._link
-        return link.voting.proba(sums, link.scale)
+        link = self._link
+        return self._from_votes(X, lambda sums: link.voting.proba(sums, link.scale))
 
     def predict_log_proba(self, X: Any) -> Floats:
         """The natural logarithm of `predict_proba`."""
-        sums, link = self._sums(X), self._link
-        return link.voting.log_proba(sums, link.scale)
+        link = self._link
+        return self._from_votes(X, lambda sums: link.voting.log_proba(sums, link.scale))
 
     def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
         """Yield what `predict` would give after each round."""

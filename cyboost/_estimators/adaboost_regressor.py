@@ -8,13 +8,13 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
 from cyboost._data.training_set import TrainingSet
-from cyboost._estimators.base import threads_for
 from cyboost._estimators.base_adaboost import BaseAdaBoost
 from cyboost._estimators.base_estimators import default_estimator
 from cyboost._estimators.boosting_parameters import ADABOOST
 from cyboost._estimators.parameters import Parameter, Seed, options
 from cyboost._estimators.staged_model import Answers
 from cyboost._kernels.predict import weighted_median
+from cyboost._model.server import Server
 from cyboost._model.tree_model import TreeModel
 from cyboost._training.adaboost.algorithms import R2
 from cyboost._training.adaboost.learners import external_outputs
@@ -116,11 +116,15 @@ class AdaBoostRegressor(RegressorMixin, BaseAdaBoost):
         for base_estimator in self.estimators_:
             yield external_outputs(base_estimator, rows, None, False).table[:, 0]
 
+    def _make_server(self) -> Server:
+        model: Any = self._model
+        return self._serve([model.leaf_median], flat=True)
+
     def predict(self, X: Any) -> Floats:
         """The weighted median of the base estimators' predictions for each row."""
+        if (server := self._server) is not None:
+            return server.predict(X, self.n_jobs)
         rows = self._rows(X)
-        if (model := self._model) is not None:
-            return model.leaf_median.predict(rows, threads_for(rows, self.n_jobs))
         medians = np.empty(rows.shape[0])
         predictions = np.array(list(self._external_predictions(rows)))
         weighted_median.weighted_median(

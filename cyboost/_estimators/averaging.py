@@ -8,8 +8,9 @@ from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils import Tags
 
 from cyboost._data.targets import Classes
-from cyboost._estimators.base import Estimator, threads_for
+from cyboost._estimators.base import Estimator
 from cyboost._model.importances import feature_importances
+from cyboost._model.server import Server
 from cyboost._model.tree_model import TreeModel
 from cyboost._model.trees import Trees
 from cyboost._types import Floats
@@ -29,6 +30,7 @@ class Averaging(MultiOutputMixin, Estimator):
     """The part of prediction that trees and forests share."""
 
     _trees: Trees
+    _server: Server
     n_outputs_: int
 
     @property
@@ -44,22 +46,15 @@ class Averaging(MultiOutputMixin, Estimator):
     def _describe_model(self) -> TreeModel:
         return TreeModel.mean_of(self._schema, self._trees, self._classes)
 
-    def _average(self, X: Any, n_jobs: int | None, until_decided: bool = False) -> Floats:
-        """The mean leaf of each row, with shape (rows, outputs * classes).
-
-        With `until_decided`, only the position of each row's largest entry can be relied on.
-        """
+    def _make_server(self) -> Server:
         model: Any = self._model
-        matrix = model.schema.encode(X, type(self).__name__)
-        means: Floats = model.leaf_sum.predict(matrix, threads_for(matrix, n_jobs), until_decided)
-        means /= model.link.divisor
-        return means
+        flat = self._classes is None and self.n_outputs_ == 1
+        return self._serve([model.leaf_sum], divisor=float(model.link.divisor), flat=flat)
 
 
 class AveragingRegressor(RegressorMixin, Averaging):
     def _predict(self, X: Any, n_jobs: int | None) -> Floats:
-        means = self._average(X, n_jobs)
-        return means.ravel() if self.n_outputs_ == 1 else means
+        return self._server.predict(X, n_jobs)
 
 
 class AveragingClassifier(ClassifierMixin, Averaging):
@@ -71,18 +66,21 @@ class AveragingClassifier(ClassifierMixin, Averaging):
         return [self.classes_] if self.n_outputs_ == 1 else list(self.classes_)
 
     def _predict_proba(self, X: Any, n_jobs: int | None) -> Any:
-        means = self._average(X, n_jobs)
-        if self.n_outputs_ == 1:
-            return means
+        means = self._server.predict(X, n_jobs)
+        return means if self.n_outputs_ == 1 else self._by_output(means)
+
+    def _by_output(self, means: Floats) -> list[Floats]:
         by_output = means.reshape(len(means), self.n_outputs_, -1)
         return [by_output[:, output, :count].copy() for output, count in enumerate(self.n_classes_)]
 
     def _predict(self, X: Any, n_jobs: int | None) -> NDArray[Any]:
-        self._fitted_schema()
+        return self._server.predict(X, n_jobs, self._name_likeliest, self.n_outputs_ == 1)
+
+    def _name_likeliest(self, means: Floats) -> NDArray[Any]:
         if self.n_outputs_ == 1:
-            return self._name_classes(self._average(X, n_jobs, until_decided=True).argmax(1))
-        proba = self._predict_proba(X, n_jobs)
-        return self._name_classes(np.column_stack([each.argmax(1) for each in proba]))
+            labels: NDArray[Any] = self.classes_[means.argmax(1)]
+            return labels
+        return self._name_classes(np.column_stack([p.argmax(1) for p in self._by_output(means)]))
 
     def _name_classes(self, codes: NDArray[np.intp]) -> NDArray[Any]:
         """The labels at these positions in `classes_`, which have shape (rows, outputs)."""

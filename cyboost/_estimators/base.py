@@ -1,7 +1,7 @@
 """What every estimator shares: checked parameters, and fitted state that changes all at once."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Generic, NoReturn, Self, TypeVar
 
 import numpy as np
@@ -17,6 +17,9 @@ from cyboost._data.training_set import TrainingSet, read_training_set
 from cyboost._estimators.parameters import Parameter, check_parameters, document_parameters
 from cyboost._format.migrations import migrate
 from cyboost._format.state import FORMAT, STORED_NAMES, check_format, read_fitted, write_fitted
+from cyboost._format.trees import StoredTrees
+from cyboost._model.server import Server
+from cyboost._model.serving import LeafMedian, LeafSum
 from cyboost._model.tree_model import TreeModel
 from cyboost._types import Matrix
 
@@ -65,6 +68,21 @@ class derived(Generic[Value]):
         raise AttributeError(f"{self._name} follows from the fitted model and cannot be assigned.")
 
 
+class _UnpackedOnUse:
+    """An estimator's `_trees`, which a loaded one keeps as StoredTrees until they are needed."""
+
+    def __get__(self, estimator: Any, owner: type | None = None) -> Any:
+        if estimator is None:
+            return self
+        if "_trees" not in vars(estimator):
+            raise AttributeError(f"This {type(estimator).__name__} has no trees.")
+        trees = vars(estimator)["_trees"]
+        return trees.unpacked if isinstance(trees, StoredTrees) else trees
+
+    def __set__(self, estimator: Any, trees: Any) -> None:
+        vars(estimator)["_trees"] = trees
+
+
 def model_of(estimator: "Estimator") -> TreeModel | None:
     """What the layers above read of a fitted estimator. None if it boosts external estimators."""
     return estimator._model
@@ -91,6 +109,7 @@ class Estimator(BaseEstimator):
     # The fitted state is these attributes and the public ones, whose names end in an underscore.
     _private_state: ClassVar[tuple[str, ...]] = ("_schema", "_trees")
     _schema: Schema
+    _trees: Any = _UnpackedOnUse()
     _derived: dict[str, Any]
     _auto_request_sample_weight = True  # all of AutoRequestMixin, which came with scikit-learn 1.10
 
@@ -125,6 +144,24 @@ class Estimator(BaseEstimator):
     def _model(self) -> TreeModel | None:
         """The fitted model as a value, or None if its trees are not the engine's."""
         return self._describe_model()
+
+    @derived
+    def _server(self) -> Server | None:
+        """What predicts, or None if its trees are not the engine's."""
+        return None if self._trees is None else self._make_server()
+
+    def _make_server(self) -> Server:
+        raise NotImplementedError
+
+    def _serve(self, parts: Sequence[LeafSum | LeafMedian], **options: Any) -> Server:
+        return Server(self._schema, parts, type(self).__name__, threads_for, **options)
+
+    def _prepare_to_serve(self, stored_trees: dict[str, Any] | None) -> None:
+        """Build all that `predict` needs, and hold the trees only as they were stored."""
+        if stored_trees is not None:
+            server = self._server
+            vars(self).update(_trees=StoredTrees(stored_trees, self._schema.n_features))
+            self._derived = {"_server": server}
 
     def _describe_model(self) -> TreeModel | None:
         raise NotImplementedError
@@ -238,3 +275,4 @@ class Estimator(BaseEstimator):
         if newer := [name for name in self._parameters if not hasattr(self, name)]:
             defaults = inspect.signature(type(self).__init__).parameters
             self.__dict__ |= {name: defaults[name].default for name in newer if name in defaults}
+        self._prepare_to_serve(fitted and fitted.get("trees"))

@@ -375,7 +375,10 @@ oob_score_ : float
         if tree.n_outputs_ != self.n_outputs_ or not same_classes:
             return "it predicts other outputs or classes"
         if tree._schema is not self._schema and not _same_encoding(tree._schema, self._schema):
-            return "it has other columns, or encodes their categories differently"
+            return (
+                "it has other columns, or other levels in its categories_. A warm start can add "
+                "trees on rows with new levels"
+            )
         return None
 
 

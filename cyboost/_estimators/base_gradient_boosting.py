@@ -21,6 +21,7 @@ from cyboost._estimators.tree_rules import GROWTH, count_features, resolve_rules
 from cyboost._model.importances import pooled_importances
 from cyboost._model.level_splits import hide_new_levels
 from cyboost._model.links import ScoreLink
+from cyboost._model.server import Server
 from cyboost._model.serving import LeafFinder
 from cyboost._model.tree_model import TreeModel
 from cyboost._model.trees import Trees
@@ -95,6 +96,7 @@ max_features_ : int
         "_templates",
     )
     _trees: Trees
+    _server: Server
     _loss_name: str  # and `_alpha`: the parameters as they were in the last fit
     _alpha: float
     _init: Any
@@ -311,14 +313,11 @@ max_features_ : int
     def _describe_model(self) -> TreeModel | None:
         return None if is_estimator(self._init) else self._sum_of_trees
 
-    def _scores(self, X: Any) -> Floats:
-        """With shape (rows, columns)."""
-        model = self._sum_of_trees
-        rows = model.schema.encode(X, type(self).__name__)
-        scores = model.score_sum.predict(rows, threads_for(rows, self.n_jobs))
-        if self._model is None:
-            scores += initial_scores(self._init, self._link, rows)
-        return scores
+    def _make_server(self) -> Server:
+        """It gives the scores as (rows, columns), or in a regressor as (rows,)."""
+        offset = None if self._model else partial(initial_scores, self._init, self._link)
+        columns = self._sum_of_trees.score_sum.columns
+        return self._serve(columns, offset=offset, flat=self._classes is None)
 
     def _staged_scores(self, X: Any) -> Iterator[Floats]:
         rows = self._encode(X)

@@ -120,7 +120,7 @@ class GradientBoostingRegressor(RegressorMixin, BaseGradientBoosting):
 
     def predict(self, X: Any) -> Floats:
         """The initial score plus every tree's step, for each row."""
-        return self._scores(X).ravel()
+        return self._server.predict(X, self.n_jobs)
 
     def staged_predict(self, X: Any) -> Iterator[Floats]:
         """Yield what `predict` would give after each round."""
@@ -251,8 +251,7 @@ class GradientBoostingClassifier(ClassifierMixin, BaseGradientBoosting):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class with the highest score, for each row."""
-        winners = self._link.winners(self._scores(X))
-        return self.classes_[winners]
+        return self._server.predict(X, self.n_jobs, lambda s: self.classes_[self._link.winners(s)])
 
     def decision_function(self, X: Any) -> Floats:
         """Each class's score: shape (n_samples, n_classes).
@@ -260,15 +259,15 @@ class GradientBoostingClassifier(ClassifierMixin, BaseGradientBoosting):
         With two classes it is one number a row: the log odds of the second, or half of them under
         the exponential loss.
         """
-        return _as_decision(self._scores(X))
+        return self._server.predict(X, self.n_jobs, _as_decision)
 
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each class: the softmax of the scores."""
-        return self._link.proba(self._scores(X))
+        return self._server.predict(X, self.n_jobs, self._link.proba)
 
     def predict_log_proba(self, X: Any) -> Floats:
         """The natural logarithm of `predict_proba`."""
-        return self._link.log_proba(self._scores(X))
+        return self._server.predict(X, self.n_jobs, self._link.log_proba)
 
     def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
         """Yield what `predict` would give after each round."""

@@ -29,6 +29,7 @@ from cyboost._estimators.tree_rules import (
     resolve_rules,
 )
 from cyboost._model import paths
+from cyboost._model.server import Server
 from cyboost._model.serving import LeafSum
 from cyboost._model.tree_view import TreeView
 from cyboost._model.trees import Trees
@@ -201,16 +202,14 @@ class DecisionTreeClassifier(AveragingClassifier, BaseTree):
 
     def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
         """The heaviest class in each row's leaf, with one column for each output if several."""
-        winners = self._winners
-        codes = winners.predict(self._schema.encode(X, type(self).__name__))
-        return self._name_classes(codes.astype(np.intp))
+        return self._winners.predict(X, 1, lambda codes: self._name_classes(codes.astype(np.intp)))
 
     @derived
-    def _winners(self) -> LeafSum:
+    def _winners(self) -> Server:
         """Each leaf's class, so that `predict` costs the same however many classes there are."""
         values = self._trees.values
         winners = [values[:, at, : len(own)].argmax(1) for at, own in enumerate(self._classes)]
-        return LeafSum(self._trees, np.column_stack(winners).astype(np.float64))
+        return self._serve([LeafSum(self._trees, np.column_stack(winners).astype(np.float64))])
 
     def predict_proba(self, X: Any, check_input: bool = True) -> Any:
         """Each row's class probabilities: (n_samples, n_classes), or a list by output."""

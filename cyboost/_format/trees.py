@@ -1,6 +1,8 @@
 """Trees as narrow columns, each with an entry for every node, every leaf or every split."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,7 +62,21 @@ def _runs(offsets: NDArray[np.int64], width: int) -> Iterator[tuple[int, int, di
         yield first, last, {name: slice(starts[name], stops[name]) for name in starts}
 
 
-def write_trees(trees: Trees) -> dict[str, Any]:
+@dataclass(frozen=True, eq=False)
+class StoredTrees:
+    """A record that `read_trees` has accepted. It takes about a fifth of the trees' memory."""
+
+    record: dict[str, Any]
+    n_features: int
+
+    @cached_property
+    def unpacked(self) -> Trees:
+        return read_trees(self.record, self.n_features)
+
+
+def write_trees(trees: Trees | StoredTrees) -> dict[str, Any]:
+    if isinstance(trees, StoredTrees):
+        return trees.record
     trees = trees.without_unused_tables()
     n_outputs, n_classes = trees.n_outputs, trees.n_classes
     width = n_outputs * n_classes

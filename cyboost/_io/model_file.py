@@ -96,6 +96,7 @@ def load(path: File) -> Any:
         model = make_estimator(kind.__name__, parameters)
         if fitted is not None:
             check_fitted(model._adopt(**read_fitted(fitted)))
+            model._prepare_to_serve(fitted["trees"])
     except ValueError as error:
         raise ValueError(f"{name} is damaged: {str(error).rstrip('.')}.") from error
     except _MALFORMED as error:

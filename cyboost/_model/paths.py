@@ -16,11 +16,13 @@ from cyboost._types import Indices, Matrix, Nodes, PoolState
 STEPS_PER_THREAD = 1_000_000
 
 
-def useful_threads(trees: Trees, n_rows: int, n_threads: int) -> int:
-    """As many of the threads as it pays to start for walking these rows."""
-    n_trees = len(trees)
-    depth = (len(trees.nodes) // n_trees).bit_length()
-    return max(1, min(n_threads, n_rows * n_trees * depth // STEPS_PER_THREAD))
+def steps_per_row(trees: Trees) -> int:
+    return len(trees) * (int(trees.offsets[-1]) // len(trees)).bit_length()
+
+
+def useful_threads(n_steps: int, n_threads: int) -> int:
+    """As many of the threads as it pays to start for so many steps."""
+    return max(1, min(n_threads, n_steps // STEPS_PER_THREAD))
 
 
 def each_tree(trees: Trees) -> Iterator[Nodes]:

@@ -15,20 +15,20 @@ class ScoreSum:
     def __init__(
         self, columns: Sequence[tuple[Trees, Floats]], initial: Floats, regroup: bool = True
     ) -> None:
-        self._sums = []
+        self.columns = []
         for (trees, leaf_values), start in zip(columns, initial, strict=True):
             values = leaf_values.copy()
             values[: trees.offsets[1]] += start
-            self._sums.append(LeafSum(trees, values, regroup=regroup))
+            self.columns.append(LeafSum(trees, values, regroup=regroup))
 
     def predict(self, X: Matrix, n_threads: int = 1) -> Floats:
         """The scores (rows, columns), in a new array."""
-        if len(self._sums) == 1:
-            return self._sums[0].predict(X, n_threads)
+        if len(self.columns) == 1:
+            return self.columns[0].predict(X, n_threads)
         X = by_row(X)
-        return np.concatenate([column.predict(X, n_threads) for column in self._sums], axis=1)
+        return np.concatenate([column.predict(X, n_threads) for column in self.columns], axis=1)
 
     def staged(self, X: Matrix) -> Iterator[Floats]:
         """Yield the scores after each round, each in a new array."""
-        for columns in zip(*(column.staged(X) for column in self._sums), strict=True):
+        for columns in zip(*(column.staged(X) for column in self.columns), strict=True):
             yield np.concatenate(columns, axis=1)

@@ -13,7 +13,7 @@ from cyboost._data.sparse import set_index_dtypes
 from cyboost._kernels.predict import flatten, predictor, weighted_median
 from cyboost._kernels.predict.plan_tops import plan_tops
 from cyboost._model.early_exit import counting_pays, sum_until_decided
-from cyboost._model.paths import each_tree, leaves_of, useful_threads
+from cyboost._model.paths import each_tree, leaves_of, steps_per_row, useful_threads
 from cyboost._model.sparse_sum import SparseTable, table_is_too_large
 from cyboost._model.sparse_values import NodeValues, SparseValues
 from cyboost._model.stump_tables import are_stumps, as_tables
@@ -78,7 +78,7 @@ def by_row(X: Matrix) -> Matrix:
     return set_index_dtypes(X.tocsr()) if isinstance(X, csc_array) else X
 
 
-class _Server(ABC):
+class _Layout(ABC):
     """Builds its engine from the first matrix, whose precision decides that of the thresholds."""
 
     def __init__(self, trees: Trees) -> None:
@@ -95,7 +95,7 @@ class _Server(ABC):
         return flat
 
 
-class LeafFinder(_Server):
+class LeafFinder(_Layout):
     """Each row's leaf in each tree, counted from that tree's root."""
 
     def _build(self, X: Matrix) -> predictor.Predictor:
@@ -110,7 +110,7 @@ class LeafFinder(_Server):
         def fill(start: int, stop: int) -> None:
             flat.find_codes(X, leaves[:, start:stop], workers.checkpoint, start)
 
-        with Workers(useful_threads(self.trees, X.shape[0], n_threads)) as workers:
+        with Workers(useful_threads(X.shape[0] * steps_per_row(self.trees), n_threads)) as workers:
             workers.map_slices(fill, X.shape[0])
         return leaves
 
@@ -135,24 +135,35 @@ class LeafFinder(_Server):
             list(workers.map(visit, range(0, n_rows, step)))
 
 
-class _Predictor(_Server):
+class FlatModel:
+    """Predicts (rows, width) from the flat trees alone."""
+
+    def __init__(self, flat: predictor.Predictor, trees: Trees, width: int) -> None:
+        self.predictor, self.width = flat, width
+        self._n_trees, self._steps_per_row = len(trees), steps_per_row(trees)
+
+    def predict(self, X: Matrix, n_threads: int = 1, until_decided: bool = False) -> Floats:
+        X, n_rows = by_row(X), X.shape[0]
+        run: Callable[..., None] = self.predictor.run
+        if until_decided and counting_pays(X, self._n_trees):
+            run = partial(sum_until_decided, self._n_trees, self.predictor)
+        out = np.zeros((n_rows, self.width))
+        if (n_threads := useful_threads(n_rows * self._steps_per_row, n_threads)) == 1:
+            run(X, out, lone_checkpoint, 0, n_rows)
+            return out
+        with Workers(n_threads) as workers:
+            workers.map_slices(partial(run, X, out, workers.checkpoint), n_rows)
+        return out
+
+
+class _Predictor(_Layout):
     def __init__(self, trees: Trees, leaf_values: NodeValues) -> None:
         super().__init__(trees)
         self._leaf_values = leaf_values
-        self._width = leaf_values.shape[1]
+        self.width = leaf_values.shape[1]
 
-    def _run(
-        self, X: Matrix, n_threads: int, run: Callable[..., None] = predictor.Predictor.run
-    ) -> Floats:
-        X = by_row(X)
-        flat, n_rows = self.predictor_for(X), X.shape[0]
-        out = np.zeros((n_rows, self._width))
-        if n_threads == 1 or (n_threads := useful_threads(self.trees, n_rows, n_threads)) == 1:
-            run(flat, X, out, lone_checkpoint, 0, n_rows)
-            return out
-        with Workers(n_threads) as workers:
-            workers.map_slices(partial(run, flat, X, out, workers.checkpoint), n_rows)
-        return out
+    def _flat_for(self, X: Matrix) -> FlatModel:
+        return FlatModel(self.predictor_for(X), self.trees, self.width)
 
     def _tree_outputs(self, X: Matrix) -> Iterator[Floats]:
         for index, (start, stop) in enumerate(pairwise(self.trees.offsets.tolist())):
@@ -194,16 +205,20 @@ class LeafSum(_Predictor):
         if self._n_trees == 1 and min(X.shape) > DIRECT_WALK_SIZE and not isinstance(X, csr_array):
             return next(self.staged(X))
         if self._is_sparse and self._sparse_server is not None:
-            (finder, table), out = self._sparse_server, np.empty((X.shape[0], self._width))
+            (finder, table), out = self._sparse_server, np.empty((X.shape[0], self.width))
             finder.for_each_block(X, n_threads, partial(table.add_up, out))
             return out
-        if until_decided and counting_pays(X, self._n_trees):
-            return self._run(X, n_threads, partial(sum_until_decided, self._n_trees))
-        return self._run(X, n_threads)
+        return self._flat_for(X).predict(X, n_threads, until_decided)
+
+    def ready_for(self, X: Matrix) -> "FlatModel | LeafSum":
+        """What predicts any rows like these as this does: without the trees, if it can."""
+        if self._n_trees == 1 and X.shape[1] > DIRECT_WALK_SIZE:
+            return self
+        return self if self._is_sparse and self._sparse_server else self._flat_for(X)
 
     def staged(self, X: Matrix) -> Iterator[Floats]:
         """Yield the sum after each tree, each in a new array."""
-        total = np.zeros((X.shape[0], self._width))
+        total = np.zeros((X.shape[0], self.width))
         for output in self._tree_outputs(X):
             total += output
             output[:] = total
@@ -225,7 +240,10 @@ class LeafMedian(_Predictor):
         )
 
     def predict(self, X: Matrix, n_threads: int = 1) -> Floats:
-        return self._run(X, n_threads).ravel()
+        return self._flat_for(X).predict(X, n_threads).ravel()
+
+    def ready_for(self, X: Matrix) -> FlatModel:
+        return self._flat_for(X)
 
     def staged(self, X: Matrix) -> Iterator[Floats]:
         """Yield the median after each tree."""

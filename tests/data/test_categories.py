@@ -146,7 +146,7 @@ def test_a_new_level_is_not_taken_for_a_missing_value():
     X = pd.DataFrame({"pool": ["small", "large", "huge", None] * 50})
     forest = RandomForestRegressor(300, random_state=0).fit(X, [1, 2, 3, -6] * 50)
     missing, new = forest.predict([{"pool": None}, {"pool": "round"}])
-    assert missing == -6
+    assert missing == forest.predict({"pool": ""}) == forest.predict({"pool": "NA"}) == -6
     assert new == pytest.approx(0, abs=0.6)
 
 

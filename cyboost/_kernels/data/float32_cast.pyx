@@ -16,7 +16,10 @@ from libc.float cimport FLT_MIN
 from libc.math cimport INFINITY, fabs, fabsf, floor
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free
-from libc.string cimport memcpy, strcmp
+from libc.string cimport memcpy
+
+from cyboost._kernels.common.arena cimport address_of
+from cyboost._kernels.common.few_rows cimport read_few_rows
 
 import numpy as np
 
@@ -63,34 +66,13 @@ def has_infinity(const float[::1] values not None):
 
 
 def small_as_float32(X, Py_ssize_t n_features):
-    """The ndarray X as float32 if it is small, C-ordered and needs no other care, or else None."""
-    cdef Py_buffer source, target
-    cdef Py_ssize_t i, size
-    cdef bint infinite
-    try:
-        PyObject_GetBuffer(X, &source, PyBUF_RECORDS_RO)
-    except ValueError:  # a dtype that buffers cannot describe
+    """The ndarray X as float32 if it is small and needs no other care, or else None."""
+    cdef Py_ssize_t size = X.size
+    if not 0 < size <= SMALL_CELLS:
         return None
-    try:
-        if source.ndim != 2 or source.shape[1] != n_features:
-            return None
-        size = source.shape[0] * n_features
-        if not 0 < size <= SMALL_CELLS or not PyBuffer_IsContiguous(&source, b"C"):
-            return None
-        # NumPy prefixes the format of an array that is unaligned or byte-swapped.
-        if strcmp(source.format, b"f") == 0:
-            return None if any_infinite(<const float*>source.buf, size) else X
-        if strcmp(source.format, b"d") != 0:
-            return None
-        rounded = empty((source.shape[0], n_features), FLOAT32)
-        PyObject_GetBuffer(rounded, &target, 0)
-        for i in range(size):
-            (<float*>target.buf)[i] = <float>(<const double*>source.buf)[i]
-        infinite = any_infinite(<const float*>target.buf, size)
-        PyBuffer_Release(&target)
-        return None if infinite else rounded
-    finally:
-        PyBuffer_Release(&source)
+    rounded = empty(X.shape, FLOAT32)
+    cdef float* cells = <float*>address_of(rounded)
+    return rounded if read_few_rows(X, n_features, size, size, cells) else None
 
 
 def round_columns(

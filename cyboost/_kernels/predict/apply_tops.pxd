@@ -1,14 +1,13 @@
 # Takes a chunk of rows through the top of a tree, as top_format.pxd lays it out.
 
 from libc.stdint cimport INT32_MAX, INT64_MAX, int8_t, int32_t, uint8_t
+from libc.string cimport memset
 
 from cyboost._kernels.common.simd cimport (
     LANES,
     OCTET_LANES,
-    equal,
     equal_octets,
     greater_octets,
-    ints,
     load_ints,
     load_octets,
     narrow_to_octets,
@@ -23,6 +22,7 @@ from cyboost._kernels.predict.top_format cimport MAX_TOP_SPLITS, RankedFeature, 
 
 cdef enum:
     CHUNK_VECTORS = CHUNK_ROWS // OCTET_LANES
+    BAND_VECTORS = 4  # as many as stay in registers
 
 
 cdef inline size_t rank_chunk(
@@ -34,12 +34,11 @@ cdef inline size_t rank_chunk(
     cdef const RankedFeature* feature
     cdef const word* column
     cdef word missing = ~<word>(INT32_MAX if word is int32_t else INT64_MAX)
-    for i in range(CHUNK_ROWS):
-        out[i] = 0
+    memset(out, 0, CHUNK_ROWS)
     for f in range(tops.n_features):
         feature = tops.features + f
         column = keys + feature.slot * CHUNK_ROWS
-        rank_keys(feature, <const word*>tops.thresholds + feature.first_threshold, column, size, ranks)
+        rank_keys(feature, <const word*>tops.thresholds, column, size, ranks)
         store_ranks(feature, ranks, out)
         if has_missing:
             for i in range(CHUNK_ROWS):
@@ -59,6 +58,7 @@ cdef inline void rank_keys(
     cdef Py_ssize_t i, pivot
     cdef int32_t step = feature.stride, rank
     cdef word threshold
+    thresholds += feature.first_threshold
     for i in range(CHUNK_ROWS):
         ranks[i] = 0
     for pivot in range(feature.n_pivots):
@@ -77,21 +77,21 @@ cdef inline void store_ranks(
 ) noexcept nogil:
     """Write each rank slot's part of the ranks, less 128, since bytes are compared with a sign."""
     cdef Py_ssize_t slot, v
-    cdef const int32_t* four
-    cdef ints below
     for slot in range(feature.n_rank_slots):
-        below = splat_ints(slot * MAX_TOP_SPLITS + 128)
         for v in range(CHUNK_VECTORS):
-            four = ranks + v * OCTET_LANES
             store_octets(
                 out + (feature.first_rank_slot + slot) * CHUNK_ROWS + v * OCTET_LANES,
-                narrow_to_octets(
-                    load_ints(four) - below,
-                    load_ints(four + LANES) - below,
-                    load_ints(four + 2 * LANES) - below,
-                    load_ints(four + 3 * LANES) - below,
-                ),
+                narrow_less(ranks + v * OCTET_LANES, slot * MAX_TOP_SPLITS + 128),
             )
+
+
+cdef inline octets narrow_less(const int32_t* numbers, int32_t amount) noexcept nogil:
+    return narrow_to_octets(
+        load_ints(numbers) - splat_ints(amount),
+        load_ints(numbers + LANES) - splat_ints(amount),
+        load_ints(numbers + 2 * LANES) - splat_ints(amount),
+        load_ints(numbers + 3 * LANES) - splat_ints(amount),
+    )
 
 
 cdef inline void find_exits(
@@ -102,50 +102,65 @@ cdef inline void find_exits(
     size_t mask,
     uint8_t* exits,
 ) noexcept nogil:
-    cdef octets[CHUNK_VECTORS] places
-    cdef octets here, left, right, is_right
-    cdef const TopStep* step
-    cdef const int8_t* columns[3]
-    cdef Py_ssize_t s, i, v
-    for v in range(CHUNK_VECTORS):
-        places[v] = repeat_octets(0)
-    for s in range(top.n_steps):
-        step = tops.steps + top.first_step + s
-        here = repeat_octets(step.places[0])
+    cdef const TopStep* step = tops.steps + top.first_step
+    cdef const TopStep* stop = step + top.n_steps
+    cdef const TopStep* reached = step
+    cdef int8_t* places = <int8_t*>exits
+    cdef Py_ssize_t band, row
+    memset(places, 0, CHUNK_ROWS)
+    while step < stop:
         if step.slots[0] < 0:
-            for v in range(CHUNK_VECTORS):
-                is_right = outside_set(keys - step.slots[0] * CHUNK_ROWS, v, step.tests[0])
-                is_right &= equal_octets(places[v], here)
-                places[v] = select_octets(is_right, repeat_octets(step.places[2]), places[v])
+            step_by_set(step, keys - step.slots[0] * CHUNK_ROWS, places)
+            step += 1
             continue
-        for i in range(3):
-            columns[i] = ranks + (step.slots[i] & mask) * CHUNK_ROWS
-        for v in range(CHUNK_VECTORS):
-            left = select_octets(above(step, columns, 1, v), repeat_octets(step.places[1]), here)
+        for band in range(CHUNK_VECTORS // BAND_VECTORS):
+            row = band * BAND_VECTORS * OCTET_LANES
+            reached = steps_by_value(step, stop, ranks + row, mask, places + row)
+        step = reached
+
+
+cdef inline const TopStep* steps_by_value(
+    const TopStep* step, const TopStep* stop, const int8_t* ranks, size_t mask, int8_t* out
+) noexcept nogil:
+    """Move a band of rows on, up to the next split by a set. Return where it stopped."""
+    cdef octets[BAND_VECTORS] places
+    cdef octets here, left, right
+    cdef Py_ssize_t v
+    for v in range(BAND_VECTORS):
+        places[v] = load_octets(out + v * OCTET_LANES)
+    while step < stop and step.slots[0] >= 0:
+        here = repeat_octets(step.places[0])
+        for v in range(BAND_VECTORS):
+            left = select_octets(above(step, 1, ranks, mask, v), repeat_octets(step.places[1]), here)
             right = select_octets(
-                above(step, columns, 2, v),
+                above(step, 2, ranks, mask, v),
                 repeat_octets(step.places[3]),
                 repeat_octets(step.places[2]),
             )
-            right = select_octets(above(step, columns, 0, v), right, left)
+            right = select_octets(above(step, 0, ranks, mask, v), right, left)
             places[v] = select_octets(equal_octets(places[v], here), right, places[v])
-    for v in range(CHUNK_VECTORS):
-        store_octets(<int8_t*>exits + v * OCTET_LANES, places[v])
+        step += 1
+    for v in range(BAND_VECTORS):
+        store_octets(out + v * OCTET_LANES, places[v])
+    return step
 
 
 cdef inline octets above(
-    const TopStep* step, const int8_t** columns, Py_ssize_t split, Py_ssize_t v
+    const TopStep* step, Py_ssize_t split, const int8_t* ranks, size_t mask, Py_ssize_t v
 ) noexcept nogil:
-    cdef octets ranks = load_octets(columns[split] + v * OCTET_LANES)
-    return greater_octets(ranks, repeat_octets(step.tests[split]))
+    ranks += (step.slots[split] & mask) * CHUNK_ROWS + v * OCTET_LANES
+    return greater_octets(load_octets(ranks), repeat_octets(step.tests[split]))
 
 
-cdef inline octets outside_set(const word* bits, Py_ssize_t v, int32_t members) noexcept nogil:
-    cdef int32_t[OCTET_LANES] narrowed
-    cdef ints[4] is_outside
+cdef inline void step_by_set(const TopStep* step, const word* bits, int8_t* places) noexcept nogil:
+    cdef int32_t[CHUNK_ROWS] outside
     cdef Py_ssize_t i
-    for i in range(OCTET_LANES):
-        narrowed[i] = <int32_t>bits[v * OCTET_LANES + i]
-    for i in range(4):
-        is_outside[i] = equal(load_ints(&narrowed[i * LANES]) & splat_ints(members), splat_ints(0))
-    return narrow_to_octets(is_outside[0], is_outside[1], is_outside[2], is_outside[3])
+    cdef octets place, moves
+    for i in range(CHUNK_ROWS):
+        outside[i] = -<int32_t>(<int32_t>bits[i] & step.tests[0] == 0)
+    for i in range(CHUNK_VECTORS):
+        place = load_octets(places + i * OCTET_LANES)
+        moves = equal_octets(place, repeat_octets(step.places[0]))
+        moves &= narrow_less(&outside[i * OCTET_LANES], 0)
+        place = select_octets(moves, repeat_octets(step.places[2]), place)
+        store_octets(places + i * OCTET_LANES, place)

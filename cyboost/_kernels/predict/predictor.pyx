@@ -12,6 +12,7 @@ from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Malloc
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t
 
 from cyboost._kernels.common.arena cimport address_of
+from cyboost._kernels.common.few_rows cimport read_few_rows
 from cyboost._kernels.common.interrupt cimport InterruptCheck, check_interrupt, new_interrupt_check
 from cyboost._kernels.common.matrix cimport Matrix, view_matrix
 from cyboost._kernels.predict.apply_tops cimport find_exits, rank_chunk
@@ -35,7 +36,11 @@ cdef enum:
     MAX_SLOTS_FOR_CHUNKS = 1 << 15  # beyond which a chunk's keys are too scattered to be of use
     MAX_BLOCK_BYTES = 1 << 23
     MAX_BLOCK_CHUNKS = 512
+    MAX_FEW_CELLS = 4096
+    STACK_WORDS = 1024  # for the keys of one row, and for its codes
     CACHE_LINE = 64
+
+cdef object ndarray = np.ndarray, zeros = np.zeros
 
 
 cdef enum Output:
@@ -57,7 +62,7 @@ cdef struct Batch:  # one call: what is wanted, and for which rows
     Py_ssize_t out_step
 
 
-cdef struct Chunk:  # of rows, once they are loaded
+cdef struct LoadedChunk:  # of rows, once they are loaded
     size_t mask  # of the slots of keys
     size_t rank_mask
     int8_t* ranks
@@ -149,6 +154,32 @@ cdef class Predictor:
             batch.tops.of_trees += first_tree
             batch.trees.n_trees = n_trees
         self.run_batch(&batch, checkpoint)
+
+    def run_few(self, X, Py_ssize_t n_features, double divisor, bint flat):
+        """Predict a few rows of a float array in one call, and divide the result.
+
+        Return None for any other X, and for one that needs more care than to be rounded to float32.
+        A `flat` result has no axis of columns.
+        """
+        cdef float[MAX_FEW_CELLS] cells
+        cdef Py_ssize_t i, n_rows = 0
+        cdef Batch batch
+        if type(X) is ndarray:
+            n_rows = read_few_rows(X, n_features, MIN_ROWS_FOR_CHUNKS - 1, MAX_FEW_CELLS, cells)
+        if n_rows == 0:
+            return None
+        out = zeros(n_rows) if flat else zeros((n_rows, self.table.width))
+        batch.output = LEAF_SUM if self.weights == NULL else LEAF_MEDIAN
+        batch.trees, batch.tops, batch.table = self.trees, self.tops, self.table
+        batch.X = Matrix(n_rows, n_features, False, &cells[0], n_features, 1, NULL, NULL, False)
+        batch.start, batch.stop, batch.out = 0, n_rows, <double*>address_of(out)
+        if batch.output == LEAF_SUM and self.word_size == sizeof(int32_t) and fits_stack(&batch):
+            sum_on_stack(&batch)
+        else:
+            self.run_batch(&batch, None)
+        for i in range(n_rows * self.table.width):
+            batch.out[i] /= divisor
+        return out
 
     def find_codes(self, X, Py_ssize_t[:, :] out not None, checkpoint, Py_ssize_t start):
         """Set out[tree, i], whose rows are contiguous, to the code of the leaf of row start + i."""
@@ -245,6 +276,19 @@ def list_undecided(const double[:, ::1] sums not None, double lead, Py_ssize_t[:
     return n
 
 
+cdef inline bint fits_stack(const Batch* batch) noexcept:
+    cdef Py_ssize_t n_words = max(batch.trees.n_trees, <Py_ssize_t>1 << batch.trees.slot_bits)
+    return n_words <= STACK_WORDS
+
+
+cdef int sum_on_stack(const Batch* batch) except -1:
+    """Spare a few rows the allocations, and the release of the GIL."""
+    cdef int32_t[STACK_WORDS] keys, codes
+    cdef BatchScratch scratch
+    scratch.codes, scratch.interrupt = &codes[0], new_interrupt_check(None)
+    return predict_rows(batch, &scratch, &keys[0])
+
+
 cdef Py_ssize_t count_block_chunks(const Batch* batch, Py_ssize_t word_size) noexcept:
     """The chunks of rows in a block: the larger the trees, the more should share their fetching."""
     cdef const FlatTrees* trees = &batch.trees
@@ -291,18 +335,18 @@ cdef int predict_rows(const Batch* batch, BatchScratch* scratch, word* keys) exc
     return 0
 
 
-cdef inline Chunk load_chunk(
+cdef inline LoadedChunk load_chunk(
     const Batch* batch, Py_ssize_t start, Py_ssize_t size, word* keys, int8_t* ranks
 ) noexcept nogil:
     cdef size_t mask = load_keys(&batch.trees, &batch.X, start, size, keys, CHUNK_ROWS)
     cdef bint has_missing = mask & twin_distance(&batch.trees) != 0
-    return Chunk(mask, rank_chunk(&batch.tops, keys, size, has_missing, ranks), ranks)
+    return LoadedChunk(mask, rank_chunk(&batch.tops, keys, size, has_missing, ranks), ranks)
 
 
 cdef inline Py_ssize_t traverse_chunk(
     const Batch* batch,
     Py_ssize_t tree,
-    const Chunk* chunk,
+    const LoadedChunk* chunk,
     const word* keys,
     Py_ssize_t size,
     word* codes,
@@ -327,7 +371,7 @@ cdef int predict_blocks(const Batch* batch, BatchScratch* scratch, word* keys) e
     """Take a block of several chunks of rows through one tree at a time."""
     cdef const FlatTrees* trees = &batch.trees
     cdef word* codes = <word*>scratch.codes
-    cdef Chunk[MAX_BLOCK_CHUNKS] chunks
+    cdef LoadedChunk[MAX_BLOCK_CHUNKS] chunks
     cdef Py_ssize_t block = batch.start, chunk_keys = (<Py_ssize_t>CHUNK_ROWS) << trees.slot_bits
     cdef Py_ssize_t chunk_ranks = (<Py_ssize_t>CHUNK_ROWS) << batch.tops.rank_bits
     cdef Py_ssize_t n_chunks, c, tree, start, size, work
@@ -365,7 +409,7 @@ cdef int predict_median_chunks(
     cdef const FlatTrees* trees = &batch.trees
     cdef word* codes = <word*>scratch.codes
     cdef Py_ssize_t start = batch.start, size, tree, band, work
-    cdef Chunk chunk
+    cdef LoadedChunk chunk
     quantize_tree_weights(&scratch.median)
     while start < batch.stop:
         size = min(<Py_ssize_t>CHUNK_ROWS, batch.stop - start)
