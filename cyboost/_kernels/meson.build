@@ -37,13 +37,31 @@ kernels = {
   'data': [['level_scores', 'rank_encode'], ['bin_encode', 'float32_cast']],
   'gradient': [[], ['line_search', 'scores', 'subsample']],
   'inspect': [['impurity_importance', 'permutation_importance'], ['tree_shap']],
-  'predict': [['flatten', 'leaf_quantiles', 'plan_tops'], ['apply_tree', 'predictor', 'weighted_median']],
+  'predict': [
+    ['flatten', 'leaf_quantiles', 'plan_tops'],
+    ['apply_tree', 'predictor', 'weighted_median'],
+  ],
   'random': [[], ['mt19937', 'weighted_resample']],
   'storage': [['bitmask_compress', 'tree_codec'], []],
   'tree': [['pruning'], ['builder']],
 }
 
 py.install_sources('__init__.py', subdir: 'cyboost/_kernels')
+
+# Cython's code for memoryviews, once. In each module it would take longer to build than the kernel.
+py.extension_module(
+  'memory_views',
+  custom_target(
+    output: 'memory_views.c',
+    command: [meson.get_compiler('cython').cmd_array(), cython_args, '--generate-shared', '@OUTPUT@'],
+  ),
+  c_args: c_args,
+  limited_api: '3.11',
+  subdir: 'cyboost/_kernels/common',
+  install: true,
+)
+cython_args += ['--shared', 'cyboost._kernels.common.memory_views']
+
 foreach folder, lists : kernels
   destination = 'cyboost/_kernels' / folder
   py.install_sources(folder / '__init__.py', subdir: destination)
