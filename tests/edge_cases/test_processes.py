@@ -77,7 +77,7 @@ def test_an_interrupted_fit_leaves_a_whole_model_and_no_thread(model):
 
 
 @linux_only
-@each(ESTIMATORS, containing="boost")
+@each({name: model for name, model in ESTIMATORS.items() if "Boost" in repr(model)})
 def test_an_interrupt_leaves_no_helper_at_work(model):
     X, y = toy(model, 33_000, 10)
     model = on_two_threads(model).fit(X, y)
