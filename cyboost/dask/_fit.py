@@ -14,6 +14,7 @@ from cyboost._model.trees import TreeCollector, Trees
 from cyboost.dask._memory import Capacity, Footprint, plan_passes
 from cyboost.dask._partitions import align_columns, as_row_blocks, split_rows
 from cyboost.dask._sampling import Recipe, plan_draws, plan_trees
+from cyboost.dask._sources import as_sources
 from cyboost.dask._survey import Population, survey
 
 Forest = TypeVar("Forest", bound=BaseForest)
@@ -80,7 +81,7 @@ def fit(
     if schema is not None:
         X = align_columns(forest, as_row_blocks(X), exactly=True)
     population = survey(
-        split_rows(X, y, sample_weight),
+        as_sources(split_rows(X, y, sample_weight)),
         classification=is_classifier(forest),
         weighted=sample_weight is not None,
         class_weight=None if balance_each_tree else class_weight,

@@ -77,10 +77,10 @@ def plan_trees(
     shared = constant(recipe)
     sources = list(zip(population.partitions, population.lengths, strict=True))
     if draws is None:
-        pieces = [dask.delayed(_take_all)(partition, shared) for partition, _ in sources]
+        pieces = [partition.apply(_take_all, shared) for partition, _ in sources]
         return [dask.delayed(_grow_on_all)(pieces, shared, seeds) for seeds in batches]
     taken = [
-        dask.delayed(_take_drawn)(partition, length, own, shared)
+        partition.apply(_take_drawn, length, own, shared)
         for (partition, length), own in zip(sources, draws, strict=True)
     ]
     return [

@@ -22,6 +22,7 @@ from cyboost._types import Floats
 from cyboost.dask._features import Features
 from cyboost.dask._outcomes import ClassTotals, Outcomes
 from cyboost.dask._partitions import Partition, constant, naming_partition, read_outcome
+from cyboost.dask._sources import Source
 
 Summary = TypeVar("Summary")
 
@@ -52,7 +53,7 @@ class Reader:
 class Population:
     """The rows that trees draw from."""
 
-    partitions: list[Delayed]
+    partitions: list[Source]
     lengths: list[int]
     weights: list[float] | None  # the total of each partition, if rows are not all alike
     n_weighty: int
@@ -102,7 +103,7 @@ _Findings = tuple[_Totals, Outcomes | None, Features | None]
 
 
 def survey(
-    partitions: list[Delayed],
+    partitions: list[Source],
     *,
     classification: bool,
     weighted: bool,
@@ -152,12 +153,12 @@ def survey(
 
 
 def _reduce(
-    partitions: list[Delayed],
-    summarise: Callable[[int, Partition, Any], Summary],
+    partitions: list[Source],
+    summarise: Callable[[Partition, int, Any], Summary],
     options: Delayed,
     merge: Callable[[list[Summary]], Summary],
 ) -> Summary:
-    parts = [dask.delayed(summarise)(index, each, options) for index, each in enumerate(partitions)]
+    parts = [each.apply(summarise, index, options) for index, each in enumerate(partitions)]
     while len(parts) > 1:
         starts = range(0, len(parts), _MERGED_AT_ONCE)
         parts = [dask.delayed(merge)(parts[start : start + _MERGED_AT_ONCE]) for start in starts]
@@ -165,7 +166,7 @@ def _reduce(
     return summary
 
 
-def _describe(index: int, partition: Partition, options: tuple[bool, Any, set[int]]) -> _Findings:
+def _describe(partition: Partition, index: int, options: tuple[bool, Any, set[int]]) -> _Findings:
     classification, categorical_features, mixed = options
     X, _, _ = partition
     if not X.shape[0]:
@@ -198,6 +199,6 @@ def _learn_schema(features: Features, earlier: Schema | None) -> Schema:
     return replace(schema, columns=schema.columns | categories)
 
 
-def _weigh(_: int, partition: Partition, reader: Reader) -> _Totals:
+def _weigh(partition: Partition, _: int, reader: Reader) -> _Totals:
     target, weights = reader.read(partition)
     return _Totals.of(len(target.values), reader.weigh(target, weights))

@@ -143,6 +143,23 @@ def test_many_levels_ids_and_a_warm_starts_new_levels(make):
     assert_array_equal(ours.apply(X), local.apply(X))
 
 
+def test_only_the_samples_move_between_workers(client, tmp_path):
+    rng = np.random.default_rng(0)
+    for number in range(16):
+        pd.DataFrame(rng.random((20_000, 9)), columns=[*"abcdefghy"]).to_parquet(
+            tmp_path / f"{number}.parquet"
+        )
+
+    def moved():
+        return sum(
+            client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total).values()
+        )
+
+    lazy, before = dd.read_parquet(tmp_path), moved()
+    cyboost.dask.fit(Regressor(), lazy.drop(columns="y"), lazy.y)
+    assert moved() - before < 20_000 * 8 * 8  # less than one partition
+
+
 def test_rows_are_matched_by_position_however_they_are_cut(client, tmp_path):
     X, y = sorted_data(classes=3)
     frame = pd.DataFrame(X).add_prefix("x")
