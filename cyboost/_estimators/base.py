@@ -275,4 +275,4 @@ class Estimator(BaseEstimator):
         if newer := [name for name in self._parameters if not hasattr(self, name)]:
             defaults = inspect.signature(type(self).__init__).parameters
             self.__dict__ |= {name: defaults[name].default for name in newer if name in defaults}
-        self._prepare_to_serve(fitted and fitted.get("trees"))
+        self._prepare_to_serve(None if fitted is None else fitted.get("trees"))
