@@ -22,6 +22,7 @@ from split_oracle import random_features, random_weights
 from cyboost._model.paths import leaves_of
 from cyboost._threads import Workers
 from cyboost._training.grower import Grower
+from cyboost._training.nominal import Encoding, LevelEncoder
 
 BOUNDED = CRITERIA[:4]
 
@@ -126,6 +127,31 @@ def test_bounds_prune_in_pure_noise(lasting_bins, criterion, is_weighted):
     assert work["lasting_nodes" if lasting_bins else "huge_nodes"] == 1
     assert work["rows_scanned"] < (0.01 if lasting_bins else 0.1) * X.size
     assert work["rows_refined"] < 0.15 * X.size
+
+
+@pytest.mark.parametrize("criterion", BOUNDED)
+@pytest.mark.parametrize("seed", seeds(8))
+def test_the_bound_on_sets_of_levels_changes_no_bit(criterion, seed):
+    rng, n_levels = np.random.default_rng(seed), np.int32([0, 4, 9, 20, 53, 7, 300])
+    X = np.floor(rng.random((4000, 7)) ** 3 * [500, *n_levels[1:]]).astype(np.float32, order="F")
+    effects = rng.normal(size=(7, 500)) * rng.choice([0, 0.2, 1], (7, 1))
+    effect = effects[np.arange(7), X.astype(int)].sum(axis=1)
+    X[rng.random(X.shape) < 0.05 * (seed % 2)] = np.nan
+    y, weights = random_target(rng, effect[:, None], criterion), hard_weights(rng, len(X))
+    encoding = Encoding(X, LevelEncoder(X, make_target(y, criterion), n_levels), None, 0)
+    problem = encoding.X, y, weights, make_rules(criterion, 7, max_depth=5)
+    tree = grow(*problem, nominal=encoding.columns, lasting_bins=True)
+    assert_same_bits(tree, grow(*problem, nominal=encoding.columns, exhaustive=True))
+
+
+def test_sets_are_not_tried_beside_a_far_better_threshold():
+    rng = np.random.RandomState(0)
+    X = np.asfortranarray(rng.randint([900, 12, 30], size=(5000, 3)), np.float32)
+    y, rules = X[:, 0] + rng.random_sample(5000), make_rules("squared_error", 3, max_depth=1)
+    nominal = LevelEncoder(X, make_target(y, "squared_error"), np.int32([0, 12, 30])).columns
+    for lasting_bins, n_passes in (False, 3), (True, 1):
+        work = grow_and_count(X, y, None, rules, nominal=nominal, lasting_bins=lasting_bins)[1]
+        assert work["rows_summed"] == n_passes * len(X)
 
 
 def test_only_the_smaller_child_is_summed():

@@ -32,7 +32,7 @@ cdef enum:
     BLOCK_CELLS = 1 << 17  # in all channels; they fit the second-level cache
     MIN_UNLISTED = 12  # codes a row: to save fewer does not repay rows of unequal length
     BATCH = 256  # rows encoded at a time
-    MIN_BINS = MAX_SET_LEVELS + 1  # a nominal feature that is split by sets has ranks without gaps
+    MIN_BINS = 16
     CHEAP_BINS = 128
 
 
@@ -63,6 +63,7 @@ cdef class BinEncoder:
         checkpoint,
     ):
         cdef Py_ssize_t feature
+        cdef int32_t most_bins = max(count_lasting_bins(X.shape[0], n_channels), MAX_SET_LEVELS + 1)
         self.n_channels = n_channels
         self.arena, self.view = [X], bytearray(sizeof(BinnedMatrix))
         self.X, self.ranks, self.fields, self.checkpoint = view_matrix(X), ranks, fields, checkpoint
@@ -70,7 +71,7 @@ cdef class BinEncoder:
         self.binned.ranks = &ranks[0, 0]
         self.binned.columns = new_sorted_columns(self.arena, &self.X)
         for feature in range(self.X.n_features):
-            self.binned.columns[feature].max_bins = count_lasting_bins(self.X.n_rows, n_channels)
+            self.binned.columns[feature].max_bins = most_bins
         allocate_bins(self.arena, self.binned.columns, self.X.n_features)
         self.binned.shifts = new_ints(self.arena, self.X.n_features)
 
@@ -86,6 +87,8 @@ cdef class BinEncoder:
                 column = self.binned.columns + feature
                 sort_entries(column, &self.X, feature, &items[0, 0], &items[1, 0])
                 column.max_bins = count_lasting_bins(column.n_present, self.n_channels)
+                if column.n_values <= MAX_SET_LEVELS:  # a search by sets needs a bin for each
+                    column.max_bins = max(column.max_bins, column.n_values + 1)
                 divide_into_bins(column)
                 self.binned.shifts[feature] = shift = choose_shift(column)
                 assign_ranks(column, shift, &self.ranks[feature, 0], self.X.n_rows)

@@ -3,7 +3,7 @@
 #
 # Packed rows are XORed with the node's first row, a vector of words at a time, which answers for
 # every feature in those words. More rows are compared only while the feature asked about still
-# looks constant.
+# looks constant, and a kept histogram cannot tell.
 
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
@@ -19,6 +19,14 @@ from cyboost._kernels.common.simd cimport (
 from cyboost._kernels.data.packed_ranks cimport Fields, PackedRanks, find_fields, read_fields
 from cyboost._kernels.data.ranked_matrix cimport RankedMatrix
 from cyboost._kernels.random.feature_sampler cimport FeatureSampler
+from cyboost._kernels.tree.bounds.kept_histograms cimport (
+    UNSURE,
+    VARIES,
+    HistogramStore,
+    KeptHistogram,
+    Verdict,
+    judge_feature,
+)
 from cyboost._kernels.tree.stats.node_samples cimport NodeSamples
 
 cdef enum:
@@ -28,6 +36,8 @@ cdef enum:
 cdef struct ConstantTest:
     const PackedRanks* packed
     const NodeSamples* node
+    const HistogramStore* store
+    const KeptHistogram* histogram  # the node's, or NULL
     int64_t n_nodes  # tested so far, which tells this node's results from stale ones
     int64_t* last_nodes  # by vector of words: n_nodes when it was last compared
     int32_t* n_compared  # by vector of words: rows
@@ -81,6 +91,13 @@ cdef inline bint find_difference(ConstantTest* test, int32_t feature) noexcept n
     cdef Py_ssize_t byte = packed.bytes[feature], vector = <size_t>byte // (4 * LANES)
     cdef const char* differences = <const char*>test.differences + byte
     cdef uint32_t field = <uint32_t>packed.masks[feature] << packed.shifts[feature]
+    cdef Verdict verdict
+    if not field:  # it has one value in all of X
+        return False
+    if test.histogram != NULL:
+        verdict = judge_feature(test.store, test.histogram, feature, test.node.rows[0])
+        if verdict != UNSURE:
+            return verdict == VARIES
     if test.last_nodes[vector] != test.n_nodes:
         compare_first_rows(test, vector)
     while not load_unaligned(differences) & field:

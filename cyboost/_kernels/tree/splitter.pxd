@@ -38,6 +38,7 @@ from cyboost._kernels.tree.bounds.lasting_bins cimport (
     allocate_lasting_bins,
     bound_lasting_bins,
     provide_histogram,
+    sets_may_win,
 )
 from cyboost._kernels.tree.bounds.random_splits cimport (
     RandomBounds,
@@ -231,7 +232,7 @@ cdef inline void allocate_bounds(
         allocate_small_node_bounds(&s.small, s.X, &s.int32_rows, &s.slots, n_slots, arena)
     if s.X.binned != NULL and s.X.binned.n_slots:
         allocate_lasting_bins(
-            &s.lasting, s.X, &s.int32_rows, s.drawn, pool, s.interrupt, s.work, arena
+            &s.lasting, s.X, &s.nominal, &s.int32_rows, s.drawn, pool, s.interrupt, s.work, arena
         )
     if DEBUG:
         allocate_verifier(&s.verifier, &s.int32_rows, &s.exact.best, s.work, arena)
@@ -345,6 +346,9 @@ cdef inline Py_ssize_t draw_ranked_columns(Splitter* s) noexcept nogil:
 
 cdef inline int search_ranked(Splitter* s) except -1 nogil:
     cdef Py_ssize_t order, n_drawn
+    if s.lasting.X != NULL:
+        provide_histogram(&s.lasting)
+        s.constant_test.store, s.constant_test.histogram = &s.lasting.store, s.lasting.histogram
     n_drawn = draw_ranked_features(s) if s.nominal.next_columns == NULL else draw_ranked_columns(s)
     s.n_drawn = n_drawn
     if first_split_wins(s.node):
@@ -362,7 +366,7 @@ cdef inline int branch_and_bound(Splitter* s, Py_ssize_t n_drawn) except -1 nogi
     cdef Py_ssize_t n_cells = s.node.size * n_drawn
     cdef const BinBounds* bins = NULL
     cdef TopCandidate top
-    if s.lasting.X != NULL and provide_histogram(&s.lasting):
+    if s.lasting.histogram != NULL:
         bound_lasting_bins(&s.lasting, n_drawn)
         bins = &s.lasting.bins
     else:
@@ -394,6 +398,9 @@ cdef inline int search_sets(Splitter* s) except -1 nogil:
         feature = s.drawn[order]
         if not has_sets(&s.nominal, feature) or (rules.monotonic and rules.monotonic[feature]):
             continue
+        if s.lasting.histogram != NULL and not sets_may_win(&s.lasting, feature, &s.exact.best):
+            continue
+        s.work.rows_summed += s.node.size
         check_interrupt(s.interrupt, 2 * s.node.size)
         if not sum_levels(&s.sets, feature, s.nominal.n_levels[feature]):
             continue

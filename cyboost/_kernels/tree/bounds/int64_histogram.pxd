@@ -255,10 +255,13 @@ cdef inline void round_class_cells(
             store_ints(out + (b * n_channels + k) * LANES, add_and_round(&weight, low, high))
 
 
-cdef inline void bound_int64_cells(
+cdef inline Quantization bound_int64_cells(
     const Conversion* to, Int64Cells* cells, const Int32Scratch* scratch, HistogramBounds* found
 ) noexcept nogil:
-    """Bound the bins of the frame's output. `found` says how many, and which are multi-valued."""
+    """Bound the bins of the frame's output. `found` says how many, and which are multi-valued.
+
+    It is left with the rounded cells, and what is known of their errors is returned.
+    """
     cdef const Int32Rows* rows = to.rows
     cdef const NodeSamples* node = rows.node
     cdef Quantization quantization = rows.quantization
@@ -295,3 +298,4 @@ cdef inline void bound_int64_cells(
                 rows.coefficients + first,
                 scratch.class_sums,
             )
+    return quantization

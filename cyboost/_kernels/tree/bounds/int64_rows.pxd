@@ -16,9 +16,15 @@ from cyboost._kernels.common.simd cimport (
     DOUBLE_LANES,
     LANES,
     bit_length,
+    doubles,
     gather_doubles,
     gather_unaligned,
+    load_doubles,
+    min_doubles,
     prefetch,
+    reduce_max_doubles,
+    splat_doubles,
+    splice_doubles,
     store_doubles,
     store_ints,
 )
@@ -40,23 +46,33 @@ cdef struct Frame:
     double weight_scale
     double weight_units
     bint exact_weights
+    bint hides_rows  # so light that they may add nothing
     # A residual becomes w * weight_scale * (y - centre) * y_scale * residual_units.
     double centre
     double y_scale
     double residual_units
 
 
+cdef inline double lightest_weight(const NodeSamples* node) noexcept nogil:
+    """Return a weight that no row is below."""
+    cdef doubles lightest = splat_doubles(node.weights[0]), first = lightest
+    cdef Py_ssize_t i = 0
+    if node.bag.integer_weights:
+        return 1
+    while i < node.size:
+        lightest = min_doubles(
+            splice_doubles(load_doubles(node.weights + i), node.size - i, first), lightest
+        )
+        i += DOUBLE_LANES
+    return -reduce_max_doubles(-lightest)
+
+
 cdef inline void choose_units_for_frames(Int32Rows* rows) noexcept nogil:
     """Start on a node whose bounds will come from 64-bit sums."""
     cdef const NodeSamples* node = rows.node
-    cdef double lightest = 1
-    cdef Py_ssize_t i
-    if not node.bag.integer_weights:
-        lightest = 0
-        if not node.is_classification or node.rules.min_samples_leaf > 1:  # else it is of no use
-            lightest = node.weights[0]
-            for i in range(node.size):
-                lightest = min(node.weights[i], lightest)
+    cdef double lightest = 0
+    if not node.is_classification or node.rules.min_samples_leaf > 1:  # else it is of no use
+        lightest = lightest_weight(node)
     choose_units(rows, <int32_t>(lightest * (TOTAL_UNITS / node.total.weight)))
 
 
@@ -96,6 +112,9 @@ cdef inline Frame choose_frame(
             frame.centre = node.means[output] / node.y_scale
     frame.weight_units = ldexp(1, weight_bits - total_bits)
     frame.exact_weights = node.bag.integer_weights and weight_bits >= total_bits
+    frame.hides_rows = not (
+        frame.exact_weights or for_descendants and lightest_weight(node) * frame.weight_units >= 3
+    )
     return frame
 
 

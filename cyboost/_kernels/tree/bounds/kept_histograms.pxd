@@ -8,10 +8,13 @@ from libc.stdint cimport UINT16_MAX, int32_t, int64_t, uint16_t, uint64_t
 from libc.string cimport memset
 
 from cyboost._kernels.common.arena cimport allocate
+from cyboost._kernels.common.checks cimport static_assert
 from cyboost._kernels.common.interrupt cimport InterruptCheck
+from cyboost._kernels.common.radix_sort cimport MISSING
 from cyboost._kernels.common.simd cimport LANES, prefetch
 from cyboost._kernels.common.spin_pool cimport DYNAMIC, SpinPool, parallel_for
 from cyboost._kernels.data.binned_matrix cimport NO_BIN, BinGroup, BinnedMatrix, CodeBlock
+from cyboost._kernels.data.presorted_column cimport SortedColumn
 from cyboost._kernels.tree.bag cimport Bag
 from cyboost._kernels.tree.bounds.int64_rows cimport (
     BATCH_ROWS,
@@ -21,14 +24,21 @@ from cyboost._kernels.tree.bounds.int64_rows cimport (
     prefetch_row,
 )
 from cyboost._kernels.tree.counters cimport WorkCounters
+from cyboost._kernels.tree.partition cimport ROWS_AHEAD
 
 cdef enum:
     CODES_PER_ITEM = 1 << 17  # of a task, about
     CELLS_PER_ITEM = 1 << 12
     FETCH_DISTANCE = 16  # in rows
-    CACHED_CODES = 1 << 20  # so few need no fetching ahead
+    CACHED_CODES = 1 << 19  # so few need no fetching ahead
     NO_OWNER = 0
-    FIRST_OWNER = 0x101  # which memset can write
+    FIRST_OWNER = 0x101  # the root's: both of its bytes are 1
+
+
+cdef enum Verdict:
+    CONSTANT
+    VARIES
+    UNSURE
 
 
 cdef struct KeptHistogram:
@@ -50,7 +60,7 @@ cdef struct HistogramStore:
     Py_ssize_t max_channels
     KeptHistogram* free
     KeptHistogram* made
-    uint16_t* owners  # by row of X
+    uint16_t* owners  # by row of X: the mark of the histogram that holds it
     uint16_t last_owner  # in this tree
     Py_ssize_t n_threads
     uint64_t** shards  # by thread but the leader: its part of a sum, and all zero between sums
@@ -105,8 +115,8 @@ cdef inline void start_tree(HistogramStore* store, Py_ssize_t n_rows) noexcept n
     while histogram != NULL:
         histogram.next_free = histogram.next_made
         histogram = histogram.next_made
-    if n_rows < store.n_rows:
-        memset(store.owners, NO_OWNER, store.n_rows * sizeof(uint16_t))
+    if store.X.any_multi_valued:  # a root that has all rows need not mark them one by one
+        memset(store.owners, n_rows == store.n_rows, store.n_rows * sizeof(uint16_t))
     store.last_owner = FIRST_OWNER - 1
 
 
@@ -143,9 +153,6 @@ cdef inline int fill_kept_histogram(
     """Sum the rows in the histogram's frame, and take them out of `parent` unless it is NULL."""
     cdef Summation task = new_summation(store, histogram, rows, n_rows)
     task.parent, task.owner = NULL if parent == NULL else parent.cells, histogram.owner
-    if task.marks_rows and n_rows == store.n_rows:  # the root, which is the first
-        memset(store.owners, 1, n_rows * sizeof(uint16_t))
-        task.marks_rows = False
     memset(task.cells, 0, count_channels(task.frame) * store.channel_size * sizeof(uint64_t))
     return run_summation(store, &task)
 
@@ -164,7 +171,7 @@ cdef inline Summation new_summation(
     cdef Summation task
     task.store, task.frame, task.cells, task.parent = store, &histogram.frame, histogram.cells, NULL
     task.rows, task.n_rows, task.is_negative, task.owner = rows, n_rows, False, NO_OWNER
-    task.marks_rows = store.X.any_multi_valued
+    task.marks_rows = store.X.any_multi_valued and n_rows < store.n_rows
     task.rows_per_item = BATCH_ROWS * (
         1 + CODES_PER_ITEM // BATCH_ROWS * store.n_rows * store.X.n_blocks // store.X.n_codes
     )
@@ -237,10 +244,16 @@ cdef inline void add_rows(
     cdef const uint16_t* ahead
     cdef Py_ssize_t i, width = block.width, channel_size = task.store.channel_size
     cdef Bag bag = task.frame.bag[0]
+    static_assert(<int>BATCH_ROWS <= <int>ROWS_AHEAD)
     # Rows that lie far apart are fetched ahead: their codes, and their targets for the next batch.
-    cdef bint is_far = task.store.n_rows * width > CACHED_CODES
+    cdef bint is_far = task.store.X.n_codes > CACHED_CODES
     if starts != NULL:
         for i in range(n):
+            if is_far:
+                prefetch(starts + rows[i + 2 * FETCH_DISTANCE])
+                ahead = codes + starts[rows[i + FETCH_DISTANCE]]
+                prefetch(ahead)
+                prefetch(ahead + 16)
             add_to_codes(
                 cells + channels[i] * channel_size,
                 codes + starts[rows[i]],
@@ -315,3 +328,30 @@ cdef inline void complete_unlisted_bins(
         for lane in range(group.n_lanes):
             if group.unlisted[lane] != NO_BIN:
                 cells[group.unlisted[lane] * LANES + lane] += rests[lane]
+
+
+cdef inline Verdict judge_feature(
+    const HistogramStore* store, const KeptHistogram* histogram, Py_ssize_t feature, Py_ssize_t row
+) noexcept nogil:
+    """Tell whether a feature varies among the histogram's rows, given one of them."""
+    cdef const BinnedMatrix* X = store.X
+    cdef const SortedColumn* column = X.columns + feature
+    cdef const BinGroup* group = X.groups + X.slots[feature] // LANES
+    cdef Py_ssize_t channel, b, lane = X.slots[feature] % LANES, unlisted = group.unlisted[lane]
+    cdef int32_t rank = X.ranks[feature * store.n_rows + row]
+    cdef Py_ssize_t own = group.n_bins if rank == MISSING else rank >> X.shifts[feature]
+    cdef const uint64_t* cells = histogram.cells + group.first_cell + lane
+    cdef uint64_t others = 0
+    for channel in range(count_channels(&histogram.frame)):
+        for b in range(column.n_bins):
+            others |= 0 if b == own or b == unlisted else cells[b * LANES]
+        if column.n_missing and rank != MISSING:
+            others |= cells[group.n_bins * LANES]
+        if unlisted != NO_BIN and unlisted != own:
+            others |= histogram.cells[channel * store.channel_size + X.n_cells] - cells[own * LANES]
+        if others:
+            return VARIES
+        cells += store.channel_size
+    if histogram.frame.hides_rows or (rank != MISSING and column.bins[own].multi_valued):
+        return UNSURE
+    return CONSTANT

@@ -8,14 +8,21 @@ from libc.stdint cimport int32_t
 
 from cyboost._kernels.common.arena cimport allocate, new_floats, new_ints
 from cyboost._kernels.common.interrupt cimport InterruptCheck
-from cyboost._kernels.common.simd cimport LANES, splat_floats
+from cyboost._kernels.common.simd cimport (
+    LANES,
+    ints,
+    load_ints,
+    reduce_max_ints,
+    splat_floats,
+    store_floats,
+)
 from cyboost._kernels.common.spin_pool cimport DYNAMIC, SpinPool, parallel_for
 from cyboost._kernels.data.binned_matrix cimport BinGroup, BinnedMatrix
 from cyboost._kernels.data.ranked_matrix cimport RankedMatrix
-from cyboost._kernels.gain.bin_bounds cimport HistogramBounds
+from cyboost._kernels.gain.bin_bounds cimport HistogramBounds, Quantization
 from cyboost._kernels.tree.bounds.bin_search cimport BinBounds, allocate_bin_bounds, record_group
 from cyboost._kernels.tree.bounds.fine_bins cimport FineBins, allocate_fine_bins, tighten_slot
-from cyboost._kernels.tree.bounds.int32_rows cimport Int32Rows
+from cyboost._kernels.tree.bounds.int32_rows cimport Int32Rows, bound_needed
 from cyboost._kernels.tree.bounds.int64_histogram cimport (
     Conversion,
     Int32Scratch,
@@ -43,8 +50,11 @@ from cyboost._kernels.tree.bounds.kept_histograms cimport (
     remove_rows,
     take_histogram,
 )
+from cyboost._kernels.tree.bounds.set_bound cimport bound_sets
 from cyboost._kernels.tree.bounds.tile cimport IDLE, Slots
 from cyboost._kernels.tree.counters cimport WorkCounters
+from cyboost._kernels.tree.nominal cimport NominalColumns, has_sets, is_nominal
+from cyboost._kernels.tree.search.best_split cimport BestSplit
 from cyboost._kernels.tree.stats.node_samples cimport NodeSamples
 
 cdef enum:
@@ -64,6 +74,9 @@ cdef struct LastingBins:
     KeptHistogram* histogram  # of the node being searched, or NULL
     Conversion conversion
     FineBins fine
+    # By slot: the number of bins of a feature that is split by sets, or 0, and a bound on all sets.
+    int32_t* n_set_bins
+    float* set_bounds
 
 
 cdef struct Siblings:
@@ -74,6 +87,7 @@ cdef struct Siblings:
 cdef inline void allocate_lasting_bins(
     LastingBins* lasting,
     const RankedMatrix* X,
+    const NominalColumns* nominal,
     Int32Rows* rows,
     const int32_t* drawn,
     SpinPool* pool,
@@ -98,8 +112,11 @@ cdef inline void allocate_lasting_bins(
     for group in range(binned.n_groups):
         bins.groups[group].bounds = bounds + binned.groups[group].first_cell
         bins.groups[group].multi_valued = binned.groups[group].multi_valued
+    lasting.n_set_bins, lasting.set_bounds = new_ints(arena, n_slots), new_floats(arena, n_slots)
     for slot in range(binned.n_slots):
         feature = binned.features[slot]
+        if is_nominal(nominal, feature) and has_sets(nominal, feature):
+            lasting.n_set_bins[slot] = binned.columns[feature].n_bins
         bins.shifts[slot] = binned.shifts[feature]
         bins.lowest[slot] = (1 << binned.shifts[feature]) - 1
         bins.highest[slot] = (binned.columns[feature].n_bins << binned.shifts[feature]) - 1
@@ -110,7 +127,7 @@ cdef inline void allocate_lasting_bins(
 
 
 cdef inline int provide_histogram(LastingBins* lasting) except -1 nogil:
-    """See that the node has a histogram that suits it, or none. Return whether it has one.
+    """See that the node has a histogram that suits it, or none.
 
     One that it has inherited may be too coarse for it, or be centred too far from its mean.
     """
@@ -118,22 +135,21 @@ cdef inline int provide_histogram(LastingBins* lasting) except -1 nogil:
     cdef HistogramStore* store = &lasting.store
     cdef Conversion* to = &lasting.conversion
     if lasting.histogram == NULL and not (node.size >= lasting.min_rows and has_room(store)):
-        return False
+        return 0
     choose_units_for_frames(lasting.rows)
     if lasting.histogram == NULL:
         lasting.histogram = take_histogram(store)
     else:
         to[0] = find_conversion(lasting.rows, &lasting.histogram.frame)
         if is_precise(to) and (node.is_classification or fabs(to.offset) < MAX_OFFSET):
-            return True
+            return 0
     lasting.histogram.frame = choose_frame(lasting.rows, 0, True)
     to[0] = find_conversion(lasting.rows, &lasting.histogram.frame)
     if not is_precise(to):
         release_histogram(store, lasting.histogram)
         lasting.histogram = NULL
-        return False
-    fill_kept_histogram(store, lasting.histogram, node.rows, node.size, NULL)
-    return True
+        return 0
+    return fill_kept_histogram(store, lasting.histogram, node.rows, node.size, NULL)
 
 
 cdef inline int divide_histogram(
@@ -202,7 +218,22 @@ cdef inline Py_ssize_t bound_lasting_group(
     found.n_bins, found.multi_valued = group.n_bins, group.multi_valued
     found.bounds = lasting.bins.groups[index].bounds
     found.max_bounds = found.edge_bounds = splat_floats(0)
-    bound_int64_cells(&lasting.conversion, &cells, lasting.scratch + thread, &found)
+    cdef Quantization quantization = bound_int64_cells(
+        &lasting.conversion, &cells, lasting.scratch + thread, &found
+    )
+    cdef ints n_set_bins = load_ints(lasting.n_set_bins + index * LANES)
+    if reduce_max_ints(n_set_bins):
+        store_floats(
+            lasting.set_bounds + index * LANES,
+            bound_sets(lasting.rows, &quantization, &found, n_set_bins, group.any_missing),
+        )
     lasting.fine.imbalances[index] = cells.imbalance
     record_group(&lasting.bins, index * LANES, &found)
     return group.n_bins * LANES * count_channels(&lasting.histogram.frame)
+
+
+cdef inline bint sets_may_win(
+    const LastingBins* lasting, int32_t feature, const BestSplit* best
+) noexcept nogil:
+    cdef float bound = lasting.set_bounds[lasting.X.slots[feature]]
+    return not bound < bound_needed(lasting.rows, best.min_gain)

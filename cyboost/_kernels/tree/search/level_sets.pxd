@@ -31,6 +31,8 @@ cdef enum:
     MIN_ROWS = 17  # in a node. Fewer can hardly show that levels differ.
     FIRST_SET_RANK = 64  # after those of the thresholds, which so win ties
     POWER_ITERATIONS = 3
+    MAX_BANKS = 8
+    LEVEL_BATCH = 256  # rows whose levels are found before any is added
 
 
 cdef struct GroupSum:  # over a run of a group's rows that have one level
@@ -183,24 +185,39 @@ cdef inline void sum_one_channel(SetSearch* sets, int32_t feature) noexcept nogi
     cdef const double* weights = node.weights
     cdef const double* weighted_y = node.weighted_y
     cdef Matrix X = sets.X[0]
-    cdef double banks[2 * N_CODES][3]
-    cdef double* bank
-    cdef Py_ssize_t i, last = node.channels.size - 1
-    cdef int32_t n_levels = sets.n_levels
+    cdef int32_t counts[MAX_BANKS * N_CODES]
+    cdef double weight_sums[MAX_BANKS * N_CODES]
+    cdef double totals[MAX_BANKS * N_CODES]
+    cdef int32_t cells[LEVEL_BATCH]
+    cdef Py_ssize_t i, cell, size, start = 0, last = node.channels.size - 1
+    cdef int32_t n_levels = sets.n_levels, n_banks = MAX_BANKS if node.size > 64 * n_levels else 2
+    cdef bint unit_weights = node.bag.unit_weights
+    cdef double count, weight, total
     cdef Side* level
-    for i in range(2 * n_levels + 2):
-        banks[i][0] = banks[i][1] = banks[i][2] = 0
-    for i in range(node.size):
-        bank = banks[2 * code_of(dense_cell(&X, rows[i], feature), n_levels) + (i & 1)]
-        bank[0] += 1
-        bank[1] += weights[i]
-        bank[2] += weighted_y[i]
+    for i in range(n_banks * (n_levels + 1)):
+        counts[i] = weight_sums[i] = totals[i] = 0
+    while start < node.size:
+        size = min(node.size - start, <Py_ssize_t>LEVEL_BATCH)
+        for i in range(size):
+            cell = code_of(dense_cell(&X, rows[start + i], feature), n_levels)
+            cells[i] = cell * n_banks + (i & (n_banks - 1))
+        for i in range(size):
+            counts[cells[i]] += 1
+            totals[cells[i]] += weighted_y[start + i]
+            if not unit_weights:
+                weight_sums[cells[i]] += weights[start + i]
+        start += size
     for i in range(n_levels + 1):
+        count = weight = total = 0
+        for cell in range(i * n_banks, (i + 1) * n_banks):
+            count += counts[cell]
+            weight += weight_sums[cell]
+            total += totals[cell]
         level = sets.levels + i
-        level.weight = banks[2 * i][1] + banks[2 * i + 1][1]
-        level.count = level.weight if node.repeats else banks[2 * i][0] + banks[2 * i + 1][0]
-        level.sums[0] = level.weight - (banks[2 * i][2] + banks[2 * i + 1][2])
-        level.sums[last] = banks[2 * i][2] + banks[2 * i + 1][2]
+        level.weight = count if unit_weights else weight
+        level.count = level.weight if node.repeats else count
+        level.sums[0] = level.weight - total
+        level.sums[last] = total
 
 
 cdef inline double mean_of(const Side* level, Py_ssize_t channel) noexcept nogil:
