@@ -106,7 +106,7 @@ class StumpLearner(EngineLearner):
     def __init__(
         self, data: TrainingSet, weights: RowWeights, workers: Workers, *, gini: bool, one_hot: bool
     ) -> None:
-        self._encoding = encode_for_boosting(data, sets=False)
+        self._encoding = encode_for_boosting(data, workers, sets=False)
         self._stumps = Stumps(self._encoding.X, data.target, weights, workers, gini=gini)
         self.pool_state = self._stumps.pool_state
         self._one_hot = one_hot

@@ -9,22 +9,38 @@ from cyboost._data.training_set import TrainingSet
 from cyboost._threads import Workers
 from cyboost._training.grower import Grower, Rules
 from cyboost._training.nominal import Encoding, encode_levels
+from cyboost._types import Matrix
+
+COPIED_ROWS = 4096  # at a time, so that each is fetched once for all its columns
 
 
-def encode_for_boosting(data: TrainingSet, *, sets: bool) -> Encoding:
+def _by_column(X: Matrix, workers: Workers) -> Matrix:
+    if not isinstance(X, np.ndarray) or X.flags.f_contiguous:
+        return X
+    copy = np.empty_like(X, order="F")
+
+    def copy_rows(start: int, stop: int) -> None:
+        for first in range(start, stop, COPIED_ROWS):
+            rows = slice(first, min(first + COPIED_ROWS, stop))
+            copy[rows] = X[rows]
+
+    workers.map_slices(copy_rows, len(X))
+    return copy
+
+
+def encode_for_boosting(data: TrainingSet, workers: Workers, *, sets: bool) -> Encoding:
     """X by column, since shallow trees read a few whole columns each round, and its levels scored.
 
     The scores take no seed from the fit, so a warm start on the same rows finds the same ones.
     """
-    X = np.asfortranarray(data.X) if isinstance(data.X, np.ndarray) else data.X
-    return encode_levels(replace(data, X=X), sets=sets)
+    return encode_levels(replace(data, X=_by_column(data.X, workers)), sets=sets)
 
 
 def prepare_grower(
     data: TrainingSet, target: Target, rules: Rules, workers: Workers
 ) -> tuple[Grower, Encoding]:
     """A grower for targets like `target`, and the encoding that must translate its trees."""
-    encoding = encode_for_boosting(data, sets=True)
+    encoding = encode_for_boosting(data, workers, sets=True)
     grower = Grower(
         encoding.X,
         target,

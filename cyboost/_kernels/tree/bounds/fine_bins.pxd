@@ -10,7 +10,7 @@
 from libc.stdint cimport INT32_MAX, UINT16_MAX, int32_t, uint8_t, uint16_t, uint64_t
 from libc.string cimport memset
 
-from cyboost._kernels.common.arena cimport allocate, new_floats
+from cyboost._kernels.common.arena cimport allocate, new_floats, new_ints, new_longs
 from cyboost._kernels.common.simd cimport (
     LANES,
     bit_length,
@@ -28,6 +28,7 @@ from cyboost._kernels.common.simd cimport (
     store_floats,
     store_ints,
 )
+from cyboost._kernels.common.spin_pool cimport DYNAMIC, THREAD_PADDING, parallel_for
 from cyboost._kernels.data.binned_matrix cimport BinGroup, BinnedMatrix
 from cyboost._kernels.data.presorted_column cimport SortedColumn, bin_start
 from cyboost._kernels.gain.bin_bounds cimport HistogramBounds
@@ -50,6 +51,16 @@ cdef enum:
     ENTRY_COST = 4  # of reading an entry of the presorted column
     SETUP_COST = 2000
     LOAD_COST = 2  # of gathering a feature's ranks
+    MIN_SHARED_ENTRIES = 4096
+
+
+cdef struct FineScratch:  # one thread's
+    uint64_t* cells  # [channel][bin][lane]
+    float* bounds
+    Int32Scratch rounded
+    Py_ssize_t n_summed  # of the feature's first bins
+    uint64_t* before  # by channel: their sum
+    char padding[THREAD_PADDING]
 
 
 cdef struct FineBins:
@@ -58,20 +69,14 @@ cdef struct FineBins:
     const Conversion* conversion
     const KeptHistogram* histogram  # the node's
     float* imbalances  # by group, of that histogram
-    uint64_t* cells  # [channel][bin][lane]
-    uint64_t* before  # by channel: the sum of the feature's bins so far
-    float* bounds
     uint8_t* multi_valued
-    Int32Scratch scratch
-
-
-cdef struct WideBins:  # of one slot, that are to be divided
+    FineScratch* scratch  # by thread
+    # The bins that are to be divided:
     Py_ssize_t slot
     const SortedColumn* column
+    int32_t* wide
+    Py_ssize_t n_wide
     int fine_bits
-    Py_ssize_t n_summed  # bins, in `before`
-    Py_ssize_t n_lanes
-    Py_ssize_t by_lane[LANES]
 
 
 cdef inline void allocate_fine_bins(
@@ -81,15 +86,20 @@ cdef inline void allocate_fine_bins(
     const Conversion* conversion,
     list arena,
 ) except *:
-    cdef Py_ssize_t n_channels = store.max_channels
+    cdef Py_ssize_t thread, n_channels = store.max_channels
+    cdef FineScratch* scratch
     fine.store, fine.bins, fine.conversion = store, bins, conversion
     fine.imbalances = new_floats(arena, store.X.n_groups)
-    fine.cells = <uint64_t*>allocate(arena, n_channels * MAX_FINE_BINS * LANES, sizeof(uint64_t))
-    fine.before = <uint64_t*>allocate(arena, n_channels, sizeof(uint64_t))
-    fine.bounds = new_floats(arena, MAX_FINE_BINS * LANES)
+    fine.wide = new_ints(arena, store.X.max_bins)
     fine.multi_valued = <uint8_t*>allocate(arena, MAX_FINE_BINS, 1)
     memset(fine.multi_valued + 1, 0xFF, MAX_FINE_BINS - 1)
-    fine.scratch = new_int32_scratch(arena, MAX_FINE_BINS, n_channels)
+    fine.scratch = <FineScratch*>allocate(arena, store.n_threads, sizeof(FineScratch))
+    for thread in range(store.n_threads):
+        scratch = fine.scratch + thread
+        scratch.cells = <uint64_t*>new_longs(arena, n_channels * MAX_FINE_BINS * LANES)
+        scratch.before = <uint64_t*>new_longs(arena, n_channels)
+        scratch.bounds = new_floats(arena, MAX_FINE_BINS * LANES)
+        scratch.rounded = new_int32_scratch(arena, MAX_FINE_BINS, n_channels)
 
 
 cdef inline void tighten_slot(void* context, Py_ssize_t slot, float needed) noexcept nogil:
@@ -100,12 +110,12 @@ cdef inline void tighten_slot(void* context, Py_ssize_t slot, float needed) noex
     cdef float* bounds = bounds_of_slot(fine.bins, slot)
     cdef Py_ssize_t b, n_entries = 0, n_wide = 0, n_runs = 0, last = -1
     cdef float highest = SEARCHED
-    cdef WideBins wide
     if not fine.bins.shifts[slot]:
         return
     for b in range(column.n_bins):
         if bounds[b * LANES] >= needed and column.bins[b].multi_valued:
             n_entries += column.bins[b].end - bin_start(column, b)
+            fine.wide[n_wide] = b
             n_wide += 1
             n_runs += last < 0 or (b - last) * SCAN_COST > column.n_bins
             last = b
@@ -115,78 +125,84 @@ cdef inline void tighten_slot(void* context, Py_ssize_t slot, float needed) noex
     n_passes += <double>SCAN_COST / 2 * n_entries / fine.store.n_rows
     if n_wide == 0 or ENTRY_COST * n_entries + SETUP_COST > n_passes * fine.bins.rows.node.size:
         return
-    wide.slot, wide.column, wide.n_summed, wide.n_lanes = slot, column, 0, 0
-    wide.fine_bits = min(max(bit_length(n_entries // n_wide) - 2, 2), <int>MAX_FINE_BITS)
-    memset(fine.before, 0, fine.store.max_channels * sizeof(uint64_t))
-    for b in range(last + 1):
-        if bounds[b * LANES] >= needed and column.bins[b].multi_valued:
-            wide.by_lane[wide.n_lanes] = b
-            wide.n_lanes += 1
-            if wide.n_lanes == LANES or b == last:
-                tighten_bins(fine, &wide)
-                wide.n_lanes = 0
+    fine.slot, fine.column, fine.n_wide = slot, column, n_wide
+    fine.fine_bits = min(max(bit_length(n_entries // n_wide) - 2, 2), <int>MAX_FINE_BITS)
+    for b in range(fine.store.n_threads):
+        fine.scratch[b].n_summed = column.n_bins  # which makes it start afresh
+    if fine.store.pool != NULL and n_wide > LANES and n_entries >= MIN_SHARED_ENTRIES:
+        parallel_for(fine.store.pool, tighten_bins, fine, 1 + (n_wide - 1) // LANES, DYNAMIC, NULL)
+    else:
+        for b in range(1 + (n_wide - 1) // LANES):
+            tighten_bins(fine, b, 0)
     for b in range(column.n_bins):
         highest = max(bounds[b * LANES], highest)
     fine.bins.max_bounds[slot] = highest
     fine.store.work.rows_refined += n_entries
 
 
-cdef inline void tighten_bins(FineBins* fine, WideBins* wide) noexcept nogil:
-    """Give each of these bins the highest bound of its fine bins."""
-    cdef Py_ssize_t lane, b, n_bins = 1 + (1 << wide.fine_bits)
-    cdef Py_ssize_t size = (n_bins + 1) * LANES  # of a channel
+cdef inline Py_ssize_t tighten_bins(
+    void* context, Py_ssize_t item, Py_ssize_t thread
+) noexcept nogil:
+    """The task that gives each of LANES wide bins the highest bound of its fine bins."""
+    cdef const FineBins* fine = <FineBins*>context
+    cdef FineScratch* scratch = fine.scratch + thread
+    cdef const int32_t* wide = fine.wide + item * LANES
+    cdef Py_ssize_t lane, n_lanes = min(fine.n_wide - item * LANES, <Py_ssize_t>LANES)
+    cdef Py_ssize_t n_bins = 1 + (1 << fine.fine_bits), size = (n_bins + 1) * LANES  # of a channel
     cdef Int64Cells cells = view_kept_cells(
-        fine.bins.rows.node, fine.cells, size, wide.column.n_missing > 0
+        fine.bins.rows.node, scratch.cells, size, fine.column.n_missing > 0
     )
-    cdef float* bounds = bounds_of_slot(fine.bins, wide.slot)
+    cdef float* bounds = bounds_of_slot(fine.bins, fine.slot)
     cdef float highest[LANES]
     cdef HistogramBounds found
-    memset(fine.cells, 0, count_channels(&fine.histogram.frame) * size * sizeof(uint64_t))
-    for lane in range(wide.n_lanes):
-        add_other_bins(fine, wide, lane, size)
-        add_own_rows(fine, wide, lane, size)
-    cells.imbalance = fine.imbalances[wide.slot // LANES]
-    found.n_bins, found.multi_valued, found.bounds = n_bins, fine.multi_valued, fine.bounds
+    memset(scratch.cells, 0, count_channels(&fine.histogram.frame) * size * sizeof(uint64_t))
+    for lane in range(n_lanes):
+        add_other_bins(fine, scratch, wide[lane], scratch.cells + lane, size)
+        add_own_rows(fine, wide[lane], scratch.cells + LANES + lane, size)
+    cells.imbalance = fine.imbalances[fine.slot // LANES]
+    found.n_bins, found.multi_valued, found.bounds = n_bins, fine.multi_valued, scratch.bounds
     found.max_bounds = found.edge_bounds = splat_floats(0)
-    bound_int64_cells(fine.conversion, &cells, &fine.scratch, &found)
+    bound_int64_cells(fine.conversion, &cells, &scratch.rounded, &found)
     store_floats(highest, found.max_bounds)
-    for lane in range(wide.n_lanes):
-        b = wide.by_lane[lane]
-        bounds[b * LANES] = min(highest[lane], bounds[b * LANES])
+    for lane in range(n_lanes):
+        bounds[wide[lane] * LANES] = min(highest[lane], bounds[wide[lane] * LANES])
+    return 0
 
 
 cdef inline void add_other_bins(
-    FineBins* fine, WideBins* wide, Py_ssize_t lane, Py_ssize_t channel_size
+    const FineBins* fine,
+    FineScratch* scratch,
+    Py_ssize_t wide,
+    uint64_t* cells,
+    Py_ssize_t channel_size,
 ) noexcept nogil:
     """Fill a lane's first fine bin, and its last with the missing values."""
-    cdef const BinGroup* group = fine.store.X.groups + wide.slot // LANES
-    cdef const uint64_t* coarse = fine.histogram.cells + group.first_cell + wide.slot % LANES
-    cdef uint64_t* cells = fine.cells + lane
+    cdef const BinGroup* group = fine.store.X.groups + fine.slot // LANES
+    cdef const uint64_t* coarse = fine.histogram.cells + group.first_cell + fine.slot % LANES
+    cdef Py_ssize_t channel, b, first = scratch.n_summed if scratch.n_summed < wide else 0
     cdef uint64_t before
-    cdef Py_ssize_t channel, b
     for channel in range(count_channels(&fine.histogram.frame)):
-        before = fine.before[channel]
-        for b in range(wide.n_summed, wide.by_lane[lane]):
+        before = scratch.before[channel] if first else 0
+        for b in range(first, wide):
             before += coarse[b * LANES]
-        cells[0] = fine.before[channel] = before
-        if wide.column.n_missing:
+        cells[0] = scratch.before[channel] = before
+        if fine.column.n_missing:
             cells[channel_size - LANES] = coarse[group.n_bins * LANES]
         coarse += fine.store.channel_size
         cells += channel_size
-    wide.n_summed = wide.by_lane[lane]
+    scratch.n_summed = wide
 
 
 cdef inline void add_own_rows(
-    FineBins* fine, const WideBins* wide, Py_ssize_t lane, Py_ssize_t channel_size
+    const FineBins* fine, Py_ssize_t wide, uint64_t* cells, Py_ssize_t channel_size
 ) noexcept nogil:
     """Spread those of a bin's rows that are in the node over fine bins, in their sorted order."""
     cdef const KeptHistogram* histogram = fine.histogram
     cdef const uint16_t* owners = fine.store.owners
-    cdef Py_ssize_t first = bin_start(wide.column, wide.by_lane[lane])
-    cdef const int32_t* entries = wide.column.entries + first
-    cdef Py_ssize_t i, part, n, start = 0, size = wide.column.bins[wide.by_lane[lane]].end - first
-    cdef int shift = max(bit_length(size - 1) - wide.fine_bits, 0)
-    cdef uint64_t* cells = fine.cells + LANES + lane
+    cdef Py_ssize_t first = bin_start(fine.column, wide)
+    cdef const int32_t* entries = fine.column.entries + first
+    cdef Py_ssize_t i, part, n, start = 0, size = fine.column.bins[wide].end - first
+    cdef int shift = max(bit_length(size - 1) - fine.fine_bits, 0)
     cdef ints row, marks, owner = splat_ints(histogram.owner)
     cdef unsigned int own
     cdef int32_t rows[BATCH_ROWS + LANES]
