@@ -47,6 +47,7 @@ class NominalColumns(NamedTuple):
     # trees that averages the feature out. If not, it goes with the majority.
     by_lot: bool
     groups: Indices | None = None  # by row
+    group_sizes: NDArray[np.intp] | None = None
 
 
 class LevelEncoder:
@@ -84,8 +85,9 @@ class LevelEncoder:
         for column in reversed(range(n_features, len(self._features))):
             feature = self._features[column]
             next_columns[column], next_columns[feature] = next_columns[feature], column
+        sizes = None if groups is None else np.bincount(groups)
         self.columns = NominalColumns(
-            n_features, n_levels[self._features], next_columns, by_lot, groups
+            n_features, n_levels[self._features], next_columns, by_lot, groups, sizes
         )
 
     @property

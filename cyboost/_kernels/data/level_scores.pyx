@@ -14,6 +14,7 @@ A score is an integer, so that it is its own rank and nothing has to be sorted.
 """
 
 from cython cimport floating
+from libc.float cimport DBL_MIN
 from libc.math cimport NAN, fabs, frexp, ldexp, sqrt
 from libc.stdint cimport int32_t, uint8_t, uint64_t
 from libc.string cimport memset
@@ -294,18 +295,22 @@ cdef inline Totals square_folds(const Level* level) noexcept nogil:
 
 cdef double noise_between_folds(const Level* levels, int32_t n_levels) noexcept nogil:
     """The mean square between a level's folds: a row's variance, times the design effect."""
-    cdef double squares = 0, freedom = 0, mean, residual
-    cdef const Totals* own
+    cdef double squares = 0, freedom = 0
+    cdef const Level* level
     cdef Py_ssize_t code, fold
     for code in range(n_levels):
-        if levels[code].whole.weight > 0:
-            mean, freedom = levels[code].whole.total / levels[code].whole.weight, freedom - 1
+        level = levels + code
+        if level.folds_with_rows & (level.folds_with_rows - 1):  # there are several
+            squares, freedom = squares - explained(level.whole), freedom - 1
             for fold in range(N_FOLDS):
-                own = &levels[code].folds[fold]
-                if own.weight > 0:
-                    residual = own.total - own.weight * mean
-                    squares, freedom = squares + residual * residual / own.weight, freedom + 1
+                squares += explained(level.folds[fold])
+                freedom += level.folds_with_rows >> fold & 1
     return squares / freedom if freedom else 0
+
+
+cdef inline double explained(Totals sums) noexcept nogil:
+    """The sum of squares of the mean, or 0 without weight."""
+    return sums.total * sums.total / (sums.weight + DBL_MIN)
 
 
 cdef inline int32_t score_of(Totals sums, const Scale* scale) noexcept nogil:

@@ -17,16 +17,18 @@ cdef struct NominalColumns:
     bint by_lot
     const int32_t* groups  # by row, or NULL
     Py_ssize_t n_groups
+    Py_ssize_t largest_group  # in rows
 
 
 cdef inline NominalColumns view_nominal_columns(object given, Py_ssize_t n_columns) except *:
     """`given` may be None. The view is valid for as long as the caller holds it."""
-    cdef NominalColumns view = NominalColumns(n_columns, NULL, NULL, False, NULL, 0)
+    cdef NominalColumns view = NominalColumns(n_columns, NULL, NULL, False, NULL, 0, 0)
     if given is not None:
         view.n_features, view.by_lot = given.n_features, given.by_lot
         view.n_levels = <int32_t*>address_of(given.n_levels)
         if given.groups is not None:
-            view.groups, view.n_groups = <int32_t*>address_of(given.groups), given.groups.max() + 1
+            view.groups = <int32_t*>address_of(given.groups)
+            view.n_groups, view.largest_group = len(given.group_sizes), given.group_sizes.max()
     if n_columns > view.n_features:
         view.next_columns = <int32_t*>address_of(given.next_columns)
     return view

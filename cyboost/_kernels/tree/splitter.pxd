@@ -84,7 +84,7 @@ from cyboost._kernels.tree.search.absolute_error cimport (
     allocate_median_search,
     search_medians,
 )
-from cyboost._kernels.tree.search.best_split cimport reset_best
+from cyboost._kernels.tree.search.best_split cimport BestSplit, reset_best
 from cyboost._kernels.tree.search.column cimport (
     NOT_LOADED,
     NodeColumn,
@@ -107,6 +107,7 @@ from cyboost._kernels.tree.search.level_sets cimport (
     FIRST_SET_RANK,
     SetSearch,
     allocate_set_search,
+    differ_across_groups,
     name_sets,
     rank_by_set,
     rank_levels,
@@ -393,6 +394,7 @@ cdef inline int search_sets(Splitter* s) except -1 nogil:
     """Try sets of the drawn features' levels, whose codes have been searched as numbers."""
     cdef const Rules* rules = s.node.rules
     cdef Split* best = &s.exact.best.split
+    cdef BestSplit before
     cdef int32_t order, feature
     for order in range(s.n_drawn):
         feature = s.drawn[order]
@@ -406,6 +408,7 @@ cdef inline int search_sets(Splitter* s) except -1 nogil:
             continue
         rank_levels(&s.sets, &s.sampler)
         start_feature(&s.exact, feature, order)
+        before = s.exact.best
         if rules.criterion == ABSOLUTE_ERROR:
             write_ranks(&s.sets, feature, s.column.ranks)
             finish_column(&s.column, s.node.size, NOT_LOADED, False)
@@ -414,6 +417,8 @@ cdef inline int search_sets(Splitter* s) except -1 nogil:
             search_cuts(&s.sets, &s.exact)
         if best.feature == feature and best.rank >= FIRST_SET_RANK:
             name_sets(&s.sets, best)
+            if not differ_across_groups(&s.sets, feature):  # which is too dear to ask of every set
+                s.exact.best = before
     return 0
 
 

@@ -52,7 +52,10 @@ cdef struct SetSearch:
     double* axis  # by channel
     double* means  # by channel
     double noise  # what one level is expected to gain by chance; negative until it is needed
+    double between  # the sum of squares between the levels that were summed
+    double by_chance  # what that must exceed
     const int32_t* groups  # by row, or NULL
+    Py_ssize_t largest_group
     GroupSum* group_sums
     int64_t n_passes  # over `group_sums`, which so are never cleared
 
@@ -68,7 +71,7 @@ cdef inline void allocate_set_search(
     cdef double* sums = new_doubles(arena, (N_CODES + 2) * width)
     sets.node, sets.X, sets.axis = node, X, sums + N_CODES * width
     sets.means = sets.axis + width
-    sets.groups, sets.n_passes = nominal.groups, 0
+    sets.groups, sets.largest_group, sets.n_passes = nominal.groups, nominal.largest_group, 0
     sets.group_sums = <GroupSum*>allocate(arena, nominal.n_groups, sizeof(GroupSum))
     for code in range(N_CODES):
         sets.levels[code].sums = sums + code * width
@@ -104,16 +107,16 @@ cdef inline bint sum_levels(SetSearch* sets, int32_t feature, int32_t n_levels) 
         sets.present[sets.n_present] = code
         sets.n_present += sets.levels[code].count > 0
     return sets.n_present >= MIN_SET_LEVELS and (
-        node.rules.random_thresholds or levels_differ(sets, feature)
+        node.rules.random_thresholds or levels_differ(sets)
     )
 
 
-cdef inline bint levels_differ(SetSearch* sets, int32_t feature) noexcept nogil:
+cdef inline bint levels_differ(SetSearch* sets) noexcept nogil:
     """By chance, the sum of squares between levels is `noise` times a chi-square.
 
     That is exceeded by one and a half standard deviations about once in twelve times.
     """
-    cdef double between = 0, squares, residual, freedom = sets.n_present - 1, by_chance
+    cdef double between = 0, squares, residual, freedom = sets.n_present - 1
     cdef const Side* level
     cdef Py_ssize_t i, k
     if sets.noise < 0:
@@ -124,9 +127,17 @@ cdef inline bint levels_differ(SetSearch* sets, int32_t feature) noexcept nogil:
             residual = level.sums[k] - level.weight * sets.means[k]
             squares += residual * residual
         between += squares / level.weight if level.weight > 0 else 0
-    by_chance = sets.noise * (freedom + 1.5 * sqrt(2 * freedom))
-    return between > by_chance and (
-        sets.groups == NULL or between > by_chance * design_effect(sets, feature)
+    sets.between, sets.by_chance = between, sets.noise * (freedom + 1.5 * sqrt(2 * freedom))
+    return between > sets.by_chance
+
+
+cdef inline bint differ_across_groups(SetSearch* sets, int32_t feature) noexcept nogil:
+    """Whether `levels_differ` still holds if rows of one group are not independent."""
+    return (
+        sets.groups == NULL
+        or sets.node.rules.random_thresholds
+        or sets.between > sets.by_chance * sets.largest_group  # which bounds the design effect
+        or sets.between > sets.by_chance * design_effect(sets, feature)
     )
 
 
