@@ -288,7 +288,7 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
         >>> bool(abs(proba.max(axis=1).mean() - model.score(X[2000:], y[2000:])) < 0.03)
         True
         """
-        sums = self._sums(X)
+        sums = self._from_votes(X, lambda sums: sums)
         rows = read_unseen(sums, y, sample_weight, self._schema, [self.classes_])
         if rows.weights is not None and not rows.weights[rows.target.values[:, 0] >= 0].any():
             raise ValueError("sample_weight is 0 for every row whose label is in classes_.")
