@@ -163,7 +163,7 @@ def test_gradient_boosting(options, log, capsys):
             ours.set_params(n_estimators=7).fit(X, y)
         theirs.set_params(n_estimators=7).fit(X, y)
     assert_same(ours, theirs)
-    assert_predicts_the_same(ours, X)
+    assert_predicts_the_same(ours, make_data(n_rows=2000)[0])
     assert set(log.messages) == {"GradientBoostingRegressor is fitted by cyboost"}
     printed = [line.split()[:2] for line in capsys.readouterr().out.splitlines()]
     assert printed[:5] == printed[5:]
@@ -240,7 +240,9 @@ def test_predictions_have_the_same_bits_and_come_from_the_engine(model, layout, 
     layout = layout if is_forest or layout != "nan" else "dense"
     X, y = data_for(model, layout, outputs=2 if is_forest and layout == "sparse" else 1)
     model = clone(model).set_params(**{"n_jobs": 1, "oob_score": False} if is_forest else {})
-    wanted = answers(model.fit(X, y / (1 if is_classifier(model) else 7)), X)
+    model.fit(X, y / (1 if is_classifier(model) else 7))
+    X, _ = make_data(layout, n_rows=2000, seed=1)
+    wanted = answers(model, X)
     monkeypatch.delattr(tree.BaseDecisionTree, "predict")
     monkeypatch.delattr(tree.DecisionTreeClassifier, "predict_proba")
     monkeypatch.setattr(ensemble._gb, "predict_stages", None)

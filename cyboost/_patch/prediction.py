@@ -21,6 +21,7 @@ from cyboost._types import Floats, Matrix
 
 # So many nodes are laid out in the time that scikit-learn spends on a tree: a row, and a call.
 _NODES_PER_ROW, _NODES_PER_CALL = 1.5, 600
+_MIN_ROWS_FOR_STAGES = 2000  # gradient boosting makes one call for all its trees
 
 
 def average(original: Any, forest: Any, X: Any) -> Any:
@@ -74,9 +75,8 @@ def median(original: Any, model: Any, X: Any, limit: int) -> Any:
 def add_stages(original: Any, stages: Any, X: Any, rate: float, out: Floats) -> None:
     """Add gradient boosting's trees to the initial scores in `out`, if all rows have the same."""
     is_checked = getattr(X, "dtype", None) == np.float32 and getattr(X, "format", "csr") == "csr"
-    is_plain = (
-        is_checked and len(out) and stages.shape[1:] == out.shape[1:] and (out == out[0]).all()
-    )
+    pays = is_checked and len(out) >= _MIN_ROWS_FOR_STAGES
+    is_plain = pays and stages.shape[1:] == out.shape[1:] and (out == out[0]).all()
     columns = [_read_trees(members, X, (1, 1)) for members in stages.T] if is_plain else [None]
     if None in columns:
         original(stages, X, rate, out)

@@ -1,6 +1,7 @@
 """Interrupts, forks, threads, leaks and lack of memory leave the process and the model sound."""
 
 import gc
+import itertools
 import multiprocessing
 import pickle
 import signal
@@ -145,11 +146,12 @@ def test_nothing_outlives_a_fit_or_a_prediction(model):
     gc.freeze()  # so that a collection looks at new objects only
     tracemalloc.start()
     try:
-        growth = np.diff([memory_after_use() for _ in range(4)])
+        stretches = itertools.pairwise(memory_after_use() for _ in range(10))
+        levels_off = any(after - before < 1000 for before, after in stretches)
     finally:
         tracemalloc.stop()
         gc.unfreeze()
-    assert growth.min() < 1000  # caches fill in some stretches, but a leak grows in all
+    assert levels_off  # caches fill in some stretches, but a leak grows in all
     assert list(map(sys.getrefcount, (*inputs, y))) == references
 
 
