@@ -160,7 +160,7 @@ class Estimator(BaseEstimator):
         """Build all that `predict` needs, and hold the trees only as they were stored."""
         if stored_trees is not None:
             server = self._server
-            vars(self).update(_trees=StoredTrees(stored_trees, self._schema.n_features))
+            self.__dict__["_trees"] = StoredTrees(stored_trees, self._schema.n_features)
             self._derived = {"_server": server}
 
     def _describe_model(self) -> TreeModel | None:
