@@ -1,4 +1,4 @@
-"""Fit cyboost's three core models and scikit-learn's on bundled data, and compare them."""
+"""Fit four of cyboost's models and scikit-learn's on bundled data, and compare them."""
 
 import time
 
@@ -10,6 +10,7 @@ import cyboost
 MODELS = [
     ("AdaBoostClassifier", {"n_estimators": 200}, datasets.load_breast_cancer),
     ("AdaBoostRegressor", {"n_estimators": 50}, datasets.load_diabetes),
+    ("GradientBoostingRegressor", {"n_estimators": 100}, datasets.load_diabetes),
     ("RandomForestRegressor", {"n_estimators": 100}, datasets.load_diabetes),
 ]
 
@@ -25,15 +26,15 @@ def score_and_time(model, X, y):
     return model.score(X_test, y_test), min(times)
 
 
-print(f"{'':39}{'cyboost':^18}{'scikit-learn':^18}")
-print(f"{'model':24}{'data':15}{'score    fit':>15}   {'score    fit':>15}   speed-up")
+print(f"{'':42}{'cyboost':^18}{'scikit-learn':^18}")
+print(f"{'model':27}{'data':15}{'score    fit':>15}   {'score    fit':>15}   speed-up")
 for name, parameters, load in MODELS:
     (our_score, our_time), (their_score, their_time) = (
         score_and_time(getattr(library, name)(random_state=0, **parameters), *load(return_X_y=True))
         for library in (cyboost, ensemble)
     )
     print(
-        f"{name:24}{load.__name__.removeprefix('load_'):15}"
+        f"{name:27}{load.__name__.removeprefix('load_'):15}"
         f"{our_score:8.4f}{1000 * our_time:7.1f} ms{their_score:8.4f}{1000 * their_time:7.1f} ms"
         f"{their_time / our_time:7.0f}x"
     )

@@ -302,9 +302,11 @@ cdef Py_ssize_t count_block_chunks(const Batch* batch, Py_ssize_t word_size) noe
     cdef Py_ssize_t n_nodes = trees.roots[trees.n_trees] - trees.roots[0]
     cdef Py_ssize_t tree_bytes = 2 * word_size * n_nodes // trees.n_trees
     cdef Py_ssize_t row_bytes = trees.n_used * word_size + batch.table.width * sizeof(double)
-    row_bytes += <Py_ssize_t>1 << batch.tops.rank_bits - 1
-    cdef Py_ssize_t block_bytes = min(4 * tree_bytes, <Py_ssize_t>MAX_BLOCK_BYTES)
-    cdef Py_ssize_t wanted = 1 + block_bytes // (CHUNK_ROWS * row_bytes)
+    cdef Py_ssize_t rank_bytes = <Py_ssize_t>1 << batch.tops.rank_bits - 1  # read in order
+    cdef Py_ssize_t block_rows = min(
+        4 * tree_bytes // row_bytes, MAX_BLOCK_BYTES // (row_bytes + rank_bytes)
+    )
+    cdef Py_ssize_t wanted = 1 + block_rows // CHUNK_ROWS
     return min(wanted, <Py_ssize_t>MAX_BLOCK_CHUNKS, (n_rows + CHUNK_ROWS - 1) // CHUNK_ROWS)
 
 
