@@ -34,7 +34,7 @@ def main() -> None:
         return
     if not sys.flags.safe_path:  # as for any script, its folder in place of the working one
         sys.path[0] = os.path.dirname(os.path.realpath(options.program))
-    runpy.run_path(options.program, run_name="__main__")
+    runpy.run_path(os.path.abspath(options.program), run_name="__main__")
 
 
 if __name__ == "__main__":

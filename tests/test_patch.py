@@ -38,6 +38,7 @@ MODELS = [
         n_estimators=4, max_depth=2, subsample=0.8, min_samples_leaf=20
     ),
     ensemble.GradientBoostingRegressor(n_estimators=8, max_depth=2, loss="huber", max_features=4),
+    ensemble.GradientBoostingRegressor(n_estimators=3, max_depth=2, loss="huber", subsample=0.7),
     ensemble.BaggingRegressor(n_estimators=3),
 ]
 
@@ -298,7 +299,8 @@ def test_worker_processes_follow_the_patch():
 def test_a_program_runs_patched_and_its_models_need_no_cyboost(command, tmp_path, monkeypatch):
     (tmp_path / "helper.py").write_text("ROWS = 1000")
     (tmp_path / "job.py").write_text(
-        "import pickle, sys, numpy, helper\n"
+        "import os, pickle, sys, numpy, helper\n"
+        "os.chdir(os.path.dirname(__file__))\n"
         "from sklearn.ensemble import AdaBoostRegressor, RandomForestClassifier\n"
         "X = numpy.arange(helper.ROWS)[:, None]\n"
         "kinds = AdaBoostRegressor, RandomForestClassifier\n"

@@ -16,7 +16,7 @@ from cyboost._data.rows import take_rows_as_given
 from cyboost._data.schema import Schema
 from cyboost._data.training_set import TrainingSet
 from cyboost._estimators import audit
-from cyboost._estimators.base_boosting import BaseBoosting, validation_is_given
+from cyboost._estimators.base_boosting import BaseBoosting, validation_is_given, warn_of_seen_rows
 from cyboost._estimators.base_estimators import (
     categorical_features_of,
     choose_template,
@@ -157,12 +157,7 @@ validation_score_ : ndarray
         boosting = self._boost(problem, self.n_estimators, self.random_state, earlier, stop)
         self._warn_if_diverged(boosting)
         if held is not None and boosting.rows_changed:
-            warnings.warn(
-                "The earlier base estimators were fitted on other rows, which may include those "
-                "held out now, so validation_score_ may be too good. Pass an X_val that they "
-                "never saw.",
-                stacklevel=2,
-            )
+            warn_of_seen_rows()
             problem = problem._replace(validation=None)  # they cannot judge the probabilities
         state = self._state_after(boosting, problem)
         return self._adopt(**state, **self._finish(boosting, problem, data))

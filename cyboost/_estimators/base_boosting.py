@@ -1,5 +1,6 @@
 """What AdaBoost and gradient boosting share: held-out rows, scorers, threads and progress."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
@@ -128,3 +129,11 @@ class BaseBoosting(Ensemble):
         metric = accuracy_score if is_classifier(self) else r2_score
         for prediction in self.staged_predict(X):
             yield metric(y, prediction, sample_weight=sample_weight)
+
+
+def warn_of_seen_rows() -> None:
+    warnings.warn(
+        "The earlier base estimators were fitted on other rows, which may include those held out "
+        "now, so validation_score_ may be too good. Pass an X_val that they never saw.",
+        stacklevel=3,
+    )

@@ -8,11 +8,12 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from cyboost._data.rows import take_rows_as_given
 from cyboost._data.training_set import TrainingSet
 from cyboost._estimators.base import derived, threads_for
-from cyboost._estimators.base_boosting import BaseBoosting, validation_is_given
+from cyboost._estimators.base_boosting import BaseBoosting, validation_is_given, warn_of_seen_rows
 from cyboost._estimators.initial_scores import as_dummy, fit_initial, initial_scores, is_estimator
 from cyboost._estimators.parameters import is_integer
 from cyboost._estimators.staged_model import Answers, StagedModel
@@ -58,6 +59,26 @@ def _losses_of(boosting: GradientBoosting) -> dict[str, Any]:
         state["oob_scores_"], state["oob_score_"] = np.array(oob_losses), float(oob_losses[-1])
         state["oob_improvement_"] = np.array(oob_gains)
     return state
+
+
+def _check_constraints_can_hold(
+    signs: NDArray[np.int8] | None, templates: Templates, init: Any
+) -> None:
+    """They bind only the trees of this fit, so all else in the score must obey them already."""
+    if signs is None or not signs.any():
+        return
+    if is_estimator(init) and not isinstance(init, DummyClassifier | DummyRegressor):
+        raise ValueError(
+            "monotonic_cst binds the trees, but cannot bind the estimator that init gives. "
+            "Set init=None, or monotonic_cst=None."
+        )
+    for template in templates.values():
+        earlier = 0 if template.monotonic_cst is None else np.asarray(template.monotonic_cst)
+        if (signs * (signs - earlier)).any():
+            raise ValueError(
+                "A warm start cannot add to monotonic_cst, which the earlier rounds need not obey. "
+                "Set warm_start=False."
+            )
 
 
 class BaseGradientBoosting(BaseBoosting):
@@ -163,6 +184,8 @@ max_features_ : int
             validation = read_validation(rows, y_val, sample_weight_val, data)
             y_val = np.ravel(y_val)
         elif self.n_iter_no_change is not None:
+            if resumes and not hasattr(self, "validation_score_"):
+                warn_of_seen_rows()
             kept, held = self._hold_out(data)
             data, validation = subset(data, kept), subset(data, held)
             if self.scoring != "loss":
@@ -173,6 +196,7 @@ max_features_ : int
             init, initial, templates = self._init, self._initial_scores, self._extend(template)
         else:
             (init, initial), templates = fit_initial(self.init, loss, data), {0: template}
+        _check_constraints_can_hold(rules.monotonic_cst, templates, init)
         origin = Origin(data, loss, templates, init, loss.link(initial))
         rate, subsample = float(self.learning_rate), float(self.subsample)
         settings = Settings(loss, rules, self.n_estimators, rate, subsample)

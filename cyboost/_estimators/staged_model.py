@@ -1,6 +1,7 @@
 """What a scorer or a monitor is given in place of a model that is still being boosted."""
 
 from collections.abc import Callable, Mapping
+from copy import copy
 from functools import cache, cached_property
 from typing import Any
 
@@ -35,6 +36,10 @@ class StagedModel:
     @cached_property
     def _model(self) -> Any:
         return self._assemble()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle or a copy is an ordinary model."""
+        return copy, (self._model,)
 
     def __sklearn_tags__(self) -> Tags:
         return self._booster.__sklearn_tags__()

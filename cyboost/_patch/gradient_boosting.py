@@ -106,6 +106,10 @@ def _run_all_rounds(
         def keep_round() -> None:
             at = begin_at_stage + boosting.n_rounds - 1
             _keep_round(model, root, boosting, at)
+            if at == 0 and model.loss == "huber" and (in_bag := boosting.rows.in_bag) is not None:
+                # scikit-learn takes the first loss before it has set Huber's delta.
+                before = model._loss(*(a[in_bag == 0] for a in (y, raw_predictions, sample_weight)))
+                model.oob_improvement_[0] = before - model.oob_scores_[0]
             if model.verbose:
                 reporter.update(at, model)
 

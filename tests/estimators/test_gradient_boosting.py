@@ -157,6 +157,31 @@ def test_a_monitor_sees_the_model_so_far_and_may_stop_it():
     assert (len(model), len(model.oob_scores_), model.stop_reason_) == (4, 4, "monitor")
 
 
+def test_a_monitor_can_save_a_checkpoint():
+    saved = []
+    model = Regressor(n_estimators=3).fit(
+        X, Y, monitor=lambda i, m, _: saved.append(pickle.dumps(m))
+    )
+    for checkpoint, stage in zip(map(pickle.loads, saved), model.staged_predict(X), strict=True):
+        assert type(checkpoint) is Regressor
+        assert_allclose(checkpoint.predict(X), stage)
+
+
+def test_constraints_that_could_not_hold_are_refused():
+    signs = [1, 0, 0, 0, 0, 0]
+    with pytest.raises(ValueError, match="init"):
+        Regressor(init=LinearRegression(), monotonic_cst=signs).fit(X, Y)
+    model = Regressor(n_estimators=2, warm_start=True).fit(X, Y)
+    with pytest.raises(ValueError, match="cannot add to monotonic_cst"):
+        model.set_params(n_estimators=4, monotonic_cst=signs).fit(X, Y)
+
+
+def test_to_hold_out_rows_that_earlier_rounds_saw_is_warned_of():
+    model = Regressor(n_estimators=2, warm_start=True).fit(X, Y)
+    with pytest.warns(UserWarning, match="may be too good"):
+        model.set_params(n_estimators=4, n_iter_no_change="auto").fit(X, Y)
+
+
 def test_a_failed_warm_start_loses_nothing():
     model = Regressor(n_estimators=3, warm_start=True).fit(X, Y)
     before = model.predict(X)
