@@ -29,6 +29,12 @@ def skl2onnx():
     return pytest.importorskip("skl2onnx", exc_type=ImportError)
 
 
+@pytest.fixture
+def its_own_trees(skl2onnx):
+    """Release 1.18 writes booleans for them, which today's protobuf refuses."""
+    pytest.importorskip("skl2onnx", minversion="1.20")
+
+
 def as_input(column, kind):
     if kind == "tensor(string)":
         return np.array([["" if pd.isna(value) else str(value)] for value in column], object)
@@ -316,6 +322,7 @@ def test_skl2onnx_with_categories_and_inside_a_meta_estimator(skl2onnx):
 
 
 @pytest.mark.parametrize("ml_opset", [1, 3])
+@pytest.mark.usefixtures("its_own_trees")
 def test_skl2onnx_beside_its_own_trees(ml_opset, skl2onnx):
     X, y = make_rows("plain")
     X = X.astype(np.float32)
@@ -338,6 +345,7 @@ def test_skl2onnx_beside_its_own_trees(ml_opset, skl2onnx):
     ids=str,
 )
 @pytest.mark.parametrize("labels", [[4, 7], ["a", "b", "c"]], ids=str)
+@pytest.mark.usefixtures("its_own_trees")
 def test_options_give_the_outputs_that_they_give_for_scikit_learn(labels, options, skl2onnx):
     X, signal = make_rows("plain")
     X, y = X.astype(np.float32), np.array(labels)[np.digitize(signal, [1, 2]) % len(labels)]
