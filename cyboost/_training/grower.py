@@ -29,9 +29,12 @@ from cyboost._types import Floats, Indices, Matrix
 MIN_CELLS_FOR_TIGHT_ROWS = 2_000_000
 FEATURES_PER_THREAD = 8  # they are bounded together
 ROWS_PER_THREAD = 16_000
-MAX_BOUNDED_CLASSES = 256
 # A tree on fewer cells has hardly a node that is worth sharing.
 MIN_CELLS_FOR_THREADS = 100_000
+MIN_ROWS_FOR_LASTING_BINS = 2000
+ROWS_PER_LASTING_FEATURE = 2  # more, since a wide histogram outgrows the cache
+MAX_LEVELS_FOR_LASTING_BINS = 10
+MAX_CLASSES_FOR_LASTING_BINS = 32
 
 
 @dataclass(frozen=True)
@@ -57,15 +60,23 @@ def _ranking_pays(X: Matrix, rules: Rules, n_trees: float) -> bool:
     return not isinstance(X, np.ndarray) or n_trees * n_levels * rules.max_features > X.shape[1]
 
 
-def _lasting_bins_pay(X: Matrix, target: Target, rules: Rules) -> bool:
-    """They serve trees of one output, whose nodes look at a good part of the features."""
+def lasting_bins_pay(X: Matrix, rules: Rules) -> bool:
+    """For many trees, if their time goes into large nodes that look at most of the features."""
+    n_levels = min(rules.max_depth or math.inf, math.log2(rules.max_leaf_nodes or X.shape[0]))
+    return (
+        X.shape[0] >= MIN_ROWS_FOR_LASTING_BINS + ROWS_PER_LASTING_FEATURE * X.shape[1]
+        and n_levels <= MAX_LEVELS_FOR_LASTING_BINS
+        and 3 * rules.max_features >= 2 * X.shape[1]
+    )
+
+
+def _can_use_lasting_bins(X: Matrix, target: Target, rules: Rules) -> bool:
     return (
         isinstance(X, np.ndarray)
         and rules.splitter == "best"
         and rules.criterion != "absolute_error"
         and target.values.shape[1] == 1
-        and max(target.n_classes or [0]) <= MAX_BOUNDED_CLASSES
-        and 3 * rules.max_features >= X.shape[1]
+        and max(target.n_classes or [0]) <= MAX_CLASSES_FOR_LASTING_BINS
     )
 
 
@@ -113,7 +124,7 @@ class Grower:
         exhaustive: bool = False,
     ) -> None:
         self._rules, self._workers, self._X = rules, workers, X
-        if lasting_bins and _lasting_bins_pay(X, target, rules):
+        if lasting_bins and _can_use_lasting_bins(X, target, rules):
             self._matrix = bin_matrix(X, workers, max(*target.n_classes or [2], 2))
         else:  # only ranked columns are searched by sets
             self._matrix = self._prepare_matrix(n_trees if nominal is None else math.inf)

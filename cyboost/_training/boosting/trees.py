@@ -7,7 +7,7 @@ import numpy as np
 from cyboost._data.targets import Target
 from cyboost._data.training_set import TrainingSet
 from cyboost._threads import Workers
-from cyboost._training.grower import Grower, Rules
+from cyboost._training.grower import Grower, Rules, lasting_bins_pay
 from cyboost._training.nominal import Encoding, encode_levels
 from cyboost._types import Matrix
 
@@ -48,6 +48,6 @@ def prepare_grower(
         workers,
         nominal=encoding.columns,
         one_at_a_time=True,
-        lasting_bins=True,
+        lasting_bins=lasting_bins_pay(data.X, rules),
     )
     return grower, encoding

@@ -49,7 +49,7 @@ cdef enum:
     MAX_FINE_BINS = (1 << MAX_FINE_BITS) + 2  # with the rows before them, and the missing values
     # Costs, in vector passes over a row:
     ENTRY_COST = 4  # of reading an entry of the presorted column
-    SETUP_COST = 2000
+    CHANNEL_COST = 1000  # of the fine histograms
     LOAD_COST = 2  # of gathering a feature's ranks
     MIN_SHARED_ENTRIES = 4096
 
@@ -123,10 +123,13 @@ cdef inline void tighten_slot(void* context, Py_ssize_t slot, float needed) noex
     # an edge is high enough, one run remains in any case.
     cdef double n_passes = n_runs - 1 if fine.bins.estimates[slot] >= needed else n_runs + LOAD_COST
     n_passes += <double>SCAN_COST / 2 * n_entries / fine.store.n_rows
-    if n_wide == 0 or ENTRY_COST * n_entries + SETUP_COST > n_passes * fine.bins.rows.node.size:
+    cdef Py_ssize_t n_channels = count_channels(&fine.histogram.frame)
+    cdef Py_ssize_t cost = ENTRY_COST * n_entries + CHANNEL_COST * n_channels
+    if n_wide == 0 or cost > n_passes * fine.bins.rows.node.size:
         return
     fine.slot, fine.column, fine.n_wide = slot, column, n_wide
-    fine.fine_bits = min(max(bit_length(n_entries // n_wide) - 2, 2), <int>MAX_FINE_BITS)
+    fine.fine_bits = bit_length(n_entries // (2 * n_channels * n_wide))
+    fine.fine_bits = min(max(fine.fine_bits, 2), <int>MAX_FINE_BITS)
     for b in range(fine.store.n_threads):
         fine.scratch[b].n_summed = column.n_bins  # which makes it start afresh
     if fine.store.pool != NULL and n_wide > LANES and n_entries >= MIN_SHARED_ENTRIES:

@@ -60,6 +60,7 @@ from cyboost._kernels.tree.stats.node_samples cimport NodeSamples
 cdef enum:
     MIN_PARALLEL_CELLS = 1 << 13  # of a histogram
     MIN_ROWS = 32
+    CACHED_KEPT_CELLS = 1 << 18
     MAX_OFFSET = 8  # of a node's mean from its frame's centre, in the node's standard deviations
 
 
@@ -84,6 +85,16 @@ cdef struct Siblings:
     KeptHistogram* right
 
 
+cdef inline Py_ssize_t choose_min_rows(const BinnedMatrix* X, Py_ssize_t n_channels) noexcept:
+    """A kept cell costs a third of what a fresh bin does for a row and feature, if it is cached.
+
+    Rows that list only some of their cells are that much cheaper to sum than to bin afresh.
+    """
+    cdef Py_ssize_t n_cells = X.n_cells * n_channels
+    cdef bint is_cheap = n_cells <= CACHED_KEPT_CELLS or X.any_unlisted
+    return MIN_ROWS + n_cells // X.n_slots * (1 if is_cheap else 4) // 3
+
+
 cdef inline void allocate_lasting_bins(
     LastingBins* lasting,
     const RankedMatrix* X,
@@ -102,8 +113,7 @@ cdef inline void allocate_lasting_bins(
     cdef BinBounds* bins = &lasting.bins
     cdef float* bounds = new_floats(arena, binned.n_cells)
     lasting.X, lasting.rows = binned, rows
-    lasting.min_rows = binned.n_cells * max(rows.node.max_channels, 2) // (3 * binned.n_slots)
-    lasting.min_rows += MIN_ROWS
+    lasting.min_rows = choose_min_rows(binned, max(rows.node.max_channels, 2))
     allocate_store(store, binned, X.values.n_rows, n_channels, pool, interrupt, work, arena)
     lasting.slots.drawn, lasting.slots.size = drawn, binned.n_slots
     lasting.slots.orders = new_ints(arena, n_slots)
