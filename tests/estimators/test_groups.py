@@ -1,6 +1,7 @@
 """`fit(groups=)`: whole groups are drawn or held out, and results speak of new groups."""
 
 import pickle
+from dataclasses import replace
 
 import joblib
 import numpy as np
@@ -159,6 +160,24 @@ def test_warm_starts_files_and_backends(tmp_path):
         half.set_params(n_estimators=100).fit(X, y, groups=groups // 2)
     with joblib.parallel_config(backend="loky", n_jobs=2):
         assert clone(whole).fit(X, y, groups=groups).oob_score_ == whole.oob_score_
+
+
+@pytest.mark.parametrize(
+    ("part", "name", "spoil"),
+    [
+        ("_bootstrap", "groups", lambda groups: groups - 1),
+        ("_bootstrap", "groups", lambda groups: groups[1:]),
+        ("_calibration", "design_effect", lambda _: 0.0),
+        ("_calibration", "noise", lambda noise: replace(noise, exponent=np.nan)),
+    ],
+)
+def test_impossible_state_is_refused(part, name, spoil, tmp_path):
+    X, y, groups = near_copies(500, 2)
+    forest = cb.RandomForestRegressor(20, max_depth=1, quantiles=True, random_state=0)
+    state = getattr(forest.fit(X, (y - y.mean()) * X[:, 3] ** 4, groups=groups), part)
+    setattr(forest, part, replace(state, **{name: spoil(getattr(state, name))}))
+    with pytest.raises(ValueError, match=f"{part[1:]}.{name}"):
+        cb.save(forest, tmp_path / "model")  # by the checks of `load`
 
 
 def test_groups_are_routed_on_request_only():
