@@ -1,4 +1,4 @@
-"""Which levels a category has. That follows from X, weights and groups, but, never from y."""
+"""Which levels a category has. That follows from X, weights and groups, and never from y."""
 
 from collections import Counter
 from dataclasses import dataclass, replace

@@ -24,7 +24,6 @@ from cyboost._data.cells import (
 )
 from cyboost._data.levels import Level, are_levels, as_level, meaning
 from cyboost._data.text import is_gap
-from cyboost._types import Floats
 
 Kind: TypeAlias = Literal["number", "datetime", "duration", "category"]
 
@@ -92,7 +91,7 @@ class Column:
         ranks = zip(map(self._rank_of.get, values), values, strict=True)
         return [self._find_rank(value) if rank is None else rank for rank, value in ranks]
 
-    def is_level(self, ranks: Floats) -> NDArray[np.bool_]:
+    def is_level(self, ranks: NDArray[Any]) -> NDArray[np.bool_]:
         """Which encoded values were neither unknown nor missing."""
         known: NDArray[np.bool_] = ~np.isnan(ranks) & (ranks != self.encode_value(None))
         return known

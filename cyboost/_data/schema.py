@@ -83,16 +83,23 @@ class Schema:
             X = record_grid(rows, self._keys or [])
         table = self._align_table(as_table(X), owner)
         n_rows = table.shape[0]
-        if n_rows <= size or not isinstance(table, Grid | Frame):
+        if n_rows < _MANY_UNKNOWN or not isinstance(table, Grid | Frame):
             return n_rows, (self.encode_aligned(table, owner),)
         return n_rows, self._encode_slices(table, owner, size)
 
     def _encode_slices(self, table: Table, owner: str, size: int) -> Iterator[Matrix]:
-        for start in range(0, table.shape[0], size):
+        n_rows = table.shape[0]
+        unknown = [feature for feature, column in self.columns.items() if column.well_filled]
+        for start in range(0, n_rows, size):
+            rows = table if n_rows <= size else table.slice_rows(start, start + size)
             try:
-                yield self.encode_aligned(table.slice_rows(start, start + size), owner)
+                matrix = self.encode_aligned(rows, owner)
             except InfinityError as error:
                 raise InfinityError(start + error.row, error.holder) from None
+            unknown = [j for j in unknown if not self.columns[j].is_level(matrix[:, j]).any()]
+            if start + size >= n_rows:
+                self._warn_of_unknown_levels(table, unknown)
+            yield matrix
 
     def encode_training(self, X: Any, owner: str) -> Matrix:
         """The same numbers as `encode` gives, laid out for growing trees, of no other columns."""
@@ -172,19 +179,13 @@ class Schema:
         if not self.columns and (numbers := table.numbers()) is not None:
             return numbers
         if table.shape[0] <= _FEW_ROWS and (rows := table.rows()) is not None:
-            numbers = self._encode_rows(rows)
-        else:
-            columns = ((self.column(j), cells) for j, cells in enumerate(table.columns()))
-            numbers = encode_columns(columns, table.shape, self.names)
-        if len(numbers) >= _MANY_UNKNOWN:
-            self._warn_of_unknown_levels(table, numbers)
-        return numbers
+            return self._encode_rows(rows)
+        columns = ((self.column(j), cells) for j, cells in enumerate(table.columns()))
+        return encode_columns(columns, table.shape, self.names)
 
-    def _warn_of_unknown_levels(self, table: Table, numbers: Floats) -> None:
+    def _warn_of_unknown_levels(self, table: Table, features: list[int]) -> None:
         """Codes in place of labels, say, would all be taken for new levels."""
-        for feature, column in self.columns.items():
-            if not column.well_filled or column.is_level(numbers[:, feature]).any():
-                continue
+        for feature in features:
             coded = as_coded(next(table.take_columns([feature]).columns()))
             counts = zip(coded.values, coded.count_rows(), strict=True)
             found = [
@@ -194,7 +195,7 @@ class Schema:
                 warnings.warn(
                     f"{describe_column(feature, self.names)} has none of the levels that it had in "
                     f"fit, so all count as new. It holds {as_level(found[0][0])!r:.60}, and "
-                    f"had {column.levels[0]!r:.60}. Give it the labels of the fit.",
+                    f"had {self.columns[feature].levels[0]!r:.60}. Give it the labels of the fit.",
                     stacklevel=2,
                 )
 

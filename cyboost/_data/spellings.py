@@ -10,7 +10,7 @@ from itertools import islice
 from cyboost._data.levels import Level, natural_order
 from cyboost._data.text import is_gap, parse_datetime, parse_number
 
-FEW_LEVELS = 8  # so few always serve as categories
+MAX_ALWAYS_CATEGORIES = 8  # distinct values
 MIN_ROWS = 5  # a value of fewer is rare
 # Values serve as categories unless more than this fraction of the rows are in rare ones.
 MAX_RARE_FRACTION = 0.25
@@ -43,9 +43,9 @@ def refuse_other_spellings(n_rows: Mapping[Level, int], holder: str) -> None:
     """Given each level's rows, of a column that is merely text."""
     counts = sorted(n_rows.values())[:-1]  # the commonest may be a zero that most rows have
     rare = sum(count for count in counts if count < MIN_ROWS)
-    if len(n_rows) <= FEW_LEVELS or rare <= MAX_RARE_FRACTION * sum(counts):
+    if len(n_rows) <= MAX_ALWAYS_CATEGORIES or rare <= MAX_RARE_FRACTION * sum(counts):
         return
-    if _are_mostly_words(n_rows):
+    if _has_many_words(n_rows):
         return
     # Sorted, so that the sample owes nothing to the order of the rows.
     spread = sorted(n_rows, key=str)[:: -(-len(n_rows) // _N_SAMPLED)]
@@ -75,8 +75,8 @@ def refuse_other_spellings(n_rows: Mapping[Level, int], holder: str) -> None:
     )
 
 
-def _are_mostly_words(levels: Collection[Level]) -> bool:
-    """A quick way out for names and ids, which start with letters that no date or amount does."""
+def _has_many_words(levels: Collection[Level]) -> bool:
+    """Whether a quarter start with letters as no date or amount does: a quick way out for ids."""
     words = filter(_WORD.match, map(str, levels))
     return next(islice(words, len(levels) // 4, None), None) is not None
 

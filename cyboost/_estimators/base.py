@@ -108,6 +108,7 @@ class Estimator(BaseEstimator):
     _attributes_text: ClassVar[str] = ""
     # The fitted state is these attributes and the public ones, whose names end in an underscore.
     _private_state: ClassVar[tuple[str, ...]] = ("_schema", "_trees")
+    _server_names: ClassVar[tuple[str, ...]] = ("_server",)  # derived, and needed to predict
     _schema: Schema
     _trees: Any = _UnpackedOnUse()
     _derived: dict[str, Any]
@@ -159,9 +160,9 @@ class Estimator(BaseEstimator):
     def _prepare_to_serve(self, stored_trees: dict[str, Any] | None) -> None:
         """Build all that `predict` needs, and hold the trees only as they were stored."""
         if stored_trees is not None:
-            server = self._server
+            servers = {name: getattr(self, name) for name in self._server_names}
             self.__dict__["_trees"] = StoredTrees(stored_trees, self._schema.n_features)
-            self._derived = {"_server": server}
+            self._derived = servers
 
     def _describe_model(self) -> TreeModel | None:
         raise NotImplementedError

@@ -204,6 +204,8 @@ class DecisionTreeClassifier(AveragingClassifier, BaseTree):
         """The heaviest class in each row's leaf, with one column for each output if several."""
         return self._winners.predict(X, 1, lambda codes: self._name_classes(codes.astype(np.intp)))
 
+    _server_names = ("_server", "_winners")
+
     @derived
     def _winners(self) -> Server:
         """Each leaf's class, so that `predict` costs the same however many classes there are."""

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from cyboost._data.schema import Schema
 from cyboost._kernels.predict import apply_tree
-from cyboost._model.level_tables import BY_SET, BY_VALUE, MAX_SET_LEVELS
+from cyboost._model.level_tables import BY_HASH, BY_SET, BY_VALUE, MAX_SET_LEVELS
 from cyboost._model.trees import Trees, copy_nodes
 
 
@@ -34,7 +34,8 @@ def with_sets(trees: Trees, splits: NDArray[np.intp], is_left: NDArray[np.bool_]
 def hide_new_levels(trees: Trees, before: Schema, after: Schema) -> Trees:
     """The trees of an earlier fit, for a schema with more levels, which they must take as unknown.
 
-    Sets and tables do. A threshold on the codes gets a table that maps each old code to itself.
+    Sets and tables do, so a hash becomes one of those. A threshold on the codes gets a table that
+    maps each old code to itself.
     """
     sizes = {
         feature: len(column.levels)
@@ -43,6 +44,12 @@ def hide_new_levels(trees: Trees, before: Schema, after: Schema) -> Trees:
     }
     if not sizes:
         return trees
+    for feature, size in sizes.items():
+        hashed = np.flatnonzero(
+            (trees.nodes["feature"] == feature) & (trees.nodes["table"] == BY_HASH)
+        )
+        if len(hashed):
+            trees = with_sets(trees, hashed, goes_left(trees, hashed, np.arange(size)))
     nodes = copy_nodes(trees.nodes)
     for number, feature in enumerate(sizes, len(trees.tables) + 1):
         nodes["table"][(nodes["feature"] == feature) & (nodes["table"] == BY_VALUE)] = number

@@ -17,7 +17,7 @@ Finish = Callable[[Floats], NDArray[Any]]  # from some rows' (rows, width) sums 
 
 
 class Server:
-    """It holds flat models, which need no trees, so those can be put away.
+    """It holds flat models wherever those serve best, and then the trees can be put away.
 
     The `parts` give the sums' columns, side by side. The sums are divided by `divisor`, and then
     `offset(rows)` is added. If they are `flat`, they have one column and no axis for it.

@@ -33,7 +33,10 @@ class Source:
 
 
 def as_sources(partitions: list[Delayed]) -> list[Source]:
-    graph = dict(dask.delayed(partitions).__dask_graph__())
+    layered = dask.delayed(partitions).__dask_graph__()
+    if any(layer.annotations for layer in layered.layers.values()):  # fusing would drop them
+        return [Source(partition, None) for partition in partitions]
+    graph = dict(layered)
     needs = [_tasks_behind(graph, partition.key) for partition in partitions]
     n_users = Counter(key for keys in needs for key in keys)
     return [

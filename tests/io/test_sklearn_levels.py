@@ -56,6 +56,14 @@ def test_their_sets_are_served_saved_and_given_back(name, tmp_path):
 
 
 @needs_sets
+def test_a_warm_starts_new_levels_stay_new_to_their_hashes():
+    X, y, further = problem("ExtraTreesRegressor")
+    theirs = make(sklearn, "ExtraTreesRegressor", categorical_features=["few", "some", "many"])
+    ours = cb.from_sklearn(theirs.fit(X, y)).set_params(warm_start=True, n_estimators=6)
+    assert_array_equal(ours.fit(further, further.x).apply(further)[:, :5], theirs.apply(further))
+
+
+@needs_sets
 def test_each_round_of_their_adaboost_may_have_seen_other_levels():
     rng = np.random.default_rng(0)
     X = rng.integers([8, 150], size=(400, 2)).astype(float)

@@ -32,6 +32,7 @@ def test_blocks_and_single_rows_equal_the_whole(case, monkeypatch):
     for rows in slice(None), slice(3, 4), slice(5, 25, 2):
         for found, expected in zip(predictions(loaded, X[rows]), whole, strict=True):
             assert_array_equal(found, expected[rows], strict=True)
+    assert "unpacked" not in vars(vars(loaded)["_trees"])
 
 
 @pytest.mark.parametrize("convert", [np.asarray, pd.DataFrame, pl.from_pandas, pa.table])
@@ -41,6 +42,15 @@ def test_an_infinity_in_a_later_block_is_named_by_its_row(convert):
     X.iloc[-1] = np.inf
     with pytest.raises(ValueError, match=f"infinity in row {len(X) - 1}"):
         tree.predict(convert(X))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_block_of_new_levels_among_known_ones_is_not_warned_of(monkeypatch):
+    monkeypatch.setattr(server, "CELLS_PER_BLOCK", 1)
+    tree = cb.DecisionTreeRegressor().fit(pd.DataFrame({"c": ["a", "b"] * 20}), [0, 1] * 20)
+    assert len(tree.predict(pd.DataFrame({"c": ["new"] * 200 + ["a"] + ["new"] * 200}))) == 401
+    with pytest.warns(UserWarning, match="none of the levels"):
+        tree.predict(pd.DataFrame({"c": ["new"] * 401}))
 
 
 def traced(call):

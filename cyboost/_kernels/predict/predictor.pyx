@@ -168,7 +168,7 @@ cdef class Predictor:
             n_rows = read_few_rows(X, n_features, MIN_ROWS_FOR_CHUNKS - 1, MAX_FEW_CELLS, cells)
         if n_rows == 0:
             return None
-        out = zeros(n_rows) if flat else zeros((n_rows, self.table.width))
+        out = zeros(n_rows * self.table.width) if flat else zeros((n_rows, self.table.width))
         batch.output = LEAF_SUM if self.weights == NULL else LEAF_MEDIAN
         batch.trees, batch.tops, batch.table = self.trees, self.tops, self.table
         batch.X = Matrix(n_rows, n_features, False, &cells[0], n_features, 1, NULL, NULL, False)
