@@ -11,8 +11,8 @@ from scipy.sparse import csc_array, csr_array
 
 from cyboost._data.sparse import set_index_dtypes
 from cyboost._kernels.predict import flatten, predictor, weighted_median
-from cyboost._kernels.predict.plan_tops import plan_tops
 from cyboost._model.early_exit import counting_pays, sum_until_decided
+from cyboost._model.flat_trees import build_predictor
 from cyboost._model.paths import each_tree, leaves_of, steps_per_row, useful_threads
 from cyboost._model.sparse_sum import SparseTable, table_is_too_large
 from cyboost._model.sparse_values import NodeValues, SparseValues
@@ -21,44 +21,10 @@ from cyboost._model.trees import NO_CHILD, Trees, runs
 from cyboost._threads import Workers, lone_checkpoint
 from cyboost._types import Floats, Matrix
 
-NARROW_BITS = 31
 # A block's leaves take 8 bytes each. Within that, more rows keep a tree longer in the cache.
 LEAVES_PER_BLOCK = 1 << 21
 # With more rows and features than this, a lone tree reads too few cells to repay making keys.
 DIRECT_WALK_SIZE = 100
-
-
-def _build_predictor(
-    trees: Trees, codes: NDArray[np.int64], table: Floats, weights: Floats | None, X: Matrix
-) -> predictor.Predictor:
-    """Lay the trees out for matrices like X: in 8 bytes a node if all fits, otherwise in 16."""
-    marks = np.zeros((flatten.N_KINDS_OF_SLOT, X.shape[1] + 1), np.uint8)
-    table_splits = np.empty(flatten.mark_features(trees.nodes, marks), flatten.TABLE_SPLIT)
-    kinds, features = np.nonzero(marks[:, 1:])
-    slots = np.zeros((len(marks), X.shape[1]), np.int32)
-    slots[kinds, features] = np.arange(1, len(features) + 1)
-    slot_bits = len(features).bit_length() + 1
-    link_bits = slot_bits + int(np.diff(trees.offsets).max()).bit_length()
-    code_bits = (len(trees.nodes) + table.shape[1]).bit_length()
-    is_narrow = X.dtype == np.float32 and max(link_bits, code_bits) <= NARROW_BITS
-    nodes = np.empty((len(trees.nodes), 2), np.int32 if is_narrow else np.int64)
-    roots = np.ascontiguousarray(trees.offsets)
-    n_samples = np.empty(len(nodes), np.int32)
-    depth = flatten.flatten_trees(trees, codes, slots, slot_bits, nodes, n_samples, table_splits)
-    tops = plan_tops(nodes, roots, n_samples, slots, slot_bits)
-    levels = table_splits, trees.tables.scores
-    return predictor.Predictor(
-        nodes,
-        roots,
-        depth,
-        tops,
-        features.astype(np.int32),
-        slots,
-        slot_bits,
-        *levels,
-        table,
-        weights,
-    )
 
 
 def _tabulate(trees: Trees, values: NodeValues) -> tuple[NDArray[np.int64], Floats]:
@@ -100,7 +66,7 @@ class LeafFinder(_Layout):
 
     def _build(self, X: Matrix) -> predictor.Predictor:
         codes = [np.flatnonzero(nodes["left"] == NO_CHILD) for nodes in each_tree(self.trees)]
-        return _build_predictor(self.trees, np.concatenate(codes), np.empty((0, 1)), None, X)
+        return build_predictor(self.trees, np.concatenate(codes), np.empty((0, 1)), None, X)
 
     def find(self, X: Matrix, n_threads: int = 1) -> NDArray[np.intp]:
         """With shape (trees, rows)."""
@@ -187,7 +153,7 @@ class LeafSum(_Predictor):
         trees, values = self.trees, self._leaf_values
         if self._regroup and are_stumps(trees):
             trees, values = as_tables(trees, values[:])
-        return _build_predictor(trees, *_tabulate(trees, values), None, X)
+        return build_predictor(trees, *_tabulate(trees, values), None, X)
 
     @cached_property
     def _sparse_server(self) -> tuple[LeafFinder, SparseTable] | None:
@@ -235,9 +201,7 @@ class LeafMedian(_Predictor):
     def _build(self, X: Matrix) -> predictor.Predictor:
         is_leaf = self.trees.nodes["left"] == NO_CHILD
         table, ranks = np.unique(self.trees.values[is_leaf, 0, 0], return_inverse=True)
-        return _build_predictor(
-            self.trees, ranks.astype(np.int64), table[:, None], self._weights, X
-        )
+        return build_predictor(self.trees, ranks.astype(np.int64), table[:, None], self._weights, X)
 
     def predict(self, X: Matrix, n_threads: int = 1) -> Floats:
         return self._flat_for(X).predict(X, n_threads).ravel()

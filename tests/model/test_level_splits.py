@@ -6,6 +6,7 @@ from made_trees import FORMS, random_codes, random_trees, slow_leaves, with_leve
 from numpy.testing import assert_allclose, assert_array_equal
 
 from cyboost._format.trees import read_trees, write_trees
+from cyboost._model import flat_trees
 from cyboost._model.level_tables import BY_HASH, BY_SET
 from cyboost._model.paths import leaves_of
 from cyboost._model.serving import LeafFinder, LeafSum
@@ -14,7 +15,7 @@ from cyboost._model.trees import join_trees
 
 KINDS = {"narrow sets": ["narrow"], "sets": ["narrow", "wide"], "tables": ["table"]}
 KINDS["all"] = ["narrow", "wide", "table", "hash"]
-SHAPES = {"stumps": [1] * 40 + [0], "shallow": [7, 31, 0, 12] * 3, "deep": [300, 900]}
+SHAPES = {"stumps": [1] * 40 + [0], "shallow": [7, 31, 0, 12] * 3 + [2] * 130, "deep": [300, 900]}
 
 
 def problem(shape, kinds, dtype=np.float32, n_rows=230):
@@ -24,9 +25,10 @@ def problem(shape, kinds, dtype=np.float32, n_rows=230):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("kinds", KINDS)
+@pytest.mark.parametrize(("kinds", "score_slots"), [*((each, 48) for each in KINDS), ("all", 0)])
 @pytest.mark.parametrize("shape", SHAPES)
-def test_all_walks_reach_the_same_leaves(shape, kinds, dtype):
+def test_all_walks_reach_the_same_leaves(shape, kinds, score_slots, dtype, monkeypatch):
+    monkeypatch.setattr(flat_trees, "MAX_SCORE_SLOTS", score_slots)
     trees, X = problem(shape, kinds, dtype)
     leaves, values = slow_leaves(trees, X), trees.values[:, 0]
     for matrix in (FORMS[form](X) for form in ("rows", "columns", "strided")):

@@ -110,7 +110,7 @@ cdef inline void find_exits(
     memset(places, 0, CHUNK_ROWS)
     while step < stop:
         if step.slots[0] < 0:
-            step_by_set(step, keys - step.slots[0] * CHUNK_ROWS, places)
+            step_by_keys(step, keys - step.slots[0] * CHUNK_ROWS, places)
             step += 1
             continue
         for band in range(CHUNK_VECTORS // BAND_VECTORS):
@@ -122,7 +122,7 @@ cdef inline void find_exits(
 cdef inline const TopStep* steps_by_value(
     const TopStep* step, const TopStep* stop, const int8_t* ranks, size_t mask, int8_t* out
 ) noexcept nogil:
-    """Move a band of rows on, up to the next split by a set. Return where it stopped."""
+    """Move a band of rows on, up to the next step by keys. Return where it stopped."""
     cdef octets[BAND_VECTORS] places
     cdef octets here, left, right
     cdef Py_ssize_t v
@@ -152,15 +152,20 @@ cdef inline octets above(
     return greater_octets(load_octets(ranks), repeat_octets(step.tests[split]))
 
 
-cdef inline void step_by_set(const TopStep* step, const word* bits, int8_t* places) noexcept nogil:
-    cdef int32_t[CHUNK_ROWS] outside
+cdef inline void step_by_keys(const TopStep* step, const word* keys, int8_t* places) noexcept nogil:
+    cdef int32_t[CHUNK_ROWS] is_right
+    cdef int32_t test = step.tests[0]
     cdef Py_ssize_t i
     cdef octets place, moves
-    for i in range(CHUNK_ROWS):
-        outside[i] = -<int32_t>(<int32_t>bits[i] & step.tests[0] == 0)
+    if step.slots[1]:
+        for i in range(CHUNK_ROWS):
+            is_right[i] = -<int32_t>(<int32_t>keys[i] & test == 0)
+    else:
+        for i in range(CHUNK_ROWS):
+            is_right[i] = -<int32_t>(keys[i] > test)
     for i in range(CHUNK_VECTORS):
         place = load_octets(places + i * OCTET_LANES)
         moves = equal_octets(place, repeat_octets(step.places[0]))
-        moves &= narrow_less(&outside[i * OCTET_LANES], 0)
+        moves &= narrow_less(&is_right[i * OCTET_LANES], 0)
         place = select_octets(moves, repeat_octets(step.places[2]), place)
         store_octets(places + i * OCTET_LANES, place)

@@ -13,6 +13,9 @@
 # Splits on levels have slots of their own, after the others. A split by a set that fits 32 bits
 # holds those, and its slot holds the row's bit. Any other holds the number of a TableSplit, and its
 # slot holds the row's code.
+#
+# If each tree has only a few tables, it is quicker to look all rows up before they enter it. The
+# first slots then hold the present tree's scores, and its splits compare those like any values.
 
 from libc.stdint cimport int32_t, int64_t
 
@@ -35,16 +38,24 @@ cdef struct TableSplit:
     double threshold
 
 
+cdef struct ScoreSlot:  # of one tree
+    int64_t start  # of its table among the scores
+    int32_t n_levels
+    int32_t code_slot
+
+
 cdef struct FlatTrees:
     const void* nodes
     Py_ssize_t n_trees
     const int64_t* roots  # and, last, the number of nodes
     Py_ssize_t depth  # of the deepest
     Py_ssize_t n_used  # slots, besides slot 0
+    Py_ssize_t last_score_slot
     Py_ssize_t last_value_slot
     Py_ssize_t last_set_slot
     const int32_t* features  # slot s holds features[s - 1]
     const int32_t* slots  # by feature, that of its value; 0 if it has none
     int slot_bits
-    const TableSplit* table_splits
+    const TableSplit* table_splits  # NULL if there are none
+    const ScoreSlot* score_slots  # [tree][slot - 1]; without a code slot, if it is not used
     const int32_t* scores

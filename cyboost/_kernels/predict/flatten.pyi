@@ -4,6 +4,7 @@ from numpy.typing import NDArray
 from cyboost._types import Floats, Indices, Nodes, TreeArrays
 
 N_KINDS_OF_SLOT: int
+SCORE_SLOT: np.dtype[np.void]
 TABLE_SPLIT: np.dtype[np.void]
 
 def mark_features(nodes: Nodes, used: NDArray[np.uint8]) -> int: ...
@@ -14,6 +15,7 @@ def flatten_trees(
     codes: NDArray[np.int64],
     slots: Indices,
     slot_bits: int,
+    score_slots: Indices,
     out: NDArray[np.int32] | NDArray[np.int64],
     n_samples: Indices,
     table_splits: NDArray[np.void],

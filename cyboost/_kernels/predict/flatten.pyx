@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, floor
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from cyboost._kernels.common.float_order cimport ordered_int64, ordered_threshold
 from cyboost._kernels.common.interrupt cimport InterruptCheck, check_interrupt, new_interrupt_check
-from cyboost._kernels.common.levels cimport left_bits
+from cyboost._kernels.common.levels cimport NO_CODE, left_bits
 from cyboost._kernels.common.node cimport BY_SET, BY_VALUE, NO_CHILD, Node, new_leaf
 from cyboost._kernels.predict.flat_format cimport MAX_UNROLLED_WIDTH, TableSplit, word
 
@@ -19,6 +19,7 @@ cdef struct IntervalRange:  # of those into which a feature's thresholds divide 
 
 INTERVAL_RANGE = np.dtype([("first", np.int64), ("size", np.int64)])
 TABLE_SPLIT = np.dtype("i8, i4, i4, f8")
+SCORE_SLOT = np.dtype([("start", "i8"), ("n_levels", "i4"), ("code_slot", "i4")])
 N_KINDS_OF_SLOT = 3
 
 
@@ -31,7 +32,7 @@ cdef inline Py_ssize_t kind_of_slot(const Node* node) noexcept nogil:
 
 
 def mark_features(const Node[::1] nodes not None, uint8_t[:, ::1] used not None):
-    """Set used[kind of slot, feature + 1] for every split. Return how many need a TableSplit."""
+    """Set used[kind of slot, feature + 1] for every split. Return how many are of the last."""
     cdef Py_ssize_t at, n_by_table = 0
     cdef const Node* node
     cdef InterruptCheck interrupt = new_interrupt_check(None)
@@ -94,19 +95,22 @@ def flatten_trees(
     const int64_t[::1] codes not None,
     const int32_t[:, ::1] slots not None,
     int slot_bits,
+    const int32_t[::1] score_slots not None,
     word[:, ::1] out not None,
     int32_t[::1] n_samples not None,
     TableSplit[::1] table_splits not None,
 ):
     """Fill the last three, given the leaves' codes and the slots by kind and feature.
 
-    Return the greatest depth.
+    `score_slots` has one for each split by a table, or is empty. Return the greatest depth.
     """
     cdef const Node[::1] nodes = trees.nodes
     cdef const int64_t[::1] offsets = trees.offsets, table_starts = trees.tables.starts
     cdef int64_t[::1] positions = np.empty(np.diff(offsets).max(), np.int64)
     cdef int32_t[::1] depths = np.zeros(positions.shape[0], np.int32)
     cdef Py_ssize_t tree, root, size, at, position, vacant, n_leaves = 0, n_by_table = 0
+    cdef Py_ssize_t slot, n_by_score = 0
+    cdef bint compares
     cdef int32_t depth = 0
     cdef int64_t twin = (<int64_t>1) << (slot_bits - 1)
     cdef const Node* node
@@ -122,7 +126,12 @@ def flatten_trees(
                     out[position, 0], out[position, 1] = codes[n_leaves], 0
                     n_leaves += 1
                     continue
-                if kind_of_slot(node) == 1:
+                slot, compares = slots[kind_of_slot(node), node.feature], node.table == BY_VALUE
+                if node.table > 0 and score_slots.shape[0]:
+                    out[position, 0] = <int32_t>floor(min(max(node.threshold, -1), NO_CODE))
+                    slot, compares = score_slots[n_by_score], True
+                    n_by_score += 1
+                elif kind_of_slot(node) == 1:
                     out[position, 0] = <int32_t>left_bits(node.threshold, node.missing_left)
                 elif node.table != BY_VALUE:
                     out[position, 0] = n_by_table
@@ -132,11 +141,8 @@ def flatten_trees(
                     out[position, 0] = ordered_threshold(node.threshold)
                 else:
                     out[position, 0] = ordered_int64(node.threshold)
-                out[position, 1] = (
-                    (vacant - position) << slot_bits
-                    | slots[kind_of_slot(node), node.feature]
-                    | twin * ((node.missing_left == 0) & (node.table == BY_VALUE))
-                )
+                slot |= twin * ((node.missing_left == 0) & compares)
+                out[position, 1] = (vacant - position) << slot_bits | slot
                 positions[node.left], positions[node.right] = vacant, vacant + 1
                 vacant += 2
                 depths[node.left] = depths[node.right] = depths[at] + 1

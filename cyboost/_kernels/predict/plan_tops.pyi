@@ -9,6 +9,6 @@ def plan_tops(
     nodes: NDArray[np.int32] | NDArray[np.int64],
     roots: NDArray[np.int64],
     n_samples: Indices,
-    slots: Indices,
+    last_slots: tuple[int, int, int],
     slot_bits: int,
 ) -> dict[str, Any]: ...

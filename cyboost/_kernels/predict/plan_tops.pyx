@@ -10,6 +10,7 @@ from cyboost._kernels.predict.top_format cimport MAX_PIVOTS, MAX_TOP_SPLITS, Top
 
 cdef enum:
     ROWS_PER_TOP_VISIT = 96  # in a larger tree, more than one row in so many meets a top split
+    KEY_STEP_COST = 6  # in splits by rank
     NO_SPLIT = -1
     FOUR_TIMES = 0x01010101
 
@@ -25,6 +26,7 @@ cdef struct Draft:  # of one tree's top
     const int32_t* n_samples  # by position
     int64_t min_samples
     int slot_bits
+    int64_t last_score_slot
     int64_t last_value_slot
     int64_t last_set_slot
     TopSplit splits[MAX_TOP_SPLITS]  # parents first
@@ -38,13 +40,16 @@ STEP = np.dtype([("slots", "i4", 3), ("tests", "i4", 3), ("places", "i4", 4)])
 RANKED_FEATURE = np.dtype("i8, i4, i4, i4, i4, i4", align=True)
 
 
-def plan_tops(nodes, roots, n_samples, slots, int slot_bits):
-    """Return the arrays of Tops, given flat nodes and the training rows that met each."""
-    n_trees, last_value_slot = len(roots) - 1, np.count_nonzero(slots[0])
+def plan_tops(nodes, roots, n_samples, last_slots, int slot_bits):
+    """Return the arrays of Tops, given flat nodes and the training rows that met each.
+
+    `last_slots` are those of scores, of values and of sets.
+    """
+    n_trees, (last_score_slot, last_value_slot, _) = len(roots) - 1, last_slots
     room = np.minimum(np.diff(roots) // 2, MAX_TOP_SPLITS).sum()
     tops, exits = np.empty(n_trees, TOP), np.empty(room + n_trees, nodes.dtype)
     splits, places = np.empty((room, 3), np.int64), np.empty((room, 4), np.int32)
-    limits = slot_bits, last_value_slot, np.count_nonzero(slots[:2])
+    limits = slot_bits, *last_slots
     n_steps, n_exits = list_steps(nodes, roots, n_samples, *limits, tops, exits, splits, places)
     splits, steps = splits[:n_steps], np.zeros(n_steps, STEP)
     steps["places"] = (places[:n_steps].astype(np.uint32) * FOUR_TIMES).view(np.int32)
@@ -52,12 +57,14 @@ def plan_tops(nodes, roots, n_samples, slots, int slot_bits):
     tests, links = nodes[splits, 0], np.where(splits == NO_SPLIT, 0, nodes[splits, 1])
     key_slots, is_twin = links & (1 << slot_bits - 1) - 1, links >> slot_bits - 1 & 1
     by_set = key_slots > last_value_slot
-    by_value = (key_slots > 0) & ~by_set
+    by_value = (key_slots > last_score_slot) & ~by_set
+    by_keys = (key_slots > 0) & ~by_value
     features, thresholds, rank_slots, ranks = rank_thresholds(key_slots[by_value], tests[by_value])
     rank_bits = int(rank_slots.max(initial=0)).bit_length() + 1
     steps["slots"][by_value] = rank_slots | is_twin[by_value] << rank_bits - 1
     steps["tests"][by_value] = ((ranks ^ 128).astype(np.uint32) * FOUR_TIMES).view(np.int32)
-    steps["slots"][by_set], steps["tests"][by_set] = -key_slots[by_set], tests[by_set]
+    steps["slots"][by_keys] = -(links[by_keys] & (1 << slot_bits) - 1)
+    steps["slots"][by_set[:, 0], 1], steps["tests"][by_keys] = True, tests[by_keys]
     return {
         "of_trees": tops,
         "steps": steps,
@@ -98,6 +105,7 @@ def list_steps(
     const int64_t[::1] roots not None,
     const int32_t[::1] n_samples not None,
     int slot_bits,
+    int64_t last_score_slot,
     int64_t last_value_slot,
     int64_t last_set_slot,
     Top[::1] tops not None,
@@ -112,6 +120,7 @@ def list_steps(
     cdef InterruptCheck interrupt = new_interrupt_check(None)
     cdef Draft draft
     draft.n_samples, draft.slot_bits = &n_samples[0], slot_bits
+    draft.last_score_slot = last_score_slot
     draft.last_value_slot, draft.last_set_slot = last_value_slot, last_set_slot
     with nogil:
         for tree in range(tops.shape[0]):
@@ -159,9 +168,11 @@ cdef int32_t add_subtree(Draft* draft, const word* nodes, int64_t position) noex
     """Return the number of the top split at this position, or NO_SPLIT if it is an exit."""
     cdef int64_t link = nodes[2 * position + 1]
     cdef int64_t slot = link & ((<int64_t>1 << draft.slot_bits - 1) - 1)
+    cdef bint by_rank = is_by_rank(draft, link)
+    cdef int64_t min_samples = draft.min_samples * (1 if by_rank else KEY_STEP_COST)
     cdef int32_t side, child, number = draft.n_splits
     cdef TopSplit* split
-    if link and slot <= draft.last_set_slot and draft.n_samples[position] >= draft.min_samples:
+    if link and slot <= draft.last_set_slot and draft.n_samples[position] >= min_samples:
         draft.n_splits += 1
     if draft.n_splits > MAX_TOP_SPLITS:
         return NO_SPLIT
@@ -175,7 +186,7 @@ cdef int32_t add_subtree(Draft* draft, const word* nodes, int64_t position) noex
         split.places[side] = draft.n_exits
         child = add_subtree(draft, nodes, position + (link >> draft.slot_bits) + side)
         # From the bottom up, a step takes in those children that have taken in none.
-        if child == NO_SPLIT or slot > draft.last_value_slot or not is_lone(draft, nodes, child):
+        if child == NO_SPLIT or not by_rank or not is_lone(draft, nodes, child):
             child = NO_SPLIT
         else:
             draft.splits[child].has_own_step = False
@@ -186,8 +197,13 @@ cdef int32_t add_subtree(Draft* draft, const word* nodes, int64_t position) noex
 cdef inline bint is_lone(const Draft* draft, const word* nodes, int32_t number) noexcept nogil:
     """Whether it is a split by value with no child in its step."""
     cdef const TopSplit* split = &draft.splits[number]
-    cdef int64_t slot = nodes[2 * split.position + 1] & ((<int64_t>1 << draft.slot_bits - 1) - 1)
-    return slot <= draft.last_value_slot and split.children[0] == split.children[1] == NO_SPLIT
+    cdef bint has_no_child = split.children[0] == split.children[1] == NO_SPLIT
+    return has_no_child and is_by_rank(draft, nodes[2 * split.position + 1])
+
+
+cdef inline bint is_by_rank(const Draft* draft, int64_t link) noexcept nogil:
+    cdef int64_t slot = link & ((<int64_t>1 << draft.slot_bits - 1) - 1)
+    return draft.last_score_slot < slot <= draft.last_value_slot
 
 
 cdef void write_step(

@@ -16,7 +16,7 @@ from cyboost._kernels.common.few_rows cimport read_few_rows
 from cyboost._kernels.common.interrupt cimport InterruptCheck, check_interrupt, new_interrupt_check
 from cyboost._kernels.common.matrix cimport Matrix, view_matrix
 from cyboost._kernels.predict.apply_tops cimport find_exits, rank_chunk
-from cyboost._kernels.predict.flat_format cimport CHUNK_ROWS, FlatTrees, TableSplit, word
+from cyboost._kernels.predict.flat_format cimport CHUNK_ROWS, FlatTrees, ScoreSlot, TableSplit, word
 from cyboost._kernels.predict.leaf_sums cimport LeafTable, add_by_exit, add_values
 from cyboost._kernels.predict.median_bisect cimport (
     BAND_ROWS,
@@ -26,7 +26,13 @@ from cyboost._kernels.predict.median_bisect cimport (
     quantize_tree_weights,
 )
 from cyboost._kernels.predict.median_select cimport Vote
-from cyboost._kernels.predict.row_keys cimport clear_keys, load_keys, twin_distance
+from cyboost._kernels.predict.row_keys cimport (
+    clear_keys,
+    load_keys,
+    load_scores,
+    repeat_first_row,
+    twin_distance,
+)
 from cyboost._kernels.predict.top_format cimport RankedFeature, Top, Tops, TopStep
 from cyboost._kernels.predict.traverse cimport descend_from_exits, traverse_row
 
@@ -99,7 +105,9 @@ cdef class Predictor:
         const int32_t[::1] features not None,
         const int32_t[:, ::1] slots not None,
         int slot_bits,
+        last_slots,
         table_splits,
+        score_slots,
         scores,
         const double[:, ::1] table not None,
         const double[::1] weights,
@@ -107,14 +115,14 @@ cdef class Predictor:
         cdef const unsigned char[:, ::1] node_bytes = nodes.view("u1")
         cdef FlatTrees* trees = &self.trees
         self.arrays = nodes, roots, tops, features, slots, table, weights
-        self.arrays += table_splits, scores
+        self.arrays += table_splits, score_slots, scores
         self.word_size = nodes.itemsize
         trees.nodes, trees.n_trees = &node_bytes[0, 0], roots.shape[0] - 1
         trees.roots, trees.depth = &roots[0], depth
         trees.n_used, trees.slots, trees.slot_bits = features.shape[0], &slots[0, 0], slot_bits
-        trees.last_value_slot = np.count_nonzero(slots[0])
-        trees.last_set_slot = np.count_nonzero(slots[:2])
-        trees.table_splits = <TableSplit*>address_of(table_splits)
+        trees.last_score_slot, trees.last_value_slot, trees.last_set_slot = last_slots
+        trees.table_splits = <TableSplit*>address_of(table_splits) if len(table_splits) else NULL
+        trees.score_slots = <ScoreSlot*>address_of(score_slots)
         trees.scores = <int32_t*>address_of(scores)
         self.table.n_rows, self.table.width = table.shape[0], table.shape[1]
         # Cython zeroes a new object, so the pointers to what is empty or absent stay NULL.
@@ -151,6 +159,7 @@ cdef class Predictor:
         batch.start, batch.stop, batch.out = start, stop, &out[0, 0]
         if n_trees:
             batch.trees.roots += first_tree
+            batch.trees.score_slots += first_tree * batch.trees.last_score_slot
             batch.tops.of_trees += first_tree
             batch.trees.n_trees = n_trees
         self.run_batch(&batch, checkpoint)
@@ -216,7 +225,8 @@ cdef class Predictor:
         scratch.n_chunks = count_block_chunks(batch, self.word_size)
         cdef bint keeps_chunk = scratch.n_chunks and batch.output == LEAF_MEDIAN
         cdef size_t n_codes = n_trees * (CHUNK_ROWS if keeps_chunk else 1) + CHUNK_ROWS
-        cdef size_t n_keys = max(1, scratch.n_chunks * CHUNK_ROWS) << batch.trees.slot_bits
+        cdef size_t n_keys = max(row_stride(batch), scratch.n_chunks * CHUNK_ROWS)
+        n_keys <<= batch.trees.slot_bits
         cdef size_t n_ranks = scratch.n_chunks * CHUNK_ROWS << batch.tops.rank_bits
         cdef size_t key_bytes = n_ranks + n_keys * self.word_size + CACHE_LINE
         # The pages of twin slots that are never used are never touched.
@@ -276,9 +286,14 @@ def list_undecided(const double[:, ::1] sums not None, double lead, Py_ssize_t[:
     return n
 
 
+cdef inline Py_ssize_t row_stride(const Batch* batch) noexcept nogil:
+    """From one slot to the next, when rows are taken one at a time: see `traverse_row`."""
+    return CHUNK_ROWS if batch.trees.last_score_slot else 1
+
+
 cdef inline bint fits_stack(const Batch* batch) noexcept:
     cdef Py_ssize_t n_words = max(batch.trees.n_trees, <Py_ssize_t>1 << batch.trees.slot_bits)
-    return n_words <= STACK_WORDS
+    return n_words <= STACK_WORDS and row_stride(batch) == 1
 
 
 cdef int sum_on_stack(const Batch* batch) except -1:
@@ -322,12 +337,18 @@ cdef int predict_rows(const Batch* batch, BatchScratch* scratch, word* keys) exc
     """Take one row at a time through all trees."""
     cdef const FlatTrees* trees = &batch.trees
     cdef word* codes = <word*>scratch.codes
-    cdef Py_ssize_t row
+    cdef Py_ssize_t row, work
     cdef int64_t mask
     for row in range(batch.start, batch.stop):
-        mask = load_keys(trees, &batch.X, row, 1, keys, 1)
-        check_interrupt(&scratch.interrupt, trees.n_used + traverse_row(trees, keys, mask, codes))
-        clear_keys(trees, &batch.X, row, 1, keys, 1, mask)
+        if row_stride(batch) == 1:
+            mask = load_keys(trees, &batch.X, row, 1, keys, 1)
+            work = traverse_row(trees, keys, 1, mask, codes)
+            clear_keys(trees, &batch.X, row, 1, keys, 1, mask)
+        else:
+            mask = load_keys(trees, &batch.X, row, 1, keys, CHUNK_ROWS)
+            repeat_first_row(trees, keys)
+            work = traverse_row(trees, keys, CHUNK_ROWS, mask, codes)
+        check_interrupt(&scratch.interrupt, trees.n_used + work)
         if batch.output == LEAF_CODES:
             copy_codes(codes, trees.n_trees, batch.out_codes + row - batch.start, batch.out_step)
         elif batch.output == LEAF_SUM:
@@ -349,7 +370,7 @@ cdef inline Py_ssize_t traverse_chunk(
     const Batch* batch,
     Py_ssize_t tree,
     const LoadedChunk* chunk,
-    const word* keys,
+    word* keys,
     Py_ssize_t size,
     word* codes,
     double* sums,
@@ -359,6 +380,7 @@ cdef inline Py_ssize_t traverse_chunk(
     cdef const Top* top = tops.of_trees + tree
     cdef uint8_t[CHUNK_ROWS] exits
     cdef Py_ssize_t work = 4 * top.n_steps + size * batch.table.width
+    load_scores(&batch.trees, tree, keys, size)
     find_exits(tops, top, keys, chunk.ranks, chunk.rank_mask, exits)
     if sums != NULL and tops.exit_values != NULL and not top.depth_below:
         add_by_exit(tops.exit_values + top.first_exit, exits, size, sums)

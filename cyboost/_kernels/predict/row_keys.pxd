@@ -11,7 +11,7 @@ from libc.string cimport memset
 from cyboost._kernels.common.float_order cimport ordered_int32, ordered_int64
 from cyboost._kernels.common.levels cimport NO_CODE, code_of
 from cyboost._kernels.common.matrix cimport Matrix, stored
-from cyboost._kernels.predict.flat_format cimport LAST_BIT, FlatTrees, word
+from cyboost._kernels.predict.flat_format cimport CHUNK_ROWS, LAST_BIT, FlatTrees, ScoreSlot, word
 
 cdef enum:
     CLEARED_PER_ENTRY = 16  # keys that memset clears in the time that it takes to find an entry's
@@ -48,7 +48,7 @@ cdef inline bint load_dense(
     cdef Py_ssize_t slot, i, row_step = X.row_step, twin = twin_distance(trees) * stride
     cdef const floating* column
     cdef floating value
-    cdef int32_t has_missing = False
+    cdef int32_t has_missing = trees.last_score_slot > 0
     memset(keys, 0, stride * sizeof(word))
     for slot in range(1, trees.n_used + 1):
         column = first_row + trees.features[slot - 1] * X.feature_step
@@ -120,6 +120,33 @@ cdef inline int64_t load_keys(
     else:
         has_missing = load_dense(trees, X, <const float*>X.data + origin, size, keys, stride)
     return (twin_distance(trees) << has_missing) - 1
+
+
+cdef inline void load_scores(
+    const FlatTrees* trees, Py_ssize_t tree, word* keys, Py_ssize_t size
+) noexcept nogil:
+    """Fill a tree's score slots and their twins, for the first rows of a chunk."""
+    cdef Py_ssize_t slot, i, twin = twin_distance(trees) * CHUNK_ROWS
+    cdef word highest = <word>(INT32_MAX if word is int32_t else INT64_MAX)
+    cdef word code, score
+    cdef ScoreSlot own
+    for slot in range(1, trees.last_score_slot + 1):
+        own = trees.score_slots[tree * trees.last_score_slot + slot - 1]
+        for i in range(size if own.code_slot else 0):
+            code = keys[own.code_slot * CHUNK_ROWS + i]
+            score = trees.scores[own.start + code * (code < own.n_levels)] | -(code >= own.n_levels)
+            keys[slot * CHUNK_ROWS + i] = score
+            keys[twin + slot * CHUNK_ROWS + i] = score & highest
+
+
+cdef inline void repeat_first_row(const FlatTrees* trees, word* keys) noexcept nogil:
+    """Make every row of a chunk a copy of the first."""
+    cdef Py_ssize_t slot, i
+    cdef word* column
+    for slot in range(2 * (trees.n_used + 1)):
+        column = keys + ((slot >> 1) + (slot & 1) * twin_distance(trees)) * CHUNK_ROWS
+        for i in range(CHUNK_ROWS):
+            column[i] = column[0]
 
 
 cdef inline void clear_keys(

@@ -16,8 +16,10 @@ cdef enum:
 
 
 cdef struct TopStep:  # a split and its two children. Each byte is held four times over.
-    int32_t slots[3]  # of ranks; or for a split by a set, which has no children, minus its own slot
-    int32_t tests[3]  # the highest rank that goes left; or the set
+    # Of ranks. A split by a set or a score has no children, and instead minus its slot of keys and
+    # whether it is by a set.
+    int32_t slots[3]
+    int32_t tests[3]  # the highest rank that goes left; or the flat node's own
     int32_t places[4]  # that rows go on to. The first is also that of the rows that it is for.
 
 

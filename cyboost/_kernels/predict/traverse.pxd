@@ -26,6 +26,7 @@ from cyboost._kernels.common.simd cimport (
     store_ints,
 )
 from cyboost._kernels.predict.flat_format cimport CHUNK_ROWS, FlatTrees, TableSplit, word
+from cyboost._kernels.predict.row_keys cimport load_scores
 from cyboost._kernels.predict.top_format cimport Top, Tops
 
 cdef enum:
@@ -34,7 +35,7 @@ cdef enum:
 
 
 cdef inline bint has_level_splits(const FlatTrees* trees) noexcept nogil:
-    return trees.n_used > trees.last_value_slot
+    return trees.last_set_slot > trees.last_value_slot or trees.table_splits != NULL
 
 
 cdef inline Py_ssize_t untwinned(const FlatTrees* trees) noexcept nogil:
@@ -110,7 +111,7 @@ cdef inline void step_down(
         store_ints(&tests[i], even_lanes(first, second))
         store_ints(&cells[i], (links & slot_mask) * splat_ints(stride) + rows)
         store_ints(positions + i, load_ints(positions + i) + shift_right(links, shift))
-    if with_levels and trees.n_used > trees.last_set_slot:
+    if with_levels and trees.table_splits != NULL:
         settle_table_splits(trees, keys, &cells[0], &slots[0], &tests[0], n_vectors * LANES)
     for vector in range(n_vectors):
         i = vector * LANES
@@ -213,17 +214,22 @@ cdef inline Py_ssize_t descend_from_exits(
 
 
 cdef inline Py_ssize_t traverse_row(
-    const FlatTrees* trees, const word* keys, size_t mask, word* codes
+    const FlatTrees* trees, word* keys, Py_ssize_t stride, size_t mask, word* codes
 ) noexcept nogil:
-    """Find the codes of one row in all trees. Return the steps taken."""
+    """Find the codes of one row in all trees. Return the steps taken.
+
+    With scores, the keys are a chunk of copies of the row, so that each tree can have its own.
+    """
     cdef word[CHUNK_ROWS] positions
     cdef Py_ssize_t first = 0, size, i, steps = 0
     while first < trees.n_trees:
         size = min(<Py_ssize_t>CHUNK_ROWS, trees.n_trees - first)
         for i in range(size):
             positions[i] = trees.roots[first + i]
+        for i in range(size if stride > 1 else 0):
+            load_scores(trees, first + i, keys + i, 1)
         steps += descend_to_leaves(
-            trees, keys, 1, mask, &positions[0], size, trees.depth, codes + first
+            trees, keys, stride, mask, &positions[0], size, trees.depth, codes + first
         )
         first += size
     return steps
