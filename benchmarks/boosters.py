@@ -27,7 +27,7 @@ import cyboost
 from benchmarks.data import TEST_ROWS, real_sets, scaled, split
 
 ROUNDS = 100
-SECONDS = 2  # after which a library's fit is not repeated
+SECONDS = 3  # after which a library's fit is not repeated
 OURS = ("cyboost", "AdaBoost")
 BINNING = ("LightGBM", "XGBoost", "HistGradientBoosting")
 LIBRARIES = (*OURS, "scikit-learn", *BINNING)
@@ -57,11 +57,11 @@ def build_model(name, kind, depth, rounds=ROUNDS, n_threads=1):
     return getattr(import_module("xgboost"), f"XGB{kind}")(tree_method="hist", n_jobs=1, **boosted)
 
 
-def time_in_turns(models, X, y, clock=time.process_time, patience=SECONDS):
+def time_in_turns(models, X, y, clock=time.process_time):
     runs = {name: [] for name in models}
     for _ in range(3):
         for name, model in models.items():
-            if sum(runs[name]) < patience:
+            if sum(runs[name]) < SECONDS:
                 start = clock()
                 model.fit(X, y)
                 runs[name].append(clock() - start)
@@ -145,8 +145,8 @@ def growth(names, depths, only, scale):
     for n_rows in (scaled(n_rows, scale) for n_rows in NOISY_ROWS if only in str(n_rows)):
         data = noisy_data(n_rows, wrong=0)
         for signal, y in ("strong", data.y), ("no", np.random.default_rng(0).permutation(data.y)):
-            few = time_in_turns(models, data.X[: n_rows // 10], y[: n_rows // 10], patience=0.5)
-            many = time_in_turns(models, data.X, y, patience=0.5)
+            few = time_in_turns(models, data.X[: n_rows // 10], y[: n_rows // 10])
+            many = time_in_turns(models, data.X, y)
             cells = (f"{name}: {many[name]:.2f} s, {many[name] / few[name]:.1f}" for name in models)
             print(f"{n_rows:,} rows over a tenth, {signal} signal", *cells, sep=" | ", flush=True)
 
