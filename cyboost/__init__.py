@@ -21,8 +21,10 @@ from cyboost._estimators.tree import (
     ExtraTreeClassifier,
     ExtraTreeRegressor,
 )
+from cyboost._explain.dependence import partial_dependence
 from cyboost._explain.oob import oob_importances
-from cyboost._explain.shap import shap_values
+from cyboost._explain.shap import shap_interaction_values, shap_values
+from cyboost._explain.text import export_text
 from cyboost._io.onnx import to_onnx
 from cyboost._io.onnx.hooks import register_with_skl2onnx
 from cyboost._patch import patch_sklearn, unpatch_sklearn
@@ -41,12 +43,15 @@ __all__ = [
     "GradientBoostingRegressor",
     "RandomForestClassifier",
     "RandomForestRegressor",
+    "export_text",
     "from_sklearn",
     "load",
     "oob_importances",
+    "partial_dependence",
     "patch_sklearn",
     "register_with_skl2onnx",
     "save",
+    "shap_interaction_values",
     "shap_values",
     "to_onnx",
     "to_sklearn",

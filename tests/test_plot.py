@@ -8,6 +8,7 @@ import pytest
 from matplotlib import dates, pyplot
 from matplotlib.text import Text
 from numpy.testing import assert_allclose, assert_array_equal
+from raw_frames import raw_frame
 from sklearn.base import clone
 from sklearn.datasets import load_diabetes, load_wine
 from sklearn.exceptions import NotFittedError
@@ -82,7 +83,7 @@ def test_importances_are_sorted_named_and_spread():
     shuffled = permutation_importance(forest, X, y, n_repeats=2, random_state=0)
     for result, means, deviations in [
         (None, forest.feature_importances_, by_tree),
-        (oob, oob.importances_mean, oob.importances_std),
+        (oob, oob.importances_mean, oob.importances_se),
         (shuffled, shuffled.importances_mean, shuffled.importances_std),
     ]:
         ax = plot.importances(forest, result, top=4)
@@ -237,3 +238,62 @@ def test_bad_arguments_are_named_and_leave_no_figure():
         with pytest.raises(error, match=message):
             call()
     assert not pyplot.get_fignums()
+
+
+def test_a_tree_has_the_words_of_its_text_in_boxes_that_keep_apart():
+    X, y = raw_frame()
+    X = X.rename(columns={"area": "the area of the floor, in $ per m$ or some such long unit"})
+    tree = DecisionTreeRegressor(random_state=0).fit(X, y)
+    ax = plot.tree(tree, max_depth=4)
+    ax.figure.canvas.draw()
+    drawn = " ".join(texts(ax.texts)).replace("\N{LESS-THAN OR EQUAL TO}", "<=")
+    lines = cyboost.export_text(tree, max_depth=4, digits=4).splitlines()
+    assert len(ax.patches) == len(lines) + 1
+    for line in lines:
+        assert line.split("|--- ")[1].replace(": ", " ") in drawn
+    boxes = [box.get_window_extent() for box in ax.patches]
+    assert all(box.count_overlaps(boxes) == 1 for box in boxes)
+    for text in ax.texts:
+        corners = text.get_window_extent().corners()
+        assert any(box.count_contains(corners) == 4 for box in boxes)
+    with pytest.raises(ValueError, match="Lower max_depth"):
+        plot.tree(tree, max_depth=None)
+
+
+def test_partial_dependence_draws_its_numbers():
+    X, y = raw_frame()
+    forest = RandomForestRegressor(3, random_state=0).fit(X, y)
+    features = ["area", "town", "street", ("sold", "size")]
+    area, town, street, pair = plot.partial_dependence(forest, X, features, kind="both", n_curves=2)
+    area.figure.savefig(io.BytesIO())
+
+    result = cyboost.partial_dependence(forest, X, "area", kind="both")
+    assert_allclose(area.lines[0].get_xydata().T, [result.grid_values[0], result.average[0]])
+    curves = [line[:, 1] for line in area.collections[0].get_segments()]
+    assert_allclose(curves, result.individual[0, [0, -1]])
+    at_gap = forest.predict(X.assign(area=np.nan)).mean()
+    assert_allclose(area.child_axes[0].lines[0].get_ydata(), at_gap)
+
+    assert texts(town.get_xticklabels()) == ["Ayr", "Ely", "Rye", "Wem", "missing"]
+    assert_allclose(town.lines[0].get_ydata(), cyboost.partial_dependence(forest, X, 1).average[0])
+    counts = X.street.fillna("missing").value_counts()
+    assert counts[texts(street.get_xticklabels())].sum() == counts[:20].sum()
+
+    cells = pair.collections[0].get_array().T
+    assert_allclose(cells[:100], cyboost.partial_dependence(forest, X, ["sold", "size"]).average[0])
+    assert_allclose(cells[-1, 0], forest.predict(X.assign(sold=None, size="small")).mean())
+
+
+def test_partial_dependence_of_classes():
+    X, y = WINE
+    model = GradientBoostingClassifier(n_estimators=3).fit(X, y)
+    expected = cyboost.partial_dependence(model, X, "proline").average
+    (ax,) = plot.partial_dependence(model, X, ["proline"])
+    assert_allclose([line.get_ydata() for line in ax.lines], expected)
+    assert texts(ax.get_legend().get_texts()) == ["0", "1", "2"]
+    (ax,) = plot.partial_dependence(model, X, ["proline"], target=2)
+    assert_allclose([line.get_ydata() for line in ax.lines], expected[2:])
+    with pytest.raises(ValueError, match="`target`"):
+        plot.partial_dependence(model, X, [("proline", "hue")])
+    with pytest.raises(ValueError, match="target must be one of"):
+        plot.partial_dependence(model, X, ["proline"], target="red")

@@ -30,7 +30,9 @@ def unboxed(labels: NDArray[Any]) -> NDArray[Any]:
     return np.array(labels.tolist())
 
 
-def scorer_as_metric(name: str, classes: Classes | None) -> Callable[[Any, Floats], float]:
+def scorer_as_metric(
+    name: Any, classes: Classes | None, argument: str = "oob_score"
+) -> Callable[[Any, Floats], float]:
     """A function of y, with classes as positions, and of means by (row, output, class)."""
     from sklearn.metrics import get_scorer
 
@@ -41,7 +43,7 @@ def scorer_as_metric(name: str, classes: Classes | None) -> Callable[[Any, Float
         try:
             return float(scorer(model, means, y if classes is None else model.labels_at(y)))
         except (AttributeError, ValueError) as error:
-            raise ValueError(f"oob_score={name!r} cannot score this forest: {error}") from error
+            raise ValueError(f"{argument}={name!r} cannot score this forest: {error}") from error
 
     return metric
 

@@ -1,6 +1,6 @@
 """Shapley values of fitted estimators."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,9 +8,11 @@ from scipy.sparse import issparse
 from sklearn.base import is_classifier
 
 from cyboost._data.frames import Frame
-from cyboost._data.names import numbered_names
 from cyboost._data.schema import Schema
-from cyboost._estimators.base import Estimator, count_threads, model_of
+from cyboost._estimators.base import Estimator, model_of
+from cyboost._explain.arguments import exact_numbers, name_features, threads_of
+from cyboost._explain.shap_display import for_shap_plots
+from cyboost._model.links import MeanLink
 from cyboost._model.shapley import shapley_values
 from cyboost._model.tree_model import TreeModel
 from cyboost._types import Floats, Matrix
@@ -18,17 +20,25 @@ from cyboost._types import Floats, Matrix
 if TYPE_CHECKING:
     import shap
 
+_ANY_MODEL = (
+    "cyboost.partial_dependence and sklearn.inspection.permutation_importance take any model."
+)
+
 
 @dataclass(frozen=True, eq=False)
 class ShapValues:
-    """What `shap_values` returns: `base_values + values.sum(axis=1)` is the model's output.
+    """What `shap_values` and `shap_interaction_values` return.
+
+    `base_values` plus the sum of `values` over its axes of features is the model's output.
 
     Attributes
     ----------
     values : ndarray of shape (n_samples, n_features) or (n_samples, n_features, n_columns)
-        Each feature's contribution to each row's output, or to each column of it.
+        Each feature's contribution to each row's output, or to each column of it. Interaction
+        values have two axes of features.
     base_values : ndarray of shape (n_samples,) or (n_samples, n_columns)
-        The mean output over the training weight, the same in every row.
+        The mean output over the background, or else over the training weight. It is the same in
+        every row.
     data : ndarray or sparse matrix of shape (n_samples, n_features)
         The rows that were explained.
     feature_names : list of str
@@ -39,24 +49,33 @@ class ShapValues:
     base_values: Floats
     data: Any
     feature_names: list[str]
+    # If some columns are not numbers: how they were read, and what they became.
+    _encoding: tuple[Schema, Floats] | None = field(default=None, repr=False)
 
     def to_explanation(self) -> "shap.Explanation":
-        """The same as a `shap.Explanation`, for the plots of the shap package."""
+        """The same as a `shap.Explanation`, for the plots of the shap package.
+
+        Those need numbers in `data`. So a level becomes its place among its column's, a date a
+        year with a fraction, and a duration seconds. `display_data` has their names.
+        """
         import shap
 
-        data = self.data.toarray() if issparse(self.data) else self.data
+        data, shown = self.data.toarray() if issparse(self.data) else self.data, None
+        if self._encoding is not None:
+            data, shown = for_shap_plots(data, *self._encoding)
         return shap.Explanation(
-            self.values, self.base_values, data, feature_names=self.feature_names
+            self.values, self.base_values, data, shown, feature_names=self.feature_names
         )
 
 
-def shap_values(model: Any, X: Any, *, n_jobs: int | None = None) -> ShapValues:
+def shap_values(
+    model: Any, X: Any, *, background: Any = None, n_jobs: int | None = None
+) -> ShapValues:
     """Split each row's output exactly into a contribution from each feature.
 
-    These are the Shapley values of path-dependent TreeSHAP: a feature that is left out follows
-    both sides of its splits, in proportion to the training weight. The output is `predict` for a
-    regressor, `predict_proba` for a classifier, and `decision_function` for a boosted one.
-    A classifier of several outputs has their classes side by side.
+    The output is `predict` for a regressor, `predict_proba` for a classifier, and
+    `decision_function` for a boosted one. A classifier of several outputs has their classes side
+    by side.
 
     Parameters
     ----------
@@ -64,6 +83,11 @@ def shap_values(model: Any, X: Any, *, n_jobs: int | None = None) -> ShapValues:
         A fitted cyboost estimator.
     X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
         The rows to explain, in any form that `predict` takes.
+    background : array-like, data frame or sparse matrix, default=None
+        Rows to compare with, all of which are used. The values are then interventional: a feature
+        that is left out takes its value from each of these rows in turn. With None they are
+        path-dependent: it follows both sides of its splits, in proportion to the training weight.
+        Give AdaBoost a background, since the weights of its rounds are not those of the data.
     n_jobs : int, default=None
         The number of threads, as in joblib. None takes the model's own `n_jobs`.
 
@@ -80,68 +104,128 @@ def shap_values(model: Any, X: Any, *, n_jobs: int | None = None) -> ShapValues:
     >>> from cyboost import RandomForestRegressor, shap_values
     >>> X, y = load_diabetes(return_X_y=True)
     >>> forest = RandomForestRegressor(random_state=0).fit(X, y)
-    >>> result = shap_values(forest, X[:5])
+    >>> result = shap_values(forest, X[:5], background=X)
     >>> np.allclose(result.base_values + result.values.sum(axis=1), forest.predict(X[:5]))
     True
     """
-    fitted = _explicable_model(model)
-    if n_jobs is None:
-        n_jobs = getattr(model, "n_jobs", None)
-    elif not isinstance(n_jobs, int | np.integer) or n_jobs == 0:
-        raise ValueError(f"n_jobs must be None or an integer other than 0, but is {n_jobs!r}.")
-    schema, owner = fitted.schema, type(model).__name__
+    return _explain_rows(model, X, background, n_jobs, with_pairs=False)
+
+
+def shap_interaction_values(model: Any, X: Any, *, n_jobs: int | None = None) -> ShapValues:
+    """Split each path-dependent SHAP value into a feature's own part and its interactions.
+
+    `values[row, i, j]` and `values[row, j, i]` each hold half of the Shapley interaction index of
+    two features, and `values[row, i, i]` what is left of the feature's SHAP value. So
+    `values.sum(axis=2)` is what `shap_values` gives.
+
+    Parameters
+    ----------
+    model : tree, forest, DecisionStump, gradient boosting or AdaBoostClassifier
+        A fitted cyboost estimator.
+    X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+        The rows to explain, in any form that `predict` takes.
+    n_jobs : int, default=None
+        The number of threads, as in joblib. None takes the model's own `n_jobs`.
+
+    Returns
+    -------
+    result : ShapValues
+        As from `shap_values`, but `values` has shape (n_samples, n_features, n_features), and one
+        more axis if the output has several columns.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> from cyboost import GradientBoostingRegressor, shap_interaction_values
+    >>> X, y = make_friedman1(2000, 5, random_state=0)  # only the first two features interact
+    >>> model = GradientBoostingRegressor(random_state=0).fit(X, y)
+    >>> strength = abs(shap_interaction_values(model, X).values).mean(axis=0)
+    >>> (strength[0, 1:] > 0.1).tolist()
+    [True, False, False, False]
+    """
+    return _explain_rows(model, X, None, n_jobs, with_pairs=True)
+
+
+def _explain_rows(
+    estimator: Any, X: Any, background: Any, n_jobs: int | None, with_pairs: bool
+) -> ShapValues:
+    model = _explicable_model(estimator, "shap_interaction_values" if with_pairs else "shap_values")
+    n_threads = threads_of(estimator, n_jobs)
+    schema, owner = model.schema, type(estimator).__name__
     table = schema.align(X, owner)
     matrix = schema.encode_aligned(table, owner)
-    values, base = _explain(fitted, matrix, count_threads(n_jobs))
-    names = numbered_names(schema.n_features) if schema.names is None else schema.names
-    base_values = np.repeat(base, matrix.shape[0], axis=0)
-    return ShapValues(values, base_values, _as_given(table, matrix, schema), list(names))
+    if background is not None:
+        try:
+            background = schema.encode(background, owner)
+        except ValueError as error:
+            raise ValueError(f"background must be rows like those of X. {error}") from None
+    values, base = _explain(model, matrix, background, n_threads, with_pairs)
+    return ShapValues(
+        values,
+        np.repeat(base, matrix.shape[0], axis=0),
+        _as_given(table, matrix, schema),
+        name_features(estimator),
+        (schema, exact_numbers(table, schema)) if schema.columns else None,
+    )
 
 
-def _explicable_model(estimator: Any) -> TreeModel:
+def _explicable_model(estimator: Any, caller: str) -> TreeModel:
     kind = type(estimator)
     if not isinstance(estimator, Estimator):
         raise TypeError(
-            "shap_values needs a cyboost tree, forest or booster, but got "
+            f"{caller} needs a cyboost tree, forest or booster, but got "
             f"{kind.__module__}.{kind.__name__}. Convert a scikit-learn model with "
             "cyboost.from_sklearn; of a pipeline, pass the last step and the transformed X."
         )
     model = model_of(estimator)
     if model is None and hasattr(estimator, "init_"):
         raise ValueError(
-            f"shap_values needs a sum of trees, but the init of this {kind.__name__} is a "
-            f"{type(estimator.init_).__name__}. Fit with init=None, or use "
-            "shap.PermutationExplainer."
+            f"{caller} needs a sum of trees, but the init of this {kind.__name__} is a "
+            f"{type(estimator.init_).__name__}. Fit with init=None. {_ANY_MODEL}"
         )
     if model is None and is_classifier(estimator):
         raise ValueError(
-            "shap_values needs base estimators that are cyboost's own trees, but this "
+            f"{caller} needs base estimators that are cyboost's own trees, but this "
             f"{kind.__name__} holds {type(estimator.estimators_[0]).__name__} objects. Boost a "
-            "decision tree with native=True, or use "
-            "shap.PermutationExplainer(model.decision_function, X)."
+            f"decision tree with native=True. {_ANY_MODEL}"
         )
     if model is None or not model.is_additive:
         raise TypeError(
-            f"shap_values cannot explain an {kind.__name__}: its weighted median is not a sum of "
-            "trees. Use shap.PermutationExplainer(model.predict, X) or "
-            "sklearn.inspection.permutation_importance, or explain a RandomForestRegressor."
+            f"{caller} cannot explain an {kind.__name__}: its weighted median is not a sum of "
+            f"trees. Explain a GradientBoostingRegressor or a forest instead. {_ANY_MODEL}"
         )
     return model
 
 
-def _explain(model: TreeModel, X: Matrix, n_threads: int) -> tuple[Floats, Floats]:
+def _explain(
+    model: TreeModel, X: Matrix, background: Matrix | None, n_threads: int, with_pairs: bool
+) -> tuple[Floats, Floats]:
     """The contributions, and one row of base values."""
-    parts = [shapley_values(each.trees, each.leaf_values, X, n_threads) for each in model.by_column]
-    values, base = parts[0]
-    if len(parts) > 1:
-        values, base = (np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True))
-    values, base = model.link.change_in_output(values), model.link.output(base[None])
     counts = [len(labels) for labels in model.classes or []]
+    width = model.leaf_values.shape[1] * model.n_interleaved
+    values = np.zeros((*X.shape, X.shape[1], width) if with_pairs else (*X.shape, width))
+    sums = np.zeros(width)
+
+    def explain(part: TreeModel, leaf_values: Any, columns: slice) -> None:
+        out = values[..., columns]
+        sums[columns] = shapley_values(part.trees, leaf_values, X, n_threads, background, out)[1]
+
+    if counts == [2] and isinstance(model.link, MeanLink):  # one class loses what the other gains
+        explain(model, model.leaf_values[:][:, 1:], slice(1, 2))
+        np.subtract(0, values[..., 1], out=values[..., 0])
+        sums[0] = model.link.divisor - sums[1]
+    elif model.n_interleaved == 1:
+        explain(model, model.leaf_values, slice(None))
+    else:
+        for column, part in enumerate(model.by_column):
+            explain(part, part.leaf_values, slice(column, column + 1))
+
+    values, base = model.link.change_in_output(values), model.link.output(sums[None])
     if len(counts) > 1:  # outputs with fewer classes are padded
         real = (np.arange(max(counts)) < np.c_[counts]).ravel()
-        return values[:, :, real], base[:, real]
+        return values[..., real], base[:, real]
     is_scalar = base.shape[1] == 1 and counts != [1]
-    return (values[:, :, 0], base[:, 0]) if is_scalar else (values, base)
+    return (values[..., 0], base[:, 0]) if is_scalar else (values, base)
 
 
 def _as_given(table: Any, matrix: Matrix, schema: Schema) -> Any:

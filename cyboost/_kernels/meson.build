@@ -36,7 +36,10 @@ kernels = {
   'common': [['cpu', 'spin_worker'], []],
   'data': [['level_scores', 'rank_encode'], ['bin_encode', 'float32_cast']],
   'gradient': [[], ['line_search', 'scores', 'subsample']],
-  'inspect': [['impurity_importance', 'permutation_importance'], ['tree_shap']],
+  'inspect': [
+    ['impurity_importance', 'permutation_importance'],
+    ['background_shap', 'grid_walk', 'tree_shap'],
+  ],
   'predict': [
     ['flatten', 'leaf_quantiles', 'plan_tops'],
     ['apply_tree', 'predictor', 'weighted_median'],

@@ -9,8 +9,9 @@ from scipy.sparse import csr_array, csr_matrix
 from sklearn import get_config
 
 from cyboost._kernels.predict import apply_tree
-from cyboost._model.trees import Trees
-from cyboost._types import Indices, Matrix, Nodes, PoolState
+from cyboost._model.sparse_values import NodeValues
+from cyboost._model.trees import Trees, runs
+from cyboost._types import Floats, Indices, Matrix, Nodes, PoolState
 
 # A step takes a row down one level. Starting a thread costs a good part of this many.
 STEPS_PER_THREAD = 1_000_000
@@ -27,6 +28,13 @@ def useful_threads(n_steps: int, n_threads: int) -> int:
 
 def each_tree(trees: Trees) -> Iterator[Nodes]:
     return (trees.nodes[start:stop] for start, stop in pairwise(trees.offsets.tolist()))
+
+
+def each_run(trees: Trees, values: NodeValues) -> Iterator[tuple[Trees, Floats]]:
+    """A few trees at a time, with their part of `values` (nodes, width) as a plain array."""
+    for start, stop in runs(trees.offsets, values.shape[1]):
+        own = values[trees.offsets[start] : trees.offsets[stop]]
+        yield trees.slice(start, stop), np.ascontiguousarray(own)
 
 
 def leaves_of(

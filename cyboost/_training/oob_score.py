@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from cyboost._data.targets import Target
 from cyboost._training.row_sampler import Bootstrap
+from cyboost._types import Floats
 
 
 def score_out_of_bag(
@@ -41,17 +42,28 @@ def score_out_of_bag(
         return np.nan
     options = {}
     if target.classes is not None and len(rows) < counted.sum():
-        strata = target.number_combinations()
-        n_wanted = np.bincount(strata, counted)
-        weights = n_wanted[strata[rows]] / np.bincount(strata[rows])[strata[rows]]
         if "sample_weight" in inspect.signature(metric).parameters:
-            options = {"sample_weight": weights}
-        else:  # whole copies, which add up to each class's count
-            order = np.argsort(strata[rows], kind="stable")
-            copies = np.diff(np.cumsum(weights[order]).round(), prepend=0).astype(np.intp)
-            rows = np.sort(rows[order].repeat(copies))
+            options = {"sample_weight": _class_weights(target, rows, counted)}
+        else:
+            rows = repeat_to_class_counts(target, rows, counted)
     pair = [target.values[rows], predictions[rows]]
     return metric(*(each.ravel() if each.shape[1:] == (1,) else each for each in pair), **options)
+
+
+def _class_weights(target: Target, rows: NDArray[np.intp], counted: NDArray[np.bool_]) -> Floats:
+    """How many of its class's counted rows each of `rows` stands for."""
+    strata = target.number_combinations()
+    n_wanted = np.bincount(strata, counted)
+    return np.asarray(n_wanted[strata[rows]] / np.bincount(strata[rows])[strata[rows]])
+
+
+def repeat_to_class_counts(
+    target: Target, rows: NDArray[np.intp], counted: NDArray[np.bool_]
+) -> NDArray[np.intp]:
+    """Whole copies of the rows, which add up to each class's count."""
+    order = np.argsort(target.number_combinations()[rows], kind="stable")
+    reached = np.cumsum(_class_weights(target, rows, counted)[order]).round()
+    return np.sort(rows[order].repeat(np.diff(reached, prepend=0).astype(np.intp)))
 
 
 def find_unscored_class(

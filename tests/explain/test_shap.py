@@ -3,7 +3,9 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from matplotlib import pyplot
 from numpy.testing import assert_allclose, assert_array_equal
+from raw_frames import raw_frame
 from scipy.sparse import csc_array
 from sklearn import ensemble
 from sklearn.exceptions import NotFittedError
@@ -26,6 +28,17 @@ def total(result):
     return result.base_values + result.values.sum(axis=1)
 
 
+def check_sums(model, method, rows):
+    output, plain = getattr(model, method)(rows), cb.shap_values(model, rows)
+    assert_close(total(plain), output, atol=1e-12)
+    compared = cb.shap_values(model, rows, background=rows[:30])
+    assert_close(total(compared), output, atol=1e-12)
+    assert_allclose(compared.base_values[0], output[:30].mean(axis=0), atol=1e-12)
+    pairs = cb.shap_interaction_values(model, rows)
+    assert_close(pairs.values.sum(axis=2), plain.values, atol=1e-12)
+    assert_array_equal(pairs.base_values, plain.base_values)
+
+
 @pytest.mark.needs_sklearn_1_9
 @pytest.mark.parametrize(
     ("name", "target"),
@@ -45,6 +58,25 @@ def test_values_equal_those_of_shap(name, target):
     assert_close(found.values, expected.values, atol=1e-10)
     assert_close(found.base_values, expected.base_values, atol=1e-10)
     assert_array_equal(found.data, HOLED[:40])
+    expected = shap.TreeExplainer(theirs).shap_interaction_values(HOLED[:9])
+    assert_close(cb.shap_interaction_values(ours, HOLED[:9]).values, expected, atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("model", "target"),
+    [
+        (cb.RandomForestClassifier(4, random_state=0), y > 9),
+        (cb.RandomForestRegressor(4, random_state=0), np.c_[y, y % 7]),
+        (cb.GradientBoostingRegressor(n_estimators=9), y),
+    ],
+)
+def test_background_values_equal_those_of_shap(model, target):
+    shap = pytest.importorskip("shap")
+    theirs = cb.to_sklearn(model.fit(X, target))
+    expected = shap.TreeExplainer(theirs, X[100:])(X[:20], check_additivity=False)
+    found = cb.shap_values(model, X[:20], background=X[100:])
+    assert_close(found.values, expected.values, atol=1e-5)  # shap's are float32
+    assert_close(found.base_values, expected.base_values, atol=1e-5)
 
 
 @pytest.mark.parametrize("n_classes", [1, 2, 3])
@@ -63,8 +95,24 @@ def test_values_equal_those_of_shap(name, target):
 def test_values_sum_to_the_output(model, method, n_classes):
     labels = np.digitize(y, [5, 20][: n_classes - 1])
     model.fit(HOLED, labels, sample_weight=np.arange(200) % 4 / 3)
-    output = getattr(model, method)(HOLED)
-    assert_close(total(cb.shap_values(model, HOLED)), output, atol=1e-12)
+    check_sums(model, method, HOLED)
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_gradient_boosting_sums_to_its_scores(n_classes):
+    model = cb.GradientBoostingClassifier(n_estimators=5).fit(HOLED, y % n_classes)
+    check_sums(model, "decision_function", HOLED)
+
+
+def test_a_forest_of_many_classes_sums_to_its_probabilities():
+    rows = np.random.default_rng(0).random((400, 3))
+    model = cb.RandomForestClassifier(3, random_state=0).fit(rows, np.arange(400) % 30)
+    check_sums(model, "predict_proba", rows[:40])
+
+
+def test_a_raw_frame_sums_to_its_predictions():
+    frame, target = raw_frame()
+    check_sums(cb.ExtraTreesRegressor(3, random_state=0).fit(frame, target), "predict", frame)
 
 
 def test_classes_of_several_outputs_lie_side_by_side():
@@ -96,8 +144,36 @@ def test_frames_keep_their_names_and_labels(form):
     assert_allclose(total(result), model.predict(form(columns)), atol=1e-12)
 
 
+@pytest.mark.filterwarnings("ignore:::shap", "ignore::FutureWarning")
+def test_the_plots_of_shap_take_text_dates_and_gaps():
+    plots = pytest.importorskip("shap").plots
+    frame, target = raw_frame()
+    model = cb.GradientBoostingRegressor(n_estimators=20).fit(frame, target)
+    explanation = cb.shap_values(model, frame[:60], background=frame).to_explanation()
+
+    def labels(plot, *arguments, **options):
+        plot(*arguments, show=False, **options)
+        axes = pyplot.gcf().axes
+        found = {each.get_text() for ax in axes for each in ax.get_xticklabels()}
+        found |= {each.get_text() for ax in axes for each in ax.get_yticklabels()}
+        pyplot.close("all")
+        return found
+
+    for plot in plots.bar, plots.beeswarm, plots.violin, plots.heatmap:
+        assert "town" in labels(plot, explanation)
+    assert {"Ayr", "Ely", "missing"} <= labels(plots.scatter, explanation[:, "town"])
+    by_size = labels(plots.scatter, explanation[:, "sold"], color=explanation[:, "size"])
+    assert {"small", "large"} <= by_size
+    row = frame.dropna().index[0]
+    town, day = frame.town[row], str(frame.sold[row].date())
+    assert {f"{town} = town", f"{day} = sold"} <= labels(plots.waterfall, explanation[row])
+    assert f"{town} = town" in labels(plots.bar, explanation[row])
+    assert town in plots.force(explanation[row]).html()
+    assert int(explanation[row, "sold"].data) == frame.sold[row].year
+
+
 def test_what_cannot_be_explained_is_refused():
-    with pytest.raises(TypeError, match=r"weighted median.*PermutationExplainer"):
+    with pytest.raises(TypeError, match=r"weighted median.*partial_dependence"):
         cb.shap_values(cb.AdaBoostRegressor().fit(X, y), X)
     with pytest.raises(TypeError, match="from_sklearn"):
         cb.shap_values(ensemble.RandomForestRegressor(), X)
@@ -108,5 +184,9 @@ def test_what_cannot_be_explained_is_refused():
     tree = cb.DecisionTreeRegressor().fit(X, y)
     with pytest.raises(ValueError, match="features"):
         cb.shap_values(tree, X[:, :3])
+    with pytest.raises(ValueError, match=r"background.*3 features"):
+        cb.shap_values(tree, X, background=X[:, :3])
+    with pytest.raises(ValueError, match=r"background.*0 sample"):
+        cb.shap_values(tree, X, background=X[:0])
     with pytest.raises(ValueError, match="n_jobs"):
         cb.shap_values(tree, X, n_jobs=0)

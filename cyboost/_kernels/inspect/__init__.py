@@ -1,4 +1,4 @@
-"""Explaining a fitted model: SHAP values and feature importances."""
+"""Explaining a fitted model: SHAP values, partial dependence and feature importances."""
 
 from cyboost._kernels import simd_loader
 

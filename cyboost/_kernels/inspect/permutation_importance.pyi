@@ -1,15 +1,12 @@
 from collections.abc import Callable
 
-from cyboost._types import Floats, Indices, Matrix, TreeArrays
+from cyboost._types import Indices, Matrix, TreeArrays
 
-def added_losses(
+def find_diversions(
     tree: TreeArrays,
-    predictions: Floats,
     X: Matrix,
-    y: Floats,
-    weights: Floats,
     rows: Indices,
     donors: Indices,
-    are_classes: bool,
+    max_features: int,
     checkpoint: Callable[[], None],
-) -> Floats: ...
+) -> Indices: ...

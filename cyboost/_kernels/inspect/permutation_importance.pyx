@@ -1,4 +1,4 @@
-"""The loss that one tree gains when a feature is shuffled (Breiman 2001), for all features at once.
+"""Where one tree's rows go when a feature is shuffled (Breiman 2001), for all features at once.
 
 A row takes the shuffled feature from a donor row. That changes its leaf only from the first node
 on its path that splits on this feature and sends the donor the other way. So the work for a row
@@ -12,7 +12,7 @@ from libc.stdint cimport int32_t
 from cyboost._kernels.common.interrupt cimport InterruptCheck, check_interrupt, new_interrupt_check
 from cyboost._kernels.common.levels cimport LevelTables, sends_left, view_level_tables
 from cyboost._kernels.common.matrix cimport Matrix, cell, view_matrix
-from cyboost._kernels.common.node cimport NO_CHILD, NO_FEATURE, Node
+from cyboost._kernels.common.node cimport NO_CHILD, Node
 
 
 cdef struct Walk:  # a tree, and the rows that go down it
@@ -36,44 +36,29 @@ cdef inline int32_t find_permuted_leaf(
     return at
 
 
-cdef inline double loss(
-    const double* predicted, const double* true, Py_ssize_t n_outputs, bint are_classes
-) noexcept nogil:
-    """The 0-1 loss or the squared error of one row, averaged over the outputs."""
-    cdef double total = 0, error
-    cdef Py_ssize_t output
-    for output in range(n_outputs):
-        error = predicted[output] - true[output]
-        total += <double> (error != 0) if are_classes else error * error
-    return total / n_outputs
-
-
-def added_losses(
+def find_diversions(
     tree,
-    const double[:, ::1] predictions not None,
     X,
-    const double[:, ::1] y not None,
-    const double[::1] weights not None,
     const int32_t[::1] rows not None,
     const int32_t[::1] donors not None,
-    bint are_classes,
+    Py_ssize_t max_features,
     checkpoint,
 ):
-    """Return, for each feature, the weighted sum over `rows` of the rise in loss."""
+    """Return the row, the feature, the old leaf and the new one, wherever a shuffle moves a row.
+
+    No path of the tree may split on more than `max_features` features.
+    """
     cdef const Node[::1] nodes = tree.nodes
     cdef Walk walk = Walk(&nodes[0], view_level_tables(tree.tables), view_matrix(X))
-    sums = np.zeros(walk.X.n_features)
-    cdef double[::1] added = sums
+    diversions = np.empty((4, rows.shape[0] * max_features), np.int32)
+    cdef int32_t[:, ::1] out = diversions
     cdef int32_t[::1] last_diverted = np.full(walk.X.n_features, -1, np.int32)
-    cdef Py_ssize_t i, depth, width = y.shape[1]
-    cdef int32_t row, donor, at, other, leaf, feature
-    cdef double own_loss
+    cdef Py_ssize_t i, j, depth, first, n_found = 0
+    cdef int32_t row, donor, at, other, feature
     cdef InterruptCheck interrupt = new_interrupt_check(checkpoint)
     with nogil:
         for i in range(rows.shape[0]):
-            row, donor = rows[i], donors[i]
-            leaf = find_permuted_leaf(&walk, 0, row, row, NO_FEATURE)
-            own_loss = loss(&predictions[leaf, 0], &y[row, 0], width, are_classes)
+            row, donor, first = rows[i], donors[i], n_found
             at = depth = 0
             while nodes[at].left != NO_CHILD:
                 depth += 1
@@ -82,9 +67,10 @@ def added_losses(
                 at = child_of_row(&walk, at, row)
                 if other != at and last_diverted[feature] != row:
                     last_diverted[feature] = row
-                    leaf = find_permuted_leaf(&walk, other, row, donor, feature)
-                    added[feature] += weights[row] * (
-                        loss(&predictions[leaf, 0], &y[row, 0], width, are_classes) - own_loss
-                    )
+                    out[0, n_found], out[1, n_found] = row, feature
+                    out[3, n_found] = find_permuted_leaf(&walk, other, row, donor, feature)
+                    n_found += 1
+            for j in range(first, n_found):
+                out[2, j] = at
             check_interrupt(&interrupt, depth * depth)
-    return sums
+    return diversions[:, :n_found]

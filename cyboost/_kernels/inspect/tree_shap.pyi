@@ -1,19 +1,13 @@
 from collections.abc import Callable
+from typing import Any
 
-from cyboost._types import Floats, Matrix, Nodes, TreeArrays
+from cyboost._types import Floats, Indices, Matrix, TreeArrays
 
-def add_expectation(nodes: Nodes, values: Floats, out: Floats) -> None: ...
+def measure_trees(trees: TreeArrays, n_features: int) -> Indices: ...
+def add_expectation(trees: TreeArrays, values: Floats, out: Floats) -> None: ...
 
 class Explainer:
-    def __init__(
-        self,
-        tree: TreeArrays,
-        values: Floats,
-        depth: int,
-        points: Floats,
-        weights: Floats,
-        n_rows: int,
-    ) -> None: ...
+    def __init__(self, run: Any, rules: Floats, n_rows: int, with_pairs: bool) -> None: ...
     def add_to(
         self, out: Floats, X: Matrix, start: int, stop: int, checkpoint: Callable[[], None]
     ) -> None: ...

@@ -1,0 +1,62 @@
+"""Levels and times in the two forms that the plots of the shap package take."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cyboost._data.cells import code_objects
+from cyboost._data.columns import Column
+from cyboost._data.schema import Schema
+from cyboost._explain.grids import list_levels
+from cyboost._explain.spelling import spell_level, spell_time
+from cyboost._types import Floats
+
+
+class Time(float):
+    """A number that prints as a time. Text would get a tick for each value in a scatter plot."""
+
+    text: str
+
+    @classmethod
+    def of(cls, number: float, text: str) -> Self:
+        time = cls(number)
+        time.text = text
+        return time
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def for_shap_plots(
+    given: NDArray[Any], schema: Schema, encoded: Floats
+) -> tuple[Floats, NDArray[np.object_]]:
+    """The `data` and `display_data` of an Explanation."""
+    numbers, shown = encoded.copy(), encoded.astype(object)
+    for feature, column in schema.columns.items():
+        if column.kind == "category":
+            numbers[:, feature], shown[:, feature] = _place_levels(given[:, feature], column)
+            continue
+        rows = np.flatnonzero(~np.isnan(encoded[:, feature]))
+        times = encoded[rows, feature]
+        numbers[rows, feature] = _as_years(times) if column.kind == "datetime" else times / 1e6
+        for row, time in zip(rows, times.tolist(), strict=True):
+            shown[row, feature] = Time.of(numbers[row, feature], spell_time(time, column.kind))
+    return numbers, shown
+
+
+def _place_levels(values: NDArray[Any], column: Column) -> tuple[Floats, NDArray[np.object_]]:
+    """Each row's place among the levels that occur, and its level's name."""
+    levels, places = list_levels(code_objects(values.tolist(), "X"), column)
+    names = np.array([spell_level(level) for level in levels], object)
+    numbers = places.astype(np.float64)
+    if not column.is_nominal and levels[-1] is None:  # or it would be coloured as the highest
+        numbers[places == len(levels) - 1] = np.nan
+    return numbers, names[places]
+
+
+def _as_years(microseconds: Floats) -> Floats:
+    instants = microseconds.astype("datetime64[us]")
+    years, one = instants.astype("datetime64[Y]"), np.timedelta64(1, "Y")
+    length = (years + one).astype(instants.dtype) - years
+    return np.asarray(1970 + years.astype(np.int64) + (instants - years) / length)

@@ -1,0 +1,16 @@
+from collections.abc import Callable
+from typing import Any
+
+from cyboost._types import Floats, Matrix
+
+class BackgroundExplainer:
+    def __init__(self, run: Any, weights: Floats, background: Matrix, n_rows: int) -> None: ...
+    def add_to(
+        self,
+        out: Floats,
+        X: Matrix,
+        start: int,
+        stop: int,
+        expected: Floats,
+        checkpoint: Callable[[], None],
+    ) -> None: ...
