@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from cyboost._data.checksum import checksum_rows
 from cyboost._data.targets import read_numbers
 from cyboost._data.training_set import TrainingSet
 from cyboost._estimators.averaging import AveragingRegressor
@@ -174,10 +175,17 @@ oob_prediction_ : ndarray of shape (n_samples[, n_outputs])
                 f"calibrate needs a single output, but this forest has {self.n_outputs_}. "
                 "Fit one forest for each."
             )
-        targets = read_numbers(y, matrix.shape[0], multi_output=False).values[:, 0]
+        target = read_numbers(y, matrix.shape[0], multi_output=False)
+        checksum = checksum_rows(TrainingSet(matrix, target, None, self._schema))
+        if self._bootstrap is not None and self._bootstrap.checksum == checksum:
+            raise ValueError(
+                "calibrate needs rows that the fit did not see, but X and y are the training rows, "
+                "whose small errors would make the intervals far too narrow. Hold some rows out, "
+                "or fit with quantiles=True and bootstrap=True, which needs no calibrate."
+            )
         calibration = calibrate_held_out(
             *(self._trees, self._leaf_targets, self._calibration),
-            *(matrix, targets, threads_for(matrix, self.n_jobs)),
+            *(matrix, target.values[:, 0], threads_for(matrix, self.n_jobs)),
         )
         return self._adopt(**{**self._fitted_state(), "_calibration": calibration})
 

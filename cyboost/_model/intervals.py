@@ -171,9 +171,16 @@ class Intervals:
     def predict(self, X: Matrix, coverage: float, n_threads: int) -> Floats:
         n_scores = self._calibration.n_independent
         if coverage > (reachable := (n_scores - 1) / (n_scores + 1)):
+            problem = (
+                f"coverage={coverage} is more than {n_scores:.0f} independent rows can calibrate."
+            )
+            if self._calibration.is_held_out:  # no finite interval would keep the guarantee
+                n_needed = math.ceil((1 + coverage) / (1 - coverage) - 1e-9)
+                remedy = f"The intervals are infinite: give calibrate {n_needed} rows or more."
+                warnings.warn(f"{problem} {remedy}", stacklevel=3)
+                return np.tile([-np.inf, np.inf], (X.shape[0], 1))
             warnings.warn(
-                f"coverage={coverage} is more than {n_scores:.0f} independent rows can calibrate. "
-                f"These intervals are the widest known, and cover about {reachable:.4g}.",
+                f"{problem} These intervals are the widest known, and cover about {reachable:.4g}.",
                 stacklevel=3,
             )
         means, spreads, scales = self._scales.predict(X, n_threads)

@@ -1,11 +1,13 @@
 """`calibrate`: split-conformal intervals for forests, and the scale of AdaBoost's probabilities."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn.ensemble
 from numpy.testing import assert_allclose, assert_array_equal
 from real_data import load
 from scipy.optimize import minimize_scalar
+from scipy.sparse import csr_array
 from scipy.special import softmax
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.exceptions import NotFittedError
@@ -57,21 +59,49 @@ def test_only_the_intervals_change_and_only_the_last_call_counts(kind, tmp_path)
 
 
 def test_a_fit_ends_the_calibration_and_a_refusal_does_not():
-    X, y, X_later, y_later = drifted(10)
+    X, y, X_later, y_later = drifted(30)
     forest = cb.RandomForestRegressor(5)
     with pytest.raises(NotFittedError):
         forest.calibrate(X, y)
-    expected = forest.fit(X, y).calibrate(X, y).predict_interval(X)
+    expected = forest.fit(X, y).calibrate(X_later, y_later).predict_interval(X)
     for bad, message in [(y[1:], "inconsistent numbers"), (y * np.nan, "y contains NaN")]:
         with pytest.raises(ValueError, match=message):
             forest.calibrate(X, bad)
     assert_array_equal(forest.predict_interval(X), expected)
-    with pytest.warns(UserWarning, match="more than 10 independent rows can calibrate"):
-        forest.calibrate(X_later, y_later).predict_interval(X)
     with pytest.raises(ValueError, match="call calibrate"):
         forest.fit(X, y).predict_interval(X)
     with pytest.raises(ValueError, match="single output"):
         forest.fit(X, np.c_[y, y]).calibrate(X, y)
+
+
+@pytest.mark.parametrize("bootstrap", [True, False])
+@pytest.mark.parametrize("form", ["array", "sparse", "frame"])
+def test_the_training_rows_are_refused(form, bootstrap, tmp_path):
+    X, y, _, _ = drifted(0)
+    if form == "sparse":
+        X = csr_array(X * (X > 0.5))
+    elif form == "frame":
+        X = pd.DataFrame({"x": X[:, 0], "time": 1.8e9 + X[:, 1], "gaps": X[:, 2]})
+        X["shop"], X["id"] = [f"s{i % 40}" for i in range(600)], [f"r{i}" for i in range(600)]
+        X.loc[::3, "gaps"] = np.nan
+    forest = cb.RandomForestRegressor(3, bootstrap=bootstrap).fit(X, y)
+    cb.save(forest, tmp_path / "model")
+    for model in forest, cb.load(tmp_path / "model"):
+        with pytest.raises(ValueError, match="X and y are the training rows"):
+            model.calibrate(X, y)
+    assert forest.calibrate(X, y + 1) is forest  # the same design, measured again
+
+
+@pytest.mark.parametrize(("coverage", "n_needed"), [(0.5, 3), (0.9, 19), (0.95, 39)])
+def test_too_few_rows_give_infinite_intervals(coverage, n_needed):
+    X, y, X_later, y_later = drifted(n_needed)
+    forest = FORESTS["plain"](X, y)
+    for n_rows in 1, n_needed - 1:
+        forest.calibrate(X_later[:n_rows], y_later[:n_rows])
+        with pytest.warns(UserWarning, match=f"give calibrate {n_needed} rows or more"):
+            assert_array_equal(forest.predict_interval(X[:2], coverage), [[-np.inf, np.inf]] * 2)
+    widths = np.diff(forest.calibrate(X_later, y_later).predict_interval(X, coverage))
+    assert ((widths > 0.01) & (widths < np.inf)).all()
 
 
 def test_coverage_of_later_bike_rentals():
