@@ -204,8 +204,7 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
     def _stage_answers(
         self, boosting: AdaBoost, validation: TrainingSet, stage: Floats
     ) -> tuple[Answers, Callable[[], dict[str, Any]]]:
-        assert validation.target.classes is not None
-        voting, (classes,) = self._voting_for(validation), validation.target.classes
+        voting = self._voting_for(validation)
         total_weight = boosting.estimator_weights.sum() or 1.0
 
         @cache
@@ -215,7 +214,7 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
             return HeldOutLoss(validation).minimise(stage).scale
 
         answers = {
-            "predict": lambda: classes[voting.winners(stage)],
+            "predict": lambda: voting.winners(stage),
             "decision_function": lambda: voting.decision(stage, total_weight),
             "predict_proba": lambda: voting.proba(stage, scale()),
             "predict_log_proba": lambda: voting.log_proba(stage, scale()),

@@ -16,7 +16,7 @@ from cyboost._estimators.base import count_threads
 from cyboost._estimators.ensemble import Ensemble
 from cyboost._estimators.parameters import is_integer
 from cyboost._estimators.progress import progress_bar
-from cyboost._estimators.scorers import SCORER_NAME, unboxed
+from cyboost._estimators.scorers import SCORER_NAME, Scorer, unboxed
 from cyboost._estimators.staged_model import Answers, StagedModel
 from cyboost._threads import Workers
 from cyboost._training.boosting.early_stopping import Score
@@ -99,20 +99,29 @@ class BaseBoosting(Ensemble):
     ) -> Score:
         """The `scoring` of a stage. X_val and y_val are the held-out rows as the user gave them.
 
-        `describe` gives a stage's answers, and a function for the fitted state at that stage.
+        `describe` gives a stage's answers, in which a class is its position in `classes_`, and a
+        function for the fitted state at that stage.
         """
-        from sklearn.metrics import get_scorer
-
-        scorer = get_scorer(self.scoring or ("accuracy" if is_classifier(self) else "r2"))
+        scoring = self.scoring or ("accuracy" if is_classifier(self) else "r2")
+        scorer = Scorer(scoring, validation.target.classes)
         weights = {} if validation.weights is None else {"sample_weight": validation.weights}
-        classes = unboxed(validation.target.classes[0]) if validation.target.classes else None
         y_val = unboxed(y_val)
 
         def ask_scorer(stage: Floats) -> float:
             given, state = describe(stage)
-            answers = {**given, "predict": lambda: unboxed(given["predict"]())}
-            model = StagedModel(self, classes, X_val, answers, lambda: copy(self)._adopt(**state()))
-            return float(scorer(model, X_val, y_val, **weights))
+
+            def present(labels: Classes | None) -> tuple[StagedModel, Any, Any]:
+                classes, answers = None, given
+                if labels is not None:
+                    (classes,) = labels
+                    answers = {**given, "predict": lambda: labels[0][given["predict"]()]}
+                y = y_val if labels is scorer.true_labels else validation.target.values[:, 0]
+                return StagedModel(self, classes, X_val, answers, assemble), X_val, y
+
+            def assemble() -> Any:
+                return copy(self)._adopt(**state())
+
+            return scorer.score(present, **weights)
 
         return ask_scorer
 

@@ -34,7 +34,7 @@ from cyboost._estimators.parameters import (
     is_integer,
 )
 from cyboost._estimators.progress import progress_bar
-from cyboost._estimators.scorers import SCORER_NAME, scorer_as_metric
+from cyboost._estimators.scorers import SCORER_NAME, is_scorer, scorer_as_metric
 from cyboost._estimators.tree import BaseTree
 from cyboost._estimators.tree_rules import resolve_rules
 from cyboost._model import paths
@@ -300,7 +300,7 @@ oob_score_ : float
         if not out_of_bag.known_trees:
             return {**attributes, "oob_score_": np.nan}
         target = out_of_bag.data.target
-        if isinstance(self.oob_score, str):
+        if is_scorer(self.oob_score):
             metric, predictions = scorer_as_metric(self.oob_score, target.classes), means
         elif callable(self.oob_score):
             metric = self.oob_score

@@ -240,10 +240,9 @@ class GradientBoostingClassifier(ClassifierMixin, BaseGradientBoosting):
         return Loss(self.loss, len(totals))
 
     def _stage_answers(self, origin: Origin, scores: Floats) -> Answers:
-        assert origin.data.target.classes is not None
-        link, (classes,) = origin.link, origin.data.target.classes
+        link = origin.link
         return {
-            "predict": lambda: classes[link.winners(scores)],
+            "predict": lambda: link.winners(scores),
             "decision_function": lambda: _as_decision(scores.copy()),
             "predict_proba": lambda: link.proba(scores),
             "predict_log_proba": lambda: link.log_proba(scores),

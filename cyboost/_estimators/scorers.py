@@ -1,4 +1,4 @@
-"""Putting predictions that are already made before scikit-learn's named scorers."""
+"""Putting predictions that are already made before scikit-learn's scorers."""
 
 from collections.abc import Callable
 from typing import Any
@@ -30,20 +30,68 @@ def unboxed(labels: NDArray[Any]) -> NDArray[Any]:
     return np.array(labels.tolist())
 
 
-def scorer_as_metric(
-    name: Any, classes: Classes | None, argument: str = "oob_score"
-) -> Callable[[Any, Floats], float]:
-    """A function of y, with classes as positions, and of means by (row, output, class)."""
+def is_scorer(value: object) -> bool:
+    """Whether it is the name of a scorer, or what `make_scorer` or `get_scorer` gives."""
     from sklearn.metrics import get_scorer
 
-    scorer = get_scorer(name)
-    model = _GivenNumbers() if classes is None else _GivenProbabilities(classes)
+    return isinstance(value, (str, type(get_scorer("r2"))))
+
+
+class Scorer:
+    """A scorer, with the labels under which it is shown the classes.
+
+    It gets the true labels, which its `pos_label` or its metric may name. But "f1" and its like
+    refuse two classes of which neither is 1, and a scorer does not tell which label it wants. So
+    one that refuses gets the classes' positions, which makes the second of two the positive one.
+    """
+
+    def __init__(self, scoring: Any, classes: Classes | None) -> None:
+        from sklearn.metrics import get_scorer
+
+        self._scorer = get_scorer(scoring)
+        self.true_labels: Classes | None = None
+        self._labels: Classes | None = None
+        self._positions: Classes | None = None  # to be tried if the labels are refused
+        if classes is not None:
+            self.true_labels = self._labels = [unboxed(labels) for labels in classes]
+            if is_scorer(scoring):
+                self._positions = [np.arange(len(labels)) for labels in classes]
+            # A named scorer can know no text, and is much quicker on numbers.
+            if isinstance(scoring, str) and any(c.dtype.kind not in "biuf" for c in self._labels):
+                self._labels, self._positions = self._positions, None
+
+    def score(self, present: Callable[[Any], tuple[Any, Any, Any]], **options: Any) -> float:
+        """`present(labels)` gives the model, X and y, with those labels for the classes."""
+        try:
+            return float(self._scorer(*present(self._labels), **options))
+        except (TypeError, ValueError) as refusal:
+            if self._positions is None:
+                raise
+            try:
+                score = float(self._scorer(*present(self._positions), **options))
+            except (TypeError, ValueError):
+                raise refusal from None
+        self._labels, self._positions = self._positions, None
+        return score
+
+
+def scorer_as_metric(
+    scoring: Any, classes: Classes | None, argument: str = "oob_score"
+) -> Callable[[Any, Floats], float]:
+    """A function of y, with classes as positions, and of means by (row, output, class)."""
+    scorer = Scorer(scoring, classes)
 
     def metric(y: NDArray[Any], means: Floats) -> float:
+        def present(labels: Classes | None) -> tuple[Any, Any, Any]:
+            if labels is None:
+                return _GivenNumbers(), means, y
+            model = _GivenProbabilities(labels)
+            return model, means, model.labels_at(y)
+
         try:
-            return float(scorer(model, means, y if classes is None else model.labels_at(y)))
+            return scorer.score(present)
         except (AttributeError, ValueError) as error:
-            raise ValueError(f"{argument}={name!r} cannot score this forest: {error}") from error
+            raise ValueError(f"{argument}={scoring!r} cannot score this forest: {error}") from error
 
     return metric
 
@@ -56,18 +104,11 @@ class _GivenNumbers(RegressorMixin, BaseEstimator):
 
 
 class _GivenProbabilities(ClassifierMixin, BaseEstimator):
-    """A classifier whose X is its own probabilities.
-
-    Labels that are numbers stay as they are, since scorers such as "f1" look for the label 1.
-    Others become positions, which makes the second of two classes the positive one.
-    """
+    """A classifier whose X is its own probabilities."""
 
     def __init__(self, classes: Classes) -> None:
-        self.classes = [
-            labels if labels.dtype.kind in "biuf" else np.arange(len(labels))
-            for labels in map(unboxed, classes)
-        ]
-        self.classes_ = self.classes[0] if len(classes) == 1 else self.classes
+        self.classes = classes
+        self.classes_ = classes[0] if len(classes) == 1 else classes
 
     def labels_at(self, positions: NDArray[Any]) -> NDArray[Any]:
         by_output = positions.reshape(len(positions), -1).T

@@ -20,6 +20,7 @@ from cyboost._estimators.base_forest import BaseForest
 from cyboost._estimators.base_gradient_boosting import BaseGradientBoosting
 from cyboost._estimators.ensemble import Ensemble
 from cyboost._estimators.initial_scores import initial_scores
+from cyboost._estimators.scorers import is_scorer
 from cyboost._estimators.stump import DecisionStump
 from cyboost._estimators.tree import BaseTree
 from cyboost._io import sklearn_levels
@@ -276,7 +277,7 @@ def _unfitted_twin(model: Any) -> Any:
     twin = _with_parameters_of(model, _sklearn_class(type(model).__name__))
     if getattr(twin, "max_features", None) == "auto":
         twin.max_features = "sqrt" if is_classifier(twin) else 1.0
-    if isinstance(getattr(twin, "oob_score", None), str):
+    if is_scorer(getattr(twin, "oob_score", None)):
         twin.oob_score = True
     if isinstance(model, BaseAdaBoost) and model.estimator is not None:
         twin.estimator = _unfitted_twin(model.estimator)

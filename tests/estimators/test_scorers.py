@@ -1,4 +1,4 @@
-"""Scorers by name, for `oob_score` and for early stopping."""
+"""Scorers, for `oob_score`, for out-of-bag importances and for early stopping."""
 
 from functools import partial
 
@@ -87,3 +87,51 @@ def test_early_stopping_on_integers_held_as_objects(make, scoring):
     model, y = make(n_estimators=5, scoring=scoring, random_state=0), np.minimum(Y, 1)
     expected = model.fit(X, y).validation_score_
     assert_array_equal(model.fit(X, y.astype(object)).validation_score_, expected)
+
+
+def stopping_scores(booster, scoring, y):
+    model = booster(n_estimators=3, scoring=scoring, random_state=0)
+    return model.fit(X[:200], y[:200], X_val=X[200:], y_val=y[200:]).validation_score_
+
+
+def importances(scoring, y):
+    forest = cb.RandomForestClassifier(20, random_state=0).fit(X[:, :1], y)
+    return cb.oob_importances(forest, X[:, :1], y, scoring=scoring).importances_mean
+
+
+USES = {
+    "oob_score": lambda scoring, y: out_of_bag(scoring, y)[0],
+    "oob_importances": importances,
+    "adaboost": partial(stopping_scores, cb.AdaBoostClassifier),
+    "gradient": partial(stopping_scores, cb.GradientBoostingClassifier),
+}
+TWO = np.minimum(Y, 1)
+
+
+@pytest.mark.parametrize("name", ["f1", "average_precision", "neg_brier_score"])
+@pytest.mark.parametrize("use", USES)
+def test_without_the_label_1_the_second_class_is_the_positive_one(use, name):
+    expected = USES[use](name, TWO)
+    for labels in ["no", "yes"], [2, 3]:
+        for scoring in name, metrics.get_scorer(name):
+            assert_array_equal(USES[use](scoring, np.take(labels, TWO)), expected)
+
+
+@pytest.mark.parametrize("use", USES)
+def test_a_scorer_may_name_the_true_labels(use):
+    def share_found(y, predicted):
+        return np.mean(predicted[y == "no"] == "no")
+
+    y, recall = np.take(["no", "yes"], TWO), partial(metrics.make_scorer, metrics.recall_score)
+    expected = USES[use](recall(pos_label=0), TWO)
+    for scorer in recall(pos_label="no"), metrics.make_scorer(share_found):
+        assert USES[use](scorer, y) == pytest.approx(expected)
+    with pytest.raises(ValueError, match=r"(?s)pos_label=.?nay.*no.*yes"):
+        USES[use](recall(pos_label="nay"), y)
+
+
+def test_a_scorer_object_on_a_regression_forest():
+    scorer = metrics.make_scorer(metrics.mean_pinball_loss, alpha=0.8, greater_is_better=False)
+    forest = cb.RandomForestRegressor(40, oob_score=scorer, random_state=0).fit(X, Y)
+    assert forest.oob_score_ == -metrics.mean_pinball_loss(Y, forest.oob_prediction_, alpha=0.8)
+    assert cb.to_sklearn(forest).oob_score is True
