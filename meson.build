@@ -2,7 +2,7 @@ project(
   'cyboost',
   'c',
   'cython',
-  version: '0.1.0',
+  version: '0.2.0',
   license: 'BSD-3-Clause',
   meson_version: '>=1.4',
   # Free-threaded Python has no limited API, so only the wheels that are meant to travel ask for it.
