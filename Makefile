@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: install demo test lint bench wheel sanitize
+.PHONY: install demo test lint docs bench wheel sanitize
 
 # $(call new_venv,folder,dependency group)
 define new_venv
@@ -41,6 +41,20 @@ lint: $(VENV)/testable $(VENV)/with-lint
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/cython-lint $$(find cyboost/_kernels -name '*.pyx' -o -name '*.pxd')
 	$(VENV)/bin/mypy
+
+$(VENV)-docs/installed: pyproject.toml
+	$(call new_venv,$(@D),docs)
+	touch $@
+
+# The manual as a site in build/site. The reference is read from the source, so nothing is compiled.
+# --strict stops at a bad link, but only logs a docstring that griffe cannot parse.
+docs: $(VENV)-docs/installed
+	rm -rf build/pages && mkdir -p build/pages
+	cp -R *.md LICENSE docs examples benchmarks build/pages
+	PATH="$(abspath $(VENV)-docs)/bin:$$PATH" zensical build --strict --clean 2> build/docs.log \
+		|| { cat build/docs.log; exit 1; }
+	! grep -E '^(griffe|mkdocstrings)' build/docs.log
+	@echo "To read it: $(PYTHON) -m http.server --bind 127.0.0.1 --directory build/site"
 
 $(VENV)-bench/installed: pyproject.toml
 	$(call new_venv,$(@D),bench)
