@@ -1,7 +1,8 @@
-"""The code in the manual, in the docstrings and in examples/ runs."""
+"""The manual is complete, and its code runs, as does that of the docstrings and of examples/."""
 
 import doctest
 import importlib
+import pkgutil
 import re
 import runpy
 from pathlib import Path
@@ -11,8 +12,11 @@ import pytest
 from matplotlib import pyplot
 from numpy.testing import assert_allclose, assert_array_equal
 
+import cyboost
+
 CHECKOUT = Path(__file__).resolve().parents[1]
-PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
+PAGES = sorted([*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/**/*.md")])
+RELEASED_PAGES = sorted(CHECKOUT.glob("tests/manual_*/*.md"))
 BLOCK = re.compile(r"^```python\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 LINK = re.compile(r"\]\((?!\w+:)([^)#]+)[^)]*\)")
 MODULES_WITH_EXAMPLES = [
@@ -37,8 +41,14 @@ def skip_unless_installed(code):
         pytest.importorskip(module, exc_type=ImportError)
 
 
+def path_of(page):
+    return page.relative_to(CHECKOUT).as_posix()
+
+
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda p: p.name
+    "page",
+    [page for page in PAGES + RELEASED_PAGES if BLOCK.search(page.read_text("utf-8"))],
+    ids=path_of,
 )
 def test_a_page_runs_from_top_to_bottom(page):
     text, names = page.read_text("utf-8"), {"__name__": "__main__"}
@@ -48,10 +58,25 @@ def test_a_page_runs_from_top_to_bottom(page):
         exec(compile(lines_before + block[1], page, "exec"), names)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=path_of)
 def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.DOTALL)
     assert [link for link in LINK.findall(prose) if not (page.parent / link).exists()] == []
+
+
+def test_every_page_is_in_the_navigation():
+    listed = re.findall(r"\S+\.md$", (CHECKOUT / "mkdocs.yml").read_text("utf-8"), re.MULTILINE)
+    assert sorted(listed) == sorted(map(path_of, PAGES))
+
+
+def test_the_reference_has_every_public_name_and_no_other():
+    text = "".join(page.read_text("utf-8") for page in PAGES)
+    documented = set(map(pkgutil.resolve_name, re.findall(r"^::: (\S+)", text, re.MULTILINE)))
+    modules = cyboost, cyboost.plot, cyboost.dask
+    public = {getattr(module, name) for module in modules for name in module.__all__}
+    tree = cyboost.DecisionTreeRegressor().fit([[0], [1]], [0, 1])
+    results = {type(tree.tree_), type(cyboost.shap_values(tree, [[0]]))}
+    assert documented == public | results
 
 
 @pytest.mark.parametrize("name", MODULES_WITH_EXAMPLES)
