@@ -6,16 +6,13 @@ A later format gets a folder of its own.
     PYTHONPATH=tests/support python -P tests/io/format_1/write.py
 """
 
-import json
 import warnings
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import sklearn.tree
-from model_zoo import answers, digest, make, make_rows, target_for, two_outputs
-
-import cyboost
+from freezing import freeze
+from model_zoo import make, make_rows, target_for, two_outputs
 
 FOLDER = Path(__file__).parent
 MODELS = {
@@ -41,13 +38,7 @@ def write(name, kind, parameters):
     y = two_outputs(model, signal) if kind == "outputs" else target_for(model, signal)
     with warnings.catch_warnings(action="ignore"):
         model.fit(X, y, np.random.default_rng(0).random(len(y)))
-    rows = make_rows(kind, seed=1)[0][:16]
-    if isinstance(rows, pd.DataFrame):
-        rows = json.loads(rows.to_json(orient="records", date_format="iso"))
-    record = {"rows": rows, "answers": answers(model, rows), "nodes": digest(model)}
-    with (FOLDER / f"{name}.json").open("x") as file:
-        print(json.dumps(record, default=np.ndarray.tolist), file=file)
-    cyboost.save(model, FOLDER / f"{name}.cyboost")
+    freeze(model, make_rows(kind, seed=1)[0][:16], FOLDER / name)
 
 
 if __name__ == "__main__":
