@@ -46,55 +46,114 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
     """AdaBoost for any number of classes: each round attends to the mistakes of those before it.
 
     The default base estimator is a tree of depth 1 and least Gini impurity, as in scikit-learn.
-    `AdaBoostClassifier(DecisionStump())` is the algorithm of the textbooks.
+    `AdaBoostClassifier(DecisionStump())` is the algorithm of the textbooks. The manual has more in
+    docs/adaboost.md.
 
     Parameters
     ----------
-    {parameters}
+    estimator : estimator or None, default=None
+        The classifier to boost. None is a tree of depth 1. cyboost's trees and scikit-learn's plain
+        ones are grown by cyboost. Anything else is cloned and fitted as given, and must take
+        `sample_weight`.
+    n_estimators : int, default=50
+        The most rounds to run.
+    learning_rate : float, default=1.0
+        A factor on each round's step. Small ones need more rounds, and those above 1 can diverge.
+    random_state : int or RandomState or None, default=None
+        The source of every random choice. An int gives the same model on every run, and None draws
+        from NumPy's global generator.
+    n_jobs : int or None, default=None
+        The number of threads, counted as in joblib: None is 1 outside a `joblib.parallel_config`,
+        -1 is every core and -2 all but one. The results do not depend on it.
+    algorithm : {'SAMME', 'SAMME.R'}, default='SAMME'
+        In 'SAMME' a base estimator votes for one class. In 'SAMME.R', Real AdaBoost, it votes with
+        the logarithms of its class probabilities, which often needs fewer rounds.
+    probability : {'scaled', 'sklearn'}, default='scaled'
+        What `predict_proba` gives. 'scaled' is the softmax of the classes' summed votes, at the
+        scale of least log loss on new rows, which may cost a second, smaller fit. 'sklearn' is
+        scikit-learn's numbers, which stay close to 1 / n_classes. It can be changed without a
+        refit.
+    class_weight : dict or 'balanced' or None, default=None
+        Factors for the rows' first weights, as `{label: factor}`. 'balanced' gives every class the
+        same total weight.
+    min_weight_fraction_leaf : float, default=0.0
+        The least fraction of the weight on either side of the default base estimator's split, up to
+        0.5. Under a steep `class_weight`, it keeps a few light rows from claiming a region.
+    early_stopping : bool, default=False
+        Whether to score held-out rows after each round, stop when the score no longer rises, and
+        keep the rounds up to the best one.
+    validation_fraction : float, default=0.1
+        The fraction of the rows that early stopping holds out, unless `fit` is given `X_val`.
+    scoring : str or callable or None, default='loss'
+        What early stopping watches. 'loss' is the log loss at the best scale of the probabilities,
+        and None is accuracy. It may also be a scikit-learn scorer, its name, or any
+        `scorer(estimator, X, y)`. For 'f1' and its like, the positive class is the label 1 or, if
+        there is none, `classes_[1]`.
+    n_iter_no_change : int or 'auto', default='auto'
+        How many rounds early stopping waits for a better score. 'auto' is 50, or half of the rounds
+        up to the last gain if that is more.
+    tol : float, default=1e-7
+        By how much the held-out score must rise to count as better.
+    warm_start : bool, default=False
+        Whether `fit` keeps the rounds already run, and adds more up to `n_estimators`.
+    verbose : int or bool, default=0
+        If not 0, `fit` shows a progress bar.
+    categorical_features : array-like of columns, 'from_dtype' or None, default='from_dtype'
+        The columns that hold unordered categories, as names, indices or a boolean mask.
+        'from_dtype' takes category columns, and text that spells no numbers or times. None takes
+        none.
+    native : bool, default=True
+        If False, base estimators are always cloned and fitted, by default as scikit-learn's trees
+        and at their speed. That is for audits against scikit-learn.
 
     Attributes
     ----------
-    classes_ : ndarray
+    classes_ : ndarray of shape (n_classes,)
         The labels, in the order of the columns of `predict_proba`.
     n_classes_ : int
         The number of labels.
-    {attributes}
+    estimators_ : sequence of estimators
+        The fitted base estimators.
+    estimator_ : estimator
+        The unfitted base estimator that was repeated.
+    estimator_weights_ : ndarray of shape (n_estimators,)
+        Each base estimator's weight, and 0 for rounds that were not run or kept. It is read-only,
+        but a new array can be assigned.
+    estimator_errors_ : ndarray of shape (n_estimators,)
+        Each base estimator's weighted error, and 1 for rounds that were not run or kept.
+    n_estimators_ : int
+        The number of base estimators.
+    stop_reason_ : str
+        Why there are no more: 'n_estimators', 'early_stopping', 'perfect_fit',
+        'no_better_than_chance' or 'diverged'.
+    validation_score_ : ndarray of shape (n_rounds_run,)
+        With early stopping, the `scoring` of the held-out rows after each round that was run.
+        Higher is better, so a loss is negated.
+    feature_importances_ : ndarray of shape (n_features,)
+        The base estimators' importances, if they have them, averaged by their weights.
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if X had names and all were strings.
+    categories_ : list of ndarray or None
+        For each feature its levels, or None if it is not categorical.
 
     Examples
     --------
     >>> from sklearn.datasets import load_breast_cancer
     >>> from cyboost import AdaBoostClassifier
     >>> X, y = load_breast_cancer(return_X_y=True)
-    >>> AdaBoostClassifier(random_state=0).fit(X, y).score(X, y)
-    1.0
+    >>> model = AdaBoostClassifier(random_state=0).fit(X[:400], y[:400])
+    >>> round(model.score(X[400:], y[400:]), 2)
+    0.96
     """
 
     _parameters: ClassVar = {
         **ADABOOST,
-        "algorithm": Parameter(
-            "In 'SAMME' a base estimator votes for one class. In 'SAMME.R', Real AdaBoost, it "
-            "votes with the logarithms of its class probabilities, which often needs fewer rounds.",
-            options("SAMME", "SAMME.R"),
-        ),
-        "probability": Parameter(
-            "'scaled' is the softmax of the classes' summed votes, at the scale of least log "
-            "loss on new rows. 'sklearn' gives scikit-learn's numbers, which stay "
-            "close to 1 / n_classes. It can be changed without refitting.",
-            options("scaled", "sklearn"),
-        ),
-        "class_weight": Parameter(
-            "Factors for the rows' first weights, as `{label: factor}`. 'balanced' gives every "
-            "class the same total.",
-            instances("a dict", dict),
-            options("balanced"),
-            NONE,
-        ),
-        "min_weight_fraction_leaf": Parameter(
-            "The least fraction of the weight on either side of the default base estimator's "
-            "split. Under a steep `class_weight`, it keeps a few light rows from claiming a "
-            "region.",
-            numbers("[0.0, 0.5]"),
-        ),
+        "algorithm": Parameter(options("SAMME", "SAMME.R")),
+        "probability": Parameter(options("scaled", "sklearn")),
+        "class_weight": Parameter(instances("a dict", dict), options("balanced"), NONE),
+        "min_weight_fraction_leaf": Parameter(numbers("[0.0, 0.5]")),
     }
     _private_state = (*BaseAdaBoost._private_state, "_real", "_vote_scale")
     _real: bool  # fitted by SAMME.R
@@ -266,7 +325,7 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
 
         Parameters
         ----------
-        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
             Rows that the fit did not see, like those that the model will predict.
         y : array-like of shape (n_samples,)
             Their labels. A row whose label is not in `classes_` is left out.
@@ -275,7 +334,8 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
 
         Returns
         -------
-        self
+        self : estimator
+            This model, calibrated.
 
         Examples
         --------
@@ -342,38 +402,114 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
         return zip(sums, map(self._link_at, np.cumsum(self.estimator_weights_)), strict=False)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The class with the most weight behind it, for each row."""
+        """Predict the class of each row.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The rows to predict.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            The class with the most weight behind it.
+        """
         return self._from_votes(X, lambda sums: self.classes_[self._link.voting.winners(sums)])
 
     def decision_function(self, X: Any) -> Floats:
-        """Each class's votes as a fraction of all, centred on 0: shape (n_samples, n_classes).
+        """Compute each class's score, which is higher for a likelier class.
 
-        With two classes it is one number a row, positive for the second.
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The rows to predict.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,) or (n_samples, n_classes)
+            The base estimators' weighted mean vote for each class, centred on 0. With two classes
+            it is one number a row, positive for the second.
         """
         link = self._link
         return self._from_votes(X, lambda sums: link.voting.decision(sums, link.total_weight))
 
     def predict_proba(self, X: Any) -> Floats:
-        """The probability of each class, as the `probability` parameter defines it."""
+        """Predict the probability of each class.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The rows to predict.
+
+        Returns
+        -------
+        proba : ndarray of shape (n_samples, n_classes)
+            The softmax of the votes, scaled as `probability` says. A column for each of `classes_`.
+        """
         link = self._link
         return self._from_votes(X, lambda sums: link.voting.proba(sums, link.scale))
 
     def predict_log_proba(self, X: Any) -> Floats:
-        """The natural logarithm of `predict_proba`."""
+        """Predict the natural logarithm of each class's probability.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The rows to predict.
+
+        Returns
+        -------
+        log_proba : ndarray of shape (n_samples, n_classes)
+            The logarithm of `predict_proba`.
+        """
         link = self._link
         return self._from_votes(X, lambda sums: link.voting.log_proba(sums, link.scale))
 
     def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
-        """Yield what `predict` would give after each round."""
+        """Predict the class of each row after each round.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The rows to predict.
+
+        Yields
+        ------
+        labels : ndarray of shape (n_samples,)
+            What `predict` would give, had boosting stopped there.
+        """
         for sums in self._staged_sums(X):
             yield self.classes_[self._link.voting.winners(sums)]
 
     def staged_decision_function(self, X: Any) -> Iterator[Floats]:
-        """Yield what `decision_function` would give after each round."""
+        """Compute each class's score after each round.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The rows to predict.
+
+        Yields
+        ------
+        scores : ndarray of shape (n_samples,) or (n_samples, n_classes)
+            What `decision_function` would give, had boosting stopped there.
+        """
         for sums, link in self._stages(X):
             yield link.voting.decision(sums, link.total_weight)
 
     def staged_predict_proba(self, X: Any) -> Iterator[Floats]:
-        """Yield the probabilities after each round, on the scale of the finished model."""
+        """Predict the probability of each class after each round.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The rows to predict.
+
+        Yields
+        ------
+        proba : ndarray of shape (n_samples, n_classes)
+            The probabilities from the rounds so far. If they are 'scaled', it is by the scale of
+            the finished model.
+        """
         for sums, link in self._stages(X):
             yield link.voting.proba(sums, link.scale)

@@ -92,7 +92,18 @@ class AveragingClassifier(ClassifierMixin, Averaging):
         return np.stack(columns, axis=1, dtype=object if mixed else None)
 
     def predict_log_proba(self, X: Any) -> Any:
-        """The natural logarithm of `predict_proba`, which is -inf for a probability of 0."""
+        """Predict the natural logarithm of each class's probability.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The rows to predict.
+
+        Returns
+        -------
+        log_proba : ndarray of shape (n_samples, n_classes), or a list with one for each output
+            The logarithm of `predict_proba`, which is -inf for a probability of 0.
+        """
         proba = self.predict_proba(X)
         with np.errstate(divide="ignore"):
             return np.log(proba) if self.n_outputs_ == 1 else [np.log(each) for each in proba]

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from cyboost._data.schema import Schema
 from cyboost._data.training_set import TrainingSet, read_training_set
-from cyboost._estimators.parameters import Parameter, check_parameters, document_parameters
+from cyboost._estimators.parameters import Parameter, check_parameters
 from cyboost._format.migrations import migrate
 from cyboost._format.state import FORMAT, STORED_NAMES, check_format, read_fitted, write_fitted
 from cyboost._format.trees import StoredTrees
@@ -100,12 +100,10 @@ class Estimator(BaseEstimator):
     """The base of every cyboost estimator.
 
     A subclass lists its parameters in `_parameters`. Its `fit` calls `_check_parameters` first
-    and `_adopt` last, and assigns nothing. In its docstring, the words "parameters" and
-    "attributes" in braces stand for the text of `_parameters` and for `_attributes_text`.
+    and `_adopt` last, and assigns nothing.
     """
 
     _parameters: ClassVar[Mapping[str, Parameter]] = {}
-    _attributes_text: ClassVar[str] = ""
     # The fitted state is these attributes and the public ones, whose names end in an underscore.
     _private_state: ClassVar[tuple[str, ...]] = ("_schema", "_trees")
     _server_names: ClassVar[tuple[str, ...]] = ("_server",)  # derived, and needed to predict
@@ -113,13 +111,6 @@ class Estimator(BaseEstimator):
     _trees: Any = _UnpackedOnUse()
     _derived: dict[str, Any]
     _auto_request_sample_weight = True  # all of AutoRequestMixin, which came with scikit-learn 1.10
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        if cls.__doc__ and "{parameters}" in cls.__doc__:
-            section = document_parameters(cls.__init__, cls._parameters)
-            text = inspect.cleandoc(cls.__doc__).replace("{parameters}", section)
-            cls.__doc__ = text.replace("{attributes}", cls._attributes_text)
 
     @property
     def n_features_in_(self) -> int:
@@ -136,7 +127,7 @@ class Estimator(BaseEstimator):
 
     @property
     def categories_(self) -> list[NDArray[np.object_] | None]:
-        """For each feature its levels, or None. Among them, None stands for a missing value."""
+        """For each feature its levels, or None. As a level, None stands for a missing value."""
         schema = self._fitted_schema()
         columns = map(schema.column, range(schema.n_features))
         return [np.array(c.levels, object) if c.kind == "category" else None for c in columns]

@@ -53,18 +53,6 @@ class Problem(NamedTuple):
 class BaseAdaBoost(BaseBoosting):
     """The base estimators are `_trees`, grown by the engine, or else those in `_external`."""
 
-    _attributes_text = """\
-estimator_ : estimator
-    The unfitted base estimator that was repeated.
-estimator_weights_, estimator_errors_ : ndarray of shape (n_estimators,)
-    Each round's weight and weighted error; 0 and 1 for rounds that were not run or kept.
-n_estimators_ : int
-    The number of base estimators.
-stop_reason_ : str
-    'n_estimators', 'early_stopping', 'perfect_fit', 'no_better_than_chance' or 'diverged'.
-validation_score_ : ndarray
-    With early stopping, the `scoring` of the held-out rows after each round that was run. Higher
-    is better, so a loss is negated."""
     _private_state: ClassVar[tuple[str, ...]] = ("_schema", "_trees", "_external", "_seeds")
     _trees: Trees | None
     _external: list[Any] | None
@@ -120,21 +108,26 @@ validation_score_ : ndarray
 
         Parameters
         ----------
-        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
             The features, which may have missing values.
         y : array-like of shape (n_samples,)
             The labels or numbers to predict.
         sample_weight : array-like of shape (n_samples,), default=None
             The weights of the first round. A row of weight 0 is left out.
         groups : array-like of shape (n_samples,), default=None
-            A label that rows share if they belong together, such as those of one patient. The
-            rows that are held out, and the folds that score a category, keep groups whole.
-        X_val, y_val, sample_weight_val : default=None
+            A label that rows share if they belong together, such as those of one patient. The rows
+            that are held out, and the folds that score a category, keep groups whole.
+        X_val : array-like, sparse matrix or data frame of shape (n_val, n_features), default=None
             Rows to stop early on, in place of a fraction of X. Giving them turns early stopping on.
+        y_val : array-like of shape (n_val,), default=None
+            Their labels or numbers, which `X_val` needs.
+        sample_weight_val : array-like of shape (n_val,), default=None
+            How much each of them counts.
 
         Returns
         -------
-        self
+        self : estimator
+            This estimator, fitted.
         """
         self._check_parameters()
         template, on_engine = choose_template(self._estimator_to_boost(), self)

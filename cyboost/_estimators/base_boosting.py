@@ -49,7 +49,14 @@ class BaseBoosting(Ensemble):
             )
 
     def get_metadata_routing(self) -> Any:
-        """What a meta-estimator may route here. From scikit-learn 1.10, `X_val` comes unasked."""
+        """Say what a meta-estimator may route here.
+
+        Returns
+        -------
+        requests : MetadataRequest
+            As for any estimator, but from scikit-learn 1.10 `fit` gets `X_val`, `y_val` and
+            `sample_weight_val` unasked.
+        """
         requests = super().get_metadata_routing()
         if hasattr(requests.fit, "add_auto_request"):
             requests.fit.add_auto_request("X_val", "y_val", "sample_weight_val")
@@ -132,7 +139,22 @@ class BaseBoosting(Ensemble):
     def staged_score(
         self, X: Any, y: Any, sample_weight: ArrayLike | None = None
     ) -> Iterator[float]:
-        """Yield what `score` would be after each round."""
+        """Score the model as it was after each round.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The rows to predict.
+        y : array-like of shape (n_samples,)
+            Their true labels or numbers.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each row counts.
+
+        Yields
+        ------
+        score : float
+            The accuracy of a classifier, or the R² of a regressor.
+        """
         from sklearn.metrics import accuracy_score, r2_score
 
         metric = accuracy_score if is_classifier(self) else r2_score

@@ -19,6 +19,7 @@ from cyboost._data.training_set import TrainingSet
 from cyboost._estimators import audit
 from cyboost._estimators.averaging import Averaging, output_attributes
 from cyboost._estimators.base import count_threads, derived, threads_for
+from cyboost._estimators.base_tree import BaseTree
 from cyboost._estimators.ensemble import Ensemble, LazyEstimators
 from cyboost._estimators.parameters import (
     BOOLEAN,
@@ -35,7 +36,6 @@ from cyboost._estimators.parameters import (
 )
 from cyboost._estimators.progress import progress_bar
 from cyboost._estimators.scorers import SCORER_NAME, is_scorer, scorer_as_metric
-from cyboost._estimators.tree import BaseTree
 from cyboost._estimators.tree_rules import resolve_rules
 from cyboost._model import paths
 from cyboost._model.level_splits import hide_new_levels
@@ -57,41 +57,16 @@ SAMPLES_UNKNOWN = (
     "cyboost.dask.fit, or fitted in parts on different rows."
 )
 FOREST = {
-    "n_estimators": Parameter("The number of trees.", integers(1, 2**31 - 1)),
-    "bootstrap": Parameter(
-        "Whether each tree is grown on its own sample of the rows, drawn with replacement in "
-        "proportion to their weights. If not, every tree gets every row with its weight.",
-        BOOLEAN,
-    ),
-    "oob_score": Parameter(
-        "Whether to predict each training row with the trees that did not draw it, and score "
-        "those predictions: by accuracy or R², by a named scorer such as 'roc_auc', which gets "
-        "probabilities if it needs them, or by a given `metric(y_true, y_pred)`, which gets "
-        "classes as their positions in `classes_`. It needs `bootstrap=True`.",
-        BOOLEAN,
-        SCORER_NAME,
-        CALLABLE,
-    ),
+    "n_estimators": Parameter(integers(1, 2**31 - 1)),
+    "bootstrap": Parameter(BOOLEAN),
+    "oob_score": Parameter(BOOLEAN, SCORER_NAME, CALLABLE),
     "n_jobs": N_JOBS,
     "random_state": RANDOM_STATE,
     "verbose": VERBOSE,
-    "warm_start": Parameter(
-        "Whether `fit` keeps the trees that there are, and adds to them up to `n_estimators`.",
-        BOOLEAN,
-    ),
-    "max_samples": Parameter(
-        "The size of each tree's sample. None is the number of rows. A float is a fraction of the "
-        "sum of the weights or of the number of rows with weight, whichever is larger.",
-        integers(1),
-        fractions("(0.0, inf)"),
-        NONE,
-    ),
+    "warm_start": Parameter(BOOLEAN),
+    "max_samples": Parameter(integers(1), fractions("(0.0, inf)"), NONE),
     "categorical_features": CATEGORICAL_FEATURES,
-    "native": Parameter(
-        "If False, scikit-learn grows the trees, at its own speed. They then equal its forest's "
-        "on any data, down to the rounding that settles equally good splits. It is for audits.",
-        BOOLEAN,
-    ),
+    "native": Parameter(BOOLEAN),
 }
 
 
@@ -99,15 +74,6 @@ class BaseForest(Ensemble, Averaging):
     """A subclass names its kind of tree, and says how out-of-bag predictions are scored."""
 
     _tree_class: ClassVar[type[BaseTree]]
-    _attributes_text = """\
-estimator_ : tree
-    The unfitted tree whose parameters all the trees have.
-n_outputs_ : int
-    The number of columns of y.
-oob_score_ : float
-    With `oob_score`, the score of the rows with weight. It is NaN if some class has no row that
-    a tree left out.
-"""
     _private_state = (*Averaging._private_state, "_seeds", "_bootstrap")
     _seeds: NDArray[np.int64]
     _bootstrap: Bootstrap | None  # None if no tree's rows are known
@@ -125,20 +91,22 @@ oob_score_ : float
 
         Parameters
         ----------
-        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
             The features, which may have missing values.
         y : array-like of shape (n_samples,) or (n_samples, n_outputs)
             The labels or numbers to predict.
         sample_weight : array-like of shape (n_samples,), default=None
-            How likely each row is to be drawn or, with `bootstrap=False`, how much it counts.
-            A row of weight 0 is left out of the trees and of the out-of-bag score.
+            How likely each row is to be drawn or, with `bootstrap=False`, how much it counts. A row
+            of weight 0 is left out of the trees and of the out-of-bag score.
         groups : array-like of shape (n_samples,), default=None
-            A label that rows share if they belong together, such as those of one patient. Each
-            tree then draws whole groups, so out-of-bag results and intervals speak of new groups.
+            A label that rows share if they belong together, such as those of one patient. With
+            `bootstrap=True` each tree then draws whole groups, so out-of-bag results and intervals
+            speak of new groups.
 
         Returns
         -------
-        self
+        self : estimator
+            This estimator, fitted.
         """
         self._check_parameters_for_fit()
         data = self._read(X, y, sample_weight, self._earlier_schema(), groups=groups)
@@ -315,7 +283,18 @@ oob_score_ : float
         raise NotImplementedError
 
     def apply(self, X: Any) -> NDArray[np.intp]:
-        """The leaf that each row of X reaches in each tree, as (n_samples, n_estimators)."""
+        """Find the leaf that each row reaches in each tree.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The rows to send down the trees.
+
+        Returns
+        -------
+        leaves : ndarray of shape (n_samples, n_estimators)
+            Node numbers, which index the arrays of that tree's `tree_`.
+        """
         matrix = self._encode(X)
         return self._leaf_finder.find(matrix, threads_for(matrix, self.n_jobs)).T
 
@@ -324,7 +303,12 @@ oob_score_ : float
         return LeafFinder(self._trees)
 
     def decision_path(self, X: Any) -> tuple[csr_matrix, NDArray[np.int64]]:
-        """The nodes that each row of X passes.
+        """Find the nodes that each row passes.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The rows to send down the trees.
 
         Returns
         -------

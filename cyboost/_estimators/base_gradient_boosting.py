@@ -84,27 +84,6 @@ def _check_constraints_can_hold(
 class BaseGradientBoosting(BaseBoosting):
     """`_trees` holds the rounds in order, each with a tree for every column of the scores."""
 
-    _attributes_text = """\
-estimators_ : ndarray of DecisionTreeRegressor, of shape (n_estimators_, n_trees_per_iteration_)
-    The trees. Their values have not been multiplied by the learning rate.
-n_estimators_ : int
-    The number of rounds.
-n_trees_per_iteration_ : int
-    1, or the number of classes if there are more than two.
-init_ : estimator or 'zero'
-    What gives the scores that the first round starts from.
-train_score_ : ndarray of shape (n_estimators_,)
-    The mean loss after each round, on the rows of that round.
-oob_scores_, oob_improvement_ : ndarray of shape (n_estimators_,)
-    With a `subsample`, the mean loss on the rows that each round left out, and how far that is
-    below the round before. `oob_score_` is the last such loss.
-validation_score_ : ndarray
-    With early stopping, the `scoring` of the held-out rows after each round that was run. Higher
-    is better, so a loss is negated.
-stop_reason_ : str
-    'n_estimators', 'early_stopping' or 'monitor'.
-max_features_ : int
-    The number that `max_features` came to."""
     _private_state: ClassVar[tuple[str, ...]] = (
         "_schema",
         "_trees",
@@ -149,7 +128,7 @@ max_features_ : int
 
         Parameters
         ----------
-        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
             The features, which may have missing values.
         y : array-like of shape (n_samples,)
             The labels or numbers to predict.
@@ -157,17 +136,22 @@ max_features_ : int
             How much each row counts. A row of weight 0 is left out.
         monitor : callable, default=None
             Called after each round as `monitor(i, model, variables)`, with the round's index, the
-            model so far, and a dict of the training rows' "X", "y", "sample_weight",
-            "raw_predictions" and "sample_mask". If it returns true, boosting stops.
+            model so far, and a dict of the training rows' 'X', 'y', 'sample_weight',
+            'raw_predictions' and 'sample_mask'. If it returns true, boosting stops.
         groups : array-like of shape (n_samples,), default=None
-            A label that rows share if they belong together, such as those of one patient. The
-            rows that are held out, and the folds that score a category, keep groups whole.
-        X_val, y_val, sample_weight_val : default=None
+            A label that rows share if they belong together, such as those of one patient. The rows
+            that are held out, and the folds that score a category, keep groups whole.
+        X_val : array-like, sparse matrix or data frame of shape (n_val, n_features), default=None
             Rows to stop early on, in place of a fraction of X. Giving them turns early stopping on.
+        y_val : array-like of shape (n_val,), default=None
+            Their labels or numbers, which `X_val` needs.
+        sample_weight_val : array-like of shape (n_val,), default=None
+            How much each of them counts.
 
         Returns
         -------
-        self
+        self : estimator
+            This estimator, fitted.
         """
         self._check_parameters()
         if monitor is not None and not callable(monitor):
@@ -352,10 +336,17 @@ max_features_ : int
         return (initial + scores for scores in stages)
 
     def apply(self, X: Any) -> Floats:
-        """The node number of the leaf that each row reaches in each tree, as a float.
+        """Find the leaf that each row reaches in each tree.
 
-        The shape is (n_samples, n_estimators_, n_trees_per_iteration_), without the last axis in
-        a regressor.
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The rows to send down the trees.
+
+        Returns
+        -------
+        leaves : ndarray of shape (n_samples, n_estimators_, n_trees_per_iteration_)
+            Node numbers, as floats. A regressor's have no last axis.
         """
         rows = self._encode(X)
         leaves = self._leaf_finder.find(rows, threads_for(rows, self.n_jobs)).T
@@ -366,14 +357,18 @@ max_features_ : int
     def _leaf_finder(self) -> LeafFinder:
         return LeafFinder(self._trees)
 
-    @derived
+    @property
     def n_trees_per_iteration_(self) -> int:
-        """1, or the number of classes if there are more than two."""
+        """The trees in a round: 1, or the number of classes if there are more than two."""
         return self._fitted_loss.n_columns
 
-    @derived
+    @property
     def init_(self) -> Any:
         """What gives the scores that the first round starts from."""
+        return self._initial_estimator
+
+    @derived
+    def _initial_estimator(self) -> Any:
         if self._init is not None:
             return self._init
         return as_dummy(self._fitted_loss, self._link, self.n_features_in_)

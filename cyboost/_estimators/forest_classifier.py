@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 from cyboost._data.training_set import TrainingSet
 from cyboost._estimators.averaging import AveragingClassifier
 from cyboost._estimators.base_forest import FOREST, BaseForest, Metric
+from cyboost._estimators.base_tree import BaseTree
 from cyboost._estimators.parameters import Parameter, Seed, options
-from cyboost._estimators.tree import BaseTree, DecisionTreeClassifier, ExtraTreeClassifier
+from cyboost._estimators.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from cyboost._estimators.tree_rules import CLASS_WEIGHT, CLASSIFICATION_GROWTH
 from cyboost._training.class_weights import weigh_classes
 from cyboost._training.forest import ForestPlan
@@ -23,27 +24,37 @@ class ForestClassifier(AveragingClassifier, BaseForest):
     _parameters: ClassVar = {
         **FOREST,
         **CLASSIFICATION_GROWTH,
-        "class_weight": Parameter(
-            f"{CLASS_WEIGHT.text} 'balanced_subsample' does that within each tree's sample.",
-            options("balanced_subsample"),
-            *CLASS_WEIGHT.kinds,
-        ),
+        "class_weight": Parameter(options("balanced_subsample"), *CLASS_WEIGHT.kinds),
     }
-    _attributes_text = f"""{BaseForest._attributes_text}\
-classes_ : ndarray, or a list with one for each output
-    The labels, in the order of the columns of `predict_proba`.
-n_classes_ : int, or a list with one for each output
-    The number of labels.
-oob_decision_function_ : ndarray of shape (n_samples, n_classes[, n_outputs])
-    With `oob_score`, each training row's probabilities from the trees that did not draw it.
-    They are NaN if every tree did."""
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The most probable class of each row, with one column for each output if several."""
+        """Predict the class of each row.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The rows to predict.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,) or (n_samples, n_outputs)
+            The class with the highest `predict_proba`.
+        """
         return self._predict(X, self.n_jobs)
 
     def predict_proba(self, X: Any) -> Any:
-        """The mean of the trees' probabilities: (n_samples, n_classes), or a list by output."""
+        """Predict the probability of each class.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The rows to predict.
+
+        Returns
+        -------
+        proba : ndarray of shape (n_samples, n_classes), or a list with one for each output
+            The mean of the trees' probabilities. A column for each of `classes_`.
+        """
         return self._predict_proba(X, self.n_jobs)
 
     def _check_parameters_for_fit(self) -> None:
@@ -77,15 +88,103 @@ oob_decision_function_ : ndarray of shape (n_samples, n_classes[, n_outputs])
 
 
 class RandomForestClassifier(ForestClassifier):
-    """A random forest: the mean of trees grown on samples of the rows, with exact splits.
+    """A random forest for classification, with exact splits.
+
+    Each tree is grown on its own sample of the rows, and the forest averages their probabilities.
+    The manual has more in docs/forests.md and docs/rare-classes.md.
 
     Parameters
     ----------
-    {parameters}
+    n_estimators : int, default=100
+        The number of trees.
+    criterion : {'gini', 'entropy', 'log_loss'}, default='gini'
+        The impurity that splits lower. 'log_loss' is another name for 'entropy'.
+    max_depth : int or None, default=None
+        The most splits between the root and a leaf. None sets no limit.
+    min_samples_split : int or float, default=2
+        The fewest rows that a node needs to be split. A float is a fraction of all rows.
+    min_samples_leaf : int or float, default=1
+        The fewest rows that a split may leave on either side. A float is a fraction of all rows.
+    min_weight_fraction_leaf : float, default=0.0
+        The least fraction of the total weight that a split may leave on either side, up to 0.5.
+    max_features : int or float or {'sqrt', 'log2', 'auto'} or None, default='sqrt'
+        How many features are drawn as candidates at each node: a number, a fraction, or the square
+        root or logarithm of their count. None means all, and 'auto' is 'sqrt'. More are drawn for
+        as long as every candidate is constant.
+    max_leaf_nodes : int or None, default=None
+        If set, a tree grows to at most this many leaves, taking the most useful split first.
+    min_impurity_decrease : float, default=0.0
+        The least that a split must lower the impurity, once the decrease is multiplied by the
+        node's fraction of the total weight.
+    bootstrap : bool, default=True
+        Whether each tree is grown on its own sample of the rows, drawn with replacement in
+        proportion to their weights. If not, every tree gets every row with its weight.
+    oob_score : bool or str or callable, default=False
+        Whether to predict each training row with the trees that did not draw it, and how to score
+        that. It needs `bootstrap=True`. True is accuracy. A scikit-learn scorer, or its name such
+        as 'roc_auc', gets probabilities if it needs them. Any other callable is a
+        `metric(y_true, y_pred)`, which gets classes as their positions in `classes_`.
+    n_jobs : int or None, default=None
+        The number of threads, counted as in joblib: None is 1 outside a `joblib.parallel_config`,
+        -1 is every core and -2 all but one. The results do not depend on it.
+    random_state : int or RandomState or None, default=None
+        The source of every random choice. An int gives the same model on every run, and None draws
+        from NumPy's global generator.
+    verbose : int or bool, default=0
+        If not 0, `fit` shows a progress bar.
+    warm_start : bool, default=False
+        Whether `fit` keeps the trees that there are, and adds to them up to `n_estimators`.
+    class_weight : dict, list of dict, {'balanced', 'balanced_subsample'} or None, default=None
+        Factors for the rows' weights, as `{label: factor}` or a list with one such dict for each
+        output. 'balanced' gives every class the same total weight, and 'balanced_subsample' does
+        that within each tree's sample.
+    ccp_alpha : float, default=0.0
+        The price of a leaf in cost-complexity pruning: a branch is cut unless it lowers the tree's
+        impurity by more than this for each leaf that it adds. 0 prunes nothing.
+    max_samples : int or float or None, default=None
+        The size of each tree's sample. None is the number of rows. A float is a fraction of the sum
+        of the weights or of the number of rows with weight, whichever is larger. It needs
+        `bootstrap=True`.
+    monotonic_cst : array-like of shape (n_features,) or None, default=None
+        For each feature, 1 if the probability of the second class may only rise with it, -1 if it
+        may only fall, and 0 if it is free. It needs two classes and a single output.
+    categorical_features : array-like of columns, 'from_dtype' or None, default='from_dtype'
+        The columns that hold unordered categories, as names, indices or a boolean mask.
+        'from_dtype' takes category columns, and text that spells no numbers or times. None takes
+        none.
+    native : bool, default=True
+        If False, scikit-learn grows the trees, at its own speed. That is for audits: they then
+        equal its forest's down to the rounding that settles equally good splits.
 
     Attributes
     ----------
-    {attributes}
+    classes_ : ndarray of shape (n_classes,), or a list with one for each output
+        The labels, in the order of the columns of `predict_proba`.
+    n_classes_ : int, or a list with one for each output
+        The number of labels.
+    estimators_ : sequence of DecisionTreeClassifier
+        The trees. Assign a list to cut or merge forests. They predict positions in `classes_`.
+    estimator_ : DecisionTreeClassifier
+        The unfitted tree whose parameters all the trees have.
+    estimators_samples_ : list of ndarray
+        For each tree, the rows that it drew, if those are known.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each feature's fraction of the impurity that a tree's splits removed, averaged over the
+        trees. It favours features of many values, which `cyboost.oob_importances` does not.
+    oob_score_ : float
+        With `oob_score`, the score of the rows with weight. It is NaN if some class has no row that
+        a tree left out.
+    oob_decision_function_ : ndarray of shape (n_samples, n_classes)
+        With `oob_score`, each training row's probabilities from the trees that did not draw it, or
+        NaN if every tree did. Several outputs add a last axis.
+    n_outputs_ : int
+        The number of columns of y.
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if X had names and all were strings.
+    categories_ : list of ndarray or None
+        For each feature its levels, or None if it is not categorical.
 
     Examples
     --------
@@ -148,15 +247,104 @@ class RandomForestClassifier(ForestClassifier):
 
 
 class ExtraTreesClassifier(ForestClassifier):
-    """Extremely randomised trees: the mean of trees whose thresholds are drawn at random.
+    """Extremely randomised trees for classification.
+
+    Each node takes the best of one random threshold for each candidate feature, and the forest
+    averages the trees' probabilities. By default every tree gets every row. The manual has more in
+    docs/forests.md and docs/rare-classes.md.
 
     Parameters
     ----------
-    {parameters}
+    n_estimators : int, default=100
+        The number of trees.
+    criterion : {'gini', 'entropy', 'log_loss'}, default='gini'
+        The impurity that splits lower. 'log_loss' is another name for 'entropy'.
+    max_depth : int or None, default=None
+        The most splits between the root and a leaf. None sets no limit.
+    min_samples_split : int or float, default=2
+        The fewest rows that a node needs to be split. A float is a fraction of all rows.
+    min_samples_leaf : int or float, default=1
+        The fewest rows that a split may leave on either side. A float is a fraction of all rows.
+    min_weight_fraction_leaf : float, default=0.0
+        The least fraction of the total weight that a split may leave on either side, up to 0.5.
+    max_features : int or float or {'sqrt', 'log2', 'auto'} or None, default='sqrt'
+        How many features are drawn as candidates at each node: a number, a fraction, or the square
+        root or logarithm of their count. None means all, and 'auto' is 'sqrt'. More are drawn for
+        as long as every candidate is constant.
+    max_leaf_nodes : int or None, default=None
+        If set, a tree grows to at most this many leaves, taking the most useful split first.
+    min_impurity_decrease : float, default=0.0
+        The least that a split must lower the impurity, once the decrease is multiplied by the
+        node's fraction of the total weight.
+    bootstrap : bool, default=False
+        Whether each tree is grown on its own sample of the rows, drawn with replacement in
+        proportion to their weights. If not, every tree gets every row with its weight.
+    oob_score : bool or str or callable, default=False
+        Whether to predict each training row with the trees that did not draw it, and how to score
+        that. It needs `bootstrap=True`. True is accuracy. A scikit-learn scorer, or its name such
+        as 'roc_auc', gets probabilities if it needs them. Any other callable is a
+        `metric(y_true, y_pred)`, which gets classes as their positions in `classes_`.
+    n_jobs : int or None, default=None
+        The number of threads, counted as in joblib: None is 1 outside a `joblib.parallel_config`,
+        -1 is every core and -2 all but one. The results do not depend on it.
+    random_state : int or RandomState or None, default=None
+        The source of every random choice. An int gives the same model on every run, and None draws
+        from NumPy's global generator.
+    verbose : int or bool, default=0
+        If not 0, `fit` shows a progress bar.
+    warm_start : bool, default=False
+        Whether `fit` keeps the trees that there are, and adds to them up to `n_estimators`.
+    class_weight : dict, list of dict, {'balanced', 'balanced_subsample'} or None, default=None
+        Factors for the rows' weights, as `{label: factor}` or a list with one such dict for each
+        output. 'balanced' gives every class the same total weight, and 'balanced_subsample' does
+        that within each tree's sample.
+    ccp_alpha : float, default=0.0
+        The price of a leaf in cost-complexity pruning: a branch is cut unless it lowers the tree's
+        impurity by more than this for each leaf that it adds. 0 prunes nothing.
+    max_samples : int or float or None, default=None
+        The size of each tree's sample. None is the number of rows. A float is a fraction of the sum
+        of the weights or of the number of rows with weight, whichever is larger. It needs
+        `bootstrap=True`.
+    monotonic_cst : array-like of shape (n_features,) or None, default=None
+        For each feature, 1 if the probability of the second class may only rise with it, -1 if it
+        may only fall, and 0 if it is free. It needs two classes and a single output.
+    categorical_features : array-like of columns, 'from_dtype' or None, default='from_dtype'
+        The columns that hold unordered categories, as names, indices or a boolean mask.
+        'from_dtype' takes category columns, and text that spells no numbers or times. None takes
+        none.
+    native : bool, default=True
+        If False, scikit-learn grows the trees, at its own speed. That is for audits: they then
+        equal its forest's down to the rounding that settles equally good splits.
 
     Attributes
     ----------
-    {attributes}
+    classes_ : ndarray of shape (n_classes,), or a list with one for each output
+        The labels, in the order of the columns of `predict_proba`.
+    n_classes_ : int, or a list with one for each output
+        The number of labels.
+    estimators_ : sequence of ExtraTreeClassifier
+        The trees. Assign a list to cut or merge forests. They predict positions in `classes_`.
+    estimator_ : ExtraTreeClassifier
+        The unfitted tree whose parameters all the trees have.
+    estimators_samples_ : list of ndarray
+        For each tree, the rows that it drew, if those are known.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each feature's fraction of the impurity that a tree's splits removed, averaged over the
+        trees. It favours features of many values, which `cyboost.oob_importances` does not.
+    oob_score_ : float
+        With `oob_score`, the score of the rows with weight. It is NaN if some class has no row that
+        a tree left out.
+    oob_decision_function_ : ndarray of shape (n_samples, n_classes)
+        With `oob_score`, each training row's probabilities from the trees that did not draw it, or
+        NaN if every tree did. Several outputs add a last axis.
+    n_outputs_ : int
+        The number of columns of y.
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if X had names and all were strings.
+    categories_ : list of ndarray or None
+        For each feature its levels, or None if it is not categorical.
 
     Examples
     --------

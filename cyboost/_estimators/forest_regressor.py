@@ -1,238 +1,106 @@
 """Random forests and extra trees for regression."""
 
-from typing import Any, ClassVar, Self
+from numpy.typing import ArrayLike
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
-
-from cyboost._data.checksum import checksum_rows
-from cyboost._data.targets import read_numbers
-from cyboost._data.training_set import TrainingSet
-from cyboost._estimators.averaging import AveragingRegressor
-from cyboost._estimators.base import derived, threads_for
-from cyboost._estimators.base_forest import FOREST, BaseForest, Metric
-from cyboost._estimators.parameters import BOOLEAN, Parameter, Seed, numbers
-from cyboost._estimators.tree import BaseTree, DecisionTreeRegressor, ExtraTreeRegressor
-from cyboost._estimators.tree_rules import REGRESSION_GROWTH
-from cyboost._model.intervals import Calibration, Intervals
-from cyboost._model.quantiles import LeafTargets
-from cyboost._training.forest import ForestPlan
-from cyboost._training.out_of_bag import OutOfBag
-from cyboost._training.uncertainty import calibrate_held_out, calibrate_out_of_bag, collect_targets
-from cyboost._types import Floats
-
-_COVERAGE = numbers("(0.0, 1.0)")
-
-
-def _r2_in_any_unit(y: Floats, predictions: Floats) -> float:
-    """R², after an exact rescaling that keeps squares from overflowing or vanishing."""
-    from sklearn.metrics import r2_score
-
-    _, exponents = np.frexp(np.abs(y).max(axis=0))
-    return float(r2_score(np.ldexp(y, -exponents), np.ldexp(predictions, -exponents)))
-
-
-class ForestRegressor(AveragingRegressor, BaseForest):
-    """What the two regression forests share."""
-
-    _parameters: ClassVar = {
-        **FOREST,
-        **REGRESSION_GROWTH,
-        "quantiles": Parameter(
-            "Whether to keep the targets in each leaf, for `predict_quantiles` and "
-            "`predict_interval`. It needs a single output, and does not change the trees.",
-            BOOLEAN,
-        ),
-    }
-    _attributes_text = f"""{BaseForest._attributes_text}\
-oob_prediction_ : ndarray of shape (n_samples[, n_outputs])
-    With `oob_score`, each training row's prediction from the trees that did not draw it.
-    It is NaN if every tree did."""
-
-    _private_state = (*BaseForest._private_state, "_leaf_targets", "_calibration")
-    _leaf_targets: LeafTargets | None = None
-    _calibration: Calibration | None = None
-
-    def predict(self, X: Any) -> Floats:
-        """The mean of the trees' predictions, with one column for each output if several."""
-        return self._predict(X, self.n_jobs)
-
-    def predict_quantiles(self, X: Any, q: ArrayLike) -> Floats:
-        """Quantiles of the target for each row, as in Meinshausen's quantile regression forest.
-
-        Each tree shares an equal weight among the training rows in the leaf that a row reaches.
-        A quantile is the least target at which those weights add up to `q`. The forest must have
-        been fitted with `quantiles=True`.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or data frame of shape (n_samples, n_features)
-            The rows to predict.
-        q : float or sequence of floats
-            Levels from 0 to 1, in any order.
-
-        Returns
-        -------
-        quantiles : ndarray of shape (n_samples,) or (n_samples, len(q))
-
-        Examples
-        --------
-        >>> from cyboost import ExtraTreesRegressor
-        >>> X, y = [[0]] * 5 + [[1]] * 5, [1, 2, 3, 4, 5, 10, 20, 30, 40, 50]
-        >>> forest = ExtraTreesRegressor(quantiles=True).fit(X, y)
-        >>> forest.predict_quantiles([[0], [1]], [0.1, 0.5, 0.9]).tolist()
-        [[1.0, 3.0, 5.0], [10.0, 30.0, 50.0]]
-        """
-        targets = self._kept_targets()
-        levels = np.asarray(q)
-        is_numeric = levels.dtype.kind in "fiu" and levels.ndim < 2 and levels.size
-        if not is_numeric or not ((levels >= 0) & (levels <= 1)).all():
-            raise ValueError(f"q must be a number from 0 to 1, or a list of them. Got {q!r}.")
-        matrix = self._encode(X)
-        found = targets.quantiles(
-            self._leaf_finder,
-            matrix,
-            levels.astype(np.float64).ravel(),
-            threads_for(matrix, self.n_jobs),
-        )
-        return found if levels.ndim else found.ravel()
-
-    def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
-        """An interval for each row, which holds its target with probability `coverage`.
-
-        The width follows the spread of the targets in the row's leaves, calibrated on the errors
-        of the out-of-bag rows. The forest must have been fitted with `quantiles=True` and
-        `bootstrap=True`, on rows like those that it predicts, or else be given to `calibrate`.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or data frame of shape (n_samples, n_features)
-            The rows to predict.
-        coverage : float, default=0.9
-            Between 0 and 1. The misses are shared equally between the two sides.
-
-        Returns
-        -------
-        bounds : ndarray of shape (n_samples, 2)
-            The lower and the upper end. Without `calibrate`, they lie within the range of the
-            training targets.
-
-        Examples
-        --------
-        >>> from sklearn.datasets import make_friedman1
-        >>> from cyboost import RandomForestRegressor
-        >>> X, y = make_friedman1(4000, noise=1, random_state=0)
-        >>> forest = RandomForestRegressor(quantiles=True, random_state=0).fit(X[:2000], y[:2000])
-        >>> lower, upper = forest.predict_interval(X[2000:], coverage=0.8).T
-        >>> print(f"{((lower <= y[2000:]) & (y[2000:] <= upper)).mean():.1f}")
-        0.8
-        """
-        intervals = self._intervals
-        if intervals is None:
-            raise ValueError(
-                "This forest has no out-of-bag errors to calibrate intervals on. Fit it with "
-                "quantiles=True and bootstrap=True, and add trees when a warm start changes the "
-                "rows, or call calibrate(X, y) with rows that it has not seen."
-            )
-        if not _COVERAGE.accepts(coverage):
-            raise ValueError(f"coverage must be {_COVERAGE.description}. Got {coverage!r}.")
-        matrix = self._encode(X)
-        return intervals.predict(matrix, float(coverage), threads_for(matrix, self.n_jobs))
-
-    def calibrate(self, X: Any, y: Any) -> Self:
-        """Set the intervals from the errors on rows that the fit did not see: split conformal.
-
-        A new row that is exchangeable with these then falls in its interval with at least the
-        probability asked for. The trees and `predict` stay as they are, so after a drift an
-        interval need not hold the prediction. It lasts until the next `fit` or `calibrate`, and
-        needs neither `quantiles` nor `bootstrap`, though widths follow the noise better with them.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or data frame of shape (n_samples, n_features)
-            Rows like those that the forest will predict, such as the latest month's.
-        y : array-like of shape (n_samples,)
-            Their targets.
-
-        Returns
-        -------
-        self
-
-        Examples
-        --------
-        >>> from sklearn.datasets import make_friedman1
-        >>> from cyboost import RandomForestRegressor
-        >>> X, y = make_friedman1(6000, noise=1, random_state=0)
-        >>> y[2000:] += 5  # a drift
-        >>> forest = RandomForestRegressor(random_state=0).fit(X[:2000], y[:2000])
-        >>> lower, upper = forest.calibrate(X[2000:4000], y[2000:4000]).predict_interval(X[4000:]).T
-        >>> print(f"{((lower <= y[4000:]) & (y[4000:] <= upper)).mean():.1f}")
-        0.9
-        """
-        matrix = self._encode(X)
-        if self.n_outputs_ > 1:
-            raise ValueError(
-                f"calibrate needs a single output, but this forest has {self.n_outputs_}. "
-                "Fit one forest for each."
-            )
-        target = read_numbers(y, matrix.shape[0], multi_output=False)
-        checksum = checksum_rows(TrainingSet(matrix, target, None, self._schema))
-        if self._bootstrap is not None and self._bootstrap.checksum == checksum:
-            raise ValueError(
-                "calibrate needs rows that the fit did not see, but X and y are the training rows, "
-                "whose small errors would make the intervals far too narrow. Hold some rows out, "
-                "or fit with quantiles=True and bootstrap=True, which needs no calibrate."
-            )
-        calibration = calibrate_held_out(
-            *(self._trees, self._leaf_targets, self._calibration),
-            *(matrix, target.values[:, 0], threads_for(matrix, self.n_jobs)),
-        )
-        return self._adopt(**{**self._fitted_state(), "_calibration": calibration})
-
-    def _kept_targets(self) -> LeafTargets:
-        self._fitted_schema()
-        if self._leaf_targets is None:
-            raise ValueError(
-                "This forest has not kept the targets in its leaves. Fit it with quantiles=True."
-            )
-        return self._leaf_targets
-
-    @derived
-    def _intervals(self) -> Intervals | None:
-        if self._calibration is None:
-            return None
-        return Intervals(self._trees, self._leaf_targets, self._calibration)
-
-    def _plan(self, template: BaseTree, data: TrainingSet) -> ForestPlan:
-        if self.quantiles and (n_outputs := data.target.values.shape[1]) > 1:
-            raise ValueError(
-                f"quantiles=True needs a single output, but y has {n_outputs}. "
-                "Fit one forest for each."
-            )
-        return super()._plan(template, data)
-
-    def _learn_quantiles(self, out_of_bag: OutOfBag) -> dict[str, Any]:
-        if not self.quantiles:
-            return {}
-        targets = collect_targets(out_of_bag)
-        return {"_leaf_targets": targets, "_calibration": calibrate_out_of_bag(out_of_bag, targets)}
-
-    def _describe_out_of_bag(self, means: Floats) -> tuple[dict[str, Any], NDArray[Any], Metric]:
-        predictions = means[:, :, 0]
-        public = predictions[:, 0] if means.shape[1] == 1 else predictions
-        return {"oob_prediction_": public}, predictions, _r2_in_any_unit
+from cyboost._estimators.base_forest import Metric
+from cyboost._estimators.base_forest_regressor import ForestRegressor
+from cyboost._estimators.parameters import Seed
+from cyboost._estimators.tree import DecisionTreeRegressor, ExtraTreeRegressor
 
 
 class RandomForestRegressor(ForestRegressor):
-    """A random forest: the mean of trees grown on samples of the rows, with exact splits.
+    """A random forest for regression, with exact splits.
+
+    Each tree is grown on its own sample of the rows, and the forest averages their predictions. The
+    manual has more in docs/forests.md and docs/uncertainty.md.
 
     Parameters
     ----------
-    {parameters}
+    n_estimators : int, default=100
+        The number of trees.
+    criterion : {'squared_error', 'absolute_error', 'poisson', 'friedman_mse'}, default='squared_error'
+        The loss that splits lower. A leaf predicts its median under 'absolute_error', and otherwise
+        its mean. 'poisson' is for counts and rates, which cannot be negative. 'friedman_mse' is
+        another name for 'squared_error'.
+    max_depth : int or None, default=None
+        The most splits between the root and a leaf. None sets no limit.
+    min_samples_split : int or float, default=2
+        The fewest rows that a node needs to be split. A float is a fraction of all rows.
+    min_samples_leaf : int or float, default=1
+        The fewest rows that a split may leave on either side. A float is a fraction of all rows.
+    min_weight_fraction_leaf : float, default=0.0
+        The least fraction of the total weight that a split may leave on either side, up to 0.5.
+    max_features : int or float or {'sqrt', 'log2', 'auto'} or None, default=1.0
+        How many features are drawn as candidates at each node: a number, a fraction, or the square
+        root or logarithm of their count. 1.0, None and 'auto' mean all. More are drawn for as long
+        as every candidate is constant.
+    max_leaf_nodes : int or None, default=None
+        If set, a tree grows to at most this many leaves, taking the most useful split first.
+    min_impurity_decrease : float, default=0.0
+        The least that a split must lower the impurity, once the decrease is multiplied by the
+        node's fraction of the total weight.
+    bootstrap : bool, default=True
+        Whether each tree is grown on its own sample of the rows, drawn with replacement in
+        proportion to their weights. If not, every tree gets every row with its weight.
+    oob_score : bool or str or callable, default=False
+        Whether to predict each training row with the trees that did not draw it, and how to score
+        that. It needs `bootstrap=True`. True is R². It may also be a scikit-learn scorer, its name,
+        or a `metric(y_true, y_pred)`.
+    n_jobs : int or None, default=None
+        The number of threads, counted as in joblib: None is 1 outside a `joblib.parallel_config`,
+        -1 is every core and -2 all but one. The results do not depend on it.
+    random_state : int or RandomState or None, default=None
+        The source of every random choice. An int gives the same model on every run, and None draws
+        from NumPy's global generator.
+    verbose : int or bool, default=0
+        If not 0, `fit` shows a progress bar.
+    warm_start : bool, default=False
+        Whether `fit` keeps the trees that there are, and adds to them up to `n_estimators`.
+    ccp_alpha : float, default=0.0
+        The price of a leaf in cost-complexity pruning: a branch is cut unless it lowers the tree's
+        impurity by more than this for each leaf that it adds. 0 prunes nothing.
+    max_samples : int or float or None, default=None
+        The size of each tree's sample. None is the number of rows. A float is a fraction of the sum
+        of the weights or of the number of rows with weight, whichever is larger. It needs
+        `bootstrap=True`.
+    monotonic_cst : array-like of shape (n_features,) or None, default=None
+        For each feature, 1 if the prediction may only rise with it, -1 if it may only fall, and 0
+        if it is free. It needs a single output.
+    categorical_features : array-like of columns, 'from_dtype' or None, default='from_dtype'
+        The columns that hold unordered categories, as names, indices or a boolean mask.
+        'from_dtype' takes category columns, and text that spells no numbers or times. None takes
+        none.
+    native : bool, default=True
+        If False, scikit-learn grows the trees, at its own speed. That is for audits: they then
+        equal its forest's down to the rounding that settles equally good splits.
+    quantiles : bool, default=False
+        Whether to keep the targets in each leaf, for `predict_quantiles` and `predict_interval`. It
+        needs a single output, and does not change the trees.
 
     Attributes
     ----------
-    {attributes}
+    estimators_ : sequence of DecisionTreeRegressor
+        The trees. Assign a list to cut or merge forests.
+    estimator_ : DecisionTreeRegressor
+        The unfitted tree whose parameters all the trees have.
+    estimators_samples_ : list of ndarray
+        For each tree, the rows that it drew, if those are known.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each feature's fraction of the impurity that a tree's splits removed, averaged over the
+        trees. It favours features of many values, which `cyboost.oob_importances` does not.
+    oob_score_ : float
+        With `oob_score`, the score of the rows with weight.
+    oob_prediction_ : ndarray of shape (n_samples,) or (n_samples, n_outputs)
+        With `oob_score`, each training row's prediction from the trees that did not draw it, or NaN
+        if every tree did.
+    n_outputs_ : int
+        The number of columns of y.
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if X had names and all were strings.
+    categories_ : list of ndarray or None
+        For each feature its levels, or None if it is not categorical.
 
     Examples
     --------
@@ -242,7 +110,7 @@ class RandomForestRegressor(ForestRegressor):
     >>> forest = RandomForestRegressor(oob_score=True, random_state=0).fit(X, y)
     >>> round(forest.oob_score_, 2)
     0.42
-    """
+    """  # noqa: E501
 
     _tree_class = DecisionTreeRegressor
 
@@ -295,15 +163,99 @@ class RandomForestRegressor(ForestRegressor):
 
 
 class ExtraTreesRegressor(ForestRegressor):
-    """Extremely randomised trees: the mean of trees whose thresholds are drawn at random.
+    """Extremely randomised trees for regression.
+
+    Each node takes the best of one random threshold for each candidate feature, and the forest
+    averages the trees' predictions. By default every tree gets every row. The manual has more in
+    docs/forests.md and docs/uncertainty.md.
 
     Parameters
     ----------
-    {parameters}
+    n_estimators : int, default=100
+        The number of trees.
+    criterion : {'squared_error', 'absolute_error', 'poisson', 'friedman_mse'}, default='squared_error'
+        The loss that splits lower. A leaf predicts its median under 'absolute_error', and otherwise
+        its mean. 'poisson' is for counts and rates, which cannot be negative. 'friedman_mse' is
+        another name for 'squared_error'.
+    max_depth : int or None, default=None
+        The most splits between the root and a leaf. None sets no limit.
+    min_samples_split : int or float, default=2
+        The fewest rows that a node needs to be split. A float is a fraction of all rows.
+    min_samples_leaf : int or float, default=1
+        The fewest rows that a split may leave on either side. A float is a fraction of all rows.
+    min_weight_fraction_leaf : float, default=0.0
+        The least fraction of the total weight that a split may leave on either side, up to 0.5.
+    max_features : int or float or {'sqrt', 'log2', 'auto'} or None, default=1.0
+        How many features are drawn as candidates at each node: a number, a fraction, or the square
+        root or logarithm of their count. 1.0, None and 'auto' mean all. More are drawn for as long
+        as every candidate is constant.
+    max_leaf_nodes : int or None, default=None
+        If set, a tree grows to at most this many leaves, taking the most useful split first.
+    min_impurity_decrease : float, default=0.0
+        The least that a split must lower the impurity, once the decrease is multiplied by the
+        node's fraction of the total weight.
+    bootstrap : bool, default=False
+        Whether each tree is grown on its own sample of the rows, drawn with replacement in
+        proportion to their weights. If not, every tree gets every row with its weight.
+    oob_score : bool or str or callable, default=False
+        Whether to predict each training row with the trees that did not draw it, and how to score
+        that. It needs `bootstrap=True`. True is R². It may also be a scikit-learn scorer, its name,
+        or a `metric(y_true, y_pred)`.
+    n_jobs : int or None, default=None
+        The number of threads, counted as in joblib: None is 1 outside a `joblib.parallel_config`,
+        -1 is every core and -2 all but one. The results do not depend on it.
+    random_state : int or RandomState or None, default=None
+        The source of every random choice. An int gives the same model on every run, and None draws
+        from NumPy's global generator.
+    verbose : int or bool, default=0
+        If not 0, `fit` shows a progress bar.
+    warm_start : bool, default=False
+        Whether `fit` keeps the trees that there are, and adds to them up to `n_estimators`.
+    ccp_alpha : float, default=0.0
+        The price of a leaf in cost-complexity pruning: a branch is cut unless it lowers the tree's
+        impurity by more than this for each leaf that it adds. 0 prunes nothing.
+    max_samples : int or float or None, default=None
+        The size of each tree's sample. None is the number of rows. A float is a fraction of the sum
+        of the weights or of the number of rows with weight, whichever is larger. It needs
+        `bootstrap=True`.
+    monotonic_cst : array-like of shape (n_features,) or None, default=None
+        For each feature, 1 if the prediction may only rise with it, -1 if it may only fall, and 0
+        if it is free. It needs a single output.
+    categorical_features : array-like of columns, 'from_dtype' or None, default='from_dtype'
+        The columns that hold unordered categories, as names, indices or a boolean mask.
+        'from_dtype' takes category columns, and text that spells no numbers or times. None takes
+        none.
+    native : bool, default=True
+        If False, scikit-learn grows the trees, at its own speed. That is for audits: they then
+        equal its forest's down to the rounding that settles equally good splits.
+    quantiles : bool, default=False
+        Whether to keep the targets in each leaf, for `predict_quantiles` and `predict_interval`. It
+        needs a single output, and does not change the trees.
 
     Attributes
     ----------
-    {attributes}
+    estimators_ : sequence of ExtraTreeRegressor
+        The trees. Assign a list to cut or merge forests.
+    estimator_ : ExtraTreeRegressor
+        The unfitted tree whose parameters all the trees have.
+    estimators_samples_ : list of ndarray
+        For each tree, the rows that it drew, if those are known.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each feature's fraction of the impurity that a tree's splits removed, averaged over the
+        trees. It favours features of many values, which `cyboost.oob_importances` does not.
+    oob_score_ : float
+        With `oob_score`, the score of the rows with weight.
+    oob_prediction_ : ndarray of shape (n_samples,) or (n_samples, n_outputs)
+        With `oob_score`, each training row's prediction from the trees that did not draw it, or NaN
+        if every tree did.
+    n_outputs_ : int
+        The number of columns of y.
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if X had names and all were strings.
+    categories_ : list of ndarray or None
+        For each feature its levels, or None if it is not categorical.
 
     Examples
     --------
@@ -311,7 +263,7 @@ class ExtraTreesRegressor(ForestRegressor):
     >>> forest = ExtraTreesRegressor(random_state=0).fit([[1], [2], [8], [9]], [1, 2, 10, 12])
     >>> forest.predict([[1], [9]]).tolist()
     [1.0, 12.0]
-    """
+    """  # noqa: E501
 
     _tree_class = ExtraTreeRegressor
 

@@ -1,9 +1,7 @@
-"""What a parameter accepts and what it means, stated once for both the check and the docstring."""
+"""What each parameter accepts, and the check that says so in its error."""
 
-import inspect
 import math
 import operator
-import textwrap
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
@@ -20,10 +18,9 @@ class Kind(NamedTuple):
 
 
 class Parameter:
-    """A parameter's meaning, as its docstring gives it, and the kinds of value it takes."""
+    """The kinds of value that a parameter takes."""
 
-    def __init__(self, text: str, *kinds: Kind) -> None:
-        self.text = text
+    def __init__(self, *kinds: Kind) -> None:
         self.kinds = kinds
 
     def accepts(self, value: object) -> bool:
@@ -91,26 +88,13 @@ ARRAY = Kind(
 )
 
 RANDOM_STATE = Parameter(
-    "The source of every random choice. An int gives the same model on every run, and makes the "
-    "same draws as scikit-learn does with that seed.",
-    integers(0, 2**32 - 1),
-    instances("a RandomState", np.random.RandomState),
-    NONE,
+    integers(0, 2**32 - 1), instances("a RandomState", np.random.RandomState), NONE
 )
 N_JOBS = Parameter(
-    "The number of threads, counted as in joblib: None is 1 outside a `joblib.parallel_config`, "
-    "-1 is every core and -2 all but one. The results do not depend on it.",
-    Kind("an int other than 0", lambda value: is_integer(value) and value != 0),
-    NONE,
+    Kind("an int other than 0", lambda value: is_integer(value) and value != 0), NONE
 )
-VERBOSE = Parameter("Whether `fit` shows a progress bar.", integers(0), BOOLEAN)
-CATEGORICAL_FEATURES = Parameter(
-    "The columns whose values are unordered categories, as names, indices or a boolean mask. "
-    "'from_dtype' takes the category and string columns of a data frame, and None takes none.",
-    options("from_dtype"),
-    ARRAY,
-    NONE,
-)
+VERBOSE = Parameter(integers(0), BOOLEAN)
+CATEGORICAL_FEATURES = Parameter(options("from_dtype"), ARRAY, NONE)
 
 
 def check_parameters(estimator: object, table: Mapping[str, Parameter]) -> None:
@@ -121,15 +105,3 @@ def check_parameters(estimator: object, table: Mapping[str, Parameter]) -> None:
                 f"The {name!r} parameter of {type(estimator).__name__} must be "
                 f"{parameter.describe()}. Got {value!r} instead."
             )
-
-
-def document_parameters(constructor: Callable[..., None], table: Mapping[str, Parameter]) -> str:
-    """The body of a numpydoc "Parameters" section, in the constructor's order."""
-    _, *arguments = inspect.signature(constructor).parameters.values()
-    return "\n".join(
-        f"{argument.name} : {table[argument.name].describe()}, default={argument.default!r}\n"
-        + textwrap.fill(
-            table[argument.name].text, 88, initial_indent="    ", subsequent_indent="    "
-        )
-        for argument in arguments
-    )

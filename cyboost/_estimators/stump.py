@@ -22,20 +22,37 @@ from cyboost._types import Floats
 class DecisionStump(AveragingClassifier):
     """One threshold on one feature, chosen for the least weighted error.
 
-    Every feature, every midpoint between neighbouring values and every pair of different classes
-    is tried. Ties go to the lowest feature, then to the lowest threshold. A value equal to the
+    Every feature, every midpoint between neighbouring values and every pair of different classes is
+    tried. Ties go to the lowest feature, then to the lowest threshold. A value equal to the
     midpoint is on the upper side. With nothing to split, the stump predicts the heaviest class.
+
+    It is the base estimator of the AdaBoost papers. The manual has more in docs/adaboost.md.
 
     Parameters
     ----------
-    {parameters}
+    categorical_features : array-like of columns, 'from_dtype' or None, default='from_dtype'
+        The columns that hold unordered categories, as names, indices or a boolean mask.
+        'from_dtype' takes category columns, and text that spells no numbers or times. None takes
+        none.
 
     Attributes
     ----------
-    classes_ : ndarray
-        The labels.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, in the order of the columns of `predict_proba`.
     n_classes_ : int
         The number of labels.
+    tree_ : TreeView
+        The nodes, as read-only arrays.
+    feature_importances_ : ndarray of shape (n_features,)
+        1 for the feature that is split, and 0 for the others.
+    n_outputs_ : int
+        Always 1.
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if X had names and all were strings.
+    categories_ : list of ndarray or None
+        For each feature its levels, or None if it is not categorical.
 
     Examples
     --------
@@ -55,7 +72,7 @@ class DecisionStump(AveragingClassifier):
 
         Parameters
         ----------
-        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
             The features, which may have missing values.
         y : array-like of shape (n_samples,)
             The labels.
@@ -64,7 +81,8 @@ class DecisionStump(AveragingClassifier):
 
         Returns
         -------
-        self
+        self : estimator
+            This estimator, fitted.
         """
         self._check_parameters()
         data = self._read_training_set(X, y, sample_weight, self.categorical_features)
@@ -80,20 +98,46 @@ class DecisionStump(AveragingClassifier):
         """The fitted state of this estimator, had it found `stump`."""
         return {"_schema": schema, "_trees": stump, **output_attributes(stump, classes)}
 
-    @derived
+    @property
     def tree_(self) -> TreeView:
         """The nodes, as in a decision tree. An impurity is a weighted error rate.
 
         A tree sends its threshold left, so the one here is the float just below the midpoint.
         """
+        return self._tree_view
+
+    @derived
+    def _tree_view(self) -> TreeView:
         return TreeView(self._trees, self._schema, (self.n_classes_,))
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The class of the side on which each row falls."""
+        """Predict the class of each row.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The rows to predict.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            The class of the side on which the row falls.
+        """
         return self._predict(X, 1)
 
     def predict_proba(self, X: Any) -> Floats:
-        """1 for the predicted class and 0 for the others."""
+        """Mark the predicted class of each row.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The rows to predict.
+
+        Returns
+        -------
+        proba : ndarray of shape (n_samples, n_classes)
+            1 for the predicted class and 0 for the others. A column for each of `classes_`.
+        """
         proba: Floats = self._predict_proba(X, 1)
         return proba
 

@@ -1,44 +1,26 @@
 """Single decision trees."""
 
-from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import csr_matrix
-from sklearn.base import clone
-from sklearn.utils import Bunch
 from sklearn.utils.metadata_routing import UNUSED
 
-from cyboost._data.schema import Schema
-from cyboost._data.targets import Classes
 from cyboost._estimators.averaging import (
-    Averaging,
     AveragingClassifier,
     AveragingRegressor,
-    output_attributes,
 )
 from cyboost._estimators.base import derived
+from cyboost._estimators.base_tree import BaseTree
 from cyboost._estimators.parameters import CATEGORICAL_FEATURES, RANDOM_STATE, Seed
 from cyboost._estimators.tree_rules import (
     CLASS_WEIGHT,
     CLASSIFICATION_GROWTH,
     REGRESSION_GROWTH,
     SPLITTER,
-    count_features,
-    resolve_rules,
 )
-from cyboost._model import paths
 from cyboost._model.server import Server
 from cyboost._model.serving import LeafSum
-from cyboost._model.tree_view import TreeView
-from cyboost._model.trees import Trees
-from cyboost._threads import Workers
-from cyboost._training.class_weights import weigh_classes
-from cyboost._training.grower import Grower
-from cyboost._training.nominal import encode_levels
-from cyboost._training.pruning import pruning_path
-from cyboost._training.seeds import draw_seeds
 from cyboost._types import Floats
 
 _TREE = {
@@ -48,113 +30,72 @@ _TREE = {
 }
 
 
-class BaseTree(Averaging):
-    """What classification and regression trees share."""
-
-    _private_state = (*Averaging._private_state, "_forest_classes")
-    # check_input is an option, and not data for a meta-estimator to route.
-    __metadata_request__fit: ClassVar = {"check_input": UNUSED}
-    __metadata_request__predict: ClassVar = {"check_input": UNUSED}
-
-    def fit(
-        self, X: Any, y: Any, sample_weight: ArrayLike | None = None, check_input: bool = True
-    ) -> Self:
-        """Grow the tree.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or data frame of shape (n_samples, n_features)
-            The features, which may have missing values.
-        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
-            The labels or numbers to predict.
-        sample_weight : array-like of shape (n_samples,), default=None
-            How much each row counts. A row of weight 0 is left out.
-        check_input : bool, default=True
-            Accepted as in scikit-learn, here and in the other methods. Input is always checked.
-
-        Returns
-        -------
-        self
-        """
-        self._check_parameters()
-        data = self._read_training_set(X, y, sample_weight, self.categorical_features)
-        rules = resolve_rules(self, data)
-        weights = weigh_classes(getattr(self, "class_weight", None), data.target, data.weights)
-        (stream_seed,) = draw_seeds(self.random_state, 1).tolist()
-        encoding = encode_levels(replace(data, weights=weights), stream_seed, by_lot=False)
-        with Workers(1) as workers:
-            grower = Grower(encoding.X, data.target, rules, workers, 1, nominal=encoding.columns)
-            tree = encoding.translate(grower.grow(weights, stream_seed, keep=False))
-        return self._adopt(**self._state_of(tree, data.schema, data.target.classes))
-
-    def _state_of(self, tree: Trees, schema: Schema, classes: Classes | None) -> dict[str, Any]:
-        """The fitted state of this estimator, had it grown `tree`."""
-        return {
-            "_schema": schema,
-            "_trees": tree,
-            "max_features_": count_features(self, schema.n_features),
-            **output_attributes(tree, classes),
-        }
-
-    @derived
-    def tree_(self) -> TreeView:
-        """The nodes, as arrays with scikit-learn's names."""
-        n_classes = None if self._classes is None else tuple(map(len, self._classes))
-        return TreeView(self._trees, self._schema, n_classes)
-
-    def get_depth(self) -> int:
-        """The most splits between the root and a leaf."""
-        return self.tree_.max_depth
-
-    def get_n_leaves(self) -> int:
-        """The number of leaves."""
-        return self.tree_.n_leaves
-
-    def apply(self, X: Any, check_input: bool = True) -> NDArray[np.intp]:
-        """The node number of the leaf that each row of X reaches."""
-        matrix = self._encode(X)
-        return paths.leaves_of(self._trees, matrix).astype(np.intp)
-
-    def decision_path(self, X: Any, check_input: bool = True) -> csr_matrix:
-        """A sparse (n_samples, n_nodes) matrix, with a 1 for each node that a row passes."""
-        leaves = self.apply(X)
-        return paths.decision_path(self._trees, leaves[None])
-
-    def cost_complexity_pruning_path(
-        self, X: Any, y: Any, sample_weight: ArrayLike | None = None
-    ) -> Bunch:
-        """Grow an unpruned tree, and list the steps in which pruning takes it back to its root.
-
-        The arguments are those of `fit`. This estimator is left as it is.
-
-        Returns
-        -------
-        path : Bunch
-            `ccp_alphas` holds the value of `ccp_alpha` at which each step is taken, and
-            `impurities` the weighted impurity of the leaves after it.
-        """
-        unpruned = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)
-        alphas, impurities = pruning_path(unpruned._trees)
-        return Bunch(ccp_alphas=alphas, impurities=impurities)
-
-
 class DecisionTreeClassifier(AveragingClassifier, BaseTree):
     """A classification tree with exact splits.
 
+    Each node takes the split that most lowers `criterion`, and each leaf holds the classes' shares
+    of its rows' weight. The manual has more in docs/forests.md.
+
     Parameters
     ----------
-    {parameters}
+    criterion : {'gini', 'entropy', 'log_loss'}, default='gini'
+        The impurity that splits lower. 'log_loss' is another name for 'entropy'.
+    splitter : {'best', 'random'}, default='best'
+        'best' tries every threshold of each candidate feature, and 'random' draws one for each.
+    max_depth : int or None, default=None
+        The most splits between the root and a leaf. None sets no limit.
+    min_samples_split : int or float, default=2
+        The fewest rows that a node needs to be split. A float is a fraction of all rows.
+    min_samples_leaf : int or float, default=1
+        The fewest rows that a split may leave on either side. A float is a fraction of all rows.
+    min_weight_fraction_leaf : float, default=0.0
+        The least fraction of the total weight that a split may leave on either side, up to 0.5.
+    max_features : int or float or {'sqrt', 'log2', 'auto'} or None, default=None
+        How many features are drawn as candidates at each node: a number, a fraction, or the square
+        root or logarithm of their count. None means all, and 'auto' is 'sqrt'. More are drawn for
+        as long as every candidate is constant.
+    random_state : int or RandomState or None, default=None
+        The source of every random choice. An int gives the same model on every run, and None draws
+        from NumPy's global generator.
+    max_leaf_nodes : int or None, default=None
+        If set, a tree grows to at most this many leaves, taking the most useful split first.
+    min_impurity_decrease : float, default=0.0
+        The least that a split must lower the impurity, once the decrease is multiplied by the
+        node's fraction of the total weight.
+    class_weight : dict, list of dict, 'balanced' or None, default=None
+        Factors for the rows' weights, as `{label: factor}` or a list with one such dict for each
+        output. 'balanced' makes a class's factor inverse to its number of rows.
+    ccp_alpha : float, default=0.0
+        The price of a leaf in cost-complexity pruning: a branch is cut unless it lowers the tree's
+        impurity by more than this for each leaf that it adds. 0 prunes nothing.
+    monotonic_cst : array-like of shape (n_features,) or None, default=None
+        For each feature, 1 if the probability of the second class may only rise with it, -1 if it
+        may only fall, and 0 if it is free. It needs two classes and a single output.
+    categorical_features : array-like of columns, 'from_dtype' or None, default='from_dtype'
+        The columns that hold unordered categories, as names, indices or a boolean mask.
+        'from_dtype' takes category columns, and text that spells no numbers or times. None takes
+        none.
 
     Attributes
     ----------
-    classes_ : ndarray, or a list with one for each output
+    classes_ : ndarray of shape (n_classes,), or a list with one for each output
         The labels, in the order of the columns of `predict_proba`.
     n_classes_ : int, or a list with one for each output
         The number of labels.
-    n_outputs_ : int
-        The number of columns of y.
+    tree_ : TreeView
+        The nodes, as read-only arrays.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each feature's fraction of the impurity that the splits removed.
     max_features_ : int
         The number that `max_features` came to.
+    n_outputs_ : int
+        The number of columns of y.
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if X had names and all were strings.
+    categories_ : list of ndarray or None
+        For each feature its levels, or None if it is not categorical.
 
     Examples
     --------
@@ -201,7 +142,20 @@ class DecisionTreeClassifier(AveragingClassifier, BaseTree):
         self.categorical_features = categorical_features
 
     def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
-        """The heaviest class in each row's leaf, with one column for each output if several."""
+        """Predict the class of each row.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The rows to predict.
+        check_input : bool, default=True
+            Accepted as in scikit-learn, and ignored: input is always checked.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,) or (n_samples, n_outputs)
+            The heaviest class in the row's leaf.
+        """
         return self._winners.predict(X, 1, lambda codes: self._name_classes(codes.astype(np.intp)))
 
     _server_names = ("_server", "_winners")
@@ -214,23 +168,84 @@ class DecisionTreeClassifier(AveragingClassifier, BaseTree):
         return self._serve([LeafSum(self._trees, np.column_stack(winners).astype(np.float64))])
 
     def predict_proba(self, X: Any, check_input: bool = True) -> Any:
-        """Each row's class probabilities: (n_samples, n_classes), or a list by output."""
+        """Predict the probability of each class.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The rows to predict.
+        check_input : bool, default=True
+            Accepted as in scikit-learn, and ignored: input is always checked.
+
+        Returns
+        -------
+        proba : ndarray of shape (n_samples, n_classes), or a list with one for each output
+            The classes' shares of the weight in the row's leaf. A column for each of `classes_`.
+        """
         return self._predict_proba(X, 1)
 
 
 class DecisionTreeRegressor(AveragingRegressor, BaseTree):
     """A regression tree with exact splits.
 
+    Each node takes the split that most lowers `criterion`, and each leaf predicts the mean or the
+    median of its rows' targets. The manual has more in docs/forests.md.
+
     Parameters
     ----------
-    {parameters}
+    criterion : {'squared_error', 'absolute_error', 'poisson', 'friedman_mse'}, default='squared_error'
+        The loss that splits lower. A leaf predicts its median under 'absolute_error', and otherwise
+        its mean. 'poisson' is for counts and rates, which cannot be negative. 'friedman_mse' is
+        another name for 'squared_error'.
+    splitter : {'best', 'random'}, default='best'
+        'best' tries every threshold of each candidate feature, and 'random' draws one for each.
+    max_depth : int or None, default=None
+        The most splits between the root and a leaf. None sets no limit.
+    min_samples_split : int or float, default=2
+        The fewest rows that a node needs to be split. A float is a fraction of all rows.
+    min_samples_leaf : int or float, default=1
+        The fewest rows that a split may leave on either side. A float is a fraction of all rows.
+    min_weight_fraction_leaf : float, default=0.0
+        The least fraction of the total weight that a split may leave on either side, up to 0.5.
+    max_features : int or float or {'sqrt', 'log2', 'auto'} or None, default=None
+        How many features are drawn as candidates at each node: a number, a fraction, or the square
+        root or logarithm of their count. 1.0, None and 'auto' mean all. More are drawn for as long
+        as every candidate is constant.
+    random_state : int or RandomState or None, default=None
+        The source of every random choice. An int gives the same model on every run, and None draws
+        from NumPy's global generator.
+    max_leaf_nodes : int or None, default=None
+        If set, a tree grows to at most this many leaves, taking the most useful split first.
+    min_impurity_decrease : float, default=0.0
+        The least that a split must lower the impurity, once the decrease is multiplied by the
+        node's fraction of the total weight.
+    ccp_alpha : float, default=0.0
+        The price of a leaf in cost-complexity pruning: a branch is cut unless it lowers the tree's
+        impurity by more than this for each leaf that it adds. 0 prunes nothing.
+    monotonic_cst : array-like of shape (n_features,) or None, default=None
+        For each feature, 1 if the prediction may only rise with it, -1 if it may only fall, and 0
+        if it is free. It needs a single output.
+    categorical_features : array-like of columns, 'from_dtype' or None, default='from_dtype'
+        The columns that hold unordered categories, as names, indices or a boolean mask.
+        'from_dtype' takes category columns, and text that spells no numbers or times. None takes
+        none.
 
     Attributes
     ----------
-    n_outputs_ : int
-        The number of columns of y.
+    tree_ : TreeView
+        The nodes, as read-only arrays.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each feature's fraction of the impurity that the splits removed.
     max_features_ : int
         The number that `max_features` came to.
+    n_outputs_ : int
+        The number of columns of y.
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if X had names and all were strings.
+    categories_ : list of ndarray or None
+        For each feature its levels, or None if it is not categorical.
 
     Examples
     --------
@@ -238,7 +253,7 @@ class DecisionTreeRegressor(AveragingRegressor, BaseTree):
     >>> tree = DecisionTreeRegressor(max_depth=1).fit([[1], [2], [8], [9]], [1, 2, 10, 12])
     >>> tree.predict([[3], [7]]).tolist()
     [1.5, 11.0]
-    """
+    """  # noqa: E501
 
     _parameters: ClassVar = {**REGRESSION_GROWTH, **_TREE}
 
@@ -274,16 +289,89 @@ class DecisionTreeRegressor(AveragingRegressor, BaseTree):
         self.categorical_features = categorical_features
 
     def predict(self, X: Any, check_input: bool = True) -> Floats:
-        """The value of each row's leaf, with one column for each output if there are several."""
+        """Predict the target of each row.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The rows to predict.
+        check_input : bool, default=True
+            Accepted as in scikit-learn, and ignored: input is always checked.
+
+        Returns
+        -------
+        y : ndarray of shape (n_samples,) or (n_samples, n_outputs)
+            The value of the row's leaf.
+        """
         return self._predict(X, 1)
 
 
 class ExtraTreeClassifier(DecisionTreeClassifier):
-    """A `DecisionTreeClassifier` that draws its thresholds at random, for use in ensembles.
+    """A classification tree that draws its thresholds at random, for use in ensembles.
+
+    It is a `DecisionTreeClassifier` with other defaults, and `ExtraTreesClassifier` is a forest of
+    them. The manual has more in docs/forests.md.
 
     Parameters
     ----------
-    {parameters}
+    criterion : {'gini', 'entropy', 'log_loss'}, default='gini'
+        The impurity that splits lower. 'log_loss' is another name for 'entropy'.
+    splitter : {'random', 'best'}, default='random'
+        'best' tries every threshold of each candidate feature, and 'random' draws one for each.
+    max_depth : int or None, default=None
+        The most splits between the root and a leaf. None sets no limit.
+    min_samples_split : int or float, default=2
+        The fewest rows that a node needs to be split. A float is a fraction of all rows.
+    min_samples_leaf : int or float, default=1
+        The fewest rows that a split may leave on either side. A float is a fraction of all rows.
+    min_weight_fraction_leaf : float, default=0.0
+        The least fraction of the total weight that a split may leave on either side, up to 0.5.
+    max_features : int or float or {'sqrt', 'log2', 'auto'} or None, default='sqrt'
+        How many features are drawn as candidates at each node: a number, a fraction, or the square
+        root or logarithm of their count. None means all, and 'auto' is 'sqrt'. More are drawn for
+        as long as every candidate is constant.
+    random_state : int or RandomState or None, default=None
+        The source of every random choice. An int gives the same model on every run, and None draws
+        from NumPy's global generator.
+    max_leaf_nodes : int or None, default=None
+        If set, a tree grows to at most this many leaves, taking the most useful split first.
+    min_impurity_decrease : float, default=0.0
+        The least that a split must lower the impurity, once the decrease is multiplied by the
+        node's fraction of the total weight.
+    class_weight : dict, list of dict, 'balanced' or None, default=None
+        Factors for the rows' weights, as `{label: factor}` or a list with one such dict for each
+        output. 'balanced' makes a class's factor inverse to its number of rows.
+    ccp_alpha : float, default=0.0
+        The price of a leaf in cost-complexity pruning: a branch is cut unless it lowers the tree's
+        impurity by more than this for each leaf that it adds. 0 prunes nothing.
+    monotonic_cst : array-like of shape (n_features,) or None, default=None
+        For each feature, 1 if the probability of the second class may only rise with it, -1 if it
+        may only fall, and 0 if it is free. It needs two classes and a single output.
+    categorical_features : array-like of columns, 'from_dtype' or None, default='from_dtype'
+        The columns that hold unordered categories, as names, indices or a boolean mask.
+        'from_dtype' takes category columns, and text that spells no numbers or times. None takes
+        none.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,), or a list with one for each output
+        The labels, in the order of the columns of `predict_proba`.
+    n_classes_ : int, or a list with one for each output
+        The number of labels.
+    tree_ : TreeView
+        The nodes, as read-only arrays.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each feature's fraction of the impurity that the splits removed.
+    max_features_ : int
+        The number that `max_features` came to.
+    n_outputs_ : int
+        The number of columns of y.
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if X had names and all were strings.
+    categories_ : list of ndarray or None
+        For each feature its levels, or None if it is not categorical.
 
     Examples
     --------
@@ -328,11 +416,66 @@ class ExtraTreeClassifier(DecisionTreeClassifier):
 
 
 class ExtraTreeRegressor(DecisionTreeRegressor):
-    """A `DecisionTreeRegressor` that draws its thresholds at random, for use in ensembles.
+    """A regression tree that draws its thresholds at random, for use in ensembles.
+
+    It is a `DecisionTreeRegressor` with other defaults, and `ExtraTreesRegressor` is a forest of
+    them. The manual has more in docs/forests.md.
 
     Parameters
     ----------
-    {parameters}
+    criterion : {'squared_error', 'absolute_error', 'poisson', 'friedman_mse'}, default='squared_error'
+        The loss that splits lower. A leaf predicts its median under 'absolute_error', and otherwise
+        its mean. 'poisson' is for counts and rates, which cannot be negative. 'friedman_mse' is
+        another name for 'squared_error'.
+    splitter : {'random', 'best'}, default='random'
+        'best' tries every threshold of each candidate feature, and 'random' draws one for each.
+    max_depth : int or None, default=None
+        The most splits between the root and a leaf. None sets no limit.
+    min_samples_split : int or float, default=2
+        The fewest rows that a node needs to be split. A float is a fraction of all rows.
+    min_samples_leaf : int or float, default=1
+        The fewest rows that a split may leave on either side. A float is a fraction of all rows.
+    min_weight_fraction_leaf : float, default=0.0
+        The least fraction of the total weight that a split may leave on either side, up to 0.5.
+    max_features : int or float or {'sqrt', 'log2', 'auto'} or None, default=1.0
+        How many features are drawn as candidates at each node: a number, a fraction, or the square
+        root or logarithm of their count. 1.0, None and 'auto' mean all. More are drawn for as long
+        as every candidate is constant.
+    random_state : int or RandomState or None, default=None
+        The source of every random choice. An int gives the same model on every run, and None draws
+        from NumPy's global generator.
+    min_impurity_decrease : float, default=0.0
+        The least that a split must lower the impurity, once the decrease is multiplied by the
+        node's fraction of the total weight.
+    max_leaf_nodes : int or None, default=None
+        If set, a tree grows to at most this many leaves, taking the most useful split first.
+    ccp_alpha : float, default=0.0
+        The price of a leaf in cost-complexity pruning: a branch is cut unless it lowers the tree's
+        impurity by more than this for each leaf that it adds. 0 prunes nothing.
+    monotonic_cst : array-like of shape (n_features,) or None, default=None
+        For each feature, 1 if the prediction may only rise with it, -1 if it may only fall, and 0
+        if it is free. It needs a single output.
+    categorical_features : array-like of columns, 'from_dtype' or None, default='from_dtype'
+        The columns that hold unordered categories, as names, indices or a boolean mask.
+        'from_dtype' takes category columns, and text that spells no numbers or times. None takes
+        none.
+
+    Attributes
+    ----------
+    tree_ : TreeView
+        The nodes, as read-only arrays.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each feature's fraction of the impurity that the splits removed.
+    max_features_ : int
+        The number that `max_features` came to.
+    n_outputs_ : int
+        The number of columns of y.
+    n_features_in_ : int
+        The number of columns that `fit` saw.
+    feature_names_in_ : ndarray of shape (n_features,)
+        Their names, if X had names and all were strings.
+    categories_ : list of ndarray or None
+        For each feature its levels, or None if it is not categorical.
 
     Examples
     --------
@@ -340,7 +483,7 @@ class ExtraTreeRegressor(DecisionTreeRegressor):
     >>> tree = ExtraTreeRegressor(random_state=0).fit([[1], [2], [8], [9]], [1, 2, 10, 12])
     >>> tree.predict([[1], [9]]).tolist()
     [1.0, 12.0]
-    """
+    """  # noqa: E501
 
     def __init__(
         self,

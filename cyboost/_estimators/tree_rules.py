@@ -27,82 +27,29 @@ from cyboost._training.grower import Rules
 _NO_LIMIT = 2**31 - 1
 _SYNONYMS = {"log_loss": "entropy", "friedman_mse": "squared_error"}
 
-SPLITTER = Parameter(
-    "'best' tries every threshold of each candidate feature, and 'random' draws one for each.",
-    options("best", "random"),
-)
+SPLITTER = Parameter(options("best", "random"))
 CLASS_WEIGHT = Parameter(
-    "Factors for the rows' weights, as `{label: factor}` or a list with one such dict for each "
-    "output. 'balanced' gives every class the same total.",
-    instances("a dict, a list of dicts", dict, list),
-    options("balanced"),
-    NONE,
+    instances("a dict, a list of dicts", dict, list), options("balanced"), NONE
 )
 GROWTH = {
-    "max_depth": Parameter(
-        "The most splits between the root and a leaf. None sets no limit.", integers(1), NONE
-    ),
-    "min_samples_split": Parameter(
-        "The fewest rows that a node needs to be split. A float is a fraction of all rows.",
-        integers(2),
-        fractions("(0.0, 1.0]"),
-    ),
-    "min_samples_leaf": Parameter(
-        "The fewest rows that a split may leave on either side. A float is a fraction of all rows.",
-        integers(1),
-        fractions("(0.0, 1.0)"),
-    ),
-    "min_weight_fraction_leaf": Parameter(
-        "The least fraction of the total weight that a split may leave on either side.",
-        numbers("[0.0, 0.5]"),
-    ),
+    "max_depth": Parameter(integers(1), NONE),
+    "min_samples_split": Parameter(integers(2), fractions("(0.0, 1.0]")),
+    "min_samples_leaf": Parameter(integers(1), fractions("(0.0, 1.0)")),
+    "min_weight_fraction_leaf": Parameter(numbers("[0.0, 0.5]")),
     "max_features": Parameter(
-        "How many features are drawn as candidates at each node: a number, a fraction, or the "
-        "square root or logarithm of their count. None means all, and 'auto' is 'sqrt' in a "
-        "classifier and all in a regressor. More are drawn for as long as every candidate is "
-        "constant.",
-        integers(1),
-        fractions("(0.0, 1.0]"),
-        options("sqrt", "log2", "auto"),
-        NONE,
+        integers(1), fractions("(0.0, 1.0]"), options("sqrt", "log2", "auto"), NONE
     ),
-    "max_leaf_nodes": Parameter(
-        "If set, a tree grows to this many leaves, taking the most useful split first.",
-        integers(2),
-        NONE,
-    ),
-    "min_impurity_decrease": Parameter(
-        "The least that a split must lower the impurity, once the decrease is multiplied by the "
-        "node's fraction of the total weight.",
-        numbers("[0.0, inf)"),
-    ),
-    "ccp_alpha": Parameter(
-        "The price of a leaf in cost-complexity pruning: a branch is cut unless it lowers the "
-        "tree's impurity by more than this for each leaf that it adds. 0 prunes nothing.",
-        numbers("[0.0, inf)"),
-    ),
-    "monotonic_cst": Parameter(
-        "For each feature, 1 if the prediction may only rise with it, -1 if it may only fall, and "
-        "0 if it is free. It needs a single output, and in a classifier two classes, where it "
-        "binds the probability of the second.",
-        ARRAY,
-        NONE,
-    ),
+    "max_leaf_nodes": Parameter(integers(2), NONE),
+    "min_impurity_decrease": Parameter(numbers("[0.0, inf)")),
+    "ccp_alpha": Parameter(numbers("[0.0, inf)")),
+    "monotonic_cst": Parameter(ARRAY, NONE),
 }
 CLASSIFICATION_GROWTH = {
-    "criterion": Parameter(
-        "The impurity that splits lower. 'log_loss' is another name for 'entropy'.",
-        options("gini", "entropy", "log_loss"),
-    ),
+    "criterion": Parameter(options("gini", "entropy", "log_loss")),
     **GROWTH,
 }
 REGRESSION_GROWTH = {
-    "criterion": Parameter(
-        "The loss that splits lower. A leaf predicts its median under 'absolute_error' and "
-        "otherwise its mean. 'poisson' is for counts and rates, which cannot be negative. "
-        "'friedman_mse' is another name for 'squared_error'.",
-        options("squared_error", "absolute_error", "poisson", "friedman_mse"),
-    ),
+    "criterion": Parameter(options("squared_error", "absolute_error", "poisson", "friedman_mse")),
     **GROWTH,
 }
 

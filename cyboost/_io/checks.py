@@ -9,8 +9,9 @@ from sklearn.base import is_classifier
 from cyboost._data.columns import Kind
 from cyboost._data.limits import MAX_CLASSES, MAX_FEATURES, MAX_LEVELS, MAX_ROWS
 from cyboost._data.schema import Schema
+from cyboost._estimators.base_tree import BaseTree
 from cyboost._estimators.stump import DecisionStump
-from cyboost._estimators.tree import BaseTree, DecisionTreeRegressor
+from cyboost._estimators.tree import DecisionTreeRegressor
 from cyboost._format.expect import (
     expect,
     expect_array,

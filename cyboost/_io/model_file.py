@@ -20,12 +20,12 @@ def save(model: Any, path: File) -> None:
     """Write a model to a file that holds no code and that later releases will read.
 
     The file has the parameters and all that `fit` learned, bit for bit. It replaces an earlier
-    file in one step, so a failure leaves that one whole.
+    file in one step, so a failure leaves that one whole. The manual has more in docs/saving.md.
 
     Parameters
     ----------
     model : cyboost estimator
-        Fitted or not.
+        The model to write, fitted or not.
     path : str, path or binary file object
         Where to write. Any suffix will do. A file object is written to and left open.
 
@@ -72,6 +72,7 @@ def load(path: File) -> Any:
     Returns
     -------
     model : cyboost estimator
+        Of the class that was saved, with its parameters and all that it had learned.
 
     Raises
     ------

@@ -18,11 +18,11 @@ from cyboost._estimators.base_adaboost import BaseAdaBoost
 from cyboost._estimators.base_estimators import choose_template, is_plain_tree
 from cyboost._estimators.base_forest import BaseForest
 from cyboost._estimators.base_gradient_boosting import BaseGradientBoosting
+from cyboost._estimators.base_tree import BaseTree
 from cyboost._estimators.ensemble import Ensemble
 from cyboost._estimators.initial_scores import initial_scores
 from cyboost._estimators.scorers import is_scorer
 from cyboost._estimators.stump import DecisionStump
-from cyboost._estimators.tree import BaseTree
 from cyboost._io import sklearn_levels
 from cyboost._io.catalogue import ESTIMATORS, SKLEARN_TREES, name_of
 from cyboost._io.sklearn_nodes import KNOWS_CATEGORIES, fill_tree, sklearn_nodes
@@ -41,18 +41,26 @@ _UNSHARED = {"algorithm", "categorical_features"}
 
 
 def from_sklearn(model: Any) -> Any:
-    """The cyboost estimator that predicts what a fitted scikit-learn one does.
+    """Make the cyboost estimator that predicts what a fitted scikit-learn one does.
+
+    The manual has more in docs/conversion.md.
 
     Parameters
     ----------
-    model : fitted tree, random forest, extra trees or booster of scikit-learn
-        It is copied, and left as it is.
+    model : scikit-learn estimator
+        A fitted tree, random forest, extra trees, AdaBoost or gradient boosting. It is copied, and
+        left as it is.
 
     Returns
     -------
     twin : cyboost estimator
         Of the same name, with the same parameters. An `AdaBoostClassifier` has
         `probability="sklearn"`.
+
+    Raises
+    ------
+    TypeError
+        For any other class, which includes subclasses of those, pipelines and searches.
 
     Examples
     --------
@@ -152,12 +160,14 @@ def _classes_of(model: Any) -> Classes | None:
 
 
 def to_sklearn(model: Any) -> Any:
-    """The scikit-learn estimator with the same trees, for tools that take nothing else.
+    """Make the scikit-learn estimator with the same trees, for tools that take nothing else.
+
+    The manual has more in docs/conversion.md.
 
     Parameters
     ----------
-    model : fitted cyboost estimator
-        It is copied, and left as it is.
+    model : cyboost estimator
+        A fitted model. It is copied, and left as it is.
 
     Returns
     -------

@@ -17,7 +17,12 @@ def patch_sklearn() -> None:
     The classes stay in place, and what they fit is scikit-learn's model, up to equally good
     splits. What the engine cannot do faithfully runs in scikit-learn, and the logger
     `cyboost.patch` says why. The patch holds for the process and for joblib's loky workers, until
-    `unpatch_sklearn`. Calling it again changes nothing.
+    `unpatch_sklearn`. Calling it again changes nothing. The manual has more in docs/patching.md.
+
+    Warns
+    -----
+    UserWarning
+        If this release of scikit-learn is not one that cyboost can patch. It is then left as it is.
 
     Examples
     --------
@@ -41,6 +46,20 @@ def patch_sklearn() -> None:
 
 
 def unpatch_sklearn() -> None:
-    """Undo `patch_sklearn`, if it is on. Models that were fitted meanwhile stay as they are."""
+    """Undo `patch_sklearn`, if it is on.
+
+    Models that were fitted meanwhile stay as they are, and predict with scikit-learn's own code.
+
+    Examples
+    --------
+    >>> import sklearn.tree, cyboost
+    >>> cyboost.patch_sklearn()
+    >>> try:
+    ...     tree = sklearn.tree.DecisionTreeRegressor().fit([[1], [9]], [10, 90])
+    ... finally:
+    ...     cyboost.unpatch_sklearn()
+    >>> tree.predict([[8]]).tolist()
+    [90.0]
+    """
     if seams := sys.modules.get("cyboost._patch.seams"):
         seams.remove()

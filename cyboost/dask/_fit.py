@@ -35,6 +35,7 @@ def fit(
     Each tree draws `max_samples` rows from all the partitions, as it would in memory, and only
     those rows travel. The result does not depend on the workers, nor on one of them dying. The
     work runs on the current `distributed.Client`, or without one on this machine's threads.
+    The manual has more in docs/dask.md.
 
     Parameters
     ----------
@@ -42,17 +43,18 @@ def fit(
         It is fitted in place. `oob_score`, `quantiles` and `native=False` are refused.
     X : Dask array or data frame of shape (n_samples, n_features)
         The features. They are read several times, and must be the same each time.
-    y : Dask array, series or data frame, or array-like of shape (n_samples[, n_outputs])
-        The labels or numbers to predict. Rows are matched with X's by position.
+    y : Dask array, series or data frame, or array-like of shape (n_samples,)
+        The labels or numbers to predict, with a column for each output if there are several. Rows
+        are matched with X's by position.
     sample_weight : Dask array or series, or array-like of shape (n_samples,), default=None
         How likely each row is to be drawn or, with `bootstrap=False`, how much it counts.
-    groups : None
+    groups : None, default=None
         Any other value is refused: only `forest.fit` draws whole groups.
 
     Returns
     -------
-    forest
-        An ordinary fitted forest, which needs no Dask to predict or to be saved.
+    forest : random forest or extra trees
+        The same object: an ordinary fitted forest, which needs no Dask to predict or to be saved.
 
     Raises
     ------

@@ -19,7 +19,7 @@ from cyboost.dask._partitions import align_columns, as_row_blocks, constant
 
 
 def predict(model: Any, X: Any) -> Any:
-    """`model.predict` for each partition of X, lazily.
+    """Call `model.predict` on each partition of X, lazily.
 
     Parameters
     ----------
@@ -53,7 +53,7 @@ def predict(model: Any, X: Any) -> Any:
 
 
 def predict_proba(model: Any, X: Any) -> Any:
-    """`model.predict_proba` for each partition of X, lazily.
+    """Call `model.predict_proba` on each partition of X, lazily.
 
     Parameters
     ----------

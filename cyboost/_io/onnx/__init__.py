@@ -11,20 +11,29 @@ attach_hooks()
 
 
 def to_onnx(model: Any) -> "ModelProto":
-    """An ONNX model that sends every row to the same leaves, and combines them in float64.
+    """Export an ONNX model that sends every row to the same leaves, and combines them in float64.
 
     Its input is one matrix `X` of float32, or of float64 if a column is wide. A model with
     categories has one input of shape (rows, 1) for each column instead, under the column's name.
     A regressor's output is `prediction`; a classifier's are `label` and `probabilities`.
-    It needs the extra `onnx`.
+    It needs the extra `onnx`. The manual has more in docs/conversion.md.
 
     Parameters
     ----------
-    model : fitted cyboost estimator
+    model : cyboost estimator
+        A fitted model. It is left as it is.
 
     Returns
     -------
     exported : onnx.ModelProto
+        The graph. Its `SerializeToString()` is the content of an `.onnx` file.
+
+    Raises
+    ------
+    ValueError
+        For what ONNX cannot express, such as external base estimators or an estimator as `init`.
+    ImportError
+        If the extra `onnx` is not installed.
 
     Examples
     --------
