@@ -49,7 +49,7 @@ plugins:
             allow_inspection: false  # reads the source, so nothing has to be compiled
             docstring_style: numpy
             docstring_section_style: list
-            filters: ["!^_"]
+            filters: ["!^_", "!_$"]  # a class lists its fitted attributes in its docstring
             inherited_members: true
             merge_init_into_class: true
             separate_signature: true
@@ -68,20 +68,20 @@ nav:
           - docs/forests.md
       - Data:
           - docs/data.md
-          - docs/groups.md
+          - Groups: docs/groups.md
           - docs/rare-classes.md
       - Understanding a model:
-          - docs/uncertainty.md
+          - Intervals: docs/uncertainty.md
           - docs/explanations.md
           - docs/plots.md
       - Deploying:
-          - docs/saving.md
-          - docs/conversion.md
-          - docs/dask.md
-          - docs/limits.md
+          - Saving: docs/saving.md
+          - Conversion: docs/conversion.md
+          - Dask: docs/dask.md
+          - Limits: docs/limits.md
       - Coming from scikit-learn:
-          - docs/differences.md
-          - docs/patching.md
+          - Differences: docs/differences.md
+          - Patching: docs/patching.md
   - Reference:
       - Overview: docs/reference/index.md
       - Boosting:
