@@ -88,7 +88,8 @@ class Responses:
                 if responses is not None:
                     if individual is None:
                         individual = np.empty((len(part), n_rows, *shape))
-                    individual[:, rows] = responses.swapaxes(0, 1).reshape(-1, len(rows), *shape)
+                    by_output = responses.swapaxes(0, 1).reshape(-1, len(rows), *shape)
+                    individual[:, rows[0] : rows[-1] + 1] = by_output
         if mean_first:
             assert model is not None
             total = self._from_sums(model, total[None])[0]

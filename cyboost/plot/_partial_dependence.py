@@ -271,7 +271,7 @@ def _draw_map(ax: Axes, across: _Scale, up: _Scale, means: Floats, measure: str)
     ax.figure.colorbar(mesh, ax=ax).set_label(measure, **PLAIN)
 
 
-def _name_band(axis: Axis, edges: Floats) -> None:
+def _name_band(axis: Axis, edges: NDArray[Any]) -> None:
     """The last band is that of a missing value, so no number may be near it."""
     last = 2 * edges[-3] - edges[-2]
     axis.set_ticks([at for at in axis.get_majorticklocs() if edges[0] <= at <= last])

@@ -116,7 +116,7 @@ def _width_of(lines: list[str]) -> float:
     """With a little to spare, for letters are fitted to pixels."""
     font = FontProperties(size=_FONT_SIZE)
     sizes = (text_to_path.get_text_width_height_descent(line, font, False) for line in lines)
-    return 1.05 * max(size[0] for size in sizes)
+    return 1.1 * max(size[0] for size in sizes)
 
 
 def _stack(branches: list[Branch], heights: Floats) -> tuple[Floats, list[int]]:

@@ -66,9 +66,10 @@ cdef inline Py_ssize_t add_to_box(
         box.stops[ROWS] = box.starts[ROWS] + 1
     cdef const int32_t* points = axes[1].order + box.starts[1]
     cdef Py_ssize_t n_points = box.stops[1] - box.starts[1]
-    cdef bint is_range = True
+    cdef int32_t lowest = points[0], highest = points[0]
     for j in range(n_points):
-        is_range &= points[j] == points[0] + j
+        lowest, highest = min(lowest, points[j]), max(highest, points[j])
+    cdef bint is_range = highest - lowest == n_points - 1  # as on a sorted grid of numbers
     for output in range(out.shape[1]):
         value = weight * values[output]
         if value == 0:
@@ -79,7 +80,7 @@ cdef inline Py_ssize_t add_to_box(
                     axes[ROWS].order[row] if weights == NULL else 0, output, axes[0].order[i], 0
                 ]
                 if is_range:
-                    line += points[0]
+                    line += lowest
                     for j in range(n_points):
                         line[j] += value
                 else:
