@@ -191,6 +191,35 @@ def test_many_levels_share_a_point_for_each_step():
     assert_allclose(panel.lines[0].get_ydata(), model.decision_function(firsts))
 
 
+def test_long_names_and_many_levels_keep_apart():
+    X, y = raw_frame(3000, 300)
+    long = "_the_area_of_the_floor_in_square_metres_as_the_seller_declared_it"
+    X = X.rename(columns={"area": long})
+    labels = pd.qcut(y, 3, labels=["the cheapest third of all that were sold", "middle", "dear"])
+    model = GradientBoostingClassifier(n_estimators=99, max_depth=1).fit(X, labels)
+    area, street, wait = plot.step_functions(model, [long, "street", "wait"])
+    area.figure.canvas.draw()
+    *lines, last = area.get_xlabel().split("\n")
+    assert "".join([*lines, last]) == long
+    assert {line[-1] for line in lines} == {"_"}
+    assert wait.get_xlabel() == "wait (hours)"
+    assert 24 < np.ptp(wait.lines[0].get_xdata()) < 72
+    assert len(street.lines[0].get_xdata()) > 30
+    parts = [*street.get_xticklabels(), *area.figure.legends, area, street, wait]
+    boxes = [part.get_window_extent().padded(-1) for part in parts]
+    assert all(box.count_overlaps(boxes) == 1 for box in boxes)
+
+
+def test_unbounded_intervals_fill_the_picture():
+    X, y = DIABETES
+    forest = RandomForestRegressor(30, quantiles=True, random_state=0).fit(X[:300], y[:300])
+    forest.calibrate(X[300:305], y[300:305])
+    with pytest.warns(UserWarning, match="infinite"):
+        ax = plot.intervals(forest, X[305:], y[305:])
+    assert texts(ax.get_legend().texts)[0] == "90% interval (unbounded)"
+    assert ax.patches[0].get_window_extent().height == pytest.approx(ax.bbox.height)
+
+
 def test_the_users_text_is_never_read_as_a_formula():
     feature, levels, labels = r"$\in$ or $\out$", [r"$\a$", "$^$", "_b"], [r"$\c$", "$_$", "_d"]
     X = pd.DataFrame({feature: levels * 20})
@@ -290,7 +319,7 @@ def test_partial_dependence_of_classes():
     expected = cyboost.partial_dependence(model, X, "proline").average
     (ax,) = plot.partial_dependence(model, X, ["proline"])
     assert_allclose([line.get_ydata() for line in ax.lines], expected)
-    assert texts(ax.get_legend().get_texts()) == ["0", "1", "2"]
+    assert texts(ax.figure.legends[0].get_texts()) == ["0", "1", "2"]
     (ax,) = plot.partial_dependence(model, X, ["proline"], target=2)
     assert_allclose([line.get_ydata() for line in ax.lines], expected[2:])
     with pytest.raises(ValueError, match="`target`"):

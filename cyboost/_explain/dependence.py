@@ -33,7 +33,7 @@ def partial_dependence(
     kind: Literal["average", "individual", "both"] = "average",
     n_jobs: int | None = None,
 ) -> Bunch:
-    """What the model would give for the rows of X, were some features set to each of a grid.
+    """Compute how the model's output changes as some features are set to each value of a grid.
 
     The numbers are those of `sklearn.inspection.partial_dependence` with `method="brute"`. For one
     or two features of a sum of trees, each tree is walked once for the whole grid. Any other case
@@ -42,39 +42,50 @@ def partial_dependence(
     Parameters
     ----------
     estimator : estimator
-        A fitted regressor, or classifier of one output. One that is not cyboost's is passed on to
-        scikit-learn's function.
-    X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
-        The rows, in any form that `predict` takes. They also give the grid.
-    features : name, index, or a sequence of them
-        The features to set together. An index counts in the order of the fit.
+        A fitted regressor, or classifier of one output. One that is not cyboost's, such as a
+        pipeline, is passed on to scikit-learn's function.
+    X : array-like, dataframe or sparse matrix of shape (n_samples, n_features)
+        The rows to average over, in any form that `predict` takes. They also give the grid.
+    features : int, str or list of int or str
+        The feature to vary, or the features to vary together, by name or by position in `fit`.
     sample_weight : array-like of shape (n_samples,), default=None
-        How much each row counts in the average.
-    categorical_features : names, indices or a mask, default=None
-        Numeric features whose grid is to hold every value. The model's own categories always do.
-    feature_names : sequence, default=None
-        Names in place of those that the model was fitted with.
+        How much each row counts in the average. None counts all rows alike.
+    categorical_features : array-like of int, str or bool, default=None
+        Numeric features whose grid is to hold every distinct value, as positions, names or a mask.
+        Features that the model treats as categories need not be listed.
+    feature_names : array-like of shape (n_features,), default=None
+        Names to use in place of those seen in `fit`.
     response_method : {"auto", "predict_proba", "decision_function"}, default="auto"
-        The output of a classifier. "auto" is `predict_proba`, or a regressor's `predict`.
-    percentiles : pair of floats from 0 to 1, default=(0.05, 0.95)
-        The quantiles at which the grid of a number or a time begins and ends.
+        Which output of a classifier to use. "auto" is `predict_proba`, or a regressor's `predict`.
+    percentiles : tuple of float, default=(0.05, 0.95)
+        The two quantiles, from 0 to 1, between which the grid of a number or a time runs.
     grid_resolution : int, default=100
-        The points of such a grid. A feature with fewer values than this gets those instead.
+        The number of points in such a grid. A feature with fewer distinct values gets those values.
     custom_values : dict, default=None
-        From a feature's name or index to the values of its grid.
+        Maps a feature's name or position to the values to use as its grid.
     method : {"auto", "brute"}, default="auto"
-        Both mean the same.
+        Both give the same result. scikit-learn's "recursion" is not offered.
     kind : {"average", "individual", "both"}, default="average"
         Whether to return the mean over the rows, each row's own curve, or both.
     n_jobs : int, default=None
-        The number of threads, as in joblib. None takes the model's own `n_jobs`.
+        The number of threads; -1 uses all processors. None takes the model's own `n_jobs`. It does
+        not change the result.
 
     Returns
     -------
-    result : Bunch
-        `grid_values` has an array for each feature. In a category's, None stands for a missing
-        value. `average` has shape (n_outputs, *grid) and `individual` (n_outputs, n_samples,
-        *grid). Each class is an output, except that of two there is only the second.
+    result : sklearn.utils.Bunch
+        A dictionary whose keys are also attributes. Each class counts as an output, but of two
+        classes there is only the second.
+
+        - `grid_values`: a list with an array for each feature. In that of a category, None stands
+          for a missing value.
+        - `average`: shape `(n_outputs, len(grid_values[0]), ...)`, unless `kind` is "individual".
+        - `individual`: shape `(n_outputs, n_samples, len(grid_values[0]), ...)`, unless `kind` is
+          "average".
+
+    See Also
+    --------
+    plot.partial_dependence : Draw the result.
 
     Examples
     --------

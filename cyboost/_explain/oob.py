@@ -32,7 +32,7 @@ _NOTHING_OUT = "No tree left out a row. Fit more trees, or lower max_samples."
 def oob_importances(
     forest: BaseForest, X: Any, y: Any, *, scoring: Any = None, random_state: Seed = 0
 ) -> Bunch:
-    """How much worse a forest does on out-of-bag rows when one feature is shuffled.
+    """Measure how much worse a forest does on out-of-bag rows when one feature is shuffled.
 
     Unlike `feature_importances_`, this gives nothing to a column of noise for having many values,
     and unlike `sklearn.inspection.permutation_importance` it needs no test set. Each tree shuffles
@@ -40,26 +40,36 @@ def oob_importances(
 
     Parameters
     ----------
-    forest : random forest or extra trees
-        Fitted with `bootstrap=True`.
-    X, y : array-like
-        The rows that it was last fitted on, in the same order. Trees that an earlier warm fit
+    forest : estimator
+        A cyboost random forest or extra trees model, fitted with `bootstrap=True`.
+    X : array-like, dataframe or sparse matrix of shape (n_samples, n_features)
+        The rows that it was last fitted on, in the same order. Trees that an earlier warm start
         grew on other rows are not used.
-    scoring : str, scorer or None, default=None
+    y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+        The targets of those rows.
+    scoring : str or callable, default=None
         None measures the rise in each tree's own squared error or error rate, weighted as the rows
         were in `fit`. The name of a scikit-learn scorer, or what `make_scorer` gives, measures the
         fall in that score of the whole forest's out-of-bag predictions, which `oob_score` would
         report. For a rare class, take "average_precision" or "roc_auc".
-    random_state : int, RandomState or None, default=0
-        The source of the shuffles.
+    random_state : int, RandomState instance or None, default=0
+        Controls the shuffles.
 
     Returns
     -------
-    result : Bunch
-        `importances_mean` has each feature's importance, and `importances_se` its standard error,
-        by a jackknife over 20 parts of the rows or of their groups, which takes the trees as given.
-        `importances` has a column for each tree that left out a row, or with `scoring` for each of
-        those parts, and `importances_std` is the standard deviation of the columns.
+    result : sklearn.utils.Bunch
+        A dictionary whose keys are also attributes.
+
+        - `importances_mean`: each feature's importance, of shape (n_features,).
+        - `importances_se`: its standard error, by a jackknife over 20 parts of the rows or of their
+          groups. It takes the trees as given, so a forest fitted on new rows varies more.
+        - `importances`: a row for each feature, and a column for each tree that left out a row, or
+          with `scoring` for each of those parts.
+        - `importances_std`: the standard deviation over those columns.
+
+    See Also
+    --------
+    plot.importances : Draw the result.
 
     Examples
     --------

@@ -11,7 +11,7 @@ from cyboost._data.frames import Frame
 from cyboost._data.schema import Schema
 from cyboost._estimators.base import Estimator, model_of
 from cyboost._explain.arguments import exact_numbers, name_features, threads_of
-from cyboost._explain.shap_display import for_shap_plots
+from cyboost._explain.shap_display import for_shap_plots, names_for_shap_plots
 from cyboost._model.links import MeanLink
 from cyboost._model.shapley import shapley_values
 from cyboost._model.tree_model import TreeModel
@@ -27,15 +27,15 @@ _ANY_MODEL = (
 
 @dataclass(frozen=True, eq=False)
 class ShapValues:
-    """What `shap_values` and `shap_interaction_values` return.
+    """The result of `shap_values` or `shap_interaction_values`.
 
     `base_values` plus the sum of `values` over its axes of features is the model's output.
 
     Attributes
     ----------
     values : ndarray of shape (n_samples, n_features) or (n_samples, n_features, n_columns)
-        Each feature's contribution to each row's output, or to each column of it. Interaction
-        values have two axes of features.
+        Each feature's contribution to each row's output. The last axis is there if the output has
+        a column for each class or target. Interaction values have two axes of features.
     base_values : ndarray of shape (n_samples,) or (n_samples, n_columns)
         The mean output over the background, or else over the training weight. It is the same in
         every row.
@@ -53,19 +53,24 @@ class ShapValues:
     _encoding: tuple[Schema, Floats] | None = field(default=None, repr=False)
 
     def to_explanation(self) -> "shap.Explanation":
-        """The same as a `shap.Explanation`, for the plots of the shap package.
+        """Convert to a `shap.Explanation`, for the plots of the shap package.
 
-        Those need numbers in `data`. So a level becomes its place among its column's, a date a
-        year with a fraction, and a duration seconds. `display_data` has their names.
+        Those plots need numbers in `data`. There a level becomes its position among its column's
+        levels, a date a year with a fraction, and a duration seconds. `display_data` has the text
+        that the plots show, with dollar signs escaped for matplotlib.
+
+        Returns
+        -------
+        explanation : shap.Explanation
+            The same values, base values and feature names, with dense `data`.
         """
         import shap
 
         data, shown = self.data.toarray() if issparse(self.data) else self.data, None
         if self._encoding is not None:
             data, shown = for_shap_plots(data, *self._encoding)
-        return shap.Explanation(
-            self.values, self.base_values, data, shown, feature_names=self.feature_names
-        )
+        names = names_for_shap_plots(self.feature_names)
+        return shap.Explanation(self.values, self.base_values, data, shown, feature_names=names)
 
 
 def shap_values(
@@ -79,23 +84,29 @@ def shap_values(
 
     Parameters
     ----------
-    model : tree, forest, DecisionStump, gradient boosting or AdaBoostClassifier
-        A fitted cyboost estimator.
-    X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+    model : estimator
+        A fitted cyboost tree, forest, gradient boosting model or `AdaBoostClassifier`.
+    X : array-like, dataframe or sparse matrix of shape (n_samples, n_features)
         The rows to explain, in any form that `predict` takes.
-    background : array-like, data frame or sparse matrix, default=None
+    background : array-like, dataframe or sparse matrix, default=None
         Rows to compare with, all of which are used. The values are then interventional: a feature
         that is left out takes its value from each of these rows in turn. With None they are
         path-dependent: it follows both sides of its splits, in proportion to the training weight.
         Give AdaBoost a background, since the weights of its rounds are not those of the data.
     n_jobs : int, default=None
-        The number of threads, as in joblib. None takes the model's own `n_jobs`.
+        The number of threads; -1 uses all processors. None takes the model's own `n_jobs`. It does
+        not change the result.
 
     Returns
     -------
     result : ShapValues
-        `values`, `base_values`, `data` and `feature_names`. Its `to_explanation()` is a
+        Has `values` of shape (n_samples, n_features), with one more axis for several classes or
+        outputs, and `base_values`, `data` and `feature_names`. Its `to_explanation()` gives a
         `shap.Explanation`.
+
+    See Also
+    --------
+    shap_interaction_values : Split these values further, by pairs of features.
 
     Examples
     --------
@@ -120,18 +131,23 @@ def shap_interaction_values(model: Any, X: Any, *, n_jobs: int | None = None) ->
 
     Parameters
     ----------
-    model : tree, forest, DecisionStump, gradient boosting or AdaBoostClassifier
-        A fitted cyboost estimator.
-    X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+    model : estimator
+        A fitted cyboost tree, forest, gradient boosting model or `AdaBoostClassifier`.
+    X : array-like, dataframe or sparse matrix of shape (n_samples, n_features)
         The rows to explain, in any form that `predict` takes.
     n_jobs : int, default=None
-        The number of threads, as in joblib. None takes the model's own `n_jobs`.
+        The number of threads; -1 uses all processors. None takes the model's own `n_jobs`. It does
+        not change the result.
 
     Returns
     -------
     result : ShapValues
-        As from `shap_values`, but `values` has shape (n_samples, n_features, n_features), and one
-        more axis if the output has several columns.
+        As from `shap_values`, but `values` has shape (n_samples, n_features, n_features), with one
+        more axis for several classes or outputs.
+
+    See Also
+    --------
+    shap_values : One value for each feature.
 
     Examples
     --------

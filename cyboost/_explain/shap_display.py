@@ -28,6 +28,25 @@ class Time(float):
         return self.text
 
 
+class EscapedName(str):
+    """A feature's name with its dollar signs escaped, by which `explanation[:, name]` finds it."""
+
+    def __hash__(self) -> int:
+        return hash(self.replace(r"\$", "$"))
+
+    def __eq__(self, other: object) -> bool:
+        return self.replace(r"\$", "$").__eq__(other) is True or super().__eq__(other)
+
+
+def names_for_shap_plots(names: list[str]) -> list[str]:
+    """matplotlib would read what lies between two dollar signs as a formula, or fail to."""
+    return [EscapedName(_escape(name)) if name.count("$") > 1 else name for name in names]
+
+
+def _escape(text: str) -> str:
+    return text.replace("$", r"\$")
+
+
 def for_shap_plots(
     given: NDArray[Any], schema: Schema, encoded: Floats
 ) -> tuple[Floats, NDArray[np.object_]]:
@@ -48,7 +67,7 @@ def for_shap_plots(
 def _place_levels(values: NDArray[Any], column: Column) -> tuple[Floats, NDArray[np.object_]]:
     """Each row's place among the levels that occur, and its level's name."""
     levels, places = list_levels(code_objects(values.tolist(), "X"), column)
-    names = np.array([spell_level(level) for level in levels], object)
+    names = np.array([_escape(spell_level(level)) for level in levels], object)
     numbers = places.astype(np.float64)
     if not column.is_nominal and levels[-1] is None:  # or it would be coloured as the highest
         numbers[places == len(levels) - 1] = np.nan

@@ -23,20 +23,28 @@ def export_text(
 
     Parameters
     ----------
-    tree : decision tree, extra tree or DecisionStump
-        Fitted, by itself or as one of an ensemble's `estimators_`.
-    feature_names, class_names : sequence, default=None
-        Names in place of those of the fit.
+    tree : estimator
+        A fitted cyboost tree, by itself or from an ensemble's `estimators_`.
+    feature_names : array-like of shape (n_features,), default=None
+        Names to use in place of those seen in `fit`.
+    class_names : array-like of shape (n_classes,), default=None
+        Names to use in place of the labels, in the order of `classes_`.
     max_depth : int or None, default=10
-        The most conditions on a path. None shows the whole tree.
+        The depth at which the tree is cut. None shows the whole tree.
     max_levels : int or None, default=6
-        The most levels to name in one condition; the others are counted. None names all.
+        The most levels of a category to name in one condition; the others are counted. None names
+        them all.
     digits : int, default=6
-        The significant digits of thresholds and predictions.
+        The number of significant digits in thresholds and predictions.
 
     Returns
     -------
     text : str
+        The rules, indented by depth.
+
+    See Also
+    --------
+    plot.tree : Draw the same rules.
 
     Examples
     --------

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-import textwrap
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib import dates, pyplot, ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
@@ -19,6 +20,9 @@ from cyboost._types import Floats
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # "$ in, $ out" is no formula
 MAX_LEVELS = 20  # more names than this do not fit under a panel
 MARKERS = "ox+1234"  # which show through each other where classes coincide
+_LABEL_LETTERS, _LEVEL_LETTERS = 34, 28
+_MAX_NAMES = 28  # under one panel, at the smallest size
+_MICROSECONDS = {"days": 86_400e6, "hours": 3_600e6, "minutes": 60e6, "seconds": 1e6}
 
 
 def room_for(names: Iterable[Any]) -> float:
@@ -54,37 +58,60 @@ def given_panels(ax: Axes | Sequence[Axes], count: int) -> list[Axes]:
 def rule_lines(ax: Axes) -> None:
     ax.set_axisbelow(True)
     ax.grid(axis="y", color="0.9")
+    write_numbers_out(ax.yaxis)
 
 
 def wrap_label(label: str) -> str:
-    """To fit along one panel."""
-    return textwrap.fill(label, 36)
+    """To fit along one panel. Lines end at spaces or underscores, where there are any."""
+    lines = [""]
+    for word in re.findall(rf"[^ _]{{1,{_LABEL_LETTERS}}}[ _]?|[ _]", label):
+        if lines[-1] and len(lines[-1] + word.rstrip()) > _LABEL_LETTERS:
+            lines.append("")
+        lines[-1] += word
+    return "\n".join(line.rstrip() for line in lines)
 
 
-def unit_of(column: Column) -> str:
-    """What follows a feature's name on a `number_line`."""
-    return " (seconds)" if column.kind == "duration" else ""
+def shorten_level(name: str) -> str:
+    """In the middle, for long names often differ only at one end."""
+    half = _LEVEL_LETTERS // 2
+    return name if len(name) <= _LEVEL_LETTERS else f"{name[:half]}…{name[1 - half :]}"
 
 
-def number_line(axis: Axis, column: Column, encoded: Floats) -> NDArray[Any]:
+def write_numbers_out(axis: Axis) -> None:
+    """A price reads better whole than as a multiple of 1e6, which is easily overlooked."""
+    formatter = ticker.ScalarFormatter(useOffset=False)
+    formatter.set_powerlimits((-5, 9))
+    axis.set_major_formatter(formatter)
+
+
+def number_line(
+    axis: Axis, column: Column, name: str, encoded: Floats, is_whole: bool
+) -> NDArray[Any]:
     """Set an axis up for numbers or times, and return where these lie on it."""
+    axis.set_label_text(wrap_label(name), **PLAIN)
     if column.kind == "datetime":
         locator = dates.AutoDateLocator(minticks=2, maxticks=6)
         axis.set_major_locator(locator)
         axis.set_major_formatter(dates.ConciseDateFormatter(locator))
         return encoded.astype("datetime64[us]")
-    axis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
-    return encoded / 1e6 if column.kind == "duration" else encoded
+    if column.kind == "duration":
+        longest = abs(encoded).max()
+        unit = next((unit for unit, size in _MICROSECONDS.items() if longest > 3 * size), "seconds")
+        axis.set_label_text(wrap_label(f"{name} ({unit})"), **PLAIN)
+        encoded, is_whole = encoded / _MICROSECONDS[unit], False
+    axis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 2.5, 5, 10], integer=is_whole))
+    return encoded
 
 
 def name_levels(ax: Axes, names: list[str]) -> None:
-    """Put names at 0, 1, 2 and so on under the axes."""
+    """Put names at 0, 1, 2 and so on under the axes. Of too many, some are left out."""
     style: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     if len(names) > MAX_LEVELS / 2:
         style = {"rotation": 90, "fontsize": "small"}
     elif len(names) * room_for(names) < 2.4:
         style = {}
-    ax.set_xticks(range(len(names)), names, **style, **PLAIN)
+    places = range(len(names) - 1, -1, -math.ceil(len(names) / _MAX_NAMES))[::-1]
+    ax.set_xticks(places, [names[at] for at in places], **style, **PLAIN)
     ax.set_xlim(-0.5, len(names) - 0.5)
 
 
@@ -104,6 +131,25 @@ def add_missing_strip(ax: Axes, curves: Sequence[Line2D], missing: Floats) -> Ax
 def add_legend(ax: Axes, lines: Sequence[Line2D]) -> None:
     """Name the lines that have a label, even one with dollar signs or a leading underscore."""
     named = [ln for ln in lines if not str(ln.get_label()).startswith(("_child", "_nolegend_"))]
-    legend = ax.legend(named, [""] * len(named))
-    for text, line in zip(legend.get_texts(), named, strict=True):
-        text.set(text=line.get_label(), **PLAIN)
+    _fill_legend(ax.legend(named, [""] * len(named)), [str(line.get_label()) for line in named])
+
+
+def name_curves(ax: Axes, curves: Sequence[Line2D], names: list[str], owns_figure: bool) -> None:
+    """A legend for all panels. Above those of our own figure, it hides nothing."""
+    blanks = [""] * len(names)
+    keys = [
+        Line2D([], [], color=curve.get_color(), marker=marker)
+        for curve, marker in zip(curves, itertools.cycle(MARKERS))
+    ]
+    if not owns_figure:
+        return _fill_legend(ax.legend(keys, blanks, fontsize="small"), names)
+    figure: Any = ax.figure
+    n_columns = max(1, int(figure.get_figwidth() / (0.8 + room_for(names))))
+    figure.set_figheight(figure.get_figheight() + 0.22 * math.ceil(len(names) / n_columns))
+    legend = figure.legend(keys, blanks, loc="outside upper center", ncols=n_columns, frameon=False)
+    return _fill_legend(legend, names)
+
+
+def _fill_legend(legend: Legend, names: list[str]) -> None:
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set(text=name, **PLAIN)

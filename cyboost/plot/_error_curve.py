@@ -33,20 +33,23 @@ def error_curve(
 
     Parameters
     ----------
-    model : booster or forest
-        Fitted.
-    X, y : array-like
-        The rows to measure on.
+    model : estimator
+        A fitted cyboost forest, AdaBoost or gradient boosting model.
+    X : array-like, dataframe or sparse matrix of shape (n_samples, n_features)
+        The rows to measure the error on.
+    y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+        Their true labels or values.
     sample_weight : array-like of shape (n_samples,), default=None
-        How much each row counts.
+        How much each row counts in the average. None counts all rows alike.
     label : str, default=None
         The curve's name in the legend, for when several share the axes.
-    ax : matplotlib Axes, default=None
+    ax : matplotlib.axes.Axes, default=None
         Where to draw. None makes a new figure.
 
     Returns
     -------
-    ax : matplotlib Axes
+    ax : matplotlib.axes.Axes
+        The axes that were drawn on.
 
     Examples
     --------

@@ -26,23 +26,24 @@ def importances(
     Parameters
     ----------
     model : estimator
-        Fitted.
-    result : Bunch, default=None
+        The fitted model.
+    result : sklearn.utils.Bunch, default=None
         What `oob_importances` or `sklearn.inspection.permutation_importance` gave for the model.
         None draws its `feature_importances_`.
     spread : bool, default=True
-        Whether to draw whiskers: the standard error of `result`, or its standard deviation if it
-        has none, or else that over a forest's trees. Other models have none.
+        Whether to draw error bars. They show the standard error of `oob_importances`, the standard
+        deviation of `permutation_importance`, or without `result` that over a forest's trees.
     top : int or None, default=20
         The most features to show. None shows all.
-    feature_names : sequence, default=None
-        Names in place of those that the model was fitted with.
-    ax : matplotlib Axes, default=None
+    feature_names : array-like of shape (n_features,), default=None
+        Names to use in place of those seen in `fit`.
+    ax : matplotlib.axes.Axes, default=None
         Where to draw. None makes a new figure.
 
     Returns
     -------
-    ax : matplotlib Axes
+    ax : matplotlib.axes.Axes
+        The axes that were drawn on.
 
     Examples
     --------

@@ -8,10 +8,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 
 from cyboost._data.targets import read_numbers
-from cyboost.plot._axes import (
-    PLAIN,
-    new_axes,
-)
+from cyboost.plot._axes import PLAIN, new_axes, write_numbers_out
 
 
 def intervals(
@@ -21,18 +18,22 @@ def intervals(
 
     Parameters
     ----------
-    forest : regression forest
-        Fitted with `quantiles=True`.
-    X, y : array-like
+    forest : estimator
+        A cyboost regression forest, fitted with `quantiles=True`.
+    X : array-like, dataframe or sparse matrix of shape (n_samples, n_features)
         Rows that it was not fitted on.
+    y : array-like of shape (n_samples,)
+        Their true values.
     coverage : float, default=0.9
-        As in `predict_interval`. The legend tells the fraction of y that the intervals do hold.
-    ax : matplotlib Axes, default=None
+        The fraction of true values that the intervals should hold, as in `predict_interval`. The
+        legend tells the fraction that they do hold.
+    ax : matplotlib.axes.Axes, default=None
         Where to draw. None makes a new figure.
 
     Returns
     -------
-    ax : matplotlib Axes
+    ax : matplotlib.axes.Axes
+        The axes that were drawn on.
 
     Examples
     --------
@@ -57,15 +58,18 @@ def intervals(
     ax = ax or new_axes(6.4, 4.0)
     ends = np.column_stack([places - 0.5, places + 0.5]).ravel()
     band: dict[str, Any] = {"color": "C0", "alpha": 0.25, "linewidth": 0}
-    ax.fill_between(
-        ends, lower.repeat(2), upper.repeat(2), label=f"{100 * coverage:g}% interval", **band
-    )
+    title = f"{100 * coverage:g}% interval"
+    if np.isfinite(bounds).all():
+        ax.fill_between(ends, lower.repeat(2), upper.repeat(2), label=title, **band)
+    else:  # calibrated on too few rows
+        ax.axvspan(ends[0], ends[-1], label=f"{title} (unbounded)", **band)
     size = np.clip(90 / math.sqrt(len(order)), 1, 5)
     for name, rows, color in [("inside", inside, "0.25"), ("outside", ~inside, "C3")]:
         label = f"truth {name} ({rows.mean():.1%})"
         ax.plot(places[rows], truth[rows], ".", color=color, markersize=size, label=label)
     ax.plot(places, predicted[order], color="C0", label="prediction")
     ax.xaxis.set_major_locator(ticker.MaxNLocator(steps=[1, 2, 5, 10], integer=True))
+    write_numbers_out(ax.yaxis)
     ax.set_xlabel("rows, by prediction")
     ax.set_ylabel(str(getattr(y, "name", None) or "target"), **PLAIN)
     ax.legend(loc="upper left", markerscale=6 / size)

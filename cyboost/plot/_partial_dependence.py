@@ -25,19 +25,18 @@ from cyboost.plot._axes import (
     MARKERS,
     MAX_LEVELS,
     PLAIN,
-    add_legend,
     add_missing_strip,
     given_panels,
+    name_curves,
     name_levels,
     new_panels,
     number_line,
     room_for,
     rule_lines,
-    unit_of,
+    shorten_level,
     wrap_label,
+    write_numbers_out,
 )
-
-_LEVEL_LETTERS = 28
 
 
 @dataclass(frozen=True)
@@ -52,6 +51,11 @@ class _Scale:
     @property
     def n_numbers(self) -> int:
         return int(np.count_nonzero(~np.isnan(self.grid.encoded)))
+
+    def lay_out(self, axis: Axis, encoded: Floats) -> NDArray[Any]:
+        """Label an axis as the feature's number line, and return where some values lie on it."""
+        is_whole = not np.nansum(self.grid.encoded % 1)
+        return number_line(axis, self.column, self.label, encoded, is_whole)
 
 
 def partial_dependence(
@@ -76,28 +80,37 @@ def partial_dependence(
 
     Parameters
     ----------
-    model : cyboost estimator
-        A fitted regressor, or classifier of one output.
-    X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
-        The rows to average over.
-    features : sequence of names, indices and tuples of two
-        One for each panel.
+    model : estimator
+        A fitted cyboost regressor, or classifier of one output.
+    X : array-like, dataframe or sparse matrix of shape (n_samples, n_features)
+        The rows to average over. They also give the grid.
+    features : list of int, str or tuple
+        A panel is drawn for each entry: a feature's name or position, or a tuple of two for a map.
     kind : {"average", "individual", "both"}, default="average"
-        Whether one feature's panel has the mean over the rows, some rows' own curves, or both.
-        A pair's has the mean.
-    target : class label or output index, default=None
-        What to draw. None is the second of two classes. Of more classes or outputs it is all,
-        which only the means of single features have room for.
+        Whether a single feature's panel shows the mean over the rows, some rows' own curves, or
+        both. A map always shows the mean.
+    target : int or str, default=None
+        The class label, or the index of the output, to draw. None is the second of two classes, and
+        otherwise all. Maps and rows' own curves can show only one.
     n_curves : int, default=50
         The number of rows, evenly spaced in X, whose own curves are drawn.
-    sample_weight, feature_names, response_method, percentiles, grid_resolution
-        As in `cyboost.partial_dependence`.
-    ax : matplotlib Axes or a sequence of them, default=None
-        One for each panel. None makes a new figure, in which single features share one scale.
+    sample_weight : array-like of shape (n_samples,), default=None
+        How much each row counts in the average. None counts all rows alike.
+    feature_names : array-like of shape (n_features,), default=None
+        Names to use in place of those seen in `fit`.
+    response_method : {"auto", "predict_proba", "decision_function"}, default="auto"
+        Which output of a classifier to use. "auto" is `predict_proba`, or a regressor's `predict`.
+    percentiles : tuple of float, default=(0.05, 0.95)
+        The two quantiles, from 0 to 1, between which the grid of a number or a time runs.
+    grid_resolution : int, default=100
+        The number of points in such a grid. A feature with fewer distinct values gets those values.
+    ax : matplotlib.axes.Axes or array-like of them, default=None
+        Where to draw, one for each panel. None makes a new figure, in which single features share
+        one vertical scale.
 
     Returns
     -------
-    axes : list of matplotlib Axes
+    axes : list of matplotlib.axes.Axes
         One for each panel.
 
     Examples
@@ -157,9 +170,7 @@ def partial_dependence(
         curves = _draw_curves(panel, own[0], means, by_row, kind != "individual")
         panel.set_ylabel(measure, **PLAIN)
         if len(labels) > 1 and not has_legend:
-            for curve, label in zip(curves, labels, strict=True):
-                curve.set_label(label)
-            add_legend(panel, curves)
+            name_curves(panel, curves, labels, owns_figure=ax is None)
             has_legend = True
     return axes
 
@@ -189,26 +200,21 @@ def _scale_of(
 ) -> _Scale:
     column, cells = responses.schema.column(feature), responses.cells(feature)
     grid = grid_of_column(feature, cells, column, name, percentiles, size)
-    label, levels = name + unit_of(column), []
+    label, levels = name, []
     if column.kind == "category":
         counts = np.bincount(list_levels(cells, column)[1])
         kept = np.sort(np.argsort(-counts, kind="stable")[:MAX_LEVELS])
         grid = FeatureGrid(feature, grid.values[kept], grid.encoded[kept])
-        levels = [_shorten(spell_level(level)) for level in grid.values]
+        levels = [shorten_level(spell_level(level)) for level in grid.values]
+        label = wrap_label(name)
         if len(kept) < len(counts):
-            label += f" (top {len(kept)} of {len(counts):,})"
+            label += f"\n({len(kept)} most frequent of {len(counts):,})"
     elif np.isnan(grid.encoded).all():
-        levels = [MISSING]
+        label, levels = wrap_label(name), [MISSING]
     elif np.isnan(column.encode(cells)).any() and not np.isnan(grid.encoded[-1]):
         points = np.append(grid.encoded, np.nan)
         grid = FeatureGrid(feature, points, points)
-    return _Scale(grid, column, wrap_label(label), levels)
-
-
-def _shorten(name: str) -> str:
-    """In the middle, for long names often differ only at one end."""
-    half = _LEVEL_LETTERS // 2
-    return name if len(name) <= _LEVEL_LETTERS else f"{name[:half]}…{name[1 - half :]}"
+    return _Scale(grid, column, label, levels)
 
 
 def _new_figure(chosen: list[list[int]], scales: dict[int, _Scale]) -> list[Axes]:
@@ -227,8 +233,9 @@ def _draw_curves(ax: Axes, scale: _Scale, means: Floats, by_row: Floats, with_me
     if scale.levels:
         x: Any = np.arange(size)
         name_levels(ax, scale.levels)
+        ax.set_xlabel(scale.label, **PLAIN)
     else:
-        x = number_line(ax.xaxis, scale.column, scale.grid.encoded[:size])
+        x = scale.lay_out(ax.xaxis, scale.grid.encoded[:size])
     curves = ax.plot(x, means[:, :size].T, linewidth=2, visible=with_means)
     if scale.levels or size < 10:
         for curve, marker in zip(curves, cycle(MARKERS)):
@@ -242,7 +249,6 @@ def _draw_curves(ax: Axes, scale: _Scale, means: Floats, by_row: Floats, with_me
         strip.plot(np.zeros(len(by_row)), by_row[:, size], "_", color="0.5", alpha=0.4, zorder=1)
     ax.autoscale_view()
     rule_lines(ax)
-    ax.set_xlabel(scale.label, **PLAIN)
     return curves
 
 
@@ -250,8 +256,8 @@ def _draw_map(ax: Axes, across: _Scale, up: _Scale, means: Floats, measure: str)
     """Levels are bands. A missing number is a band beyond the end of its line."""
     edges, cells = [], means
     for side, (scale, axis) in enumerate([(across, ax.xaxis), (up, ax.yaxis)]):
-        axis.set_label_text(scale.label, **PLAIN)
         if scale.levels:
+            axis.set_label_text(scale.label, **PLAIN)
             edges.append(np.arange(len(scale.levels) + 1) - 0.5)
             continue
         size = scale.n_numbers
@@ -259,7 +265,7 @@ def _draw_map(ax: Axes, across: _Scale, up: _Scale, means: Floats, measure: str)
         if size < cells.shape[side]:
             own = np.append(own, own[-1] + (own[-1] - own[0]) * np.array([0.02, 0.1]))
             cells = np.insert(cells, size, np.nan, axis=side)
-        edges.append(number_line(axis, scale.column, own))
+        edges.append(scale.lay_out(axis, own))
     mesh = ax.pcolormesh(edges[0], edges[1], cells.T, rasterized=True)
     for scale, axis, line in zip((across, up), (ax.xaxis, ax.yaxis), edges, strict=True):
         if not scale.levels and len(line) > scale.n_numbers + 1:
@@ -268,7 +274,9 @@ def _draw_map(ax: Axes, across: _Scale, up: _Scale, means: Floats, measure: str)
         name_levels(ax, across.levels)
     if up.levels:
         ax.set_yticks(range(len(up.levels)), up.levels, fontsize="small", **PLAIN)
-    ax.figure.colorbar(mesh, ax=ax).set_label(measure, **PLAIN)
+    bar = ax.figure.colorbar(mesh, ax=ax)
+    bar.set_label(measure, **PLAIN)
+    write_numbers_out(bar.ax.yaxis)
 
 
 def _name_band(axis: Axis, edges: NDArray[Any]) -> None:

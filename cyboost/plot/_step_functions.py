@@ -22,15 +22,15 @@ from cyboost.plot._axes import (
     MARKERS,
     MAX_LEVELS,
     PLAIN,
-    add_legend,
     add_missing_strip,
     given_panels,
+    name_curves,
     name_levels,
     new_panels,
     number_line,
     room_for,
     rule_lines,
-    unit_of,
+    shorten_level,
     wrap_label,
 )
 
@@ -44,7 +44,7 @@ def step_functions(
     feature_names: Sequence[Any] | None = None,
     ax: Axes | Sequence[Axes] | None = None,
 ) -> list[Axes]:
-    """Draw a sum of stumps exactly, as one step function of each feature.
+    """Draw a model whose trees have one split each, as a step function of each feature.
 
     A row's heights in the panels of all used features add up to its `decision_function` in a
     boosted classifier, and otherwise to its `predict` or `predict_proba`. With two classes there
@@ -52,18 +52,20 @@ def step_functions(
 
     Parameters
     ----------
-    model : gradient boosting, AdaBoostClassifier, or forest with one output
-        Fitted, with base estimators of depth 1.
-    features : sequence of names or indices, default=None
-        None draws every feature that the model uses, the one with the widest effect first.
-    feature_names : sequence, default=None
-        Names in place of those that the model was fitted with.
-    ax : matplotlib Axes or a sequence of them, default=None
-        One for each feature. None makes a new figure.
+    model : estimator
+        A fitted cyboost gradient boosting model, `AdaBoostClassifier` or forest, with one output
+        and trees of depth 1.
+    features : list of int or str, default=None
+        The features to draw, by name or position. None draws every feature that the model uses,
+        the one with the widest effect first.
+    feature_names : array-like of shape (n_features,), default=None
+        Names to use in place of those seen in `fit`.
+    ax : matplotlib.axes.Axes or array-like of them, default=None
+        Where to draw, one for each feature. None makes a new figure.
 
     Returns
     -------
-    axes : list of matplotlib Axes
+    axes : list of matplotlib.axes.Axes
         One for each feature.
 
     Examples
@@ -90,26 +92,24 @@ def step_functions(
             raise ValueError("features is empty. Name at least one, or pass None for all.")
     columns = [fitted.schema.column(feature) for feature in chosen]
     if ax is None:
-        room = max(room_for(column.levels) for column in columns)
-        axes = new_panels(len(columns), 3.2, 3.2 + room, sharey=True)  # so effects can be compared
+        room = room_for(shorten_level(str(level)) for each in columns for level in each.levels)
+        # One scale, so that effects can be compared.
+        axes = new_panels(len(columns), 3.6, 3 + 0.6 * room, sharey=True)
     else:
         axes = given_panels(ax, len(chosen))
 
     classes = [str(label) for label in getattr(model, "classes_", [])]
     if len(classes) == 2:
-        measure += f"\nfor {classes[1]}"
+        measure += "\n" + wrap_label(f"for {classes[1]}")
     for panel, feature, column in zip(axes, chosen, columns, strict=True):
         draw = _draw_levels if column.kind == "category" else _draw_steps
-        curves = draw(panel, column, *stumps.steps(feature))
+        curves = draw(panel, column, names[feature], *stumps.steps(feature))
         rule_lines(panel)
-        panel.set_xlabel(wrap_label(names[feature] + unit_of(column)), **PLAIN)
         place = panel.get_subplotspec()
         if ax is not None or place is None or place.is_first_col():
             panel.set_ylabel(measure, **PLAIN)
         if len(classes) > 2 and panel is axes[0]:
-            for curve, label in zip(curves, classes, strict=True):
-                curve.set_label(label)
-            add_legend(panel, curves)
+            name_curves(panel, curves, classes, owns_figure=ax is None)
     return axes
 
 
@@ -148,16 +148,17 @@ def _summands(model: TreeModel) -> Floats:
 
 
 def _draw_steps(
-    ax: Axes, column: Column, edges: Floats, heights: Floats, missing: Floats
+    ax: Axes, column: Column, name: str, edges: Floats, heights: Floats, missing: Floats
 ) -> list[Line2D]:
     """Steps along a number line, and a strip beside it for NaN."""
+    is_whole = bool((edges % 1 == 0.5).all())  # thresholds lie halfway between values
     if len(edges) == 0:
         x = np.array([0.0, 1.0])
     else:
         lone = _MICROSECONDS_PER_DAY if column.kind == "datetime" else abs(edges[0]) / 2 or 1.0
-        margin = 0.15 * (edges[-1] - edges[0]) or lone
+        margin = max(0.15 * (edges[-1] - edges[0]) or lone, 0.75 * is_whole)
         x = np.concatenate([[edges[0] - margin], edges, [edges[-1] + margin]])
-    x = number_line(ax.xaxis, column, x)
+    x = number_line(ax.xaxis, column, name, x, is_whole)
     if len(edges) == 0:
         ax.set_xticks(x[:1] + np.diff(x) / 2, ["any value"])
     # A height holds up to its edge and at it.
@@ -168,7 +169,7 @@ def _draw_steps(
 
 
 def _draw_levels(
-    ax: Axes, column: Column, edges: Floats, heights: Floats, missing: Floats
+    ax: Axes, column: Column, name: str, edges: Floats, heights: Floats, missing: Floats
 ) -> list[Line2D]:
     """A point for each level. If there are many, those on one step share a point."""
     steps = np.searchsorted(edges, column.ranks)
@@ -178,7 +179,7 @@ def _draw_levels(
         _, firsts, places = np.unique(heights, axis=0, return_index=True, return_inverse=True)
         order = np.argsort(places.ravel()[steps], kind="stable")
         steps, heights = places.ravel()[steps], heights[firsts]
-    names = [spell_level(column.levels[at]) for at in order]
+    names = [shorten_level(spell_level(column.levels[at])) for at in order]
     steps = steps[order]
     if len(names) > MAX_LEVELS:
         steps, firsts, counts = np.unique(steps, return_index=True, return_counts=True)
@@ -191,4 +192,5 @@ def _draw_levels(
     for curve, marker in zip(curves, itertools.cycle(MARKERS)):
         curve.set_marker(marker)
     name_levels(ax, names)
+    ax.set_xlabel(wrap_label(name), **PLAIN)
     return curves

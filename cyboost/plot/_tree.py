@@ -40,22 +40,26 @@ def tree(
 
     Parameters
     ----------
-    tree : decision tree, extra tree or DecisionStump
-        Fitted, by itself or as one of an ensemble's `estimators_`.
-    feature_names, class_names : sequence, default=None
-        Names in place of those of the fit.
+    tree : estimator
+        A fitted cyboost tree, by itself or from an ensemble's `estimators_`.
+    feature_names : array-like of shape (n_features,), default=None
+        Names to use in place of those seen in `fit`.
+    class_names : array-like of shape (n_classes,), default=None
+        Names to use in place of the labels, in the order of `classes_`.
     max_depth : int or None, default=3
-        The most conditions on a path. None draws the whole tree.
+        The depth at which the tree is cut. None draws the whole tree.
     max_levels : int or None, default=6
-        The most levels to name in one condition; the others are counted. None names all.
+        The most levels of a category to name in one condition; the others are counted. None names
+        them all.
     digits : int, default=4
-        The significant digits of thresholds and predictions.
-    ax : matplotlib Axes, default=None
+        The number of significant digits in thresholds and predictions.
+    ax : matplotlib.axes.Axes, default=None
         Where to draw; the text is scaled to fit. None makes a figure as large as the tree needs.
 
     Returns
     -------
-    ax : matplotlib Axes
+    ax : matplotlib.axes.Axes
+        The axes that were drawn on.
 
     Examples
     --------

@@ -1,5 +1,7 @@
 """Partial dependence against scikit-learn's, and against setting a column and predicting."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -89,6 +91,16 @@ def test_a_raw_frame(model, features):
     assert_allclose(found.individual[0], expected, rtol=0, atol=1e-12)
     found = cb.partial_dependence(model, rows, features, grid_resolution=3)
     assert_allclose(found.average[0], expected.mean(axis=0), rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize("method", ["predict_proba", "decision_function"])
+def test_three_boosted_classes_on_a_raw_frame(method):
+    model = cb.GradientBoostingClassifier(n_estimators=5).fit(FRAME, np.digitize(TARGET, [8, 11]))
+    rows, options = FRAME[:40], {"grid_resolution": 3, "response_method": method}
+    found = cb.partial_dependence(model, rows, ["town", "sold"], **options)
+    for (i, town), (j, sold) in product(*map(enumerate, found.grid_values)):
+        outputs = getattr(model, method)(rows.assign(town=town, sold=sold))
+        assert_allclose(found.average[:, i, j], outputs.mean(axis=0), rtol=0, atol=1e-12)
 
 
 @pytest.mark.parametrize("form", [lambda frame: frame, pl.from_pandas])

@@ -6,7 +6,8 @@ import pytest
 from matplotlib import pyplot
 from numpy.testing import assert_allclose, assert_array_equal
 from raw_frames import raw_frame
-from scipy.sparse import csc_array
+from scipy.sparse import csc_array, csr_array
+from shapley_oracle import by_definition
 from sklearn import ensemble
 from sklearn.exceptions import NotFittedError
 from sklearn.naive_bayes import GaussianNB
@@ -115,6 +116,48 @@ def test_a_raw_frame_sums_to_its_predictions():
     check_sums(cb.ExtraTreesRegressor(3, random_state=0).fit(frame, target), "predict", frame)
 
 
+@pytest.mark.parametrize(
+    ("model", "n_classes", "method"),
+    [
+        (cb.RandomForestRegressor(2), 40, "predict"),
+        (cb.ExtraTreesClassifier(2), 2, "predict_proba"),
+        (cb.RandomForestClassifier(2), 4, "predict_proba"),
+        (cb.AdaBoostClassifier(n_estimators=20), 2, "decision_function"),
+        (cb.AdaBoostClassifier(n_estimators=20, algorithm="SAMME.R"), 3, "decision_function"),
+        (cb.AdaBoostClassifier(cb.DecisionTreeClassifier(max_depth=3)), 3, "decision_function"),
+        (cb.GradientBoostingRegressor(n_estimators=9), 40, "predict"),
+        (cb.GradientBoostingClassifier(n_estimators=9), 3, "decision_function"),
+    ],
+)
+def test_background_values_are_those_of_predicting_every_mixture(model, n_classes, method):
+    """On sets of levels, scored levels, dates and gaps, by the model's public method alone."""
+    frame, target = raw_frame()
+    model.set_params(random_state=0).fit(frame, pd.qcut(target, n_classes, labels=False))
+    rows, background = frame[:6], frame[6:15]
+    known, own, other = np.indices((2**6, 6, 9)).reshape(3, -1)
+    mixed = {
+        name: frame[name].array[np.where(known >> at & 1, own, 6 + other)]
+        for at, name in enumerate(frame)
+    }
+    outputs = getattr(model, method)(pd.DataFrame(mixed))
+    values, base = by_definition(list(outputs.reshape(64, 6, 9, *outputs.shape[1:]).mean(axis=2)))
+    found = cb.shap_values(model, rows, background=background)
+    assert_close(found.values, values, atol=1e-12)
+    assert_allclose(found.base_values[0], base, atol=1e-12)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_each_score_of_gradient_boosting_has_the_values_of_shap(n_classes):
+    """shap takes no gradient boosting of three classes, so it gets one tree at a time."""
+    shap = pytest.importorskip("shap")
+    model = cb.GradientBoostingClassifier(n_estimators=3, random_state=0).fit(X, y % n_classes)
+    trees = cb.to_sklearn(model).estimators_
+    for name in "shap_values", "shap_interaction_values":
+        by_tree = [[getattr(shap.TreeExplainer(t), name)(X[:9]) for t in row] for row in trees]
+        expected = np.moveaxis(model.learning_rate * np.sum(by_tree, axis=0), 0, -1).squeeze()
+        assert_close(getattr(cb, name)(model, X[:9]).values, expected, atol=1e-10)
+
+
 def test_classes_of_several_outputs_lie_side_by_side():
     model = cb.RandomForestClassifier(3, random_state=0).fit(X, np.c_[y % 2, y % 4])
     assert_allclose(total(cb.shap_values(model, X)), np.hstack(model.predict_proba(X)), atol=1e-12)
@@ -123,6 +166,11 @@ def test_classes_of_several_outputs_lie_side_by_side():
 def test_sparse_rows_and_threads_change_nothing():
     pytest.importorskip("shap")
     model = cb.RandomForestRegressor(30, random_state=0).fit(X, y)
+    for form in csc_array, csr_array:
+        found = cb.shap_values(model, form(X), background=form(X[:50]), n_jobs=2)
+        assert_array_equal(found.values, cb.shap_values(model, X, background=X[:50]).values)
+    pairs = cb.shap_interaction_values(model, csr_array(X), n_jobs=2)
+    assert_array_equal(pairs.values, cb.shap_interaction_values(model, X).values)
     result = cb.shap_values(model, csc_array(X), n_jobs=2)
     assert_array_equal(result.values, cb.shap_values(model, X).values)
     assert_array_equal(result.to_explanation().data, X)
@@ -170,6 +218,28 @@ def test_the_plots_of_shap_take_text_dates_and_gaps():
     assert f"{town} = town" in labels(plots.bar, explanation[row])
     assert town in plots.force(explanation[row]).html()
     assert int(explanation[row, "sold"].data) == frame.sold[row].year
+
+
+@pytest.mark.filterwarnings("ignore:::shap", "ignore::FutureWarning")
+def test_the_plots_of_shap_read_no_text_as_a_formula():
+    plots = pytest.importorskip("shap").plots
+    name, levels = "cost_$_per_$", ["$5_to_$9", "$^$", None]  # none of these would parse
+    frame = pd.DataFrame({name: levels * 20, "tax ($)": np.arange(60)})
+    model = cb.DecisionTreeRegressor().fit(frame, np.arange(60) % 3 + np.arange(60) / 60)
+    explanation = cb.shap_values(model, frame).to_explanation()
+    assert name in explanation.feature_names
+    for draw in (
+        lambda: plots.beeswarm(explanation, show=False),
+        lambda: plots.waterfall(explanation[0], show=False),
+        lambda: plots.scatter(explanation[:, "tax ($)"], color=explanation, show=False),
+        lambda: plots.scatter(explanation[:, name], show=False),
+    ):
+        pyplot.close("all")
+        draw()
+        pyplot.gcf().canvas.draw()
+    ticks = pyplot.gcf().axes[0].get_xticklabels()
+    assert {tick.get_text().replace("\\", "") for tick in ticks} == {*levels[:2], "missing"}
+    pyplot.close("all")
 
 
 def test_what_cannot_be_explained_is_refused():

@@ -1,11 +1,11 @@
 from itertools import combinations
-from math import factorial
 
 import numpy as np
 import pytest
 from made_trees import (
     FORMS,
     goes_left,
+    level_goes_left,
     random_codes,
     random_rows,
     random_trees,
@@ -13,21 +13,24 @@ from made_trees import (
     with_level_splits,
 )
 from numpy.testing import assert_allclose, assert_array_equal
+from shapley_oracle import by_definition, shapley_index
 
 from cyboost._model import shapley
 from cyboost._model import trees as trees_module
 from cyboost._model.shapley import shapley_values
 
 
-def expectation(nodes, values, X, known, at=0):
+def expectation(tree, X, known, at=0):
     """The tree's mean output when only the features in the bit set `known` are given."""
-    node = nodes[at]
+    node = tree.nodes[at]
     if node["left"] < 0:
-        return np.tile(values[at], (len(X), 1))
-    left = nodes["weight"][node["left"]] / node["weight"]
-    if known >> node["feature"] & 1:
+        return np.tile(tree.values[at, 0], (len(X), 1))
+    left = tree.nodes["weight"][node["left"]] / node["weight"]
+    if known >> node["feature"] & 1 and node["table"]:
+        left = np.c_[[level_goes_left(node, tree.tables, code) for code in X[:, node["feature"]]]]
+    elif known >> node["feature"] & 1:
         left = goes_left(node, X[:, [node["feature"]]].astype(float))
-    below = [expectation(nodes, values, X, known, node[side]) for side in ("left", "right")]
+    below = [expectation(tree, X, known, node[side]) for side in ("left", "right")]
     return left * below[0] + (1 - left) * below[1]
 
 
@@ -38,10 +41,7 @@ def outputs_of(trees, X):
 def path_worths(trees, X):
     """By the bit set of the known features."""
     parts = [trees.only(tree) for tree in range(len(trees))]
-    return [
-        sum(expectation(part.nodes, part.values[:, 0], X, known) for part in parts)
-        for known in range(2 ** X.shape[1])
-    ]
+    return [sum(expectation(part, X, known) for part in parts) for known in range(2 ** X.shape[1])]
 
 
 def background_worths(trees, X, background):
@@ -50,23 +50,6 @@ def background_worths(trees, X, background):
         mixed = np.where(known >> np.arange(n) & 1, X[:, None], background).reshape(-1, n)
         worths.append(outputs_of(trees, mixed).reshape(len(X), len(background), -1).mean(axis=1))
     return worths
-
-
-def shapley_index(worths, *features):
-    """Of one feature, or of the interaction of two."""
-    bits = [1 << feature for feature in features]
-    n_others, total = len(worths).bit_length() - 1 - len(bits), 0
-    for known in (each for each in range(len(worths)) if not each & sum(bits)):
-        orders = factorial(known.bit_count()) * factorial(n_others - known.bit_count())
-        for size in range(len(bits) + 1):
-            for added in combinations(bits, size):
-                total += orders * (-1) ** (len(bits) - size) * worths[known + sum(added)]
-    return total / factorial(n_others + 1)
-
-
-def by_definition(worths):
-    features = range(len(worths).bit_length() - 1)
-    return np.stack([shapley_index(worths, each) for each in features], axis=1), worths[0][0]
 
 
 def interaction_values(trees, X, n_threads=1):
@@ -124,13 +107,17 @@ def test_background_values_are_those_of_the_definition(n_features, width, n_rows
         assert_allclose(found[1], expected, rtol=0, atol=1e-12)
 
 
-def test_background_values_follow_every_kind_of_split_on_levels():
+def test_values_follow_every_kind_of_split_on_levels():
     rng = np.random.default_rng(0)
     trees = with_level_splits(rng, random_trees(rng, [3, 30], 3), ["wide", "table", "hash"])
     X, background = random_codes(rng, 9, 3), random_codes(rng, 11, 3)
     values, _ = by_definition(background_worths(trees, X, background))
     found, _ = shapley_values(trees, trees.values[:, 0], X, 1, background)
     assert_allclose(found, values, rtol=0, atol=1e-12)
+    worths, pairs = path_worths(trees, X), interaction_values(trees, X)
+    found, _ = shapley_values(trees, trees.values[:, 0], X)
+    assert_allclose(found, by_definition(worths)[0], rtol=0, atol=1e-12)
+    assert_allclose(pairs[:, 0, 2], shapley_index(worths, 0, 2) / 2, rtol=0, atol=1e-12)
 
 
 @pytest.mark.parametrize(("depth", "n_features"), [(40, 12), (60, 30), (400, 300)])
