@@ -49,7 +49,7 @@ plugins:
             allow_inspection: false  # reads the source, so nothing has to be compiled
             docstring_style: numpy
             docstring_section_style: list
-            filters: ["!^_", "!_$", "!^estimator$"]  # a class lists its attributes in its docstring
+            filters: ["!^_", "!_$"]  # a class lists its fitted attributes in its docstring
             inherited_members: true
             merge_init_into_class: true
             separate_signature: true
