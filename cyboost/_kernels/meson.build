@@ -19,7 +19,11 @@ endforeach
 c_args += '-DCYBOOST_DEBUG=@0@'.format(get_option('checks').to_int())
 
 # The builder's time on shallow trees varies by 5% with where its short loops fall in cache lines.
-own_args = {'builder': cc.get_supported_arguments('-falign-loops=64')}
+# On Arm the padding would be up to 15 instructions before each loop.
+own_args = {}
+if host_machine.cpu_family() == 'x86_64'
+  own_args += {'builder': cc.get_supported_arguments('-falign-loops=64')}
+endif
 
 instruction_sets = {'baseline': []}
 if host_machine.system() in ['windows', 'cygwin'] and cc.get_id() == 'gcc'

@@ -1,5 +1,6 @@
 # The vector types of simd.h. Cython takes them for numbers, so +, -, *, /, &, | and ^ work.
-# simd.h defines each operation, and explains those that are not self-evident.
+# simd.h explains those operations that are not self-evident, and tests/kernels/test_simd.py holds
+# each to a definition on scalars.
 
 from libc.stdint cimport int8_t, int32_t, uint64_t
 
