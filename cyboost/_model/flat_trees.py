@@ -26,11 +26,12 @@ def build_predictor(
     n_scores = score_slots.shape[1]
     slots = np.zeros((len(marks), X.shape[1]), np.int32)
     slots[kinds, features] = n_scores + 1 + np.arange(len(features))
-    score_slots["code_slot"] = np.append(slots[-1], 0)[score_slots["code_slot"]] if n_scores else 0
+    if n_scores:
+        score_slots["code_slot"] = np.pad(slots[-1], (0, 1))[score_slots["code_slot"]]
     last_slots = n_scores, n_scores + int((kinds == 0).sum()), n_scores + int((kinds < 2).sum())
-    features = np.pad(features, (n_scores, 0)).astype(np.int32)
+    sources = np.pad(features, (n_scores, 0)).astype(np.int32)
 
-    slot_bits = len(features).bit_length() + 1
+    slot_bits = len(sources).bit_length() + 1
     link_bits = slot_bits + int(np.diff(trees.offsets).max()).bit_length()
     code_bits = (len(trees.nodes) + table.shape[1]).bit_length()
     is_narrow = X.dtype == np.float32 and max(link_bits, code_bits) <= NARROW_BITS
@@ -44,7 +45,7 @@ def build_predictor(
     scores = np.append(trees.tables.scores, np.int32(NO_SCORE))  # an empty table is read too
     levels = last_slots, table_splits, score_slots, scores
     return predictor.Predictor(
-        nodes, roots, depth, tops, features, slots, slot_bits, *levels, table, weights
+        nodes, roots, depth, tops, sources, slots, slot_bits, *levels, table, weights
     )
 
 
