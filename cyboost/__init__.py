@@ -10,8 +10,10 @@ from cyboost._estimators.adaboost_classifier import AdaBoostClassifier
 from cyboost._estimators.adaboost_regressor import AdaBoostRegressor
 from cyboost._estimators.forest_classifier import ExtraTreesClassifier, RandomForestClassifier
 from cyboost._estimators.forest_regressor import ExtraTreesRegressor, RandomForestRegressor
-from cyboost._estimators.gradient_classifier import GradientBoostingClassifier
-from cyboost._estimators.gradient_regressor import GradientBoostingRegressor
+from cyboost._estimators.gradient_boosting import (
+    GradientBoostingClassifier,
+    GradientBoostingRegressor,
+)
 from cyboost._estimators.stump import DecisionStump
 from cyboost._estimators.tree import (
     DecisionTreeClassifier,

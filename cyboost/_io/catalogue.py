@@ -8,8 +8,10 @@ from cyboost._estimators import forest_classifier, forest_regressor, tree
 from cyboost._estimators.adaboost_classifier import AdaBoostClassifier
 from cyboost._estimators.adaboost_regressor import AdaBoostRegressor
 from cyboost._estimators.base import Estimator, model_of
-from cyboost._estimators.gradient_classifier import GradientBoostingClassifier
-from cyboost._estimators.gradient_regressor import GradientBoostingRegressor
+from cyboost._estimators.gradient_boosting import (
+    GradientBoostingClassifier,
+    GradientBoostingRegressor,
+)
 from cyboost._estimators.stump import DecisionStump
 from cyboost._model.tree_model import TreeModel
 
