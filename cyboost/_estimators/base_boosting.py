@@ -164,7 +164,7 @@ class BaseBoosting(Ensemble):
 
 def warn_of_seen_rows() -> None:
     warnings.warn(
-        "The earlier base estimators were fitted on other rows, which may include those held out "
+        "The earlier base estimators may have been fitted on other rows, among them some held out "
         "now, so validation_score_ may be too good. Pass an X_val that they never saw.",
         stacklevel=3,
     )

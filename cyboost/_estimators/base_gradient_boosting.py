@@ -162,14 +162,12 @@ class BaseGradientBoosting(BaseBoosting):
             X, y, sample_weight, self.categorical_features, schema, groups=groups
         )
         earlier = self._earlier_rounds(data) if resumes else Earlier()
-        loss, validation = self._choose_loss(data), None
+        loss, validation, held = self._choose_loss(data), None, None
         if validation_is_given(X_val, y_val, sample_weight_val):
             rows = data.schema.encode(X_val, type(self).__name__)
             validation = read_validation(rows, y_val, sample_weight_val, data)
             y_val = np.ravel(y_val)
         elif self.n_iter_no_change is not None:
-            if resumes and not hasattr(self, "validation_score_"):
-                warn_of_seen_rows()
             kept, held = self._hold_out(data)
             data, validation = subset(data, kept), subset(data, held)
             if self.scoring != "loss":
@@ -191,6 +189,8 @@ class BaseGradientBoosting(BaseBoosting):
             consult = None if monitor is None else partial(self._consult, monitor, boosting, origin)
             boosting.run(generator_of(self.random_state), advance, stopping, consult)
             self._warn_if_diverged(boosting)
+        if resumes and held is not None and not self._held_out_the_same_rows(boosting):
+            warn_of_seen_rows()
         return self._adopt(**self._state_after(boosting, origin))
 
     def _tree_template(self, n_features: int) -> DecisionTreeRegressor:
@@ -223,6 +223,13 @@ class BaseGradientBoosting(BaseBoosting):
             return np.flatnonzero(~held), np.flatnonzero(held)
         random_state = 0 if self._repeats_its_split() else self.random_state
         return split_like_sklearn(data, self.validation_fraction, random_state)
+
+    def _held_out_the_same_rows(self, boosting: GradientBoosting) -> bool:
+        """If a warm start did, the earlier rounds have scored just as they did before."""
+        if not hasattr(self, "validation_score_") or (now := boosting.validation_scores) is None:
+            return False
+        n_earlier = self.n_estimators_
+        return np.allclose(now[:n_earlier], self.validation_score_[:n_earlier], rtol=1e-9, atol=0)
 
     def _early_stopping(
         self,

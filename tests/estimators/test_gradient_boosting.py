@@ -182,6 +182,26 @@ def test_to_hold_out_rows_that_earlier_rounds_saw_is_warned_of():
         model.set_params(n_estimators=4, n_iter_no_change="auto").fit(X, Y)
 
 
+@pytest.mark.parametrize(
+    "first", [{"groups": np.arange(len(Y)) // 4}, {"X_val": X[:50], "y_val": Y[:50]}], ids=min
+)
+def test_to_hold_out_other_rows_than_before_is_warned_of(first):
+    model = Regressor(n_estimators=2, n_iter_no_change="auto", warm_start=True).fit(X, Y, **first)
+    with pytest.warns(UserWarning, match="may be too good"):
+        model.set_params(n_estimators=4).fit(X, Y)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("rule", ["auto", 5])
+@pytest.mark.parametrize("problem", PROBLEMS)
+def test_to_hold_out_the_same_rows_is_not_warned_of(problem, rule):
+    model, y = PROBLEMS[problem]
+    model = clone(model).set_params(n_iter_no_change=rule, subsample=0.7, warm_start=True)
+    model.set_params(n_estimators=3).fit(X, y, groups=np.arange(len(y)) // 4)
+    model = pickle.loads(pickle.dumps(model)).set_params(n_estimators=6, learning_rate=0.2)
+    assert len(model.fit(X, y, groups=np.arange(len(y)) // 4).validation_score_) == 6
+
+
 def test_a_failed_warm_start_loses_nothing():
     model = Regressor(n_estimators=3, warm_start=True).fit(X, Y)
     before = model.predict(X)
