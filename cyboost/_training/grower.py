@@ -84,12 +84,13 @@ def prepare_matrix(
     X: Matrix, rules: Rules, workers: Workers, n_trees: float, rewritten: Mapping[int, int] = {}
 ) -> RankedMatrix:
     """Return X in the form in which these trees will read it fastest."""
-    if rules.splitter == "random":
-        return matrix_for_random_thresholds(X, rewritten)
     if not _ranking_pays(X, rules, n_trees):
         return RankedMatrix(X)
+    if rules.splitter == "random":
+        return matrix_for_random_thresholds(X, workers, rewritten)
     # Tight rows take less fetching, but can be read only one feature at a time.
-    tight = X.size >= MIN_CELLS_FOR_TIGHT_ROWS and X.shape[1] > 3 * rules.max_features
+    n_cells = math.prod(X.shape)
+    tight = n_cells >= MIN_CELLS_FOR_TIGHT_ROWS and X.shape[1] > 3 * rules.max_features
     return rank_matrix(X, workers, tight, rewritten)
 
 

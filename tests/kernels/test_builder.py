@@ -127,18 +127,17 @@ def test_what_does_not_fit_the_matrix_is_refused(arguments, message):
 
 
 @pytest.mark.parametrize(
-    ("n_rows", "splitter", "path"),
+    ("n_rows", "path"),
     [
-        (12, "best", "small_nodes"),
-        (400, "best", "large_nodes"),
-        (400, "best", "lasting_nodes"),
-        (140_000, "best", "huge_nodes"),
-        (400, "random", "random_nodes"),
+        (12, "small_nodes"),
+        (400, "large_nodes"),
+        (400, "lasting_nodes"),
+        (140_000, "huge_nodes"),
     ],
 )
-def test_a_debug_build_verifies_every_kind_of_bound(n_rows, splitter, path):
+def test_a_debug_build_verifies_every_kind_of_bound(n_rows, path):
     _, X, y, _ = problem(0, "squared_error", n_rows)
-    rules = make_rules("squared_error", 9, splitter=splitter, max_depth=1)
+    rules = make_rules("squared_error", 9, max_depth=1)
     work = grow_and_count(X, y, None, rules, lasting_bins=path == "lasting_nodes")[1]
     assert work[path] == 1
     assert (work["bounds_verified"] > 0) == builder.IS_DEBUG_BUILD

@@ -11,6 +11,7 @@ from growing import (
     grow,
     grow_and_count,
     make_rules,
+    make_target,
     random_options,
     random_outputs,
     random_target,
@@ -32,6 +33,7 @@ from twins import skip_if_drawn_otherwise
 
 from cyboost._threads import Workers
 from cyboost._training import grower
+from cyboost._training.grower import Grower
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
@@ -63,11 +65,11 @@ def test_every_split_is_a_best_one(criterion, seed):
         waiting += [(node["left"], rows[left]), (node["right"], rows[~left])]
 
 
-@pytest.mark.parametrize("criterion", CRITERIA[:4])
+@pytest.mark.parametrize("criterion", CRITERIA)
 @pytest.mark.parametrize("n_rows", [*SIZES, 9000])
 @pytest.mark.parametrize("splitter", ["best", "random"])
 @pytest.mark.parametrize("seed", seeds(4))
-def test_no_search_changes_a_bit(criterion, splitter, n_rows, seed):
+def test_no_search_changes_a_bit(criterion, splitter, n_rows, seed, monkeypatch):
     rng = np.random.default_rng([seed, n_rows])
     X = random_features(rng, n_rows, rng.integers(1, 20), missing=seed % 2)
     y, weights = random_outputs(rng, X, criterion), random_weights(rng, n_rows)
@@ -78,15 +80,78 @@ def test_no_search_changes_a_bit(criterion, splitter, n_rows, seed):
     has_choice = expected.nodes["left"][0] >= 0 and expected.nodes["n_samples"][0] > 2
     is_best = splitter == "best"
     for matrix, n_trees, path in [
-        (X, np.inf, "bins_bounded"),
+        (X, np.inf, "bins_bounded" if is_best else "splits_evaluated"),
         (X.astype(float), np.inf, "bins_bounded" if is_best else "splits_evaluated"),
-        (X, 0, "unranked_nodes" if is_best else "random_nodes"),
+        (X, 0, "unranked_nodes" if is_best else "splits_evaluated"),
         (X.astype(float), 0, "unranked_nodes" if is_best else "splits_evaluated"),
+        (to_sparse(X), np.inf, "splits_evaluated"),
         (to_sparse(X), np.inf, "sparse_nodes"),
     ]:
+        if path == "sparse_nodes":
+            monkeypatch.setattr("cyboost._training.ranking.MAX_CELLS_PER_ENTRY", 0)
         tree, work = grow_and_count(matrix, y, weights, rules, n_trees=n_trees)
         assert_same_bits(tree, expected)
         assert work[path] > 0 or not has_choice
+
+
+@pytest.mark.parametrize("criterion", CRITERIA)
+@pytest.mark.parametrize("splitter", ["best", "random"])
+@pytest.mark.parametrize("seed", seeds(4))
+def test_a_very_sparse_matrix_gives_the_dense_trees(criterion, splitter, seed):
+    """Most columns are absent from most nodes, and one builder grows tree after tree."""
+    rng = np.random.default_rng(seed)
+    X = random_features(rng, 300, 400, missing=seed % 2)
+    X[rng.random(X.shape) > 2 / (1 + rng.permutation(400))] = 0
+    y = random_outputs(rng, X, criterion)
+    options = {"max_features": [400, 20, 1, 20][seed % 4]} | random_options(rng, 400, y)
+    rules = make_rules(criterion, 400, splitter=splitter, **options)
+    grower = Grower(to_sparse(X), make_target(y, criterion), rules, Workers(1))
+    for tree in range(3):
+        weights = random_weights(rng, len(X))
+        expected = grow(X, y, weights, rules, seed=tree + 1, exhaustive=True)
+        assert_same_bits(grower.grow(weights, tree + 1), expected)
+    assert grower.work_done()["sparse_nodes"] > 0
+
+
+@pytest.mark.parametrize("criterion", CRITERIA[:4])
+@pytest.mark.parametrize("seed", seeds(6))
+def test_random_thresholds_through_packed_values(criterion, seed):
+    """Fields of every width, beside the numbers that just fail to fit one."""
+    rng = np.random.default_rng(seed)
+    largest = float(np.finfo(np.float32).max)
+    kinds = [[0, -0.0, 1], [0, 2**23 - 1, 2**22], [0, 1, 2**23], [-1, 0, 1], [0, 0.5, 1], [0]]
+    kinds += [[-largest, largest, 1e-45], range(200), [3, np.nan, -np.nan][: 1 + 2 * (seed % 2)]]
+    X = np.column_stack([rng.choice(kind, 400) for kind in kinds * (1 + seed % 3)])
+    X = np.asarray(X, np.float32, order="CF"[seed % 2])
+    y, weights = random_outputs(rng, X[:, :2], criterion), random_weights(rng, len(X))
+    n_drawn = int(rng.integers(4, X.shape[1] + 1))
+    rules = make_rules(criterion, n_drawn, splitter="random")
+    tree, work = grow_and_count(X, y, weights, rules)
+    assert work["random_nodes"] > 0
+    assert_same_bits(tree, grow(X.astype(float), y, weights, rules, exhaustive=True))
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        lambda y: np.exp(8 * y),
+        lambda y: y**-3,
+        lambda y: 1e12 + y,
+        lambda y: 1e-300 * y,
+        lambda y: 1e300 * y,
+        lambda y: np.round(y),
+        lambda y: 1e6 + np.round(y),
+        lambda y: np.maximum(y, 1.1),
+    ],
+)
+@pytest.mark.parametrize("seed", seeds(4))
+def test_the_bound_on_absolute_error_holds_for_any_target(target, seed):
+    rng = np.random.default_rng(seed)
+    X = random_features(rng, 700, 6, missing=seed % 2)
+    y = target(np.sin(np.nan_to_num(X[:, 0])) + rng.normal(size=len(X)))
+    weights = random_weights(rng, len(X)) if seed % 4 else 10 ** rng.uniform(-60, 0, len(X))
+    rules = make_rules("absolute_error", 6)
+    assert_same_bits(grow(X, y, weights, rules), grow(X, y, weights, rules, exhaustive=True))
 
 
 @pytest.mark.parametrize("criterion", CRITERIA[:4])

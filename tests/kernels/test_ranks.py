@@ -9,7 +9,7 @@ from seeds import seeds
 from split_oracle import random_features, to_sparse
 
 from cyboost._threads import Workers
-from cyboost._training.ranking import rank_matrix
+from cyboost._training.ranking import matrix_for_random_thresholds, rank_matrix
 
 MISSING = -1
 
@@ -54,13 +54,26 @@ def test_packed_rows_hold_the_ranks(dtype, tight, seed):
 @pytest.mark.parametrize("seed", seeds(6))
 def test_sparse_ranks_leave_a_place_for_zero(seed):
     X = random_features(np.random.default_rng(seed), 300, 12, missing=seed % 2)
-    sparse = to_sparse(X)
-    matrix = rank_matrix(sparse, Workers(1), tight=False)
-    for feature, column in enumerate(X.T):
-        *expected, zero_rank = slow_ranks(np.append(column, 0))
-        entries = slice(*sparse.indptr[feature : feature + 2])
-        assert matrix.zero_ranks[feature] == zero_rank
-        assert_array_equal(matrix.entry_ranks[entries], np.take(expected, sparse.indices[entries]))
+    ranks = np.apply_along_axis(slow_ranks, 0, np.vstack([X, np.zeros(12)]))
+    assert_array_equal(unpack(rank_matrix(to_sparse(X), Workers(1), seed % 3 == 0)), ranks[:-1])
+    wide = to_sparse(np.hstack([X, np.zeros((300, 400), np.float32)]))
+    sparse = rank_matrix(wide, Workers(1), tight=False).sparse
+    assert_array_equal(sparse.zero_ranks[:12], ranks[-1])
+    for feature in range(12):
+        entries = sparse.entries[slice(*wide.indptr[feature : feature + 2])]
+        rows, keys = entries.view(np.int32).reshape(-1, 2).T
+        assert_array_equal(entries, np.sort(entries))
+        assert_array_equal(np.sort(rows), np.flatnonzero(X[:, feature]))
+        assert_array_equal(keys, ranks[rows, feature])
+
+
+@pytest.mark.parametrize(("n_values", "is_packed"), [(1, True), (10**6, False)])
+def test_a_sparse_matrix_is_packed_only_if_that_takes_little_room(n_values, is_packed):
+    rng = np.random.default_rng(0)
+    X = rng.integers(1, n_values + 1, (20_000, 10)) * (rng.random((20_000, 10)) < 0.04)
+    X = to_sparse(X.astype(np.float32))
+    for matrix in rank_matrix(X, Workers(1), False), matrix_for_random_thresholds(X, Workers(1)):
+        assert (matrix.packed is not None) == is_packed == (matrix.sparse is None)
 
 
 def test_a_ranked_matrix_cannot_be_changed():

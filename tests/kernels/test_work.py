@@ -19,8 +19,9 @@ RECORDED = {
     "entropy": (2_609, 551_416, 1_195_965, 96_578, 64_365),
     "missing values": (10_157, 941_253, 136_207, 9_974, 7_054),
     "few values": (10_157, 184_477, 64_240, 3_570, 5_078),
-    "random thresholds": (10_157, 53_792, 74_028, 0, 5_107),
-    "sparse": (279, 0, 0, 65_762, 1_042),
+    "random thresholds": (10_157, 53_792, 73_739, 0, 5_078),
+    "absolute error": (10_157, 1_134_209, 0, 1_190_722, 52_718),
+    "sparse": (213, 0, 0, 12_709, 529),
 }
 SLACK = 1.05
 
@@ -45,7 +46,8 @@ def problem(name):
         "missing values": (np.where(X[::-1] < 0.1, np.nan, X), y, "squared_error", {}),
         "few values": (np.floor(3 * X), y, "squared_error", {}),
         "random thresholds": (X, y, "squared_error", {"splitter": "random"}),
-        "sparse": (to_sparse(X * (X > 0.9)), y, "squared_error", {"max_depth": 8}),
+        "absolute error": (X, y, "absolute_error", {}),
+        "sparse": (to_sparse(X * (X > 0.98)), y, "squared_error", {"max_depth": 8}),
     }[name]
     return X, y, weights, make_rules(criterion, 16, **options)
 

@@ -36,6 +36,14 @@ INLINE int bit_length(unsigned bits) { return bits ? 32 - __builtin_clz(bits) : 
 #define lane(vector, i) ((vector)[i])
 
 INLINE floats to_floats(ints v) { return __builtin_convertvector(v, floats); }
+INLINE ints truncate_floats(floats v) { return __builtin_convertvector(v, ints); }
+INLINE doubles load_as_doubles(const float *from) {
+    doubles out;
+    for (int i = 0; i < DOUBLE_LANES; i++) out[i] = from[i];
+    return out;
+}
+/* Each double has two lanes of the mask. */
+INLINE ints greater_equal_doubles(doubles a, doubles b) { return (ints)(a >= b); }
 INLINE ints greater(ints a, ints b) { return a > b; }
 INLINE ints equal(ints a, ints b) { return a == b; }
 INLINE ints greater_equal(floats a, floats b) { return a >= b; }

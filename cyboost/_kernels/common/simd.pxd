@@ -26,6 +26,7 @@ cdef extern from "simd.h" nogil:
     # Memory, which need not be aligned:
     floats load_floats(const float* source)
     doubles load_doubles(const double* source)
+    doubles load_as_doubles(const float* source)
     ints load_ints(const int32_t* source)
     ints gather_ints(const int32_t* source, const int32_t* at)
     int32_t load_unaligned(const void* source)
@@ -43,6 +44,7 @@ cdef extern from "simd.h" nogil:
 
     # Conversions and shuffles:
     floats to_floats(ints vector)
+    ints truncate_floats(floats vector)
     ints to_ints(doubles low, doubles high)
     doubles low_doubles(ints vector)
     doubles high_doubles(ints vector)
@@ -58,6 +60,7 @@ cdef extern from "simd.h" nogil:
     ints greater(ints a, ints b)
     ints equal(ints a, ints b)
     ints greater_equal(floats a, floats b)
+    ints greater_equal_doubles(doubles a, doubles b)
     unsigned int mask_to_bits(ints mask)  # the lanes' signs
     ints lanes_below(Py_ssize_t n)
     ints bits_to_mask(unsigned int bits)

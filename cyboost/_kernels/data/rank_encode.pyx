@@ -1,12 +1,16 @@
-"""Replace every value of X by its rank in its column, once per fit. See packed_ranks.pxd."""
+"""Replace every value of X by its rank in its column, once per fit. See packed_ranks.pxd.
 
+Random thresholds need no ranks, and get the values themselves in the same layout.
+"""
+
+from libc.math cimport NAN
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from cyboost._kernels.common.arena cimport CACHE_LINE, address_of
 from cyboost._kernels.common.interrupt cimport InterruptCheck, check_interrupt, new_interrupt_check
 from cyboost._kernels.common.matrix cimport Matrix, dense_cell, view_matrix
-from cyboost._kernels.common.radix_sort cimport MISSING, index_of, key_of
+from cyboost._kernels.common.radix_sort cimport MISSING, index_of, key_of, make_item
 from cyboost._kernels.common.simd cimport bit_length
 from cyboost._kernels.data.argsort_column cimport Column, entry, find_column, sort_column
 from cyboost._kernels.data.packed_ranks cimport (
@@ -19,11 +23,37 @@ from cyboost._kernels.data.packed_ranks cimport (
     PADDING,
     SHIFT,
 )
+from cyboost._kernels.data.packed_values cimport INTEGER_BASE, MAX_SMALL_INTEGER
 
 import numpy as np
 
 cdef enum:
     BLOCK = 2048  # rows packed at a time
+    CACHED_ROWS = 128
+
+
+cdef struct FieldWriter:
+    char* first  # in row 0
+    Py_ssize_t step  # in bytes
+    uint32_t shift
+    uint32_t kept  # the bits of other fields
+
+
+cdef inline FieldWriter field_writer(
+    char* rows, Py_ssize_t step, const int32_t* column, Py_ssize_t n_columns
+) noexcept nogil:
+    """Locate a field, given its column in the table of fields."""
+    cdef uint32_t shift = column[SHIFT * n_columns], mask = column[MASK * n_columns]
+    return FieldWriter(rows + column[BYTE * n_columns], step, shift, ~(mask << shift))
+
+
+cdef inline void write_field(
+    const FieldWriter* field, Py_ssize_t row, uint32_t bits
+) noexcept nogil:
+    cdef uint32_t word
+    memcpy(&word, field.first + row * field.step, sizeof(word))
+    word = word & field.kept | bits << field.shift
+    memcpy(field.first + row * field.step, &word, sizeof(word))
 
 
 cdef inline bint is_constant(const Matrix* X, const Column* column) noexcept nogil:
@@ -88,7 +118,7 @@ def lay_out(int32_t[:, ::1] fields not None, Py_ssize_t n_rows, bint may_be_tigh
     return words[skipped:skipped + size]
 
 
-cdef Py_ssize_t place_fields(int32_t[:, ::1] fields, bint tight) noexcept:
+cpdef Py_ssize_t place_fields(int32_t[:, ::1] fields, bint tight) noexcept:
     """Fill in the table of fields, and return the size of a row in words.
 
     A field of no width, as those of the padding are, lies in the last word before it.
@@ -157,30 +187,26 @@ def repack(
     """Write these features of a dense X into their reserved fields, each value as its own rank."""
     cdef Matrix matrix = view_matrix(X)
     cdef Py_ssize_t i, row, feature, step = 4 * (packed.shape[0] - PADDING) // matrix.n_rows
-    cdef uint32_t word, kept, shift
+    cdef FieldWriter field
     cdef double value
-    cdef char* at
     with nogil:
         for i in range(features.shape[0]):
             feature = features[i]
-            at, shift = <char*>&packed[0] + fields[<int>BYTE, feature], fields[<int>SHIFT, feature]
-            kept = ~(<uint32_t>fields[<int>MASK, feature] << shift)
+            field = field_writer(<char*>&packed[0], step, &fields[0, feature], fields.shape[1])
             for row in range(matrix.n_rows):
                 value = dense_cell(&matrix, row, feature)
-                memcpy(&word, at + row * step, sizeof(word))
-                word = word & kept | <uint32_t>(<int32_t>(value if value > -1 else -1) + 1) << shift
-                memcpy(at + row * step, &word, sizeof(word))
+                write_field(&field, row, <int32_t>(value if value > -1 else -1) + 1)
 
 
 def rank_sparse(
     X,
-    int32_t[::1] ranks not None,
+    uint64_t[::1] entries not None,
     int32_t[::1] zero_ranks not None,
     checkpoint,
     Py_ssize_t start,
     Py_ssize_t stop,
 ):
-    """Rank the stored entries of a CSC matrix's columns, and zero among them."""
+    """Sort each column of a CSC matrix into items of (rank, row), and rank zero among them."""
     cdef Matrix matrix = view_matrix(X)
     cdef uint64_t[:, ::1] items = np.empty((2, matrix.n_rows), np.uint64)
     cdef InterruptCheck interrupt = new_interrupt_check(checkpoint)
@@ -199,6 +225,141 @@ def rank_sparse(
                 value = entry(&matrix, &column, index)
                 if value < 0:
                     zero_rank = rank + 1
-                ranks[column.first + index] = rank + (value > 0) if rank != MISSING else rank
+                entries[column.first + i] = make_item(
+                    rank + (value > 0), matrix.indices[column.first + index]
+                )
             zero_ranks[feature] = zero_rank
             check_interrupt(&interrupt, 4 * column.size + 4)
+
+
+def measure_sparse(X, const uint64_t[::1] entries not None, const int32_t[::1] zero_ranks not None):
+    """Return a table of fields with the range of each column's ranks, given `rank_sparse`'s."""
+    cdef Matrix matrix = view_matrix(X)
+    table = new_fields(matrix.n_features)
+    cdef int32_t[:, ::1] fields = table
+    cdef Py_ssize_t feature, at
+    cdef int32_t highest
+    with nogil:
+        for feature in range(matrix.n_features):
+            highest = zero_ranks[feature]
+            for at in range(matrix.starts[feature + 1] - 1, matrix.starts[feature] - 1, -1):
+                if key_of(entries[at]) != MISSING:
+                    highest = max(key_of(entries[at]), highest)
+                    break
+                fields[<int>BIAS, feature] = 1
+            fields[<int>HIGHEST, feature] = highest
+    return table
+
+
+def pack_sparse(
+    X,
+    const uint64_t[::1] entries not None,
+    const int32_t[::1] zero_ranks not None,
+    const int32_t[:, ::1] fields not None,
+    int32_t[::1] packed not None,
+    checkpoint,
+):
+    """Write those ranks into their bit fields: a row of zeros everywhere, and then the entries."""
+    cdef Matrix matrix = view_matrix(X)
+    cdef Py_ssize_t feature, row, at, step = 4 * (packed.shape[0] - PADDING) // matrix.n_rows
+    cdef InterruptCheck interrupt = new_interrupt_check(checkpoint)
+    cdef char* rows = <char*>&packed[0]
+    cdef FieldWriter field
+    with nogil:
+        for feature in range(matrix.n_features):
+            field = field_writer(rows, step, &fields[0, feature], fields.shape[1])
+            write_field(&field, 0, zero_ranks[feature] + fields[<int>BIAS, feature])
+        for row in range(1, matrix.n_rows):
+            memcpy(rows + row * step, rows, step)
+            check_interrupt(&interrupt, step)
+        for feature in range(matrix.n_features):
+            field = field_writer(rows, step, &fields[0, feature], fields.shape[1])
+            for at in range(matrix.starts[feature], matrix.starts[feature + 1]):
+                write_field(
+                    &field, index_of(entries[at]), key_of(entries[at]) + fields[<int>BIAS, feature]
+                )
+            check_interrupt(&interrupt, 4 * (matrix.starts[feature + 1] - matrix.starts[feature]))
+
+
+def measure_values(X, checkpoint):
+    """Return a table of fields, to be laid out for the values of a float32 X, dense or CSC."""
+    cdef Matrix matrix = view_matrix(X)
+    table = new_fields(matrix.n_features)
+    cdef int32_t[:, ::1] fields = table
+    cdef InterruptCheck interrupt = new_interrupt_check(checkpoint)
+    cdef Py_ssize_t feature, i, start = 0
+    cdef Py_ssize_t block = block_of_rows(&matrix)
+    cdef Column column
+    cdef int32_t bits
+    cdef float value
+    with nogil:
+        while start < matrix.n_rows:
+            for feature in range(matrix.n_features):
+                column, bits = find_column(&matrix, feature), fields[<int>HIGHEST, feature]
+                for i in range(start, min(start + block, column.size)):
+                    value = (<const float*>matrix.data)[column.first + i * column.step]
+                    if bits < 0 or not (0 <= value <= MAX_SMALL_INTEGER and value == <int>value):
+                        bits = -1
+                        break
+                    bits |= <int32_t>value
+                fields[<int>HIGHEST, feature] = bits
+                check_interrupt(&interrupt, min(block, column.size))
+            start += block
+    return table
+
+
+def reserve_floats(int32_t[:, ::1] fields not None, Py_ssize_t feature):
+    """Make the feature's field wide enough for any value."""
+    fields[<int>HIGHEST, feature] = -1
+
+
+def set_value_biases(int32_t[:, ::1] fields not None):
+    """Complete a table of fields for values, once it has been laid out."""
+    cdef Py_ssize_t feature
+    for feature in range(fields.shape[1]):
+        fields[<int>BIAS, feature] = 0 if fields[<int>HIGHEST, feature] < 0 else -INTEGER_BASE
+
+
+def pack_values(
+    X,
+    const int32_t[::1] features not None,
+    const int32_t[:, ::1] fields not None,
+    int32_t[::1] packed not None,
+    checkpoint,
+):
+    """Write these features' values into their fields. See packed_values.pxd."""
+    cdef Matrix matrix = view_matrix(X)
+    cdef Py_ssize_t j, i, start = 0, step = 4 * (packed.shape[0] - PADDING) // matrix.n_rows
+    cdef Py_ssize_t row, block = block_of_rows(&matrix)
+    cdef InterruptCheck interrupt = new_interrupt_check(checkpoint)
+    cdef FieldWriter field
+    cdef Column column
+    cdef bint is_narrow
+    cdef float value
+    with nogil:
+        while start < matrix.n_rows:
+            for j in range(features.shape[0]):
+                column = find_column(&matrix, features[j])
+                field = field_writer(
+                    <char*>&packed[0], step, &fields[0, features[j]], fields.shape[1]
+                )
+                is_narrow = fields[<int>BIAS, features[j]] != 0
+                for i in range(start, min(start + block, column.size)):
+                    value = (<const float*>matrix.data)[column.first + i * column.step]
+                    row = i if matrix.starts == NULL else matrix.indices[column.first + i]
+                    write_field(&field, row, <int32_t>value if is_narrow else float_bits(value))
+                check_interrupt(&interrupt, min(block, column.size))
+            start += block
+
+
+cdef inline Py_ssize_t block_of_rows(const Matrix* X) noexcept nogil:
+    """Return how many rows to read column by column, so that those of a dense X stay cached."""
+    return CACHED_ROWS if X.starts == NULL else X.n_rows
+
+
+cdef inline uint32_t float_bits(float value) noexcept nogil:
+    """Both zeros have the same, and so has every NaN."""
+    cdef uint32_t bits
+    value = value + <float>0 if value == value else <float>NAN
+    memcpy(&bits, &value, sizeof(bits))
+    return bits

@@ -4,7 +4,7 @@
 # themselves are read only to place thresholds. Nothing here changes during a fit, and all trees
 # and threads share it.
 
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from cyboost._kernels.common.arena cimport address_of
 from cyboost._kernels.common.matrix cimport Matrix, view_matrix
@@ -13,19 +13,25 @@ from cyboost._kernels.data.packed_ranks cimport PackedRanks, view_packed_ranks
 
 
 cdef enum Storage:
-    DENSE_RANKED  # ranks packed row by row
-    DENSE_RAW  # no ranks: for random thresholds, or where ranking every column would not pay
-    SPARSE  # CSC; with ranks, unless the thresholds are random
+    DENSE_RANKED  # ranks packed row by row, also of a sparse X that is dense enough
+    PACKED_VALUES  # the same for random thresholds, which read values
+    DENSE_RAW  # where neither would pay, and float64 for random thresholds
+    SPARSE  # CSC
 
 
 cdef struct RankedMatrix:
     Storage storage
     Matrix values
-    PackedRanks packed  # DENSE_RANKED
+    PackedRanks packed  # DENSE_RANKED and PACKED_VALUES
     const BinnedMatrix* binned  # DENSE_RANKED, if it has lasting bins
-    const int32_t* has_missing  # DENSE_RAW with random thresholds: by feature
-    const int32_t* entry_ranks  # SPARSE: by stored entry, its rank in its column
-    const int32_t* zero_ranks  # SPARSE: by feature, the rank of zero
+    const int32_t* has_missing  # PACKED_VALUES: by feature
+    bint any_missing
+    # SPARSE: each column's entries, as ascending items of (key, row). A key is a rank or, for
+    # random thresholds, the entry's index among the column's stored values.
+    const uint64_t* entries
+    const int32_t* zero_ranks  # by feature
+    const int64_t* row_starts  # the indptr and indices of CSR
+    const int32_t* row_features
 
 
 cdef inline const int32_t* optional_ints(object array) except? NULL:
@@ -36,13 +42,16 @@ cdef inline void view_ranked_matrix(RankedMatrix* view, object X) except *:
     """Fill in a zeroed view, which is valid for as long as the caller holds X."""
     view.values = view_matrix(X.values)
     view.has_missing = optional_ints(X.has_missing)
-    view.entry_ranks, view.zero_ranks = optional_ints(X.entry_ranks), optional_ints(X.zero_ranks)
-    if view.values.starts != NULL:
-        view.storage = SPARSE
+    view.any_missing = X.has_missing is not None and X.has_missing.any()
+    if X.sparse is not None:
+        view.storage, view.entries = SPARSE, <uint64_t*>address_of(X.sparse.entries)
+        view.zero_ranks = optional_ints(X.sparse.zero_ranks)
+        view.row_starts = <int64_t*>address_of(X.sparse.row_starts)
+        view.row_features = optional_ints(X.sparse.row_features)
     elif X.packed is None:
         view.storage = DENSE_RAW
     else:
-        view.storage = DENSE_RANKED
+        view.storage = DENSE_RANKED if X.has_missing is None else PACKED_VALUES
         view.packed = view_packed_ranks(
             optional_ints(X.packed), optional_ints(X.fields), X.fields.shape[1]
         )

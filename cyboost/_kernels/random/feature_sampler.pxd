@@ -75,15 +75,20 @@ cdef inline void draw_branchless(
 ) noexcept nogil:
     """Make a node's whole draw, given whether each feature `varies`. List those that do."""
     cdef FeatureSampler draw = shared[0]
-    cdef int32_t is_new, feature
     while wants_more(&draw):
-        is_new = draw_position(&draw)
-        # A known constant becomes a swap of one feature with itself, which is then not counted.
-        draw.at = draw.n_constant + ((draw.at - draw.n_constant) & -is_new)
-        drawn[draw.n_varying] = feature = draw.features[draw.at]
-        record_feature(&draw, (varies[feature] != 0) & is_new)
-        draw.n_constant -= not is_new
+        draw_one_branchless(&draw, varies, drawn)
     shared[0] = draw
+
+
+cdef inline void draw_one_branchless(
+    FeatureSampler* draw, const int32_t* varies, int32_t* drawn
+) noexcept nogil:
+    cdef int32_t feature, is_new = draw_position(draw)
+    # A known constant becomes a swap of one feature with itself, which is then not counted.
+    draw.at = draw.n_constant + ((draw.at - draw.n_constant) & -is_new)
+    drawn[draw.n_varying] = feature = draw.features[draw.at]
+    record_feature(draw, (varies[feature] != 0) & is_new)
+    draw.n_constant -= not is_new
 
 
 cdef inline void record_feature(FeatureSampler* draw, bint varies) noexcept nogil:

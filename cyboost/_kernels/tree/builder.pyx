@@ -53,6 +53,7 @@ from cyboost._kernels.tree.partition cimport (
 from cyboost._kernels.tree.rules cimport Rules, read_rules
 from cyboost._kernels.tree.search.best_split cimport BestSplit
 from cyboost._kernels.tree.search.level_sets cimport set_threshold
+from cyboost._kernels.tree.search.sparse cimport start_sparse_tree
 from cyboost._kernels.tree.slices cimport for_slices
 from cyboost._kernels.tree.split cimport NO_SPLIT, Split
 from cyboost._kernels.tree.splitter cimport Splitter, allocate_splitter, find_split, ranks_for_split
@@ -200,6 +201,8 @@ cdef class TreeBuilder:
             reset_sampler(&self.splitter.sampler, seed)
             if self.splitter.lasting.X != NULL:
                 start_tree(&self.splitter.lasting.store, root.stop)
+            if self.splitter.sparse.X != NULL:
+                start_sparse_tree(&self.splitter.sparse, self.partition.rows, root.stop)
             if self.rules.max_leaf_nodes:
                 self.grow_best_first(root)
             else:

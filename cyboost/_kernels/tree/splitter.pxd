@@ -8,10 +8,9 @@ from libc.stdint cimport int32_t
 from cyboost._kernels.common.arena cimport allocate, new_ints
 from cyboost._kernels.common.checks cimport DEBUG
 from cyboost._kernels.common.interrupt cimport InterruptCheck, check_interrupt
-from cyboost._kernels.common.node cimport goes_left
 from cyboost._kernels.common.simd cimport LANES
 from cyboost._kernels.common.spin_pool cimport SpinPool
-from cyboost._kernels.data.ranked_matrix cimport DENSE_RANKED, DENSE_RAW, SPARSE, RankedMatrix
+from cyboost._kernels.data.ranked_matrix cimport DENSE_RANKED, PACKED_VALUES, SPARSE, RankedMatrix
 from cyboost._kernels.gain.criterion cimport ABSOLUTE_ERROR
 from cyboost._kernels.random.feature_sampler cimport (
     FeatureSampler,
@@ -25,7 +24,6 @@ from cyboost._kernels.tree.bounds.int32_rows cimport (
     MAX_BOUNDED_CHANNELS,
     Int32Rows,
     allocate_int32_rows,
-    bound_needed,
     quantize_rows,
 )
 from cyboost._kernels.tree.bounds.large_node cimport (
@@ -40,11 +38,12 @@ from cyboost._kernels.tree.bounds.lasting_bins cimport (
     provide_histogram,
     sets_may_win,
 )
+from cyboost._kernels.tree.bounds.median_grid cimport start_grid
 from cyboost._kernels.tree.bounds.random_splits cimport (
-    RandomBounds,
-    allocate_random_bounds,
-    bound_random_group,
-    may_win,
+    RandomScores,
+    allocate_random_scores,
+    score_group,
+    take_top_score,
 )
 from cyboost._kernels.tree.bounds.small_node cimport (
     MAX_BOUNDED_FEATURES,
@@ -56,10 +55,10 @@ from cyboost._kernels.tree.bounds.small_node cimport (
     search_small_node,
 )
 from cyboost._kernels.tree.bounds.tile cimport (
+    IDLE,
     Slots,
     allocate_slots,
     assign_slots,
-    assign_slots_in_order,
     max_slots,
 )
 from cyboost._kernels.tree.bounds.verify cimport (
@@ -67,7 +66,6 @@ from cyboost._kernels.tree.bounds.verify cimport (
     allocate_verifier,
     has_budget,
     verify_bins,
-    verify_random_splits,
     verify_small_node,
 )
 from cyboost._kernels.tree.constant_features cimport (
@@ -119,28 +117,29 @@ from cyboost._kernels.tree.search.level_sets cimport (
 from cyboost._kernels.tree.search.random_thresholds cimport (
     NodeValues,
     RandomThreshold,
-    ValueRange,
     allocate_node_values,
     draw_threshold,
-    find_range,
+    draw_thresholds_branchless,
     load_values,
     place_threshold,
     rank_by_side,
+    values_vary,
 )
 from cyboost._kernels.tree.search.sparse cimport (
     SparseColumn,
     allocate_sparse_column,
     densify,
-    find_entries,
-    rank_entries,
-    search_entries,
-    stamp_rows,
+    find_ranks,
+    may_have_entries,
+    start_sparse_node,
 )
+from cyboost._kernels.tree.search.sparse_scan cimport search_entries, search_sides
 from cyboost._kernels.tree.split cimport NO_SPLIT, Split
 from cyboost._kernels.tree.stats.node_samples cimport NodeSamples
 
 cdef enum:
     SORT_COST = 8  # of sorting and scanning a row, in cells of X visited
+    MIN_SCORED_THRESHOLDS = 3  # fewer are quicker to evaluate one by one
 
 
 cdef struct Splitter:  # of the stages, only those that the fit can reach are allocated
@@ -167,7 +166,7 @@ cdef struct Splitter:  # of the stages, only those that the fit can reach are al
     LargeNodeBounds large
     LastingBins lasting  # its X is NULL if there are none
     SmallNodeBounds small
-    RandomBounds random
+    RandomScores random
     Verifier verifier
     # Evaluating splits:
     ExactSearch exact
@@ -200,7 +199,7 @@ cdef inline void allocate_splitter(
         allocate_node_values(&s.values, X, node, arena)
     if X.storage == SPARSE:
         allocate_sparse_column(&s.sparse, X, node, arena)
-    elif X.storage == DENSE_RANKED:
+    elif X.storage == DENSE_RANKED or X.storage == PACKED_VALUES:
         allocate_constant_test(&s.constant_test, X, node, arena)
     elif not rules.random_thresholds:
         allocate_ranker(&s.ranker, X.values.n_rows, arena)
@@ -217,20 +216,20 @@ cdef inline bint has_bounds(
     if rules.exhaustive or rules.criterion == ABSOLUTE_ERROR:
         return False
     if rules.random_thresholds:
-        return X.storage == DENSE_RAW and not X.values.is_double
+        return X.storage == PACKED_VALUES
     return X.storage == DENSE_RANKED and max_drawn < MAX_BOUNDED_FEATURES
 
 
 cdef inline void allocate_bounds(
     Splitter* s, Py_ssize_t n_slots, SpinPool* pool, list arena
 ) except *:
-    allocate_int32_rows(&s.int32_rows, s.node, arena)
     allocate_slots(&s.slots, s.drawn, n_slots, arena)
     if s.node.rules.random_thresholds:
-        allocate_random_bounds(&s.random, &s.X.values, &s.int32_rows, &s.slots, n_slots, arena)
-    else:
-        allocate_large_node_bounds(&s.large, s.X, &s.int32_rows, &s.slots, n_slots, pool, arena)
-        allocate_small_node_bounds(&s.small, s.X, &s.int32_rows, &s.slots, n_slots, arena)
+        allocate_random_scores(&s.random, s.X, s.node, &s.slots, s.thresholds, n_slots, arena)
+        return
+    allocate_int32_rows(&s.int32_rows, s.node, arena)
+    allocate_large_node_bounds(&s.large, s.X, &s.int32_rows, &s.slots, n_slots, pool, arena)
+    allocate_small_node_bounds(&s.small, s.X, &s.int32_rows, &s.slots, n_slots, arena)
     if s.X.binned != NULL and s.X.binned.n_slots:
         allocate_lasting_bins(
             &s.lasting, s.X, &s.nominal, &s.int32_rows, s.drawn, pool, s.interrupt, s.work, arena
@@ -245,9 +244,13 @@ cdef inline int find_split(Splitter* s, int32_t n_constant) except -1 nogil:
     reset_best(&s.exact.best, s.node)
     s.column.feature = NOT_LOADED
     if s.X.storage == SPARSE:
-        stamp_rows(&s.sparse)
+        start_sparse_node(&s.sparse, &s.sampler)
         s.work.sparse_nodes += 1
-    if s.node.rules.random_thresholds:
+    if s.node.rules.criterion == ABSOLUTE_ERROR:
+        start_grid(&s.medians.grid)
+    if s.X.storage == PACKED_VALUES:
+        search_packed_values(s)
+    elif s.node.rules.random_thresholds:
         search_random(s)
     elif s.X.storage == DENSE_RANKED:
         search_ranked(s)
@@ -268,13 +271,11 @@ cdef inline const int32_t* ranks_for_split(Splitter* s, const Split* split) noex
     if s.X.storage == DENSE_RANKED:
         load_column(&s.column, &s.X.packed, s.node, split.feature, NULL, 0)
         return s.column.ranks
-    if s.X.storage == SPARSE:
-        find_entries(&s.sparse, split.feature)
     if s.node.rules.random_thresholds:
         load_values(&s.values, &s.sparse, split.feature)
-        apply_threshold(s, split.feature, split.threshold, split.missing_left)
+        rank_by_side(&s.values, split.threshold, split.missing_left, &s.sparse, &s.column)
     elif s.X.storage == SPARSE:
-        rank_entries(&s.sparse, split.feature)
+        find_ranks(&s.sparse, split.feature)
     else:
         rank_column(&s.column, &s.ranker, &s.X.values, s.node, split.feature)
     if s.X.storage == SPARSE:
@@ -298,7 +299,9 @@ cdef inline int search_feature(Splitter* s, int32_t feature, int32_t order) exce
         if s.X.storage == SPARSE:
             densify(&s.sparse, s.column.ranks)
         return search_medians(&s.medians, s.column.ranks, &s.exact.candidate, &s.exact.best)
-    if s.X.storage == SPARSE:
+    if s.X.storage == SPARSE and s.node.rules.random_thresholds:
+        search_sides(&s.exact, &s.sparse)
+    elif s.X.storage == SPARSE:
         search_entries(&s.exact, &s.sparse)
     elif s.node.rules.random_thresholds:
         search_ranks(&s.exact, &s.column, 0, 0)
@@ -436,95 +439,122 @@ cdef inline int search_unranked(Splitter* s) except -1 nogil:
     return 0
 
 
+cdef inline int32_t next_present_feature(Splitter* s) noexcept nogil:
+    """As `next_feature`, but pass over those that a sparse node is known to have no entry in."""
+    cdef FeatureSampler sampler = s.sampler  # a copy stays in registers
+    cdef int32_t feature = next_feature(&sampler)
+    while feature >= 0 and not may_have_entries(&s.sparse, feature):
+        record_feature(&sampler, False)
+        feature = next_feature(&sampler)
+    s.interrupt.work += sampler.n_visited - s.sampler.n_visited
+    s.sampler = sampler
+    return feature
+
+
 cdef inline int search_sparse(Splitter* s) except -1 nogil:
-    cdef int32_t feature = next_feature(&s.sampler)
+    cdef int32_t feature = next_present_feature(s)
     cdef bint varies
     while feature >= 0:
-        find_entries(&s.sparse, feature)
-        varies = rank_entries(&s.sparse, feature)
+        varies = find_ranks(&s.sparse, feature)
         if varies:
             search_feature(s, feature, s.sampler.n_varying)
         record_feature(&s.sampler, varies)
         check_interrupt(s.interrupt, scan_cost(s, s.sparse.n_entries))
-        feature = next_feature(&s.sampler)
+        feature = next_present_feature(s)
     return 0
 
 
 cdef inline int search_random(Splitter* s) except -1 nogil:
-    """Draw a threshold for each feature. Evaluate them as they come, unless they are bounded."""
-    cdef int32_t column = next_feature(&s.sampler), order
-    cdef bint varies, is_sparse = s.X.storage == SPARSE, first_wins = first_split_wins(s.node)
-    cdef bint is_bounded = may_bound(s) and not first_wins
-    cdef Py_ssize_t n = s.node.size, n_before = 0
-    cdef ValueRange found
+    """Draw a threshold for each feature of an X that is not packed, and evaluate it."""
+    cdef int32_t column = next_present_feature(s)
+    cdef Py_ssize_t n_before = 0
     s.n_drawn = 0
     while column >= 0:
-        if is_sparse:
-            find_entries(&s.sparse, column)
-            n = s.sparse.n_entries
-        order = s.n_drawn
-        varies = draw_threshold(s.thresholds + order, &s.sampler, &s.values, &s.sparse, column)
-        s.drawn[order] = column
-        s.n_drawn += varies
-        if varies and not (is_bounded or (first_wins and s.exact.best.split.feature != NO_SPLIT)):
-            load_values(&s.values, &s.sparse, column)
-            found = find_range(&s.values)
-            place_threshold(s.thresholds + order, found.low, found.high)
-            search_threshold(s, order)
-        check_interrupt(s.interrupt, SORT_COST + 2 * n)
+        load_values(&s.values, &s.sparse, column)
+        if values_vary(&s.values):
+            s.drawn[s.n_drawn] = column
+            draw_threshold(s.thresholds + s.n_drawn, &s.sampler, s.values.has_missing)
+            search_threshold(s, s.n_drawn)
+            s.n_drawn += 1
+        check_interrupt(
+            s.interrupt, scan_cost(s, s.sparse.n_entries if s.X.storage == SPARSE else s.node.size)
+        )
         column = next_column(&s.nominal, column)
         if column == NO_COLUMN:
             record_feature(&s.sampler, s.n_drawn > n_before)
-            column, n_before = next_feature(&s.sampler), s.n_drawn
-    return bound_and_search_random(s) if is_bounded and s.n_drawn else 0
-
-
-cdef inline int bound_and_search_random(Splitter* s) except -1 nogil:
-    """Evaluate the split of highest bound, and then any other that may still win."""
-    cdef const float* bounds = s.random.bounds
-    cdef float needed = 0
-    cdef Py_ssize_t order = 0, first = 0, i, n_drawn = s.n_drawn
-    quantize_rows(&s.int32_rows)
-    assign_slots_in_order(&s.slots, n_drawn)
-    s.work.random_nodes += 1
-    s.work.bins_bounded += n_drawn
-    while order < n_drawn:
-        bound_random_group(&s.random, order, s.thresholds + order)
-        check_interrupt(s.interrupt, LANES * s.node.size)
-        order += LANES
-    if DEBUG and has_budget(&s.verifier):
-        verify_random_splits(&s.verifier, &s.random, s.thresholds)
-    for order in range(n_drawn):
-        first = order if bounds[order] > bounds[first] else first
-    for i in range(-1, n_drawn):
-        order = first if i < 0 else i
-        if i != first and may_win(&s.random, order, needed, &s.exact.best):
-            load_values(&s.values, &s.sparse, s.drawn[order])
-            search_threshold(s, order)
-            needed = bound_needed(&s.int32_rows, s.exact.best.min_gain)
-            check_interrupt(s.interrupt, s.node.size)
+            column, n_before = next_present_feature(s), s.n_drawn
     return 0
 
 
-cdef inline void apply_threshold(
-    Splitter* s, int32_t feature, double threshold, bint missing_left
-) noexcept nogil:
-    """Turn the loaded values into ranks: in the column or, if X is sparse, by entry."""
-    if s.X.storage == SPARSE:
-        rank_by_side(&s.values, threshold, missing_left, s.sparse.ranks)
-        s.sparse.zero_rank = not goes_left(0, threshold, missing_left)
-    else:
-        rank_by_side(&s.values, threshold, missing_left, s.column.ranks)
-        finish_column(&s.column, s.node.size, feature, False)
+cdef inline Py_ssize_t draw_packed_thresholds(Splitter* s) except -1 nogil:
+    """Fill `drawn` and `thresholds`, and return their size."""
+    cdef bint knows_all = start_constant_test(&s.constant_test, &s.sampler), has_missing
+    if knows_all and s.sampler.n_inherited and not (s.X.any_missing or s.nominal.next_columns):
+        draw_thresholds_branchless(&s.sampler, s.constant_test.known_to_vary, s.drawn, s.thresholds)
+        s.work.branchless_draws += 1
+        return s.sampler.n_varying
+    cdef FeatureSampler sampler = s.sampler  # a copy stays in registers
+    cdef Py_ssize_t n_drawn = 0, n_before = 0
+    cdef int32_t column = next_feature(&sampler)
+    while column >= 0:
+        if feature_varies(&s.constant_test, column):
+            has_missing = False
+            if s.X.has_missing[column]:
+                load_values(&s.values, &s.sparse, column)
+                has_missing = s.values.has_missing
+                check_interrupt(s.interrupt, s.node.size)
+            s.drawn[n_drawn] = column
+            draw_threshold(s.thresholds + n_drawn, &sampler, has_missing)
+            n_drawn += 1
+        column = next_column(&s.nominal, column)
+        if column == NO_COLUMN:
+            record_feature(&sampler, n_drawn > n_before)
+            column, n_before = next_feature(&sampler), n_drawn
+    s.sampler = sampler
+    return n_drawn
+
+
+cdef inline int search_packed_values(Splitter* s) except -1 nogil:
+    """Draw all thresholds, and evaluate them in order of their scores while they may still win."""
+    cdef int32_t slot = 0, order
+    cdef bint first_wins = first_split_wins(s.node)
+    s.n_drawn = draw_packed_thresholds(s)
+    if first_wins or not s.uses_bounds or s.n_drawn < MIN_SCORED_THRESHOLDS:
+        for order in range(s.n_drawn):
+            load_and_search_threshold(s, order)
+            if first_wins and s.exact.best.split.feature != NO_SPLIT:
+                break
+        return 0
+    assign_slots(&s.slots, s.n_drawn, s.X.values.n_features)
+    s.work.random_nodes += 1
+    s.work.bins_bounded += s.n_drawn
+    while slot < s.slots.size:
+        score_group(&s.random, slot)
+        check_interrupt(s.interrupt, LANES * (s.node.size + s.node.channels.size))
+        slot += LANES
+    order = take_top_score(&s.random, &s.exact.best)
+    while order != IDLE:
+        load_and_search_threshold(s, order)
+        if s.random.are_proxies and s.exact.best.split.feature != NO_SPLIT:
+            break
+        order = take_top_score(&s.random, &s.exact.best)
+    return 0
+
+
+cdef inline int load_and_search_threshold(Splitter* s, int32_t order) except -1 nogil:
+    load_values(&s.values, &s.sparse, s.drawn[order])
+    search_threshold(s, order)
+    return check_interrupt(s.interrupt, SORT_COST + s.node.size)
 
 
 cdef inline int search_threshold(Splitter* s, int32_t order) except -1 nogil:
-    """Evaluate a placed threshold through the loaded values."""
+    """Place a threshold among the loaded values, and evaluate it."""
     cdef const RandomThreshold* threshold = s.thresholds + order
     cdef Split* best = &s.exact.best.split
-    apply_threshold(s, s.drawn[order], threshold.value, threshold.missing_left)
+    cdef double value = place_threshold(&s.values, threshold.draw)
+    rank_by_side(&s.values, value, threshold.missing_left, &s.sparse, &s.column)
     search_feature(s, s.drawn[order], order)
     if best.feature == s.drawn[order]:
-        best.threshold = threshold.value
+        best.threshold = value
         best.has_missing, best.missing_left = threshold.has_missing, threshold.missing_left
     return 0

@@ -1,133 +1,273 @@
-# Upper bounds for random thresholds through a dense float32 X: one split for each feature.
+# A score for each random threshold through packed values, which tells which are worth evaluating.
 #
-# There are no ranks. The tile holds the values themselves, as integers in the same order, and the
-# pass that fills it also finds the ranges in which the thresholds are placed.
+# One pass unpacks a group of features and finds the ranges in which their thresholds lie. Another
+# sums the left sides, exactly. For squared error and one output of Gini the score is then the proxy
+# itself, to the bit, so only the winner is evaluated. Otherwise it is the bound on the gain.
 
-from libc.math cimport INFINITY
-from libc.stdint cimport INT32_MAX, int32_t
+from libc.math cimport INFINITY, NAN
+from libc.stdint cimport int32_t, uint64_t
 
-from cyboost._kernels.common.arena cimport new_floats, new_ints
-from cyboost._kernels.common.float_order cimport ordered_ints, ordered_threshold
-from cyboost._kernels.common.matrix cimport Matrix
+from cyboost._kernels.common.arena cimport new_doubles, new_floats
+from cyboost._kernels.common.radix_sort cimport index_of, key_of, make_item
 from cyboost._kernels.common.simd cimport (
+    DOUBLE_LANES,
     LANES,
-    bits_to_mask,
+    doubles,
     floats,
-    gather_ints,
+    gather_unaligned,
     greater,
     greater_equal,
+    greater_equal_doubles,
+    high_doubles,
     ints,
+    load_as_doubles,
+    load_floats,
     load_ints,
+    low_doubles,
+    mask_to_bits,
     max_floats,
+    max_ints,
     min_floats,
     prefetch,
+    reduce_max_ints,
+    select_floats,
     select_ints,
+    splat_doubles,
     splat_floats,
     splat_ints,
+    store_doubles,
     store_floats,
     store_ints,
 )
-from cyboost._kernels.tree.bounds.int32_rows cimport Int32Rows
-from cyboost._kernels.tree.bounds.one_threshold cimport bound_threshold, new_class_sums
+from cyboost._kernels.data.packed_ranks cimport Fields, find_fields, read_fields
+from cyboost._kernels.data.packed_values cimport to_values
+from cyboost._kernels.data.ranked_matrix cimport RankedMatrix
+from cyboost._kernels.gain.criterion cimport GINI, SQUARED_ERROR
+from cyboost._kernels.random.feature_sampler cimport LARGEST_DRAW
 from cyboost._kernels.tree.bounds.tile cimport (
+    CACHED_WORDS,
+    IDLE,
     MIN_PREFETCHED_ROWS,
     PREFETCH_DISTANCE,
     Slots,
-    Tile,
-    allocate_tile,
 )
 from cyboost._kernels.tree.search.best_split cimport BestSplit
-from cyboost._kernels.tree.search.random_thresholds cimport RandomThreshold, place_threshold
-from cyboost._kernels.tree.split cimport NO_SPLIT
+from cyboost._kernels.tree.search.random_thresholds cimport RandomThreshold
 from cyboost._kernels.tree.stats.node_samples cimport NodeSamples
 
-cdef enum:
-    MAX_LISTED_ROWS = 8  # in larger nodes, few splits divide the rows alike
+
+cdef struct RandomScores:
+    const RankedMatrix* X
+    const NodeSamples* node
+    const Slots* slots
+    const RandomThreshold* thresholds  # in the order drawn
+    bint are_proxies
+    float* tile  # [position][lane], and then a row of NaN
+    doubles* sums  # of the left sides, by channel; then as many again. All zero between uses
+    double* scores  # by slot; minus infinity if the leaves would be too small
 
 
-cdef struct RandomBounds:
-    const Matrix* X
-    const Int32Rows* rows
-    const Slots* slots  # in the order drawn
-    Tile tile
-    ints* class_sums
-    float* bounds  # by slot
-    int32_t* divisions  # by slot, in a small node: a bit for each row that leaves the first row
+cdef struct LeftSides:  # of DOUBLE_LANES thresholds
+    doubles count
+    doubles weight
 
 
-cdef inline void allocate_random_bounds(
-    RandomBounds* random,
-    const Matrix* X,
-    const Int32Rows* rows,
+cdef inline void allocate_random_scores(
+    RandomScores* random,
+    const RankedMatrix* X,
+    const NodeSamples* node,
     const Slots* slots,
+    const RandomThreshold* thresholds,
     Py_ssize_t n_slots,
     list arena,
 ) except *:
-    random.X, random.rows, random.slots = X, rows, slots
-    allocate_tile(&random.tile, X.n_rows, arena)
-    random.class_sums = new_class_sums(arena, rows.node)
-    random.bounds, random.divisions = new_floats(arena, n_slots), new_ints(arena, n_slots)
+    random.X, random.node, random.slots, random.thresholds = X, node, slots, thresholds
+    random.are_proxies = node.rules.criterion == SQUARED_ERROR or (
+        node.rules.criterion == GINI and node.n_outputs == 1
+    )
+    random.tile = new_floats(arena, node.stride * LANES)
+    random.sums = <doubles*>new_doubles(arena, 2 * node.max_channels * DOUBLE_LANES)
+    random.scores = new_doubles(arena, n_slots)
 
 
-cdef inline void bound_random_group(
-    RandomBounds* random, Py_ssize_t slot, RandomThreshold* thresholds
-) noexcept nogil:
-    """Place the thresholds, given by lane, of the group that starts at this slot; bound each."""
+cdef inline void score_group(RandomScores* random, int32_t slot) noexcept nogil:
+    """Score the thresholds of the group that starts at this slot."""
+    cdef const Slots* slots = random.slots
     cdef float lows[LANES]
     cdef float highs[LANES]
-    cdef int32_t limits[LANES]
-    cdef const int32_t* cells = <const int32_t*>random.X.data
-    cdef const int32_t* rows = random.rows.node.rows
-    cdef const int32_t* features = random.slots.features + slot
+    cdef int32_t orders[LANES]
+    cdef const int32_t* features = &slot if slots.in_place else slots.features + slot
+    cdef Fields fields = find_fields(&random.X.packed, features, slots.in_place)
+    cdef Py_ssize_t lane = 0
+    cdef doubles low, high, threshold, score
+    cdef ints is_drawn, drawn = load_ints(slots.orders + slot)
+    if fields.in_one_vector:  # each call compiles to a loop of its own
+        unpack_values(random, fields, True, lows, highs)
+    else:
+        unpack_values(random, fields, False, lows, highs)
+    store_ints(orders, max_ints(drawn, splat_ints(0)))  # idle lanes borrow the first threshold
+    if random.X.any_missing:
+        send_missing_left(random, orders)
+    cdef ints draws = gather_unaligned(&random.thresholds.draw, orders, sizeof(RandomThreshold))
+    while lane < min(slots.size - slot, <Py_ssize_t>LANES):
+        # As `place_threshold` does. The range of floats cannot overflow a double.
+        low, high = load_as_doubles(lows + lane), load_as_doubles(highs + lane)
+        threshold = (high - low) * half_of(draws, lane) / splat_doubles(LARGEST_DRAW) + low
+        threshold = select_doubles(greater_equal_doubles(threshold, high), low, threshold)
+        score = score_sides(random, sum_left_sides(random, random.tile + lane, threshold))
+        is_drawn = greater_equal_doubles(half_of(drawn, lane), splat_doubles(0))
+        store_doubles(
+            random.scores + slot + lane, select_doubles(is_drawn, score, splat_doubles(-INFINITY))
+        )
+        lane += DOUBLE_LANES
+
+
+cdef inline void unpack_values(
+    RandomScores* random, Fields fields, bint in_one_vector, float* lows, float* highs
+) noexcept nogil:
+    """Fill the tile, and find its range in each lane."""
+    cdef const int32_t* words = random.X.packed.words + fields.first_word
+    cdef const int32_t* rows = random.node.rows
     cdef const int32_t* ahead
-    cdef int32_t* ranks = random.tile.ranks
-    cdef Py_ssize_t i, lane, n = random.rows.node.size, step = random.X.row_step
-    cdef Py_ssize_t n_lanes = min(random.slots.size - slot, <Py_ssize_t>LANES)
+    cdef float* tile = random.tile
+    cdef Py_ssize_t i, n = random.node.size, step = random.X.packed.row_size
+    cdef bint is_far = n >= MIN_PREFETCHED_ROWS and random.X.values.n_rows * step >= CACHED_WORDS
+    cdef Py_ssize_t last_word = LANES - 1 if in_one_vector else reduce_max_ints(fields.offsets) // 4
     cdef floats values, low = splat_floats(INFINITY), high = -low
-    cdef ints rank, missing = splat_ints(INT32_MAX)  # or, to go left, its complement
-    for lane in range(n_lanes):
-        missing ^= bits_to_mask(thresholds[lane].missing_left << lane)
+    fields.in_one_vector = in_one_vector
     for i in range(n):
-        if n >= MIN_PREFETCHED_ROWS:
-            ahead = cells + rows[min(i + PREFETCH_DISTANCE, n - 1)] * step
-            prefetch(ahead + features[0])
-            prefetch(ahead + features[n_lanes - 1])
-        values = <floats>gather_ints(cells + rows[i] * step, features)
-        rank = select_ints(greater_equal(values, values), ordered_ints(values), missing)
+        if is_far:
+            ahead = words + rows[min(i + PREFETCH_DISTANCE, n - 1)] * step
+            prefetch(ahead)
+            prefetch(ahead + last_word)
+        values = to_values(read_fields(&fields, words + rows[i] * step), fields.biases)
         low, high = min_floats(values, low), max_floats(values, high)
-        store_ints(ranks + i * LANES, rank)
+        store_floats(tile + i * LANES, values)
+    store_floats(tile + n * LANES, splat_floats(NAN))
     store_floats(lows, low)
     store_floats(highs, high)
-    store_ints(limits, missing)
-    for lane in range(n_lanes):
-        place_threshold(thresholds + lane, lows[lane], highs[lane])
-        limits[lane] = ordered_threshold(thresholds[lane].value)
-    rank = load_ints(limits)
-    store_floats(
-        random.bounds + slot, bound_threshold(random.rows, &random.tile, rank, random.class_sums)
+
+
+cdef inline void send_missing_left(RandomScores* random, const int32_t* orders) noexcept nogil:
+    """NaN goes right of any threshold. In the lanes where it should not, make it minus infinity."""
+    cdef ints lanes = greater(
+        gather_unaligned(&random.thresholds.missing_left, orders, sizeof(RandomThreshold)),
+        splat_ints(0),
     )
-    if n <= MAX_LISTED_ROWS:
-        store_ints(random.divisions + slot, list_division(ranks, n, rank))
-
-
-cdef inline ints list_division(const int32_t* ranks, Py_ssize_t n, ints threshold) noexcept nogil:
-    """Return a bit for each row that goes another way than the first."""
-    cdef ints first = greater(load_ints(ranks), threshold), bits = splat_ints(0)
+    cdef floats values, missing = select_floats(lanes, splat_floats(-INFINITY), splat_floats(NAN))
     cdef Py_ssize_t i
-    for i in range(1, n):
-        bits += bits - (greater(load_ints(ranks + i * LANES), threshold) ^ first)
-    return bits
+    for i in range(random.node.size if mask_to_bits(lanes) else 0):
+        values = load_floats(random.tile + i * LANES)
+        store_floats(
+            random.tile + i * LANES, select_floats(greater_equal(values, values), values, missing)
+        )
 
 
-cdef inline bint may_win(
-    const RandomBounds* random, int32_t order, float needed, const BestSplit* best
+cdef inline doubles half_of(ints vector, Py_ssize_t first_lane) noexcept nogil:
+    return high_doubles(vector) if first_lane else low_doubles(vector)
+
+
+cdef inline doubles select_doubles(ints mask, doubles yes, doubles no) noexcept nogil:
+    return <doubles>select_ints(mask, <ints>yes, <ints>no)
+
+
+cdef inline doubles if_left(doubles threshold, const float* values, double term) noexcept nogil:
+    """Return the term in the lanes where a row of the tile goes left, and zero in the others."""
+    cdef ints is_left = greater_equal_doubles(threshold, load_as_doubles(values))
+    return <doubles>(is_left & <ints>splat_doubles(term))
+
+
+cdef inline LeftSides sum_left_sides(
+    RandomScores* random, const float* tile, doubles threshold
 ) noexcept nogil:
-    """Whether a split has the bound needed, and is not a later copy of the best split."""
-    if not random.bounds[order] >= needed:
-        return False
-    cdef const NodeSamples* node = random.rows.node
-    if node.size > MAX_LISTED_ROWS or node.rules.monotonic != NULL:
-        return True
-    if best.split.feature == NO_SPLIT or order < best.split.order:
-        return True
-    return random.divisions[order] != random.divisions[best.split.order]
+    """Fill `sums`. Even and odd rows are summed apart, so that neither waits for the other."""
+    cdef const NodeSamples* node = random.node
+    cdef const double* weights = node.weights
+    cdef const double* weighted_y
+    cdef const int32_t* channels
+    cdef doubles* sums = random.sums
+    cdef Py_ssize_t output, i, k, n = node.size, n_channels = node.channels.size
+    cdef doubles zero = splat_doubles(0), even, odd, even_weight, odd_weight
+    cdef LeftSides left = LeftSides(zero, zero)
+    if node.one_sum or not node.is_classification:
+        for output in range(node.n_outputs):
+            weighted_y = node.weighted_y + output * node.stride
+            even = odd = even_weight = odd_weight = zero
+            for i in range(0, n, 2):
+                even += if_left(threshold, tile + i * LANES, weighted_y[i])
+                even_weight += if_left(threshold, tile + i * LANES, weights[i])
+                odd += if_left(threshold, tile + (i + 1) * LANES, weighted_y[i + 1])
+                odd_weight += if_left(threshold, tile + (i + 1) * LANES, weights[i + 1])
+            sums[n_channels - node.n_outputs + output] = even + odd
+            left.weight = even_weight + odd_weight
+        if node.is_classification:
+            sums[0] = left.weight - sums[1]
+    else:
+        for output in range(node.n_outputs):
+            channels = node.row_channels + output * node.stride
+            for i in range(n):
+                k = channels[i] + (n_channels & -(i & 1))
+                sums[k] += if_left(threshold, tile + i * LANES, weights[i])
+        for k in range(n_channels):
+            sums[k] += sums[n_channels + k]
+            sums[n_channels + k] = zero
+        for k in range(node.channels.ends[0]):
+            left.weight += sums[k]
+    if node.repeats or (node.bag.integer_weights and node.total.weight == n):
+        left.count = left.weight
+    else:
+        for i in range(n):
+            left.count += if_left(threshold, tile + i * LANES, 1)
+    return left
+
+
+cdef inline doubles score_sides(RandomScores* random, LeftSides left) noexcept nogil:
+    """Use up `sums`. The proxies are those of `side_proxy`, operation for operation."""
+    cdef const NodeSamples* node = random.node
+    cdef doubles* sums = random.sums
+    cdef doubles weight = splat_doubles(node.total.weight), right = weight - left.weight
+    cdef doubles zero = splat_doubles(0), one = splat_doubles(1), rest, score
+    cdef doubles left_squares = zero, right_squares = zero
+    cdef Py_ssize_t k
+    for k in range(node.channels.size):
+        if random.are_proxies:
+            rest = splat_doubles(node.total.sums[k]) - sums[k]
+            left_squares += sums[k] * sums[k]
+            right_squares += rest * rest
+        else:
+            rest = sums[k] - left.weight * splat_doubles(node.means[k])
+            left_squares += splat_doubles(node.coefficients[k]) * rest * rest
+        sums[k] = zero
+    if not random.are_proxies:
+        score = left_squares * weight / (left.weight * right)
+    elif node.is_classification:
+        score = -left.weight * (one - left_squares / (left.weight * left.weight))
+        score -= right * (one - right_squares / (right * right))
+    else:
+        score = left_squares / left.weight + right_squares / right
+    cdef doubles min_count = splat_doubles(node.rules.min_samples_leaf)
+    cdef doubles min_weight = splat_doubles(node.min_leaf_weight)
+    cdef ints big_enough = (
+        greater_equal_doubles(left.count, min_count)
+        & greater_equal_doubles(splat_doubles(node.total.count) - left.count, min_count)
+        & greater_equal_doubles(left.weight, min_weight)
+        & greater_equal_doubles(right, min_weight)
+    )
+    return select_doubles(big_enough, score, splat_doubles(-INFINITY))
+
+
+cdef inline int32_t take_top_score(RandomScores* random, const BestSplit* best) noexcept nogil:
+    """Return the order of the first threshold of highest score, unless it cannot win: then IDLE."""
+    cdef const int32_t* orders = random.slots.orders
+    cdef double* scores = random.scores
+    cdef double top = -INFINITY
+    cdef Py_ssize_t slot, n_slots = random.slots.size
+    cdef uint64_t first = -1
+    for slot in range(n_slots):
+        top = max(scores[slot], top)
+    if top == -INFINITY or top < (best.proxy if random.are_proxies else best.min_gain):
+        return IDLE
+    for slot in range(n_slots):
+        first = min(make_item(orders[slot], slot) | -<uint64_t>(scores[slot] != top), first)
+    scores[index_of(first)] = -INFINITY
+    return key_of(first)

@@ -6,8 +6,6 @@
 from libc.stdint cimport int32_t, uint64_t
 
 from cyboost._kernels.common.arena cimport new_doubles, new_floats
-from cyboost._kernels.common.matrix cimport dense_cell
-from cyboost._kernels.common.node cimport goes_left
 from cyboost._kernels.common.radix_sort cimport (
     MISSING,
     SortBuffers,
@@ -21,7 +19,6 @@ from cyboost._kernels.data.ranked_matrix cimport RankedMatrix
 from cyboost._kernels.gain.criterion cimport Criterion, side_proxy
 from cyboost._kernels.tree.bounds.bin_search cimport BinBounds, bin_of_rank, bounds_of_slot
 from cyboost._kernels.tree.bounds.int32_rows cimport Int32Rows, bound_needed
-from cyboost._kernels.tree.bounds.random_splits cimport RandomBounds
 from cyboost._kernels.tree.bounds.small_node cimport MAX_SMALL_ROWS, ORDER_STEP, SmallNodeBounds
 from cyboost._kernels.tree.bounds.tile cimport IDLE
 from cyboost._kernels.tree.counters cimport WorkCounters
@@ -33,7 +30,6 @@ from cyboost._kernels.tree.search.column cimport (
     load_column,
 )
 from cyboost._kernels.tree.search.exact cimport is_last_of_rank
-from cyboost._kernels.tree.search.random_thresholds cimport RandomThreshold
 from cyboost._kernels.tree.stats.node_samples cimport (
     NodeSamples,
     Side,
@@ -170,23 +166,4 @@ cdef inline int verify_small_node(Verifier* verifier, const SmallNodeBounds* sma
             evaluate_column(verifier, priority % ORDER_STEP == MAX_SMALL_ROWS)
             for i in range(n):
                 verify_bound(verifier, i, small.bounds[(block * n + i) * LANES + lane])
-    return 0
-
-
-cdef inline int verify_random_splits(
-    Verifier* verifier, const RandomBounds* random, const RandomThreshold* thresholds
-) except -1 nogil:
-    cdef const NodeSamples* node = verifier.rows.node
-    cdef Py_ssize_t slot, i
-    cdef double value
-    for slot in range(random.slots.size):
-        verifier.column.feature = random.slots.features[slot]
-        for i in range(node.size):
-            value = dense_cell(random.X, node.rows[i], verifier.column.feature)
-            verifier.column.ranks[i] = not goes_left(
-                value, thresholds[slot].value, thresholds[slot].missing_left
-            )
-        evaluate_column(verifier, False)
-        for i in range(node.size):
-            verify_bound(verifier, i, random.bounds[slot])
     return 0

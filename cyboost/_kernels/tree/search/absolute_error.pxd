@@ -1,14 +1,16 @@
 # The exact search for absolute error, whose best value is a median and so does not follow from a
-# side's sums. It has no upper bound: every split is evaluated.
+# side's sums. It evaluates only the splits that bounds/median_grid.pxd cannot rule out.
 #
 # Rows join a side one by one, each at its place in the node's order of y, and a cursor follows the
 # median. It seldom moves far. When it must, a pyramid of sums lets it take strides of 8, 64, ...
 # places, so that a feature costs n log n at worst.
 
+from libc.float cimport DBL_MAX
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from cyboost._kernels.common.arena cimport new_doubles
+from cyboost._kernels.common.arena cimport new_doubles, new_ints
 from cyboost._kernels.common.interrupt cimport InterruptCheck, check_interrupt
 from cyboost._kernels.common.radix_sort cimport (
     MISSING,
@@ -18,6 +20,11 @@ from cyboost._kernels.common.radix_sort cimport (
     make_item,
     new_sort_buffers,
     sort_items,
+)
+from cyboost._kernels.tree.bounds.median_grid cimport (
+    MedianGrid,
+    allocate_median_grid,
+    subtract_least_losses,
 )
 from cyboost._kernels.tree.counters cimport WorkCounters
 from cyboost._kernels.tree.search.best_split cimport BestSplit, update_best
@@ -29,7 +36,6 @@ cdef enum:
     FAN = 1 << FAN_BITS
     MAX_LEVELS = 11  # FAN ** MAX_LEVELS exceeds any number of rows
     ROW_COST = 48  # in cells of X visited
-    ROWS_PER_CHECK = 1024
 
 
 cdef struct MedianSearch:
@@ -39,7 +45,10 @@ cdef struct MedianSearch:
     SortBuffers by_rank
     double* weights  # a pyramid of sums over places: each level adds up FAN cells of the one below
     double* totals  # the same, of weighted_y
-    # For each number of rows on the left: that side's, and then the right side's.
+    MedianGrid grid
+    double* bounds  # by number of rows on the left; minus infinity where no split is left to try
+    int32_t* cuts  # those numbers, ascending, for the splits being evaluated
+    # By cut: the left side's, and then the right side's.
     double* losses
     double* medians  # only under monotonic constraints
 
@@ -67,6 +76,8 @@ cdef inline void allocate_median_search(
     search.node, search.interrupt, search.work = node, interrupt, work
     search.by_rank = new_sort_buffers(arena, n)
     search.weights, search.totals = new_doubles(arena, pyramid), new_doubles(arena, pyramid)
+    allocate_median_grid(&search.grid, node, arena)
+    search.bounds, search.cuts = new_doubles(arena, n), new_ints(arena, n)
     search.losses = new_doubles(arena, 2 * n)
     if node.rules.monotonic != NULL:
         search.medians = new_doubles(arena, 2 * n)
@@ -133,62 +144,98 @@ cdef inline double median_at(const MedianCursor* c, const double* sorted_y) noex
 
 
 cdef inline int add_losses(
-    MedianSearch* search, const uint64_t* items, Py_ssize_t output, bint is_right
+    MedianSearch* search, const uint64_t* items, Py_ssize_t n_cuts, Py_ssize_t output, bint is_right
 ) except -1 nogil:
-    """Add one output's loss on one side of every split to `search.losses`."""
+    """Add one output's loss on one side of each cut to `search.losses`."""
     cdef const NodeSamples* node = search.node
-    cdef Py_ssize_t n = node.size, k, i, position, n_left
+    cdef Py_ssize_t n = node.size, k, cut, position, n_rows = 0, n_wanted
     cdef const double* sorted_y = node.sorted_y + output * node.stride
     cdef const double* weighted_y = node.weighted_y + output * node.stride
     cdef const int32_t* places = node.sorted_places + output * node.stride
-    cdef double* losses = search.losses + is_right * n
+    cdef double* losses = search.losses + is_right * n_cuts
     cdef double median, centre = node.centres[output] * node.y_scale
     cdef MedianCursor c
     start_cursor(&c, search, n)
-    for k in range(n - 1):
-        i = n - 1 - k if is_right else k
-        position, n_left = index_of(items[i]), i + 1 - is_right
-        if k % ROWS_PER_CHECK == 0:
-            check_interrupt(search.interrupt, min(n, <Py_ssize_t>ROWS_PER_CHECK) * ROW_COST)
-        insert_row(&c, places[position], node.weights[position], weighted_y[position])
-        if key_of(items[n_left - 1]) == key_of(items[n_left]):
-            continue
+    for k in range(n_cuts):
+        cut = n_cuts - 1 - k if is_right else k
+        n_wanted = n - search.cuts[cut] if is_right else search.cuts[cut]
+        check_interrupt(search.interrupt, (n_wanted - n_rows) * ROW_COST)
+        while n_rows < n_wanted:
+            position = index_of(items[n - 1 - n_rows if is_right else n_rows])
+            insert_row(&c, places[position], node.weights[position], weighted_y[position])
+            n_rows += 1
         seek_weight(&c, c.weight / 2)
         median = sorted_y[c.at] * node.y_scale - centre
-        losses[n_left] += (
-            c.total - 2 * c.total_below + median * (2 * c.weight_below - c.weight)
-        )
+        losses[cut] += c.total - 2 * c.total_below + median * (2 * c.weight_below - c.weight)
         if node.rules.monotonic != NULL:
-            search.medians[is_right * n + n_left] = median_at(&c, sorted_y)
+            search.medians[is_right * n_cuts + cut] = median_at(&c, sorted_y)
+    return 0
+
+
+cdef inline double bound_splits(MedianSearch* search, const uint64_t* items) noexcept nogil:
+    """Bound the split between each two items of different rank, and return the highest bound."""
+    cdef const NodeSamples* node = search.node
+    cdef double* bounds = search.bounds
+    cdef double left = 0, margin = search.grid.margin, highest = -INFINITY
+    cdef Py_ssize_t n_left, output
+    cdef int32_t rank
+    for n_left in range(1, node.size):
+        rank, bounds[n_left] = key_of(items[n_left - 1]), -INFINITY
+        left += node.weights[index_of(items[n_left - 1])]
+        if rank != MISSING and rank != key_of(items[n_left]):
+            if leaves_are_big_enough(node, left if node.repeats else n_left, left):
+                bounds[n_left] = margin
+    for output in range(node.n_outputs):
+        subtract_least_losses(&search.grid, items, output, bounds)
+    for n_left in range(1, node.size):
+        highest = max(bounds[n_left], highest)
+    return highest
+
+
+cdef inline int evaluate_splits(
+    MedianSearch* search, const uint64_t* items, double needed, Split* candidate, BestSplit* best
+) except -1 nogil:
+    """Offer the splits left to try that have the bound needed."""
+    cdef const NodeSamples* node = search.node
+    cdef Py_ssize_t output, n_left, cut, n_cuts = 0, n_outputs = node.n_outputs
+    cdef const double* losses = search.losses
+    cdef double left = 0, right, proxy
+    for n_left in range(1, node.size):
+        search.cuts[n_cuts] = n_left
+        n_cuts += search.bounds[n_left] >= max(needed, -DBL_MAX)
+    if n_cuts == 0:
+        return 0
+    search.work.splits_evaluated += n_cuts
+    memset(search.losses, 0, 2 * n_cuts * sizeof(double))
+    for output in range(n_outputs):
+        add_losses(search, items, n_cuts, output, False)
+        add_losses(search, items, n_cuts, output, True)
+    n_left = 0
+    for cut in range(n_cuts):
+        while n_left < search.cuts[cut]:
+            left += node.weights[index_of(items[n_left])]
+            n_left += 1
+        right, search.bounds[n_left] = node.total.weight - left, -INFINITY
+        candidate.rank = key_of(items[n_left - 1])
+        candidate.left_count = left if node.repeats else n_left
+        if node.rules.monotonic != NULL:
+            candidate.left_value = search.medians[cut]
+            candidate.right_value = search.medians[n_cuts + cut]
+        proxy = -right * (losses[n_cuts + cut] / (right * n_outputs))
+        proxy -= left * (losses[cut] / (left * n_outputs))
+        update_best(best, node, candidate, proxy)
     return 0
 
 
 cdef inline int scan_medians(
     MedianSearch* search, const uint64_t* items, Split* candidate, BestSplit* best
 ) except -1 nogil:
-    """Offer the split between each two items of different rank."""
-    cdef const NodeSamples* node = search.node
-    cdef Py_ssize_t output, n_left, n = node.size, n_outputs = node.n_outputs
-    cdef const double* losses = search.losses
-    cdef double left = 0, right, proxy
-    memset(search.losses, 0, 2 * n * sizeof(double))
-    for output in range(n_outputs):
-        add_losses(search, items, output, False)
-        add_losses(search, items, output, True)
-    for n_left in range(1, n):
-        left += node.weights[index_of(items[n_left - 1])]
-        right = node.total.weight - left
-        candidate.rank = key_of(items[n_left - 1])
-        candidate.left_count = left if node.repeats else n_left
-        if candidate.rank == MISSING or candidate.rank == key_of(items[n_left]):
-            continue
-        if leaves_are_big_enough(node, candidate.left_count, left):
-            if node.rules.monotonic != NULL:
-                candidate.left_value = search.medians[n_left]
-                candidate.right_value = search.medians[n + n_left]
-            proxy = -right * (losses[n + n_left] / (right * n_outputs))
-            proxy -= left * (losses[n_left] / (left * n_outputs))
-            update_best(best, node, candidate, proxy)
+    """Evaluate the splits of highest bound, and then any other that may still win."""
+    cdef double highest = bound_splits(search, items)
+    search.work.bins_bounded += 0 if search.node.rules.exhaustive else search.node.size - 1
+    if highest >= best.proxy:
+        evaluate_splits(search, items, highest, candidate, best)
+        evaluate_splits(search, items, best.proxy, candidate, best)
     return 0
 
 

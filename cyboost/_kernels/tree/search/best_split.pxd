@@ -34,7 +34,7 @@ cdef inline void reset_best(BestSplit* best, const NodeSamples* node) noexcept n
     cdef Py_ssize_t k
     best.split.feature = NO_SPLIT
     best.proxy = best.min_gain = -INFINITY
-    if criterion == ABSOLUTE_ERROR:  # which prunes nothing
+    if criterion == ABSOLUTE_ERROR:  # whose bounds are on the proxy itself
         return
     best.unsplit_proxy = side_proxy(criterion, &node.channels, node.total.sums, node.total.weight)
     if criterion == SQUARED_ERROR:

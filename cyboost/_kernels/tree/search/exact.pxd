@@ -64,7 +64,6 @@ from cyboost._kernels.tree.stats.node_samples cimport (
 from cyboost._kernels.tree.stats.quantize cimport BANKS
 
 cdef enum:
-    ALL_ZEROS = -1  # the position of the item that stands for the zeros of a sparse column
     BEFORE_ALL_RANKS = -1
     LAST_RANK = 0x7FFFFFFE
 
@@ -78,7 +77,6 @@ cdef struct ExactSearch:
     Side left  # the rows up to the candidate's rank, without the missing values
     Side missing
     Side left_and_missing
-    Side zeros  # of a sparse column
     double* right_sums
     double* left_weights  # by position: zero on the right. For three classes or more
     int32_t* in_range  # positions
@@ -93,7 +91,6 @@ cdef inline void allocate_exact_search(
     search.left.sums = new_doubles(arena, BANKS * width)
     search.missing.sums = new_doubles(arena, width)
     search.left_and_missing.sums = new_doubles(arena, width)
-    search.zeros.sums = new_doubles(arena, width)
     search.right_sums, search.best_right_sums = new_doubles(arena, width), new_doubles(arena, width)
     search.in_range = new_ints(arena, node.stride)
     search.by_rank = new_sort_buffers(arena, node.stride)
@@ -123,7 +120,7 @@ cdef inline void search_ranks(
         sum_left_side(search, column.ranks, first)
         consider_rank(search, first)
     if last > first:
-        scan_items(search, collect_items(search, column.ranks, first, last), False)
+        scan_items(search, collect_items(search, column.ranks, first, last))
 
 
 cdef struct LeftSums:
@@ -261,30 +258,33 @@ cdef inline Py_ssize_t collect_items(
     return n_items
 
 
-cdef inline void scan_items(ExactSearch* search, Py_ssize_t n, bint is_sparse) noexcept nogil:
+cdef inline void scan_items(ExactSearch* search, Py_ssize_t n) noexcept nogil:
     """Sort the first n items, move them left one by one, and consider each split on the way."""
     cdef const NodeSamples* node = search.node
     cdef const uint64_t* items = sort_items(search.by_rank.items, search.by_rank.spare, n)
     cdef Side* left = &search.left
     cdef Py_ssize_t i
     search.work.rows_scanned += n
-    if node.n_outputs == 1 and not (is_sparse or search.candidate.has_missing):
+    if node.n_outputs == 1 and not search.candidate.has_missing:
         if node.one_sum:
             scan_one_sum(search, items, n)
         else:
             scan_many_classes(search, items, n)
         return
     for i in range(n):
-        if index_of(items[i]) == ALL_ZEROS:
-            join_sides(node, left, left, &search.zeros)
-        else:
-            add_to_side(node, left, index_of(items[i]), 1)
+        add_to_side(node, left, index_of(items[i]), 1)
         if is_last_of_rank(items, i, n):
             consider_rank(search, key_of(items[i]))
 
 
 cdef inline bint is_last_of_rank(const uint64_t* items, Py_ssize_t i, Py_ssize_t n) noexcept nogil:
     return i + 1 == n or key_of(items[i + 1]) != key_of(items[i])
+
+
+cdef inline double one_sum_coefficient(const NodeSamples* node) noexcept nogil:
+    """Of two classes, the first has the same residuals as the second, but for their sign."""
+    cdef Py_ssize_t last = node.channels.size - 1
+    return node.total.weight * (node.coefficients[last] + last * node.coefficients[0])
 
 
 cdef inline void scan_one_sum(
@@ -296,8 +296,7 @@ cdef inline void scan_one_sum(
     cdef Py_ssize_t i, last = node.channels.size - 1
     cdef double count = left.count, weight = left.weight, total = left.sums[last], residual
     cdef double node_weight = node.total.weight, mean = node.means[last]
-    # Of two classes, the first has the same residuals as the second, but for their sign.
-    cdef double coefficient = node_weight * (node.coefficients[last] + last * node.coefficients[0])
+    cdef double coefficient = one_sum_coefficient(node)
     for i in range(n):
         weight += node.weights[index_of(items[i])]
         total += node.weighted_y[index_of(items[i])]

@@ -3,16 +3,44 @@
 # A threshold turns its feature into one of two ranks, 0 on the left and 1 on the right, which the
 # exact search and the partition take like any others. Nothing is sorted.
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int32_t
 
 from cyboost._kernels.common.arena cimport new_doubles
-from cyboost._kernels.common.matrix cimport Matrix, dense_cell, stored
+from cyboost._kernels.common.float_order cimport float32_threshold
+from cyboost._kernels.common.matrix cimport Matrix, cell, dense_cell, stored
 from cyboost._kernels.common.node cimport goes_left
-from cyboost._kernels.common.radix_sort cimport key_of
-from cyboost._kernels.data.ranked_matrix cimport DENSE_RAW, SPARSE, RankedMatrix
-from cyboost._kernels.random.feature_sampler cimport LARGEST_DRAW, FeatureSampler, next_random
-from cyboost._kernels.tree.search.sparse cimport SparseColumn
+from cyboost._kernels.common.radix_sort cimport index_of, key_of, make_item
+from cyboost._kernels.common.simd cimport (
+    LANES,
+    floats,
+    greater_equal,
+    ints,
+    lanes_below,
+    load_floats,
+    mask_to_bits,
+    max_floats,
+    min_floats,
+    reduce_max_floats,
+    select_floats,
+    select_ints,
+    splat_floats,
+    splat_ints,
+    store_floats,
+    store_ints,
+)
+from cyboost._kernels.data.packed_ranks cimport Field, find_field, read_field
+from cyboost._kernels.data.packed_values cimport to_values
+from cyboost._kernels.data.ranked_matrix cimport PACKED_VALUES, SPARSE, RankedMatrix
+from cyboost._kernels.random.feature_sampler cimport (
+    LARGEST_DRAW,
+    FeatureSampler,
+    draw_one_branchless,
+    next_random,
+    wants_more,
+)
+from cyboost._kernels.tree.search.column cimport PAST_THE_END, NodeColumn, finish_column
+from cyboost._kernels.tree.search.sparse cimport SparseColumn, find_entries
 from cyboost._kernels.tree.stats.node_samples cimport NodeSamples
 
 
@@ -20,18 +48,14 @@ cdef struct RandomThreshold:
     int32_t draw  # out of LARGEST_DRAW: how far along the feature's range it lies
     bint has_missing
     bint missing_left
-    double value  # once it has been placed
 
 
 cdef struct NodeValues:  # one feature's values in a node; if X is sparse, only the stored ones
     const RankedMatrix* X
     const NodeSamples* node
-    double* values
-    Py_ssize_t size
-
-
-cdef struct ValueRange:
-    double low
+    double* values  # or, from a packed X, floats
+    int32_t feature
+    double low  # with the zeros of a sparse X
     double high
     bint has_missing
 
@@ -43,83 +67,134 @@ cdef inline void allocate_node_values(
 
 
 cdef inline void load_values(
-    NodeValues* loaded, const SparseColumn* sparse, int32_t feature
+    NodeValues* loaded, SparseColumn* sparse, int32_t feature
 ) noexcept nogil:
-    """Gather a feature's values. If X is sparse, its entries have been found."""
+    """Gather a feature's values, and find their range."""
     cdef const Matrix* X = &loaded.X.values
     cdef const int32_t* rows = loaded.node.rows
     cdef double* values = loaded.values
-    cdef Py_ssize_t i
+    cdef double low = INFINITY, high = -INFINITY
+    cdef bint has_missing = False
+    cdef Py_ssize_t i, n = loaded.node.size
+    loaded.feature = feature
+    if loaded.X.storage == PACKED_VALUES:
+        load_packed_values(loaded)
+        return
     if loaded.X.storage == SPARSE:
-        loaded.size = sparse.n_entries
-        for i in range(loaded.size):
+        find_entries(sparse, feature)
+        if sparse.n_entries < n:
+            n, low, high = sparse.n_entries, 0, 0
+        for i in range(n):
             values[i] = stored(X, X.starts[feature] + key_of(sparse.entries[i]))
     else:
-        loaded.size = loaded.node.size
-        for i in range(loaded.size):
+        for i in range(n):
             values[i] = dense_cell(X, rows[i], feature)
+    for i in range(n):
+        low, high = min(low, values[i]), max(high, values[i])
+        has_missing |= values[i] != values[i]
+    loaded.low, loaded.high, loaded.has_missing = low, high, has_missing
 
 
-cdef inline ValueRange find_range(const NodeValues* loaded) noexcept nogil:
-    """Return the range of the loaded values, and of the zeros in the node's other rows."""
-    cdef const double* values = loaded.values
-    cdef ValueRange found = ValueRange(0, 0, False)
-    cdef Py_ssize_t i
-    if loaded.size == loaded.node.size:
-        found.low, found.high = INFINITY, -INFINITY
-    for i in range(loaded.size):
-        found.low, found.high = min(found.low, values[i]), max(found.high, values[i])
-        found.has_missing |= values[i] != values[i]
-    return found
-
-
-cdef inline bint draw_threshold(
-    RandomThreshold* threshold,
-    FeatureSampler* sampler,
-    NodeValues* loaded,
-    const SparseColumn* sparse,
-    int32_t feature,
-) noexcept nogil:
-    """Return whether a feature varies in the node and, if so, make its random choices."""
-    cdef const RankedMatrix* X = loaded.X
+cdef inline void load_packed_values(NodeValues* loaded) noexcept nogil:
+    cdef Field field = find_field(&loaded.X.packed, loaded.feature)
     cdef const int32_t* rows = loaded.node.rows
-    cdef Py_ssize_t i
-    cdef double first
-    cdef ValueRange found
-    if X.storage == DENSE_RAW and not X.has_missing[feature]:
-        first, threshold.has_missing = dense_cell(&X.values, rows[0], feature), False
-        for i in range(1, loaded.node.size):
-            if dense_cell(&X.values, rows[i], feature) != first:
-                break
-        else:
-            return False
-    else:
-        load_values(loaded, sparse, feature)
-        found = find_range(loaded)
-        threshold.has_missing = found.has_missing
-        if found.low > found.high or (found.low == found.high and not found.has_missing):
-            return False
-    threshold.missing_left = threshold.has_missing and next_random(sampler) % 2
-    threshold.draw = next_random(sampler)
-    return True
+    cdef float* out = <float*>loaded.values
+    cdef Py_ssize_t i = 0, n = loaded.node.size
+    cdef floats values, low = splat_floats(INFINITY), high = -low
+    cdef ints inside, missing = splat_ints(0)
+    while i < n:
+        values, inside = to_values(read_field(&field, rows + i), field.bias), lanes_below(n - i)
+        store_floats(out + i, values)
+        missing |= inside & ~greater_equal(values, values)
+        values = select_floats(inside, values, splat_floats(NAN))
+        low, high = min_floats(values, low), max_floats(values, high)
+        i += LANES
+    loaded.low, loaded.high = -reduce_max_floats(-low), reduce_max_floats(high)
+    loaded.has_missing = mask_to_bits(missing) != 0
 
 
-cdef inline void place_threshold(
-    RandomThreshold* threshold, double low, double high
+cdef inline bint values_vary(const NodeValues* loaded) noexcept nogil:
+    return loaded.low < loaded.high or (loaded.low == loaded.high and loaded.has_missing)
+
+
+cdef inline void draw_threshold(
+    RandomThreshold* threshold, FeatureSampler* sampler, bint has_missing
 ) noexcept nogil:
-    """Set a drawn threshold's value, now that the feature's range is known."""
-    threshold.value = (high - low) * threshold.draw / <double>LARGEST_DRAW + low
-    if threshold.value == INFINITY:  # the range overflowed
-        threshold.value = low / 2 + high / 2
-    if not threshold.value < high:
-        threshold.value = low
+    """Make the random choices for a feature that varies in the node."""
+    threshold.has_missing = has_missing
+    threshold.missing_left = has_missing and next_random(sampler) % 2
+    threshold.draw = next_random(sampler)
+
+
+cdef inline void draw_thresholds_branchless(
+    FeatureSampler* shared, const int32_t* varies, int32_t* drawn, RandomThreshold* thresholds
+) noexcept nogil:
+    """Make a node's whole draw, given whether each feature `varies`, if no value is missing."""
+    cdef FeatureSampler sampler = shared[0]
+    cdef int32_t order, state
+    while wants_more(&sampler):
+        order = sampler.n_varying
+        draw_one_branchless(&sampler, varies, drawn)
+        state = sampler.state
+        draw_threshold(thresholds + order, &sampler, False)
+        sampler.state ^= (sampler.state ^ state) & (sampler.n_varying - order - 1)  # if unused
+    shared[0] = sampler
+
+
+cdef inline double place_threshold(const NodeValues* loaded, int32_t draw) noexcept nogil:
+    """Return a drawn threshold's value, in the range of the loaded values."""
+    cdef double low = loaded.low, high = loaded.high
+    cdef double value = (high - low) * draw / <double>LARGEST_DRAW + low
+    if value == INFINITY:  # the range overflowed
+        value = low / 2 + high / 2
+    if value < high:
+        return value
+    return low if low else first_zero(loaded)
+
+
+cdef inline double first_zero(const NodeValues* loaded) noexcept nogil:
+    """Return a zero of the node as X has it, with the sign that packing drops."""
+    cdef Py_ssize_t i = 0
+    while cell(&loaded.X.values, loaded.node.rows[i], loaded.feature) != 0:
+        i += 1
+    return cell(&loaded.X.values, loaded.node.rows[i], loaded.feature)
 
 
 cdef inline void rank_by_side(
-    const NodeValues* loaded, double threshold, bint missing_left, int32_t* ranks
+    const NodeValues* loaded,
+    double threshold,
+    bint missing_left,
+    SparseColumn* sparse,
+    NodeColumn* column,
 ) noexcept nogil:
-    """Write 0 for each loaded value that goes left, and 1 for the others."""
+    """Rank the loaded values, 0 if they go left and 1 if not: by entry, or else in the column."""
     cdef const double* values = loaded.values
-    cdef Py_ssize_t i
-    for i in range(loaded.size):
-        ranks[i] = not goes_left(values[i], threshold, missing_left)
+    cdef int32_t* ranks = column.ranks
+    cdef Py_ssize_t i, n = loaded.node.size
+    if loaded.X.storage == PACKED_VALUES:
+        rank_floats(<const float*>values, n, float32_threshold(threshold), missing_left, ranks)
+        column.feature, column.has_missing = loaded.feature, False
+    elif loaded.X.storage == SPARSE:
+        sparse.zero_rank = not goes_left(0, threshold, missing_left)
+        for i in range(sparse.n_entries):
+            sparse.entries[i] = make_item(
+                not goes_left(values[i], threshold, missing_left), index_of(sparse.entries[i])
+            )
+    else:
+        for i in range(n):
+            ranks[i] = not goes_left(values[i], threshold, missing_left)
+        finish_column(column, n, loaded.feature, False)
+
+
+cdef inline void rank_floats(
+    const float* values, Py_ssize_t n, float threshold, bint missing_left, int32_t* ranks
+) noexcept nogil:
+    cdef ints is_left, missing = splat_ints(-missing_left), beyond = splat_ints(PAST_THE_END)
+    cdef floats value
+    cdef Py_ssize_t i = 0
+    while i < n:
+        value = load_floats(values + i)
+        is_left = greater_equal(splat_floats(threshold), value)
+        is_left |= missing & ~greater_equal(value, value)
+        store_ints(ranks + i, select_ints(lanes_below(n - i), is_left + splat_ints(1), beyond))
+        i += LANES

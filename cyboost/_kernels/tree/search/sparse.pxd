@@ -1,102 +1,157 @@
-# One feature of a sparse X, for the rows of a node.
+# One feature of a sparse X, for the rows of a node: finding its stored entries.
 #
-# Only the stored entries are touched. In the scan, all the zeros move left as one item, whose sums
-# are the node's less those of the entries.
+# A tree divides a column's entries as it divides its rows, but only when a node draws that column.
+# The entries then lie in blocks, in the order of the partition's slices, and each block is still
+# sorted. Growing depth first, a node finds all of its own in the first block that is not finished.
 
-from libc.stdint cimport INT32_MAX, int32_t, uint32_t, uint64_t
-from libc.string cimport memset
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
 
-from cyboost._kernels.common.arena cimport new_ints, new_longs
-from cyboost._kernels.common.matrix cimport Matrix
-from cyboost._kernels.common.radix_sort cimport MISSING, index_of, key_of, make_item
-from cyboost._kernels.common.simd cimport bit_length
+from cyboost._kernels.common.arena cimport allocate, new_ints, new_longs
+from cyboost._kernels.common.radix_sort cimport index_of, key_of, make_item
 from cyboost._kernels.data.ranked_matrix cimport RankedMatrix
-from cyboost._kernels.tree.search.exact cimport ALL_ZEROS, ExactSearch, scan_items
-from cyboost._kernels.tree.stats.node_samples cimport (
-    NodeSamples,
-    Side,
-    add_to_side,
-    clear_side,
-    join_sides,
-)
+from cyboost._kernels.random.feature_sampler cimport FeatureSampler
+from cyboost._kernels.tree.stats.node_samples cimport NodeSamples
+
+cdef enum:
+    LAST_OF_BLOCK = 1 << 30  # a flag in an entry's row
+    ROW_BITS = LAST_OF_BLOCK - 1
+    NOT_COPIED = -1
+    # A node marks its features if that costs less than to look for those that it does not have.
+    MARKS_PER_LOOKUP = 32
+    FEATURES_PER_CLEARING = 256  # which costs as much as a mark
+
+
+cdef struct Slice:  # of the partition's rows
+    Py_ssize_t start
+    Py_ssize_t stop
 
 
 cdef struct SparseColumn:
     const RankedMatrix* X
     const NodeSamples* node
-    # By row of X: first_stamp + position. Stamps count on from node to node, so that those left
-    # by earlier nodes are out of range and need no clearing.
-    uint32_t* stamps
-    uint32_t first_stamp
-    uint32_t next_stamp
+    const int32_t* rows  # the partition's
+    int32_t* places  # by row of X: its index in those, or -1
+    Slice current
+    uint64_t* blocks  # this tree's copy of X's entries
+    int32_t* n_finished  # by feature: entries that no later node has; or NOT_COPIED
+    uint64_t* later  # entries, while a block is being divided
+    Slice marked
+    uint8_t* marks  # a bit for each feature that has an entry in the marked rows
+    bint has_marks  # which include the node's
+    # The feature that was read last:
     Py_ssize_t n_entries
-    uint64_t* entries  # items of (offset in the feature's stored entries, position)
-    int32_t* ranks  # by entry
+    uint64_t* entries  # items of (key, position), in the order of X's entries
     int32_t zero_rank
 
 
 cdef inline void allocate_sparse_column(
     SparseColumn* sparse, const RankedMatrix* X, const NodeSamples* node, list arena
 ) except *:
-    cdef Py_ssize_t n_rows = X.values.n_rows
+    cdef Py_ssize_t n_rows = X.values.n_rows, n_features = X.values.n_features
     sparse.X, sparse.node = X, node
-    sparse.stamps, sparse.ranks = <uint32_t*>new_ints(arena, n_rows), new_ints(arena, n_rows)
+    sparse.places, sparse.n_finished = new_ints(arena, n_rows), new_ints(arena, n_features)
+    sparse.blocks = <uint64_t*>new_longs(arena, X.values.starts[n_features])
+    sparse.later = <uint64_t*>new_longs(arena, n_rows)
     sparse.entries = <uint64_t*>new_longs(arena, n_rows)
+    sparse.marks = <uint8_t*>allocate(arena, n_features // 8 + 1, 1)
 
 
-cdef inline void stamp_rows(SparseColumn* sparse) noexcept nogil:
-    """Start on a node: note the position of each of its rows."""
-    cdef const int32_t* rows = sparse.node.rows
-    cdef Py_ssize_t i, n = sparse.node.size
-    cdef uint32_t* stamps = sparse.stamps
-    if sparse.next_stamp == 0 or sparse.next_stamp > INT32_MAX:
-        memset(stamps, 0, sparse.X.values.n_rows * sizeof(uint32_t))
-        sparse.next_stamp = 1
-    cdef uint32_t first = sparse.next_stamp
-    sparse.first_stamp, sparse.next_stamp = first, first + n
-    for i in range(n):
-        stamps[rows[i]] = first + i
+cdef inline void start_sparse_tree(
+    SparseColumn* sparse, const int32_t* rows, Py_ssize_t n
+) noexcept nogil:
+    memset(sparse.places, -1, sparse.X.values.n_rows * sizeof(int32_t))
+    memset(sparse.n_finished, NOT_COPIED, sparse.X.values.n_features * sizeof(int32_t))
+    sparse.rows, sparse.current, sparse.marked = rows, Slice(0, n), Slice(0, 0)
+
+
+cdef inline void start_sparse_node(
+    SparseColumn* sparse, const FeatureSampler* sampler
+) noexcept nogil:
+    cdef const int32_t* rows = sparse.rows
+    cdef int32_t* places = sparse.places
+    cdef Py_ssize_t i, start = sparse.node.rows - rows, n = sparse.node.size
+    for i in range(sparse.current.start, sparse.current.stop):  # which has since been divided
+        places[rows[i]] = i
+    sparse.current = Slice(start, start + n)
+    sparse.has_marks = sparse.marked.start <= start and start + n <= sparse.marked.stop
+    if sparse.has_marks and 3 * n > 2 * (sparse.marked.stop - sparse.marked.start):
+        return
+    cdef double n_rows = sparse.X.values.n_rows, n_features = sampler.n_features
+    cdef double n_entries = 1 + n / n_rows * sparse.X.values.starts[sampler.n_features]
+    cdef double n_draws = max(sampler.max_features, n_features / n_entries)  # until one varies
+    cdef double n_lookups = n_draws * (1 - sampler.n_inherited / n_features)
+    if n_entries + n_features / FEATURES_PER_CLEARING <= MARKS_PER_LOOKUP * n_lookups:
+        mark_features(sparse)
+
+
+cdef inline void mark_features(SparseColumn* sparse) noexcept nogil:
+    cdef const int64_t* starts = sparse.X.row_starts
+    cdef const int32_t* features = sparse.X.row_features
+    cdef uint8_t* marks = sparse.marks
+    cdef Py_ssize_t i, at, row
+    cdef int32_t feature
+    memset(marks, 0, sparse.X.values.n_features // 8 + 1)
+    for i in range(sparse.node.size):
+        row = sparse.node.rows[i]
+        for at in range(starts[row], starts[row + 1]):
+            feature = features[at]
+            marks[feature >> 3] |= 1 << (feature & 7)
+    sparse.marked, sparse.has_marks = sparse.current, True
+
+
+cdef inline bint may_have_entries(const SparseColumn* sparse, int32_t feature) noexcept nogil:
+    return not sparse.has_marks or sparse.marks[feature >> 3] >> (feature & 7) & 1
 
 
 cdef inline void find_entries(SparseColumn* sparse, int32_t feature) noexcept nogil:
-    """List the node's entries: by a pass over the feature's, or a binary search for each row."""
-    cdef const Matrix* X = &sparse.X.values
-    cdef Py_ssize_t first = X.starts[feature], size = X.starts[feature + 1] - first
-    cdef const int32_t* indices = X.indices + first
-    cdef const int32_t* rows = sparse.node.rows
-    cdef const uint32_t* stamps = sparse.stamps
-    cdef uint32_t position, first_stamp = sparse.first_stamp
+    """List the node's entries, and make them a block of their own."""
+    cdef const RankedMatrix* X = sparse.X
+    cdef Py_ssize_t first = X.values.starts[feature], size = X.values.starts[feature + 1] - first
+    cdef Py_ssize_t i, start, at = sparse.n_finished[feature], n = 0, n_later = 0
+    cdef uint64_t* blocks = sparse.blocks + first
     cdef uint64_t* entries = sparse.entries
-    cdef Py_ssize_t i, offset, span, middle, n = sparse.node.size, n_entries = 0
-    if size <= 2 * n * bit_length(size):
-        for offset in range(size):
-            position = stamps[indices[offset]] - first_stamp
-            entries[n_entries] = make_item(offset, position)
-            n_entries += position < <uint32_t>n
-    else:
-        for i in range(n):
-            offset, span = 0, size
-            while span > 1:
-                middle = offset + (span >> 1)
-                offset = middle if indices[middle] <= rows[i] else offset
-                span -= span >> 1
-            entries[n_entries] = make_item(offset, i)
-            n_entries += rows[i] == indices[offset]
-    sparse.n_entries = n_entries
-
-
-cdef inline bint rank_entries(SparseColumn* sparse, int32_t feature) noexcept nogil:
-    """Look up the ranks of the entries found, and return whether the feature varies in the node."""
-    cdef const int32_t* stored_ranks = sparse.X.entry_ranks + sparse.X.values.starts[feature]
-    cdef const uint64_t* entries = sparse.entries
-    cdef int32_t* ranks = sparse.ranks
-    cdef Py_ssize_t i, n = sparse.n_entries
-    cdef bint varies = False
-    sparse.zero_rank = sparse.X.zero_ranks[feature]
+    cdef uint64_t* later = sparse.later
+    cdef const int32_t* places = sparse.places
+    cdef int32_t position, n_rows = sparse.node.size, first_place = sparse.current.start
+    cdef uint64_t entry
+    sparse.n_entries = 0
+    if size == 0:
+        return
+    if at == NOT_COPIED or sparse.node.rules.max_leaf_nodes:  # which grows in any order
+        memcpy(blocks, X.entries + first, size * sizeof(uint64_t))
+        blocks[size - 1] |= LAST_OF_BLOCK
+        at = 0
+    start = at
+    while at < size and n + n_later == 0:
+        start, entry = at, 0
+        while not entry & LAST_OF_BLOCK:
+            entry = blocks[at]
+            position = places[entry & ROW_BITS] - first_place
+            entries[n], later[n_later] = make_item(key_of(entry), position), entry
+            n += <uint32_t>position < <uint32_t>n_rows
+            n_later += position >= n_rows
+            at += 1
+    sparse.n_entries, sparse.n_finished[feature] = n, at - n_later - n
+    if max(n, n_later) == at - start:
+        return
+    blocks += at - n_later
+    for i in range(n_later):
+        blocks[i] = later[i] | (LAST_OF_BLOCK if i + 1 == n_later else 0)
+    blocks -= n
     for i in range(n):
-        ranks[i] = stored_ranks[key_of(entries[i])]
-        varies |= ranks[i] != ranks[0]
-    return varies or 0 < n < sparse.node.size
+        entry = make_item(key_of(entries[i]), sparse.node.rows[index_of(entries[i])])
+        blocks[i] = entry | (LAST_OF_BLOCK if i + 1 == n else 0)
+
+
+cdef inline bint find_ranks(SparseColumn* sparse, int32_t feature) noexcept nogil:
+    """The same where the keys are ranks. Return whether the feature varies in the node."""
+    find_entries(sparse, feature)
+    cdef Py_ssize_t n = sparse.n_entries
+    if n == 0:
+        return False
+    sparse.zero_rank = sparse.X.zero_ranks[feature]
+    return n < sparse.node.size or key_of(sparse.entries[0]) != key_of(sparse.entries[n - 1])
 
 
 cdef inline void densify(const SparseColumn* sparse, int32_t* ranks) noexcept nogil:
@@ -106,29 +161,4 @@ cdef inline void densify(const SparseColumn* sparse, int32_t* ranks) noexcept no
     for i in range(sparse.node.size):
         ranks[i] = zero_rank
     for i in range(sparse.n_entries):
-        ranks[index_of(sparse.entries[i])] = sparse.ranks[i]
-
-
-cdef inline void search_entries(ExactSearch* search, const SparseColumn* sparse) noexcept nogil:
-    """Consider every split of a sparse column."""
-    cdef const NodeSamples* node = search.node
-    cdef uint64_t* items = search.by_rank.items
-    cdef Py_ssize_t i, n_items = 0, n_entries = sparse.n_entries
-    cdef int32_t position
-    clear_side(node, &search.left)
-    clear_side(node, &search.missing)
-    cdef Side zeros = search.zeros  # a copy stays in registers
-    join_sides(node, &zeros, &search.left, &node.total)
-    for i in range(n_entries):
-        position = index_of(sparse.entries[i])
-        add_to_side(node, &zeros, position, -1)
-        if sparse.ranks[i] == MISSING:
-            add_to_side(node, &search.missing, position, 1)
-        else:
-            items[n_items] = make_item(sparse.ranks[i], position)
-            n_items += 1
-    search.zeros, search.candidate.has_missing = zeros, n_items < n_entries
-    if n_entries < node.size:
-        items[n_items] = make_item(sparse.zero_rank, ALL_ZEROS)
-        n_items += 1
-    scan_items(search, n_items, True)
+        ranks[index_of(sparse.entries[i])] = key_of(sparse.entries[i])
