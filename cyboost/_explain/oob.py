@@ -146,7 +146,7 @@ class _Shuffles:
         """In blocks: the row, feature, old leaf and new leaf, wherever a shuffle moves a row."""
         tree, X = self.out_of_bag.trees.only(index), self.out_of_bag.data.X
         donors = np.random.RandomState(self.seeds[index]).permutation(rows)
-        max_features = tree_shap.measure_trees(tree, X.shape[1])[1, 0]
+        max_features = tree_shap.count_path_features(tree, X.shape[1])[0]
         for start in range(0, len(rows), BLOCK_ROWS):
             block = slice(start, start + BLOCK_ROWS)
             yield permutation_importance.find_diversions(

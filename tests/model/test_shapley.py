@@ -1,4 +1,6 @@
-from itertools import combinations
+from fractions import Fraction
+from itertools import combinations, product
+from math import comb
 
 import numpy as np
 import pytest
@@ -52,6 +54,15 @@ def background_worths(trees, X, background):
     return worths
 
 
+def choose_walk(monkeypatch, by_pairs):
+    monkeypatch.setattr(shapley, "_prefers_pairs", lambda run, *_: by_pairs & (run.n_slots > 0))
+
+
+@pytest.fixture(params=[False, True], ids=["patterns", "pairs"])
+def _each_walk(request, monkeypatch):
+    choose_walk(monkeypatch, request.param)
+
+
 def interaction_values(trees, X, n_threads=1):
     out = np.zeros((*X.shape, X.shape[1], trees.n_classes))
     return shapley_values(trees, trees.values[:, 0], X, n_threads, out=out)[0]
@@ -96,6 +107,7 @@ def test_interactions_are_those_of_the_definition(n_features, width):
 # With few rows the patterns that occur are listed, and with many all of them.
 @pytest.mark.parametrize(("n_rows", "n_others"), [(1, 1), (5, 7), (40, 3), (3, 40)])
 @pytest.mark.parametrize(("n_features", "width"), [(1, 1), (5, 3)])
+@pytest.mark.usefixtures("_each_walk")
 def test_background_values_are_those_of_the_definition(n_features, width, n_rows, n_others):
     rng = np.random.default_rng(n_rows)
     trees = random_trees(rng, [0, 1, 4, 40], n_features, width)
@@ -107,6 +119,7 @@ def test_background_values_are_those_of_the_definition(n_features, width, n_rows
         assert_allclose(found[1], expected, rtol=0, atol=1e-12)
 
 
+@pytest.mark.usefixtures("_each_walk")
 def test_values_follow_every_kind_of_split_on_levels():
     rng = np.random.default_rng(0)
     trees = with_level_splits(rng, random_trees(rng, [3, 30], 3), ["wide", "table", "hash"])
@@ -121,6 +134,7 @@ def test_values_follow_every_kind_of_split_on_levels():
 
 
 @pytest.mark.parametrize(("depth", "n_features"), [(40, 12), (60, 30), (400, 300)])
+@pytest.mark.usefixtures("_each_walk")
 def test_background_values_on_paths_of_many_features(depth, n_features):
     """Only the features in which a row and a background row differ can matter to that pair."""
     rng = np.random.default_rng(0)
@@ -143,6 +157,31 @@ def test_background_values_on_paths_of_many_features(depth, n_features):
     found, _ = shapley_values(trees, trees.values[:, 0], X, 1, background)
     assert np.count_nonzero(values) > 8
     assert_allclose(found, values, rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("n_features", "chain"), [(12, False), (200, False), (90, True)])
+def test_both_walks_give_the_same_bits(n_features, chain, dtype, monkeypatch):
+    rng = np.random.default_rng(0)
+    trees = random_trees(rng, [0, 150, 400], n_features, 3, chain=chain)
+    X, background = (random_rows(rng, n, n_features, dtype) for n in (300, 77))
+    results = []
+    for by_pairs in False, True:
+        choose_walk(monkeypatch, by_pairs)
+        results.append(shapley_values(trees, trees.values[:, 0], X, 1, background))
+    for by_patterns, by_pairs in zip(*results, strict=True):
+        assert_array_equal(by_pairs, by_patterns)
+    values, expected = results[0]
+    assert_allclose(values.sum(axis=1) + expected, outputs_of(trees, X), rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize("n_others", [1, 100, 10**4, 10**8])
+def test_weights_keep_their_precision_and_have_exact_sums(n_others):
+    weights = shapley._shapley_weights(8, n_others)
+    for a, c in product(range(1, 9), range(9)):
+        found = weights[0, a, c]
+        assert found / weights[0, 1, 0] == pytest.approx(1 / (a * comb(a + c, a)), rel=1e-13)
+        assert Fraction(found * n_others) == Fraction(found) * n_others
 
 
 @pytest.mark.parametrize("kind", ["path", "background", "interactions"])

@@ -11,6 +11,9 @@ that of the rows plus the background, plus the pairs of their patterns, of which
 few. The idea is that of WOODELF (Nadel and Wettenstein), which fills tables of all patterns.
 Where those would outnumber the rows, only the ones that occur are listed here, so a path may be of
 any length.
+
+That passes every row through every node. With few rows and a deep tree, pair_walk.pxd does less.
+The two give the same bits, so a row's values do not depend on how many others come with it.
 """
 
 cimport cython
@@ -22,7 +25,7 @@ from cyboost._kernels.common.interrupt cimport InterruptCheck, check_interrupt, 
 from cyboost._kernels.common.levels cimport LevelTables, view_level_tables
 from cyboost._kernels.common.matrix cimport Matrix, dense_cell, stored, view_matrix
 from cyboost._kernels.common.node cimport NO_CHILD, Node
-from cyboost._kernels.common.simd cimport DOUBLE_LANES, load_doubles, splat_doubles, store_doubles
+from cyboost._kernels.inspect.pair_walk cimport WALK_ROWS, PairWalk, allocate_pair_walk, walk_pairs
 from cyboost._kernels.inspect.path cimport (
     RIGHT,
     Path,
@@ -47,12 +50,24 @@ from cyboost._kernels.inspect.row_block cimport (
     load_rows,
     new_row_block,
     route_cells,
-    sums_of,
     unload_sums,
+)
+from cyboost._kernels.inspect.slot_sums cimport (
+    OCTET,
+    LeafValues,
+    SlotSums,
+    Weights,
+    add_scaled,
+    add_to_expected,
+    n_octets_for,
+    new_leaf_values,
+    new_slot_sums,
+    pending_of,
+    read_leaf,
+    settle,
 )
 
 cdef enum:
-    OCTET = 8  # slots that are worked on together: a byte of a pattern, and a cache line of shares
     # A block has this many rows to share the work on patterns, or as many as the background has.
     MIN_BLOCK_ROWS = 4096
     MAX_BLOCK_NUMBERS = 1 << 23
@@ -62,22 +77,9 @@ for _byte in range(256):
     BITS[_byte] = [_byte >> _bit & 1 for _bit in range(OCTET)]
 
 
-cdef inline Py_ssize_t n_octets_for(Py_ssize_t n_slots) noexcept nogil:
-    return (n_slots + OCTET - 1) // OCTET
-
-
 cdef inline const uint8_t* octets_of(const Patterns* rows, Py_ssize_t octet) noexcept nogil:
     """One byte of each distinct pattern. They are four bytes apart."""
     return <const uint8_t*>(rows.distinct + octet // 4 * rows.stride) + octet % 4
-
-
-cdef inline void add_scaled(double* total, double scale, const double* octet) noexcept nogil:
-    cdef Py_ssize_t i, at
-    for i in range(OCTET // DOUBLE_LANES):
-        at = i * DOUBLE_LANES
-        store_doubles(
-            total + at, load_doubles(total + at) + splat_doubles(scale) * load_doubles(octet + at)
-        )
 
 
 cdef inline void read_column(const Matrix* X, int32_t feature, double* cells) noexcept nogil:
@@ -98,6 +100,7 @@ cdef class BackgroundExplainer:
     """Explains a run of trees on one thread.
 
     `weights[:, a, c]` are the two fractions above: that which is added, and that which is taken.
+    They may be in any unit. `by_pairs` marks the trees that pair_walk.pxd is to take.
     """
 
     cdef list arena
@@ -105,7 +108,11 @@ cdef class BackgroundExplainer:
     cdef const Node[::1] nodes
     cdef const int64_t[::1] offsets
     cdef const double[:, ::1] values
-    cdef const double[:, :, ::1] weights
+    cdef const uint8_t[::1] by_pairs
+    cdef Weights weights
+    cdef PairWalk pairs
+    cdef SlotSums sums
+    cdef LeafValues leaf
     cdef LevelTables tables
     cdef Matrix background
     cdef Py_ssize_t capacity, n_octets  # the most in a block, and on a path
@@ -116,15 +123,21 @@ cdef class BackgroundExplainer:
     cdef double* cells  # a column of the background
     cdef int32_t* sides
     cdef int32_t* counts  # by pattern of the background
-    cdef int32_t* matches  # the patterns of the rows that go with one of those
+    cdef int32_t* matches  # the patterns of the rows that go with one of those, or with any
+    cdef uint8_t* is_matched  # by pattern of the rows: whether it goes with any
+    cdef int32_t* live_rows  # those with such a pattern
     cdef double* losses  # by pattern of the rows: what each slot that it fails gives up
-    cdef double* shares  # of a leaf's value: by octet, pattern of the rows and slot
-    cdef double* pending  # by output, octet, row and slot, until the path gives up the slot
-    cdef uint8_t* is_pending  # by output and slot
+    cdef double* shares  # of a leaf's value: by octet, pattern of the rows and slot; else zero
     cdef double* expected  # by output, or NULL once it has been added to
 
-    def __init__(self, run, weights, background, Py_ssize_t n_rows):
-        self.arena, self.inputs, self.weights = [], (run, background), weights
+    def __init__(
+        self, run, const double[:, :, ::1] weights not None, background, Py_ssize_t n_rows, by_pairs
+    ):
+        self.arena, self.inputs, self.by_pairs = [], (run, background, weights), by_pairs
+        self.weights = Weights(
+            &weights[0, 0, 0], &weights[1, 0, 0], weights.shape[2],
+            weights[0, 1, 0] * background.shape[0], &BITS[0][0],
+        )
         self.nodes, self.offsets, self.values = run.trees.nodes, run.trees.offsets, run.values
         self.tables, self.background = view_level_tables(run.trees.tables), view_matrix(background)
         cdef Py_ssize_t n_slots = run.n_slots.max(), n_columns = len(run.features)
@@ -142,10 +155,17 @@ cdef class BackgroundExplainer:
         self.sides = new_ints(self.arena, max(n_others, self.capacity))
         self.counts = new_ints(self.arena, n_others)
         self.matches = new_ints(self.arena, self.capacity)
+        self.is_matched = <uint8_t*>allocate(self.arena, self.capacity, 1)
+        self.live_rows = new_ints(self.arena, self.capacity)
         self.losses = new_doubles(self.arena, self.capacity)
         self.shares = new_doubles(self.arena, padded * self.capacity)
-        self.pending = new_doubles(self.arena, width * padded * self.capacity)
-        self.is_pending = <uint8_t*>allocate(self.arena, width * padded, 1)
+        self.sums = new_slot_sums(self.arena, self.capacity, self.n_octets, width)
+        self.pairs.path, self.pairs.block, self.pairs.tables = &self.path, &self.block, &self.tables
+        self.pairs.background, self.pairs.weights = &self.background, self.weights
+        self.leaf = new_leaf_values(self.arena, width)
+        self.pairs.leaf = &self.leaf
+        if by_pairs.any():
+            allocate_pair_walk(&self.pairs, self.arena, run.depth, n_slots)
 
     def add_to(
         self, double[:, :, :] out not None, X, Py_ssize_t start, Py_ssize_t stop,
@@ -164,10 +184,24 @@ cdef class BackgroundExplainer:
                 self.rows.n_rows = min(self.capacity, stop - start)
                 load_rows(&self.block, &matrix, start, self.rows.n_rows)
                 for tree in range(self.offsets.shape[0] - 1):
-                    self.traverse(&self.nodes[self.offsets[tree]], &interrupt)
+                    if self.by_pairs[tree]:
+                        self.walk_by_pairs(self.offsets[tree], &interrupt)
+                    else:
+                        self.traverse(&self.nodes[self.offsets[tree]], &interrupt)
                 unload_sums(&self.block, out)
                 start += self.rows.n_rows
                 self.expected = NULL
+
+    cdef int walk_by_pairs(self, Py_ssize_t root, InterruptCheck* interrupt) except -1 nogil:
+        cdef PairWalk* walk = &self.pairs
+        walk.values, walk.expected, walk.interrupt = &self.values[root, 0], self.expected, interrupt
+        walk.first_row = 0
+        while walk.first_row < self.block.n_rows:
+            walk.n_rows = min(<Py_ssize_t>WALK_ROWS, self.block.n_rows - walk.first_row)
+            walk_pairs(walk, &self.nodes[root])
+            walk.first_row += walk.n_rows
+            walk.expected = NULL
+        return 0
 
     cdef int traverse(self, const Node* root, InterruptCheck* interrupt) except -1 nogil:
         """Visit one tree depth first, for the present block of rows."""
@@ -180,7 +214,7 @@ cdef class BackgroundExplainer:
             if step.side > RIGHT:
                 self.move_both(step, ABOVE)
                 if not step.earlier:
-                    self.settle(step)
+                    settle(&self.sums, step, &self.block, 0, self.rows.n_rows)
                 pop_step(&self.path)
             elif not self.is_hopeless[self.path.depth] >> step.side & 1:
                 self.move_both(step, step.side)
@@ -205,20 +239,20 @@ cdef class BackgroundExplainer:
         return 0
 
     cdef int add_leaf(self, const double* values, InterruptCheck* interrupt) except -1 nogil:
-        cdef Py_ssize_t n_slots = self.path.steps[self.path.depth].n_slots, output, n_nonzero = 0
-        for output in range(self.block.width):
-            n_nonzero += values[output] != 0
-        if n_nonzero == 0:
+        cdef Py_ssize_t at, n_slots = self.path.steps[self.path.depth].n_slots
+        if not read_leaf(&self.leaf, values, &self.weights, &self.sums, n_octets_for(n_slots)):
             return 0
         cdef double reach = self.count_background(n_slots) / <double>self.others.n_rows
+        if self.expected != NULL:
+            add_to_expected(&self.leaf, values, reach, self.expected)
         cdef const int32_t* pattern_of = list_patterns(&self.rows, n_slots)
-        self.share_out(n_slots, interrupt)
-        for output in range(self.block.width):
-            if values[output] != 0:
-                self.add_shares(output, values[output] / self.others.n_rows, pattern_of, n_slots)
-                if self.expected != NULL:
-                    self.expected[output] += reach * values[output]
-        return 0
+        cdef Py_ssize_t n_matched = self.share_out(n_slots, interrupt), n_live = self.rows.n_rows
+        if 3 * n_matched < 2 * self.rows.n_distinct:  # then it pays to skip the others
+            n_live = self.list_live_rows(pattern_of)
+        for at in range(self.leaf.size):
+            self.add_shares(at, pattern_of, n_slots, n_live)
+        self.clear_shares(n_slots, n_matched)
+        return check_interrupt(interrupt, self.rows.n_rows * self.leaf.size * n_octets_for(n_slots))
 
     cdef Py_ssize_t count_background(self, Py_ssize_t n_slots) noexcept nogil:
         """Count its rows by pattern. Return how many fail nothing."""
@@ -232,14 +266,15 @@ cdef class BackgroundExplainer:
             n_inside += counts[pattern] * (self.others.n_failed[pattern] == 0)
         return n_inside
 
-    cdef int share_out(self, Py_ssize_t n_slots, InterruptCheck* interrupt) except -1 nogil:
-        """For each pattern of the rows, sum what each slot gets of a leaf value of 1."""
+    cdef Py_ssize_t share_out(self, Py_ssize_t n_slots, InterruptCheck* interrupt) except -1 nogil:
+        """For each pattern of the rows, sum what each slot gets of a leaf value of 1.
+
+        Return how many patterns get anything, and leave those in `matches`.
+        """
         cdef Py_ssize_t n_octets = n_octets_for(n_slots), n_distinct = self.rows.n_distinct
         cdef Py_ssize_t octet, other, pattern, n_matches
         cdef const uint8_t* own
-        memset(self.losses, 0, n_distinct * sizeof(double))
-        for octet in range(n_octets):
-            memset(self.shares_of(octet), 0, n_distinct * OCTET * sizeof(double))
+        memset(self.is_matched, False, n_distinct)
         for other in range(self.others.n_distinct):
             if self.counts[other] == 0:
                 continue
@@ -248,26 +283,54 @@ cdef class BackgroundExplainer:
             for octet in range(1, n_octets):
                 self.add_matches(other, n_matches, octet)
             check_interrupt(interrupt, n_distinct + n_matches * n_octets)
+        cdef int32_t* matched = self.matches
+        cdef const uint8_t* is_matched = self.is_matched
+        cdef const double* losses = self.losses
+        cdef double* shares
+        cdef Py_ssize_t at, n_matched = 0
+        for pattern in range(n_distinct):
+            matched[n_matched] = pattern
+            n_matched += is_matched[pattern]
         for octet in range(n_octets):
-            own = octets_of(&self.rows, octet)
-            for pattern in range(n_distinct):
-                add_scaled(
-                    self.shares_of(octet) + pattern * OCTET, -self.losses[pattern],
-                    BITS[own[4 * pattern]],
-                )
-        return 0
+            own, shares = octets_of(&self.rows, octet), self.shares_of(octet)
+            for at in range(n_matched):
+                pattern = matched[at]
+                add_scaled(shares + pattern * OCTET, -losses[pattern], BITS[own[4 * pattern]])
+        return n_matched
+
+    cdef void clear_shares(self, Py_ssize_t n_slots, Py_ssize_t n_matched) noexcept nogil:
+        cdef const int32_t* matched = self.matches
+        cdef double* shares
+        cdef Py_ssize_t at, octet
+        for at in range(n_matched):
+            self.losses[matched[at]] = 0
+        for octet in range(n_octets_for(n_slots)):
+            shares = self.shares_of(octet)
+            for at in range(n_matched):
+                memset(shares + matched[at] * OCTET, 0, OCTET * sizeof(double))
+
+    cdef Py_ssize_t list_live_rows(self, const int32_t* pattern_of) noexcept nogil:
+        cdef int32_t* live = self.live_rows
+        cdef const uint8_t* is_matched = self.is_matched
+        cdef Py_ssize_t row, n_live = 0, n_rows = self.rows.n_rows
+        for row in range(n_rows):
+            live[n_live] = row
+            n_live += is_matched[pattern_of[row]]
+        return n_live
 
     cdef inline void add_matches(
         self, Py_ssize_t other, Py_ssize_t n_matches, Py_ssize_t octet
     ) noexcept nogil:
         """Add to the matches' shares of one octet, and with the first to their losses."""
-        cdef const double* gains = &self.weights[0, self.others.n_failed[other], 0]
-        cdef const double* costs = &self.weights[1, self.others.n_failed[other], 0]
+        cdef Py_ssize_t line = self.others.n_failed[other] * self.weights.stride
+        cdef const double* gains = self.weights.gains + line
+        cdef const double* costs = self.weights.costs + line
         cdef const double* bits = BITS[octets_of(&self.others, octet)[4 * other]]
         cdef const int32_t* matches = self.matches
         cdef const int32_t* n_failed = self.rows.n_failed
         cdef double* shares = self.shares_of(octet)
         cdef double* losses = self.losses
+        cdef uint8_t* is_matched = self.is_matched
         cdef double count = self.counts[other]
         cdef Py_ssize_t at, match, size
         for at in range(n_matches):
@@ -276,37 +339,23 @@ cdef class BackgroundExplainer:
             add_scaled(shares + match * OCTET, count * gains[size], bits)
             if octet == 0:
                 losses[match] += count * costs[size]
+                is_matched[match] = True
 
     cdef void add_shares(
-        self, Py_ssize_t output, double value, const int32_t* pattern_of, Py_ssize_t n_slots
+        self, Py_ssize_t nonzero, const int32_t* pattern_of, Py_ssize_t n_slots, Py_ssize_t n_live
     ) noexcept nogil:
-        cdef Py_ssize_t octet, row, n_rows = self.rows.n_rows
+        """Add one of the leaf's values to the live rows, which need no list if all are."""
+        cdef Py_ssize_t output = self.leaf.outputs[nonzero]
+        cdef double value = self.leaf.values[nonzero]
+        cdef Py_ssize_t octet, at, row, n_rows = self.rows.n_rows
+        cdef const int32_t* live = self.live_rows
         cdef const double* shares
         cdef double* pending
-        memset(self.is_pending + output * self.n_octets * OCTET, True, n_slots)
         for octet in range(n_octets_for(n_slots)):
-            shares, pending = self.shares_of(octet), self.pending_of(output, octet)
-            for row in range(n_rows):
+            shares, pending = self.shares_of(octet), pending_of(&self.sums, output, octet)
+            for at in range(n_live):
+                row = at if n_live == n_rows else live[at]
                 add_scaled(pending + row * OCTET, value, shares + OCTET * <size_t>pattern_of[row])
-
-    cdef void settle(self, const PathStep* step) noexcept nogil:
-        """Move what a slot has collected to its feature, before another feature takes the slot."""
-        cdef Py_ssize_t output, row, column = self.block.column_of[step.split.feature]
-        cdef uint8_t* is_pending
-        cdef double* pending
-        cdef double* sums
-        for output in range(self.block.width):
-            is_pending = self.is_pending + output * self.n_octets * OCTET + step.slot
-            if is_pending[0]:
-                is_pending[0] = False
-                pending = self.pending_of(output, step.slot // OCTET) + step.slot % OCTET
-                sums = sums_of(&self.block, column, output)
-                for row in range(self.rows.n_rows):
-                    sums[row] += pending[row * OCTET]
-                    pending[row * OCTET] = 0
 
     cdef inline double* shares_of(self, Py_ssize_t octet) noexcept nogil:
         return self.shares + octet * self.capacity * OCTET
-
-    cdef inline double* pending_of(self, Py_ssize_t output, Py_ssize_t octet) noexcept nogil:
-        return self.pending + (output * self.n_octets + octet) * self.capacity * OCTET

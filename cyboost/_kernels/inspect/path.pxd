@@ -28,11 +28,6 @@ cdef struct Path:
     int32_t* last_step  # by feature
 
 
-cdef struct PathSize:
-    int32_t depth
-    int32_t n_slots
-
-
 cdef inline Path new_path(list arena, Py_ssize_t max_depth, Py_ssize_t n_features) except *:
     cdef PathStep* steps = <PathStep*>allocate(arena, max_depth + 1, sizeof(PathStep))
     return Path(NULL, steps, 0, new_ints(arena, n_features))
@@ -57,16 +52,16 @@ cdef inline const Node* child_on(const Path* path, const Node* split, int32_t si
     return path.root + (split.left if side == LEFT else split.right)
 
 
-cdef inline PathSize measure_paths(Path* path, const Node* root) noexcept nogil:
-    """The most steps and the most slots of any path in a tree."""
-    cdef PathSize most = PathSize(0, 0)
+cdef inline int32_t most_slots(Path* path, const Node* root) noexcept nogil:
+    """The most slots of any path in a tree."""
+    cdef int32_t most = 0
     cdef PathStep* step
     path.root = root
     if root.left != NO_CHILD:
         push_step(path, root)
     while path.depth:
         step = &path.steps[path.depth]
-        most = PathSize(max(most.depth, path.depth), max(most.n_slots, step.n_slots))
+        most = max(most, step.n_slots)
         step.side += 1
         if step.side > RIGHT:
             pop_step(path)

@@ -22,6 +22,7 @@ from cyboost._kernels.common.simd cimport (
 cdef enum:
     ABOVE = 2  # a place at a split, beside its two sides
     MAX_HASH_BITS = 20
+    STRETCH = 32  # patterns that are compared together
 
 
 cdef struct Patterns:
@@ -51,7 +52,7 @@ cdef inline Patterns new_patterns(
         stride=n_rows,
         masks=<uint32_t*>new_ints(arena, size),
         fails=<uint8_t*>allocate(arena, (max_depth + 1) * n_rows, 1),
-        distinct=<uint32_t*>new_ints(arena, size),
+        distinct=<uint32_t*>new_ints(arena, size + STRETCH),
         n_failed=new_ints(arena, n_rows),
         n_distinct=0,
         pattern_of=new_ints(arena, n_rows),
@@ -89,8 +90,11 @@ cdef inline void move_to(
 
 
 cdef inline bint lists_all(const Patterns* rows, Py_ssize_t n_slots) noexcept nogil:
-    """Whether there are so few patterns that it does not pay to find those that occur."""
-    return n_slots < 31 and 1 << n_slots <= rows.n_rows
+    """Whether there are so few patterns that it does not pay to find those that occur.
+
+    On a long path most never do, since a feature that is split on again is failed more often.
+    """
+    return n_slots < 29 and (1 if n_slots < 8 else 4) << n_slots <= rows.n_rows
 
 
 cdef inline const int32_t* list_patterns(Patterns* rows, Py_ssize_t n_slots) noexcept nogil:
@@ -175,18 +179,24 @@ cdef inline Py_ssize_t scan_for_matches(
     cdef const int32_t* theirs = <const int32_t*>others.distinct + other
     cdef Py_ssize_t first = 0, n_matches = 0, n_distinct = rows.n_distinct, word
     cdef ints clashes, numbers = lane_numbers(), first_word = splat_ints(theirs[0])
-    cdef unsigned int found
+    cdef uint32_t found, some
+    cdef int i
+    # A stretch is read before any of it is written, so that no load waits for a store's address.
     while first < n_distinct:
-        clashes = load_ints(own + first) & first_word
-        for word in range(1, n_words):
-            clashes |= load_ints(own + word * rows.stride + first) & splat_ints(
-                theirs[word * others.stride]
-            )
-        found = mask_to_bits(equal(clashes, splat_ints(0)))
-        first += LANES
+        found = 0
+        for i in range(STRETCH // LANES):
+            clashes = load_ints(own + first + i * LANES) & first_word
+            for word in range(1, n_words):
+                clashes |= load_ints(own + word * rows.stride + first + i * LANES) & splat_ints(
+                    theirs[word * others.stride]
+                )
+            found |= mask_to_bits(equal(clashes, splat_ints(0))) << i * LANES
+        first += STRETCH
         if first > n_distinct:
-            found &= ((1U << LANES) - 1) >> (first - n_distinct)
-        store_ints(matches + n_matches, compress(numbers, found))
-        n_matches += popcount(found)
-        numbers += splat_ints(LANES)
+            found &= <uint32_t>-1 >> (first - n_distinct)
+        for i in range(STRETCH // LANES):
+            some = found >> i * LANES & (1U << LANES) - 1
+            store_ints(matches + n_matches, compress(numbers, some))
+            n_matches += popcount(some)
+            numbers += splat_ints(LANES)
     return n_matches

@@ -47,10 +47,9 @@ from cyboost._kernels.inspect.path cimport (
     LEFT,
     RIGHT,
     Path,
-    PathSize,
     PathStep,
     child_on,
-    measure_paths,
+    most_slots,
     new_path,
     pop_step,
     push_step,
@@ -168,21 +167,42 @@ cdef inline Py_ssize_t pair_term(
     return block.n_columns + later * (later - 1) // 2 + min(one, other)
 
 
-def measure_trees(trees, Py_ssize_t n_features):
-    """Return each tree's depth, and the most features on any of its paths."""
+def count_path_features(trees, Py_ssize_t n_features):
+    """Return for each tree the most features on any of its paths."""
     cdef const Node[::1] nodes = trees.nodes
     cdef const int64_t[::1] offsets = trees.offsets
     cdef list arena = []
     cdef Path path = new_path(arena, np.diff(trees.offsets).max() // 2, n_features)
-    sizes = np.empty((2, len(trees)), np.int32)
-    cdef int32_t[:, ::1] out = sizes
-    cdef PathSize most
+    cdef int32_t[::1] counts = np.empty(len(trees), np.int32)
     cdef Py_ssize_t tree
     with nogil:
-        for tree in range(out.shape[1]):
-            most = measure_paths(&path, &nodes[offsets[tree]])
-            out[0, tree], out[1, tree] = most.depth, most.n_slots
-    return sizes
+        for tree in range(counts.shape[0]):
+            counts[tree] = most_slots(&path, &nodes[offsets[tree]])
+    return counts.base
+
+
+def survey_trees(trees, Py_ssize_t n_features):
+    """Return each tree's depth, and the features that any of them splits on."""
+    cdef const Node[::1] nodes = trees.nodes
+    cdef const int64_t[::1] offsets = trees.offsets
+    cdef list arena = []
+    # A leaf writes to place -1 of both, so that there is no branch.
+    cdef int32_t* depth_of = new_ints(arena, 1 + nodes.shape[0]) + 1
+    cdef uint8_t[::1] is_used = np.zeros(1 + n_features, np.uint8)
+    cdef int32_t[::1] depths = np.empty(len(trees), np.int32)
+    cdef Py_ssize_t tree, at
+    cdef const Node* root
+    cdef int32_t most, if_leaf
+    with nogil:
+        for tree in range(depths.shape[0]):
+            root, most = &nodes[offsets[tree]], 0
+            for at in range(offsets[tree + 1] - offsets[tree]):
+                most = max(most, depth_of[at])
+                if_leaf = -(root[at].left == NO_CHILD)
+                depth_of[root[at].left] = depth_of[root[at].right | if_leaf] = depth_of[at] + 1
+                is_used[1 + (root[at].feature | if_leaf)] = True
+            depths[tree] = most
+    return depths.base, is_used.base[1:].nonzero()[0].astype(np.int32)
 
 
 def add_expectation(trees, const double[:, ::1] values not None, double[::1] out not None):
@@ -309,7 +329,7 @@ cdef class Explainer:
             step, level = &self.path.steps[self.path.depth], &self.levels[self.path.depth]
             step.side += 1
             if step.side > RIGHT:
-                check_interrupt(interrupt, self.shape.n_rows * self.shape.n_points + 64)
+                check_interrupt(interrupt, self.work_at_step() + 64)
                 pop_step(&self.path)
                 if self.path.depth:
                     self.add_subtree(level)
@@ -322,6 +342,10 @@ cdef class Explainer:
                 )
                 self.enter(child)
         return 0
+
+    cdef inline Py_ssize_t work_at_step(self) noexcept nogil:
+        cdef Py_ssize_t n_terms = self.path.steps[self.path.depth].n_slots if self.with_pairs else 1
+        return self.shape.n_rows * self.shape.n_points * self.block.width * n_terms
 
     cdef void enter(self, const Node* split) noexcept nogil:
         """Extend the path by a split, route the rows, and be done with any leaves of it."""
