@@ -57,6 +57,22 @@ def test_a_column_that_fills_a_byte_beside_missing_values(gini, n_values):
     check_rounds(rng, X, (X[:, 0] + X[:, 1] / 999 > 0.6).astype(int), gini, 0)
 
 
+@pytest.mark.parametrize("is_noise", [False, True])
+@pytest.mark.parametrize(("n_rows", "n_classes"), [(90, 70), (600, 40), (1500, 100)])
+@pytest.mark.parametrize("seed", seeds(2))
+def test_many_classes_of_which_few_change_in_a_round(is_noise, n_rows, n_classes, seed):
+    """Sub-bins bound these. A spell in which all classes change sets them aside for a while."""
+    rng = np.random.default_rng([seed, n_rows])
+    X = random_features(rng, n_rows, 7, missing=seed % 2)
+    X = np.hstack([X, rng.random((n_rows, 3), np.float32)])
+    signal = rng.random(n_rows) if is_noise else random_signal(rng, X) + rng.normal(0, 0.01, n_rows)
+    y = signal.argsort().argsort() * n_classes // n_rows
+    changing = [y == k for k in rng.integers(n_classes, size=30)]
+    changing[10:12] = True, True
+    for work in check_rounds(rng, X, y, True, seed, all_rows=True, changing=changing)[::2]:
+        assert work["sub_bin_rounds"] > 5
+
+
 def search_together(by_rows, *arguments, gini):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(stumps, "ROWS_PER_THREAD", 1 if by_rows else 10**9)
@@ -66,8 +82,11 @@ def search_together(by_rows, *arguments, gini):
         return stumps.Stumps(*arguments, gini=gini)
 
 
-def check_rounds(rng, X, y, gini, seed, all_rows=False):
-    """Return the work of each search: dense, sparse, on threads by groups, and by rows."""
+def check_rounds(rng, X, y, gini, seed, all_rows=False, changing=(True,) * 4):
+    """Return the work of each search: dense, sparse, on threads by groups, and by rows.
+
+    `changing` has, for each round, the rows whose weights may change after it.
+    """
     n_rows = len(y)
     target = Target(y[:, None].astype(np.int32), [np.arange(y.max() + 1)])
     values = random_weights(rng, n_rows)
@@ -79,13 +98,13 @@ def check_rounds(rng, X, y, gini, seed, all_rows=False):
             search_together(False, X.astype(float), target, weights, together, gini=gini),
             search_together(True, X, target, weights, together, gini=gini),
         ]
-        for _ in range(4):
+        for rows in changing:
             stump, *others = (each.find(weights, seed=seed, one_hot=not gini) for each in searches)
             for other in others:
                 assert_array_equal(other.nodes, stump.nodes)
                 assert_array_equal(other.values, stump.values)
             assert_is_best(stump, X, y, weights.values, gini)
-            weights.values[rng.random(n_rows) < 0.4] *= rng.choice([0.01, 1.3, 50])
+            weights.values[rows & (rng.random(n_rows) < 0.4)] *= rng.choice([0.01, 1.3, 50])
             weights.total = weights.values.sum()
         return [search.work() for search in searches]
 

@@ -16,6 +16,7 @@ COUNTS = ["weights_changed", "bins_bounded", "rows_scanned", "splits_evaluated",
 RECORDED = {
     "two classes": (710_418, 161_280, 160_521, 1_227, 40),
     "many classes": (466_483, 161_280, 119_372, 3_181, 40),
+    "100 classes": (63_839, 128_640, 454_196, 2_172, 40),
     "noise": (816_658, 161_280, 1_859_833, 231, 52),
     "least error": (810_197, 161_280, 103_487, 4_141, 40),
     "least error, many classes": (464_497, 161_280, 51_867, 4_624, 40),
@@ -38,6 +39,7 @@ def problem(name):
     return {
         "two classes": (X, y > 7, gini),
         "many classes": (X, y // 3, gini),
+        "100 classes": (X, y.argsort().argsort() * 100 // N_ROWS, gini),
         "noise": (X, noise > 0.5, gini),
         "least error": (X, y > 7, least_error),
         "least error, many classes": (X, y // 3, least_error),
@@ -48,7 +50,7 @@ def problem(name):
     }[name]
 
 
-def boost_and_count(name, n_jobs=1):
+def boost_and_count(name, n_jobs=1, **parameters):
     X, y, estimator = problem(name)
     model = cb.AdaBoostClassifier(estimator, n_estimators=N_ROUNDS, random_state=0, n_jobs=n_jobs)
     searches, find = [], stumps.Stumps.find
@@ -59,7 +61,7 @@ def boost_and_count(name, n_jobs=1):
 
     with pytest.MonkeyPatch.context() as patch, portable_boosting():
         patch.setattr(stumps.Stumps, "find", spy)
-        model.fit(X, y)
+        model.set_params(**parameters).fit(X, y)
     assert searches.count(searches[0]) == N_ROUNDS
     return searches[0].work()
 
@@ -84,6 +86,12 @@ def test_work_stays_under_its_ceiling(name):
 def test_columns_get_the_encoding_that_was_made_for_them(name, encoding):
     work = boost_and_count(name)
     assert [count for count in work if count.endswith("_groups") and work[count]] == [encoding]
+
+
+def test_sub_bins_serve_only_rounds_that_change_few_of_many_classes():
+    assert boost_and_count("100 classes")["sub_bin_rounds"] == N_ROUNDS - 1
+    assert boost_and_count("100 classes", algorithm="SAMME.R")["sub_bin_rounds"] == 0
+    assert boost_and_count("many classes")["sub_bin_rounds"] == 0
 
 
 @pytest.mark.parametrize(("gini", "n_classes", "n_threads"), [(1, 2, 1), (1, 3, 3), (0, 2, 3)])

@@ -198,7 +198,7 @@ cdef inline Py_ssize_t scan_group(
     cdef const FeatureGroup* group = scan.bounds.histograms.groups.items + index
     cdef const float* bounds = scan.bounds.by_group[index].by_bin
     cdef Py_ssize_t bin, lane, k, n_classes = count_classes(scanner, kind), work = 0
-    cdef Py_ssize_t size = n_classes * LANES, n_summed
+    cdef Py_ssize_t size = n_classes * LANES, n_summed, n_outside
     cdef int64_t* before = scanner.before_bin
     cdef const SortedColumn* column
     cdef floats needed = splat_floats(min_bound(scan, scanner))
@@ -206,12 +206,21 @@ cdef inline Py_ssize_t scan_group(
     cdef int missing_left
     for missing_left in range(1 + group.any_missing):
         scanner.candidate.order.missing_left, n_summed = missing_left, 0
+        n_outside = group.any_missing and not missing_left  # the bin that is never on the left
         memset(before, 0, size * sizeof(int64_t))
         memcpy(before, cells + group.n_bins * size, missing_left * size * sizeof(int64_t))
         for bin in range(group.n_bins):
             lanes = mask_to_bits(greater_equal(load_floats(bounds + bin * LANES), needed)) & in_use
             if not lanes:
                 continue
+            if n_outside + group.n_bins - bin < bin - n_summed:  # the other end is nearer
+                n_summed = group.n_bins + n_outside
+                for k in range(size):
+                    before[k] = scanner.objective.totals[k // LANES]
+            while n_summed > bin:
+                n_summed -= 1
+                for k in range(size):
+                    before[k] -= cells[n_summed * size + k]
             while n_summed < bin:
                 for k in range(size):
                     before[k] += cells[n_summed * size + k]

@@ -6,6 +6,8 @@
 #
 #     bound of the bin >= in_bound_units(gain of the threshold).
 #
+# With many classes, sub_bins.pxd may give a group's bounds instead.
+#
 # docs/algorithm.md derives the margins that make this hold, and a debug build checks it.
 
 from libc.float cimport FLT_EPSILON
@@ -20,6 +22,13 @@ from cyboost._kernels.adaboost.histograms cimport (
     read_histogram,
 )
 from cyboost._kernels.adaboost.stump_objective cimport StumpObjective
+from cyboost._kernels.adaboost.sub_bins cimport (
+    SubBins,
+    SubBinTable,
+    bound_by_sub_bins,
+    has_sub_bins,
+    update_table,
+)
 from cyboost._kernels.common.arena cimport allocate, new_floats, new_ints
 from cyboost._kernels.common.interrupt cimport InterruptCheck
 from cyboost._kernels.common.simd cimport (
@@ -61,6 +70,7 @@ cdef struct CoarseScratch:  # one thread's
 
 cdef struct StumpBounds:
     const Histograms* histograms
+    const SubBins* sub_bins
     const StumpObjective* objective
     GroupBounds* by_group
     double scale  # from a gain to the units of the bounds
@@ -80,12 +90,13 @@ cdef inline int init_bounds(
     StumpBounds* bounds,
     list arena,
     const Histograms* histograms,
+    const SubBins* sub_bins,
     const StumpObjective* objective,
     Py_ssize_t n_threads,
 ) except -1:
     cdef const FeatureGroups* groups = histograms.groups
     cdef Py_ssize_t i, n_bins = 0, n_classes = objective.classes.size
-    bounds.histograms, bounds.objective = histograms, objective
+    bounds.histograms, bounds.sub_bins, bounds.objective = histograms, sub_bins, objective
     for i in range(groups.size):
         n_bins += groups.items[i].n_bins
     cdef float* by_bin = new_floats(arena, n_bins * LANES)
@@ -173,10 +184,47 @@ cdef inline void round_class(
 cdef inline Py_ssize_t bound_feature_group(
     void* context, Py_ssize_t item, Py_ssize_t thread
 ) noexcept nogil:
-    """The task that rounds one group's histogram, and bounds its bins."""
+    """The task that bounds one group's bins."""
     cdef const StumpBounds* bounds = <StumpBounds*>context
     cdef const FeatureGroup* group = bounds.histograms.groups.items + item
-    cdef const int64_t* cells = read_histogram(bounds.histograms, item, thread)
+    cdef GroupBounds* out = bounds.by_group + item
+    cdef ints in_use = lanes_below(group.n_lanes)
+    cdef floats zeros = splat_floats(0)
+    cdef HistogramBounds sweep
+    cdef Py_ssize_t work
+    sweep.n_bins, sweep.multi_valued = group.n_bins, group.multi_valued
+    sweep.bounds, sweep.max_bounds, sweep.edge_bounds = out.by_bin, zeros, zeros
+    if has_sub_bins(bounds.sub_bins, item):
+        work = sweep_sub_bins(bounds, item, thread, &sweep)
+    else:
+        work = round_histogram(bounds, item, thread)
+        sweep_coarse_cells(bounds, group, bounds.scratch + thread, &sweep)
+    out.max_bound = reduce_max_floats(select_floats(in_use, sweep.max_bounds, zeros))
+    out.max_edge_bound = reduce_max_floats(select_floats(in_use, sweep.edge_bounds, zeros))
+    return work
+
+
+cdef inline Py_ssize_t sweep_sub_bins(
+    const StumpBounds* bounds, Py_ssize_t index, Py_ssize_t thread, HistogramBounds* sweep
+) noexcept nogil:
+    """Return the work done."""
+    cdef const FeatureGroup* group = bounds.histograms.groups.items + index
+    cdef SubBinTable* table
+    cdef Py_ssize_t work = 0
+    cdef int missing_left
+    for missing_left in range(1 + group.any_missing):
+        table, sweep.missing_left = bounds.sub_bins.tables + 2 * index + missing_left, missing_left
+        work += update_table(bounds.sub_bins, table, group, missing_left, thread)
+        bound_by_sub_bins(sweep, &bounds.quantization, bounds.shift, bounds.sub_bins, table)
+    return work
+
+
+cdef inline Py_ssize_t round_histogram(
+    const StumpBounds* bounds, Py_ssize_t index, Py_ssize_t thread
+) noexcept nogil:
+    """Fill the thread's coarse cells from one group's histogram. Return the work done."""
+    cdef const FeatureGroup* group = bounds.histograms.groups.items + index
+    cdef const int64_t* cells = read_histogram(bounds.histograms, index, thread)
     cdef int32_t* coarse = bounds.scratch[thread].cells
     cdef Py_ssize_t k, n_classes = bounds.objective.classes.size
     cdef Py_ssize_t size = count_cells(group, n_classes), step = n_classes * LANES
@@ -184,25 +232,22 @@ cdef inline Py_ssize_t bound_feature_group(
         round_class(cells + k * LANES, group.n_bins, step, bounds.shift, coarse + k * LANES)
     for k in range(group.n_bins * step, size):  # the missing values
         coarse[k] = <int32_t>(<uint64_t>cells[k] >> bounds.shift)
-    bound_coarse_cells(bounds, group, bounds.scratch + thread, bounds.by_group + item)
     return size + (count_additions(group) if group.encoding == SPARSE_ROWS else 0)
 
 
-cdef inline void bound_coarse_cells(
-    const StumpBounds* bounds, const FeatureGroup* group, CoarseScratch* scratch, GroupBounds* out
+cdef inline void sweep_coarse_cells(
+    const StumpBounds* bounds,
+    const FeatureGroup* group,
+    CoarseScratch* scratch,
+    HistogramBounds* sweep,
 ) noexcept nogil:
-    cdef ints in_use = lanes_below(group.n_lanes)
-    cdef floats zeros = splat_floats(0)
-    cdef HistogramBounds sweep
     cdef int missing_left
-    sweep.cells, sweep.n_bins = scratch.cells, group.n_bins
-    sweep.n_channels, sweep.multi_valued = bounds.objective.classes.size, group.multi_valued
-    sweep.bounds, sweep.max_bounds, sweep.edge_bounds = out.by_bin, zeros, zeros
+    sweep.cells, sweep.n_channels = scratch.cells, bounds.objective.classes.size
     for missing_left in range(1 + group.any_missing):
         sweep.missing_left = missing_left
         if bounds.objective.gini:
             bound_class_bins(
-                &sweep,
+                sweep,
                 &bounds.quantization,
                 bounds.probabilities,
                 bounds.coefficients,
@@ -210,14 +255,12 @@ cdef inline void bound_coarse_cells(
             )
         else:
             bound_accuracy_bins(
-                &sweep,
+                sweep,
                 &bounds.quantization,
                 bounds.coarse_totals,
                 count_splitting_edges(group, missing_left),
                 scratch.left_sums,
             )
-    out.max_bound = reduce_max_floats(select_floats(in_use, sweep.max_bounds, zeros))
-    out.max_edge_bound = reduce_max_floats(select_floats(in_use, sweep.edge_bounds, zeros))
 
 
 cdef inline ints count_splitting_edges(const FeatureGroup* group, bint missing_left) noexcept nogil:

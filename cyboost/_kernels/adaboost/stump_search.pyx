@@ -6,7 +6,7 @@ each of which writes its own struct and reads those before it:
 
 1. weight_deltas.pxd converts the weights to integers, and lists those that have changed.
 2. histograms.pxd adds the changes to each bin's weight by class.
-3. stump_bounds.pxd puts an upper bound on the gain in each bin.
+3. stump_bounds.pxd puts an upper bound on the gain in each bin, with many classes by sub_bins.pxd.
 4. exact_scan.pxd scans the few bins that may hold the best split, and chooses it.
 
 stump_objective.pxd defines score and gain. docs/algorithm.md has the proof, and stump_checks.pxd
@@ -52,6 +52,7 @@ from cyboost._kernels.adaboost.stump_objective cimport (
     sum_classes,
     update_objective,
 )
+from cyboost._kernels.adaboost.sub_bins cimport SubBins, init_sub_bins, plan_round
 from cyboost._kernels.adaboost.weight_deltas cimport IntegerWeights, init_weights, update_weights
 from cyboost._kernels.common.arena cimport address_of, new_doubles, new_ints, new_longs
 from cyboost._kernels.common.checks cimport DEBUG
@@ -110,6 +111,7 @@ cdef class StumpSearch:
     cdef IntegerWeights weights
     cdef StumpObjective objective
     cdef Histograms histograms
+    cdef SubBins sub_bins
     cdef StumpBounds bounds
     cdef ExactScan scan
 
@@ -117,7 +119,7 @@ cdef class StumpSearch:
     cdef int32_t* feature_order
     cdef int64_t* right_weights  # by class
     cdef double* leaf_probabilities
-    cdef int64_t weights_changed, bins_bounded, splits_evaluated
+    cdef int64_t weights_changed, bins_bounded, splits_evaluated, sub_bin_rounds
     cdef readonly int64_t rows_scanned
 
     # What a round costs, from which the caller decides how to use threads.
@@ -214,7 +216,12 @@ cdef class StumpSearch:
         )
         init_objective(&self.objective, arena, &self.weights, self.gini)
         init_histograms(&self.histograms, arena, &self.groups, &self.weights, n_threads)
-        init_bounds(&self.bounds, arena, &self.histograms, &self.objective, n_threads)
+        init_sub_bins(
+            &self.sub_bins, arena, &self.groups, &self.weights, &self.objective, n_threads
+        )
+        init_bounds(
+            &self.bounds, arena, &self.histograms, &self.sub_bins, &self.objective, n_threads
+        )
         init_exact_scan(&self.scan, arena, &self.bounds, self.feature_order, n_threads)
 
     def find(
@@ -242,6 +249,8 @@ cdef class StumpSearch:
             )
             update_histograms(&self.histograms, self.pool, &interrupt)
             update_objective(&self.objective)
+            plan_round(&self.sub_bins)
+            self.sub_bin_rounds += self.sub_bins.is_active
             self.bins_bounded += update_bounds(&self.bounds, self.pool, &interrupt)
             winner = find_best_split(&self.scan, self.pool, &interrupt)
         for i in range(self.scan.n_threads):
@@ -264,6 +273,7 @@ cdef class StumpSearch:
             "rows_scanned": self.rows_scanned,
             "splits_evaluated": self.splits_evaluated,
             "passes": self.scan.n_passes,
+            "sub_bin_rounds": self.sub_bin_rounds,
             "byte_groups": encodings.count(BYTE_CODES),
             "word_groups": encodings.count(WORD_CODES),
             "bit_groups": encodings.count(BIT_CODES),
