@@ -175,6 +175,7 @@ def definitions(n):
         "double_lane": [lambda v, i: v[i], any_, between(0, half - 1)],
         "load_floats": [lambda source: source[:n]],
         "load_doubles": [lambda source: source[:half]],
+        "load_as_doubles": [lambda source: source[:half]],
         "load_ints": [lambda source: source[:n]],
         "load_octets": [lambda source: source[: 4 * n]],
         "load_unaligned": [lambda source: read_int(source, 0)],
@@ -200,6 +201,7 @@ def definitions(n):
         "splat_ints": [lambda x: [x] * n],
         "repeat_octets": [lambda four: np.repeat(four, n).view("i1")],
         "to_floats": [lambda v: v],
+        "truncate_floats": [np.trunc, lambda random, like: random.normal(0, 99, like.shape) ** 3],
         "to_ints": [lambda low, high: np.trunc(np.r_[low, high]), convertible, convertible],
         "low_doubles": [lambda v: v[:half]],
         "high_doubles": [lambda v: v[half:]],
@@ -215,6 +217,7 @@ def definitions(n):
         **{name: [lambda a, b: as_mask(a > b)] for name in ("greater", "greater_octets")},
         **{name: [lambda a, b: as_mask(a == b)] for name in ("equal", "equal_octets")},
         "greater_equal": [lambda a, b: as_mask(a >= b)],
+        "greater_equal_doubles": [lambda a, b: as_mask(a >= b).repeat(2)],
         "mask_to_bits": [lambda v: as_bits(v < 0)],
         "bits_to_mask": [lambda bits: as_mask(bits >> lanes & 1)],
         "lanes_below": [lambda stop: as_mask(lanes < stop), counts],
@@ -247,6 +250,7 @@ def exactly(values):
 
 @pytest.mark.parametrize("name", DECLARED)
 def test_an_operation_equals_its_definition(header, name):
+    assert name in definitions(header.lanes), f"simd.pxd has {name}, so define it in `definitions`"
     define, *draws = definitions(header.lanes)[name]
     blanks = [header.blank(kind) for kind in DECLARED[name][2]]
     draws += [anything] * (len(blanks) - len(draws))

@@ -346,13 +346,13 @@ cdef inline void replace_class(
         new_left += new
 
 
-cdef struct Totals:  # in every lane
+cdef struct ClassTotals:  # in every lane
     doubles weight
     doubles inverse  # of that
     doubles squares  # |T| ** 2
 
 
-cdef struct Edge:  # of a sub-bin, in half of the lanes
+cdef struct LeftSums:  # at the edge of a sub-bin, in half of the lanes
     doubles weight  # on the left
     doubles squares  # |L| ** 2 / 2
     doubles overlap  # L . T
@@ -361,10 +361,10 @@ cdef struct Edge:  # of a sub-bin, in half of the lanes
 
 
 cdef inline doubles cross_sub_bin(
-    Edge* edge, const SubBin* sub_bin, Py_ssize_t lane, const Totals* totals
+    LeftSums* edge, const SubBin* sub_bin, Py_ssize_t lane, const ClassTotals* totals
 ) noexcept nogil:
     """Move the edge past a sub-bin, and return the most that N can be on the way."""
-    cdef Edge start = edge[0]
+    cdef LeftSums start = edge[0]
     cdef doubles weight = load_doubles(sub_bin.weight + lane), two = splat_doubles(2)
     cdef doubles overlap = load_doubles(sub_bin.overlap + lane)
     cdef doubles reference = load_doubles(sub_bin.reference + lane)
@@ -390,12 +390,12 @@ cdef struct Crossing:  # of a sub-bin, in all lanes
 
 
 cdef inline Crossing cross_all_lanes(
-    Edge* edges, const SubBin* sub_bin, const Totals* totals, floats scale
+    LeftSums* edges, const SubBin* sub_bin, const ClassTotals* totals, floats scale
 ) noexcept nogil:
     """Move the two halves of an edge. `scale` turns weights into coarse units."""
     cdef double[LANES] longest, length, lighter
     cdef Py_ssize_t half, lane
-    cdef Edge* edge
+    cdef LeftSums* edge
     for half in range(2):
         edge, lane = edges + half, half * DOUBLE_LANES
         store_doubles(&longest[lane], cross_sub_bin(edge, sub_bin, lane, totals))
@@ -425,7 +425,7 @@ cdef inline void bound_by_sub_bins(
     cdef HistogramBounds histogram = shared[0]
     cdef BoundTerms terms = splat_terms(quantization)
     cdef double total = sub_bins.objective.total
-    cdef Totals totals = Totals(
+    cdef ClassTotals totals = ClassTotals(
         splat_doubles(total),
         splat_doubles(1 / total),
         splat_doubles(sub_bins.objective.purity * total * total),
@@ -434,7 +434,7 @@ cdef inline void bound_by_sub_bins(
     cdef double rounding = DBL_EPSILON * sub_bins.n_rows * 2 * <int>MAX_WEAR  # of any running sum
     cdef floats weight_error = terms.total * splat_floats(rounding)
     cdef floats length_error = weight_error * terms.total * splat_floats(16)
-    cdef Edge[2] edges
+    cdef LeftSums[2] edges
     cdef Py_ssize_t bin, part
     memset(edges, 0, sizeof(edges))
     cdef Crossing crossing = cross_all_lanes(edges, table.items, &totals, scale)
