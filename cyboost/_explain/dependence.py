@@ -182,6 +182,8 @@ def choose_response(estimator: Estimator, response_method: str) -> str:
 
 def find_together(features: Any, names: list[str]) -> list[int]:
     """The features that span one grid."""
+    if isinstance(features, list) and len(features) == 1 and isinstance(features[0], tuple):
+        features = features[0]  # scikit-learn documents [(0, 1)]
     chosen = _find_features(features, names, "features")
     if not chosen or len(set(chosen)) < len(chosen):
         raise ValueError(

@@ -82,16 +82,17 @@ def _shapley_weights(n_slots: int, n_others: int) -> Floats:
     return np.array([weights.T, weights], order="C")
 
 
-def _prefers_pairs(run: Run, n_rows: int, n_others: int) -> NDArray[np.bool_]:
+def _prefers_pairs(run: Run, n_rows: int, background: Matrix) -> NDArray[np.bool_]:
     """By tree: whether to follow pairs of rows, and not to count patterns. Only the time differs.
 
     A pair reaches a multiple of the square root of the nodes. The constants are measured.
     """
+    n_others, step_cost = background.shape[0], 1 if isinstance(background, np.ndarray) else 2
     n_bytes = run.depth * n_others * (12 + int(run.n_slots.max()) // 8)
     fits = run.depth <= MAX_PAIR_DEPTH and n_bytes <= MAX_PAIR_BYTES
     n_nodes = np.diff(run.trees.offsets)
     spare = 60 + n_others + n_rows / 2 - 10 * math.ceil(n_rows / 32)  # for each node
-    return fits & (n_nodes > 1) & ((n_rows + 4) * n_others < spare * np.sqrt(n_nodes))
+    return fits & (n_nodes > 1) & (step_cost * (n_rows + 4) * n_others < spare * np.sqrt(n_nodes))
 
 
 def shapley_values(
@@ -117,7 +118,7 @@ def shapley_values(
         for run in _runs(trees, leaf_values, n_features, exact=background is None):
             if run.depth and background is not None:
                 weights = _shapley_weights(run.n_slots.max(), background.shape[0])
-                by_pairs = _prefers_pairs(run, size, background.shape[0])
+                by_pairs = _prefers_pairs(run, size, background)
                 background_shap.BackgroundExplainer(
                     run, weights, background, size, by_pairs
                 ).add_to(values, X, start, stop, expected, workers.checkpoint)

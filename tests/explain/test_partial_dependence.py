@@ -63,6 +63,13 @@ def test_equals_the_brute_method_of_sklearn(model, target, method, monkeypatch):
                 assert_allclose(own, theirs, rtol=1e-15)
 
 
+def test_a_pair_may_be_wrapped_in_a_list():
+    model = cb.DecisionTreeRegressor().fit(X, y)
+    found = cb.partial_dependence(model, X, [(3, 1)], grid_resolution=4)
+    expected = inspection.partial_dependence(model, X, [3, 1], grid_resolution=4, method="brute")
+    assert_allclose(found.average, expected.average, rtol=0, atol=1e-12)
+
+
 def by_predicting(model, frame, features, grids):
     outputs = np.empty((len(frame), *map(len, grids)))
     for point in np.ndindex(outputs.shape[1:]):

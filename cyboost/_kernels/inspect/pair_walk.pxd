@@ -20,6 +20,7 @@ from cyboost._kernels.common.simd cimport (
     load_ints,
     mask_to_bits,
     popcount,
+    prefetch,
     splat_ints,
     store_ints,
     trailing_zeros,
@@ -109,6 +110,7 @@ cdef inline int walk_pairs(PairWalk* walk, const Node* root) except -1 nogil:
 
 cdef inline int follow_pairs(PairWalk* walk, const Node* split, Others others) except -1 nogil:
     check_interrupt(walk.interrupt, (others.size + WALK_ROWS) * walk.n_words)
+    prefetch(walk.path.root + split.right)
     cdef const PathStep* step = push_step(walk.path, split)
     cdef int32_t side, before = walk.failing[step.slot], on_right = rows_on_right(walk, split)
     cdef int32_t[2] failing
@@ -138,7 +140,7 @@ cdef inline int32_t rows_on_right(PairWalk* walk, const Node* split) noexcept no
     cdef uint32_t rows = 0
     cdef int i
     route_cells(split, walk.tables, cells, whole_vectors(walk.n_rows), walk.sides)
-    for i in range(WALK_ROWS // LANES):
+    for i in range(whole_vectors(walk.n_rows) // LANES):
         rows |= mask_to_bits(-load_ints(walk.sides + i * LANES)) << i * LANES
     return rows
 
@@ -152,11 +154,11 @@ cdef inline void note_failures(PairWalk* walk, uint32_t slot) noexcept nogil:
     cdef int32_t* below = patterns_of_rows(walk)
     cdef const int32_t* above = below - walk.n_words * WALK_ROWS
     cdef uint32_t failing = walk.failing[slot]
-    cdef Py_ssize_t word, i, at
+    cdef Py_ssize_t word, i, at, n_vectors = whole_vectors(walk.n_rows) // LANES
     cdef ints bit
     for word in range(walk.n_words):
         bit = splat_ints(<uint32_t>(word == slot // 32) << slot % 32)
-        for i in range(WALK_ROWS // LANES):
+        for i in range(n_vectors):
             at = word * WALK_ROWS + i * LANES
             store_ints(below + at, load_ints(above + at) | bit & bits_to_mask(failing >> i * LANES))
 
