@@ -92,7 +92,8 @@ def _prefers_pairs(run: Run, n_rows: int, background: Matrix) -> NDArray[np.bool
     fits = run.depth <= MAX_PAIR_DEPTH and n_bytes <= MAX_PAIR_BYTES
     n_nodes = np.diff(run.trees.offsets)
     spare = 60 + n_others + n_rows / 2 - 10 * math.ceil(n_rows / 32)  # for each node
-    return fits & (n_nodes > 1) & (step_cost * (n_rows + 4) * n_others < spare * np.sqrt(n_nodes))
+    is_faster = step_cost * (n_rows + 4) * n_others < spare * np.sqrt(n_nodes)
+    return np.asarray(fits & (n_nodes > 1) & is_faster)
 
 
 def shapley_values(
