@@ -352,7 +352,7 @@ cdef struct ClassTotals:  # in every lane
     doubles squares  # |T| ** 2
 
 
-cdef struct LeftSums:  # at the edge of a sub-bin, in half of the lanes
+cdef struct SubBinEdge:  # in half of the lanes
     doubles weight  # on the left
     doubles squares  # |L| ** 2 / 2
     doubles overlap  # L . T
@@ -361,10 +361,10 @@ cdef struct LeftSums:  # at the edge of a sub-bin, in half of the lanes
 
 
 cdef inline doubles cross_sub_bin(
-    LeftSums* edge, const SubBin* sub_bin, Py_ssize_t lane, const ClassTotals* totals
+    SubBinEdge* edge, const SubBin* sub_bin, Py_ssize_t lane, const ClassTotals* totals
 ) noexcept nogil:
     """Move the edge past a sub-bin, and return the most that N can be on the way."""
-    cdef LeftSums start = edge[0]
+    cdef SubBinEdge start = edge[0]
     cdef doubles weight = load_doubles(sub_bin.weight + lane), two = splat_doubles(2)
     cdef doubles overlap = load_doubles(sub_bin.overlap + lane)
     cdef doubles reference = load_doubles(sub_bin.reference + lane)
@@ -390,12 +390,12 @@ cdef struct Crossing:  # of a sub-bin, in all lanes
 
 
 cdef inline Crossing cross_all_lanes(
-    LeftSums* edges, const SubBin* sub_bin, const ClassTotals* totals, floats scale
+    SubBinEdge* edges, const SubBin* sub_bin, const ClassTotals* totals, floats scale
 ) noexcept nogil:
     """Move the two halves of an edge. `scale` turns weights into coarse units."""
     cdef double[LANES] longest, length, lighter
     cdef Py_ssize_t half, lane
-    cdef LeftSums* edge
+    cdef SubBinEdge* edge
     for half in range(2):
         edge, lane = edges + half, half * DOUBLE_LANES
         store_doubles(&longest[lane], cross_sub_bin(edge, sub_bin, lane, totals))
@@ -434,7 +434,7 @@ cdef inline void bound_by_sub_bins(
     cdef double rounding = DBL_EPSILON * sub_bins.n_rows * 2 * <int>MAX_WEAR  # of any running sum
     cdef floats weight_error = terms.total * splat_floats(rounding)
     cdef floats length_error = weight_error * terms.total * splat_floats(16)
-    cdef LeftSums[2] edges
+    cdef SubBinEdge[2] edges
     cdef Py_ssize_t bin, part
     memset(edges, 0, sizeof(edges))
     cdef Crossing crossing = cross_all_lanes(edges, table.items, &totals, scale)
