@@ -1,5 +1,6 @@
 """cyboost against its peers: see `make bench ARGS=--help`."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -7,3 +8,5 @@ CHECKOUT = Path(__file__).resolve().parents[1]
 
 # `python -m` puts the checkout first, where its source folder would shadow an installed cyboost.
 sys.path.sort(key=lambda entry: Path(entry).resolve() == CHECKOUT)
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # onnxruntime's

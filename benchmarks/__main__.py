@@ -1,4 +1,4 @@
-"""Time cyboost and its peers in one run, and print Markdown tables.
+"""Time cyboost and its peers in turns, and print Markdown tables.
 
 Real data sets are the Parquet files in $CYBOOST_DATA (default: ../shared/data, beside the
 checkout) with 4,000 rows or more. The label is the column `target`: floats for regression, any
@@ -6,100 +6,107 @@ other type for classes. The peers are in the dependency group `bench`.
 """
 
 import argparse
-import importlib.metadata
-import json
 import os
 import platform
 import sys
+from contextlib import suppress
+from dataclasses import replace
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from time import perf_counter
 
 from cpuinfo import get_cpu_info
 
-from benchmarks import CHECKOUT, chart
+from benchmarks import CHECKOUT, pages, results
 from benchmarks.libraries import PACKAGES
-from benchmarks.report import ratios, report, show_cell, title
+from benchmarks.report import report, show_cell
 from benchmarks.runner import Runner
-from benchmarks.suites import SUITES
+from benchmarks.suites import all_rows
+from cyboost._kernels import SIMD
 
 
 def parse_arguments():
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     add = parser.add_argument
-    add("suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)} (default: all)")
-    add("--only", default="", metavar="TEXT", help="the rows with TEXT in 'suite: table: name'")
+    add("texts", nargs="*", metavar="TEXT", help="only rows with one of these in the title")
+    add("--list", action="store_true", help="print the titles, and run nothing")
+    add("--resume", action="store_true", help="skip the rows that the results file has")
     add("--seed", type=int, default=0, help="of the data and the models")
     add("--scale", type=float, default=1.0, help="multiply the numbers of rows, for a quick try")
-    add("--full", action="store_true", help="fit slow peers whole, and score them")
-    add("--timeout", type=float, help="seconds for a cell (default: 90, or 900 with --full)")
-    add("--json", type=Path, metavar="PATH", help="merge into this file (default: in build/)")
-    add("--report", action="store_true", help="print all rows in the JSON file")
-    add("--chart", type=Path, metavar="PATH", help="draw the chart from the JSON file")
+    add("--full", action="store_true", help="run all peers, whole: it takes hours")
+    add("--timeout", type=float, help="seconds for a run (default: 120, or 1200 with --full)")
+    where = parser.add_mutually_exclusive_group().add_argument
+    where("--file", type=Path, help="merge into this file (default: one in build/)")
+    where("--publish", action="store_true", help="merge into benchmarks/results.json and the pages")
     arguments = parser.parse_args()
-    if unknown := set(arguments.suites) - set(SUITES):
-        parser.error(f"no suite is named {min(unknown)!r}; choose from {', '.join(SUITES)}")
-    if not (arguments.suites or arguments.report or arguments.chart):
-        arguments.suites = list(SUITES)
-    # A quick try must not replace real figures.
-    suffix = "" if arguments.scale == 1 else f"-scale-{arguments.scale:g}"
-    arguments.json = arguments.json or CHECKOUT / "build" / f"benchmarks{suffix}.json"
-    arguments.timeout = arguments.timeout or (900 if arguments.full else 90)
+    unpublished = arguments.file or CHECKOUT / "build" / f"results-{arguments.scale:g}.json"
+    arguments.file = results.PUBLISHED if arguments.publish else unpublished
+    arguments.timeout = arguments.timeout or (1200 if arguments.full else 120)
     return arguments
 
 
 def describe_setup(arguments):
-    from cyboost._kernels import SIMD
-
-    installed = {
-        d.name.lower().replace("_", "-"): d.version for d in importlib.metadata.distributions()
+    versions = {}
+    for name in PACKAGES:
+        with suppress(PackageNotFoundError):
+            versions[name] = version(name)
+    processor = get_cpu_info().get("brand_raw", platform.machine())
+    return {
+        "machine": f"{processor}, {os.cpu_count()} cores, {SIMD} kernels, "
+        f"{platform.system()}, Python {platform.python_version()}",
+        "versions": versions,
+        "seed": arguments.seed,
+        "scale": arguments.scale,
     }
-    versions = ", ".join(f"{name} {installed[name]}" for name in PACKAGES if name in installed)
-    return (
-        f"{get_cpu_info().get('brand_raw', platform.machine())}, {os.cpu_count()} cores, "
-        f"{SIMD} kernels, {platform.system()}, Python {platform.python_version()}; {versions}; "
-        f"seed {arguments.seed}, scale {arguments.scale:g}."
-    )
 
 
-def run(arguments, rows, results):
-    """Run the rows, and keep each in `results` and in the JSON file as soon as it is done."""
+def after_heat(row, kept):
+    """The row without the peers that lost its heat, if that has been run."""
+    if row.heat not in kept or not results.leads(kept[row.heat]):
+        return row
+    labels = "cyboost", results.fastest(kept[row.heat])
+    return replace(row, entries={label: row.entries[label] for label in labels})
+
+
+def run(arguments, chosen, titles, kept):
+    """Run the chosen rows, and keep each in `kept` and in the file as soon as it is done."""
     setup, start = describe_setup(arguments), perf_counter()
     runner = Runner(arguments.seed, arguments.scale, arguments.full, arguments.timeout)
-    arguments.json.parent.mkdir(parents=True, exist_ok=True)
-    for name, (suite, row) in rows.items():
-        result = results[name] = {"suite": suite, **runner.run(row), "setup": setup}
-        arguments.json.write_text(json.dumps(list(results.values()), indent=1))
-        leads = ratios(result)
-        cells = (f"{k} {show_cell(cell, leads.get(k))}" for k, cell in result["cells"].items())
-        print(f"[{perf_counter() - start:3.0f} s] {name}: {', '.join(cells)}", file=sys.stderr)
-    runner.close()
+    try:
+        for rows in filter(None, chosen):
+            entered = rows if arguments.full else [after_heat(row, kept) for row in rows]
+            for row in runner.run(entered):
+                kept[results.title(row)] = row | {"setup": setup}
+                cells = " | ".join(f"{label} {show_cell(row, label)}" for label in row["cells"])
+                progress = f"[{perf_counter() - start:4.0f} s] {results.title(row)} | {cells}"
+                print(progress, file=sys.stderr, flush=True)
+            order = dict.fromkeys([*titles, *kept])
+            results.save([kept[title] for title in order if title in kept], arguments.file)
+            if arguments.publish:
+                pages.write()
+    finally:
+        runner.close()
 
 
 def main():
     arguments = parse_arguments()
-    rows = {
-        title({"suite": suite, **vars(row)}): (suite, row)
-        for suite, make_rows in SUITES.items()
-        for row in make_rows()
-    }
-    chosen = {
-        name: (suite, row)
-        for name, (suite, row) in rows.items()
-        if suite in arguments.suites and arguments.only.lower() in name.lower()
-    }
-    kept = json.loads(arguments.json.read_text()) if arguments.json.exists() else []
-    results = {title(result): result for result in kept}
-    if arguments.suites and not chosen:
-        sys.exit(f"No row of {', '.join(arguments.suites)} has {arguments.only!r} in its name.")
-    if not (chosen or results):
-        sys.exit(f"{arguments.json} holds no results. Run a suite first.")
-    if chosen:
-        run(arguments, chosen, results)
-    if chosen or arguments.report:
-        shown = rows | results if arguments.report else chosen
-        print(report([results[name] for name in shown if name in results]))
-    if arguments.chart:
-        chart.draw(list(results.values()), arguments.chart)
+    everything = list(all_rows(arguments.full))
+    titles = [results.title(vars(row)) for rows in everything for row in rows]
+    wanted = [title for title in titles if results.matches(title, arguments.texts)]
+    if not wanted:
+        sys.exit(f"No row has any of {arguments.texts} in its title. --list prints the titles.")
+    if arguments.list:
+        print("\n".join(wanted))
+        return
+    stored = results.load(arguments.file) if arguments.file.exists() else []
+    # The rows of a trial make way for real ones, but real ones are never lost to a trial.
+    if arguments.scale != 1 and any(row["setup"]["scale"] == 1 for row in stored):
+        sys.exit(f"{arguments.file} holds rows at full scale. Give the trial another --file.")
+    kept = {results.title(row): row for row in stored if row["setup"]["scale"] == arguments.scale}
+    due = set(wanted) - set(kept if arguments.resume else ())
+    chosen = [[row for row in rows if results.title(vars(row)) in due] for rows in everything]
+    run(arguments, chosen, titles, kept)
+    print(report([kept[title] for title in wanted]))
 
 
 if __name__ == "__main__":

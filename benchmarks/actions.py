@@ -1,30 +1,33 @@
-"""What a row measures. An action takes a Trial and returns a cell: a value, and perhaps a score."""
+"""What a row measures. An action sets a library up, untimed, and returns a task of `timing`."""
 
-import pickle
+import ctypes
+import gc
 import re
-import subprocess
-import sys
 import tempfile
 from collections import deque
 from dataclasses import dataclass, replace
 from functools import partial
-from math import ceil
 from pathlib import Path
-from time import perf_counter
 
 import joblib
 import numpy as np
+import sklearn.inspection
 from sklearn.metrics import accuracy_score, r2_score
 
-from benchmarks.data import Data
-from benchmarks.libraries import BORROWERS, BUILDERS, Model, OnnxSession, export_with_skl2onnx
+import cyboost
+from benchmarks.data import TEST_ROWS, Data, scaled
+from benchmarks.engines import ENGINES
+from benchmarks.explainers import EXPLAINERS
+from benchmarks.libraries import BUILDERS, Model
+from benchmarks.timing import Extrapolated, Measured, Timed
 
-REPEAT_SECONDS = 0.1
-PROBE_SECONDS = 0.2
+SERVED_TRAINING_ROWS = 10_000
+SINGLE_ROWS = 1000
+ANSWER_ROWS = 20  # that are compared between libraries which are given the same trees
 QUANTILES = [0.05, 0.5, 0.95]
-EXPLAINED_ROWS = 20
-
-_served = {}  # the last fitted model, for the next row that needs the same one
+# Boosters that bin are missing here, since their later rounds are cheaper than their first.
+LINEAR_IN_TREES = ("scikit-learn", "intelex", "aoclda", "quantile-forest")
+LINEAR_IN_ROWS = ("shap", "shapiq", "XGBoost")
 
 
 @dataclass(frozen=True)
@@ -32,220 +35,184 @@ class Trial:
     library: str
     model: Model
     data: Data
-    n_threads: int
     seed: int
+    scale: float
     full: bool
 
     @property
     def ours(self):
         return self.library == "cyboost"
 
-    def fit(self):
-        data = self.data
-        estimator = BUILDERS[self.library](self.model, data, self.n_threads, self.seed)
-        weights = {} if data.weights is None else {"sample_weight": data.weights}
-        estimator.fit(data.X, data.y, **weights)
+    def fit(self, n_trees=None):
+        model = replace(self.model, n_trees=n_trees or self.model.n_trees)
+        estimator = BUILDERS[self.library](model, self.data, self.seed)
+        estimator.fit(self.data.X, self.data.y)
         return estimator
 
-    def with_trees(self, n_trees):
-        return replace(self, model=replace(self.model, n_trees=n_trees))
+    def served(self):
+        """cyboost's model of the first rows. Every library is given these same trees."""
+        X, y = self.data.X[:SERVED_TRAINING_ROWS], self.data.y[:SERVED_TRAINING_ROWS]
+        return BUILDERS["cyboost"](self.model, self.data, self.seed).fit(X, y)
 
-    def fitted(self):
-        key = joblib.hash(self)
-        if key not in _served:
-            _served.clear()
-            _served[key] = self._borrow() if self.library in BORROWERS else self.fit()
-        return _served[key]
+    def batch(self):
+        """The test rows as float32, repeated if they are too few."""
+        X = self.data.X_test
+        return X[np.arange(TEST_ROWS) % X.shape[0]].astype(np.float32)
 
-    def _borrow(self):
-        import cyboost
-
-        fitted = cyboost.to_sklearn(replace(self, library="cyboost").fit())
-        if self.library == "onnxruntime":
-            return OnnxSession(fitted, self.data.X, self.n_threads)
-        return fitted
-
-    def score(self, estimator):
-        metric = accuracy_score if self.model.classification else r2_score
-        y = self.data.y_test
-        predicted = np.reshape(estimator.predict(self.data.X_test), y.shape)
-        return float(np.mean([*map(metric, np.atleast_2d(y.T), np.atleast_2d(predicted.T))]))
+    def linear_task(self, call, size, describe, libraries):
+        if self.library in libraries and not self.full:
+            return Extrapolated(call, size, describe)
+        return Timed(partial(call, size), describe)
 
 
-def clock(call, min_calls=1):
-    """The least wall time of `call`, repeated while that is cheap, and its last result."""
-    times, stop = [], perf_counter() + REPEAT_SECONDS
-    while len(times) < min_calls or perf_counter() < stop:
-        start = perf_counter()
-        result = call()
-        times.append(perf_counter() - start)
-    return min(times), result
+def answer(values):
+    return {"answer": np.asarray(values, float)[:ANSWER_ROWS].tolist()}
 
 
-def count_trees(estimator, model):
-    """AdaBoost may stop before the number of rounds that was asked for."""
-    boosted = hasattr(estimator, "estimator_weights_")
-    return len(estimator.estimators_) if boosted else model.n_trees
+def after_a_first_call(call, describe=lambda result: {}, n_items=1):
+    """The first call may build what later ones use."""
+    call()
+    return Timed(call, describe, n_items)
+
+
+def warm_up(trial):
+    """Keep imports and other costs of a library's first fit out of its figures."""
+    X = np.random.default_rng(0).random((50, 4))
+    y = (X[:, 0] + X[:, 1] > 1).astype(int)
+    replace(trial, model=replace(trial.model, options=()), data=Data(X, y, X, y)).fit(1)
 
 
 def fit(trial):
-    """A whole fit. cyboost and LightGBM, which are quick, always grow all the trees."""
-    _warm_up(trial)
-    if trial.model.equal_trees and not (trial.full or trial.library in ("cyboost", "LightGBM")):
-        estimate = _estimate_fit(trial)
-        if estimate:
-            return estimate
-    seconds, estimator = clock(trial.fit)
-    n_trees = count_trees(estimator, trial.model)
-    return {"value": seconds, "score": trial.score(estimator), "n_trees": n_trees}
+    def describe(estimator):
+        metric = accuracy_score if trial.model.classification else r2_score
+        X, y = trial.data.X_test[:TEST_ROWS], trial.data.y_test[:TEST_ROWS]
+        predicted = np.reshape(estimator.predict(X), y.shape)
+        scores = map(metric, np.atleast_2d(y.T), np.atleast_2d(predicted.T))
+        facts = {"score": round(float(np.mean([*scores])), 4)}
+        if trial.ours and trial.model.adaboost and len(estimator.estimators_) < trial.model.n_trees:
+            facts["stopped_at"] = len(estimator.estimators_)
+        return facts
 
-
-def _warm_up(trial):
-    """Keep imports and other costs of a library's first call out of its times."""
-    X = np.random.default_rng(0).random((50, 4))
-    y = (X[:, 0] + X[:, 1] > 1).astype(int)
-    model = replace(trial.model, n_trees=1, options={})
-    replace(trial, model=model, data=Data(X, y, X, y)).fit()
-
-
-def _estimate_fit(trial):
-    """Extend the line through two smaller fits, or give None if the whole fit is no dearer.
-
-    The larger fit is grown until the difference stands clear of the one-off costs.
-    """
-    n_trees, few = trial.model.n_trees, trial.n_threads
-    if n_trees <= 3 * few:
-        return None
-    first, _ = clock(trial.with_trees(few).fit)
-    more = few * (1 + ceil(PROBE_SECONDS / first))
-    while more < n_trees / 2:
-        second, estimator = clock(trial.with_trees(more).fit)
-        if count_trees(estimator, trial.with_trees(more).model) < more:
-            return None
-        if second - first > max(first, PROBE_SECONDS) / 2:
-            seconds = first + (second - first) * (n_trees - few) / (more - few)
-            cheap = seconds < 4 * PROBE_SECONDS
-            return None if cheap else {"value": seconds, "scaled_from": [few, more]}
-        more *= 3
-    return None
-
-
-def _time(call):
-    """After an untimed call, which may build what the later ones use."""
-    call()
-    return {"value": clock(call, min_calls=2)[0]}
+    warm_up(trial)
+    return trial.linear_task(trial.fit, trial.model.n_trees, describe, LINEAR_IN_TREES)
 
 
 def predict(trial):
-    estimator = trial.fitted()
-    return _time(partial(estimator.predict, trial.data.X_test)) | {"score": trial.score(estimator)}
-
-
-def batch(method, trial):
-    """Any other method of a fitted model that takes the test rows."""
-    return _time(partial(getattr(trial.fitted(), method), trial.data.X_test))
+    X = trial.batch()
+    return after_a_first_call(partial(ENGINES[trial.library](trial.served(), X), X), answer)
 
 
 def predict_one_row(trial):
     """The mean over many different rows, as one row over and over would stay in the cache."""
-    call, X = trial.fitted().predict, trial.data.X_test
-    once, _ = clock(partial(call, X[:1]), min_calls=2)
-    rows = [X[i : i + 1] for i in range(min(len(X), ceil(PROBE_SECONDS / 4 / once)))]
-    return {"value": _time(lambda: deque(map(call, rows), 0))["value"] / len(rows)}
+    X = trial.batch()
+    call = ENGINES[trial.library](trial.served(), X)
+    n_rows = ANSWER_ROWS if "scikit-learn" in trial.library else SINGLE_ROWS  # it takes ms
+    rows = [X[i : i + 1] for i in range(n_rows)]
+    found = answer(np.ravel([call(row) for row in rows]))
+    return Timed(lambda: deque(map(call, rows), 0), lambda result: found, n_rows)
 
 
-def staged_predict(trial):
-    estimator = trial.fitted()
-    return _time(lambda: deque(estimator.staged_predict(trial.data.X_test), 0))
+def call_method(trial, name):
+    """Another method that takes a batch. What a staged one yields is dropped."""
+    model = trial.served() if trial.ours else cyboost.to_sklearn(trial.served())
+    call = partial(getattr(model, name), trial.batch())
+    return after_a_first_call((lambda: deque(call(), 0)) if "staged" in name else call)
 
 
 def predict_quantiles(trial):
-    estimator = trial.fitted()
-    call = estimator.predict_quantiles if trial.ours else estimator.predict
-    return _time(partial(call, trial.data.X_test, QUANTILES))
+    forest = trial.fit()
+    call = forest.predict_quantiles if trial.ours else forest.predict
+    return after_a_first_call(partial(call, trial.batch(), QUANTILES))
 
 
-def shap_values(trial):
-    import cyboost
-
-    estimator, X = trial.fitted(), trial.data.X_test[:EXPLAINED_ROWS]
-    if trial.ours:
-        return _time(partial(cyboost.shap_values, estimator, X))
-    import shap
-
-    return _time(partial(shap.TreeExplainer(estimator).shap_values, X, check_additivity=False))
-
-
-def oob_importances(trial):
-    import cyboost
-
-    return _time(partial(cyboost.oob_importances, trial.fitted(), trial.data.X, trial.data.y))
-
-
-def _with_file(trial, measure):
-    import cyboost
-
-    save, load = (cyboost.save, cyboost.load) if trial.ours else (joblib.dump, joblib.load)
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "model")
-        save(trial.fitted(), path)
-        return measure(partial(save, trial.fitted(), path), partial(load, path), path)
-
-
-def save(trial):
-    return _with_file(trial, lambda save, load, path: _time(save))
-
-
-def load(trial):
-    return _with_file(trial, lambda save, load, path: _time(load))
-
-
-def file_size(trial):
-    n_nodes = sum(tree.tree_.node_count for tree in trial.fitted().estimators_)
-    size = _with_file(trial, lambda save, load, path: path.stat().st_size)
-    return {"value": size / n_nodes, "unit": "bytes a node"}
-
-
-def to_sklearn(trial):
-    import cyboost
-
-    return _time(partial(cyboost.to_sklearn, trial.fitted()))
-
-
-def from_sklearn(trial):
-    import cyboost
-
-    return _time(partial(cyboost.from_sklearn, cyboost.to_sklearn(trial.fitted())))
-
-
-def to_onnx(trial):
-    import cyboost
-
-    export = cyboost.to_onnx if trial.ours else partial(export_with_skl2onnx, X=trial.data.X)
-    return _time(partial(export, trial.fitted()))
-
-
-def import_time(trial):
-    """Each in a new Python."""
-    code = (
-        "import time;"
-        f"start = time.perf_counter(); import {'cyboost' if trial.ours else 'sklearn.ensemble'};"
-        "print(time.perf_counter() - start)"
+def shap_values(trial, n_rows, pairs=False, n_background=0):
+    X = trial.data.X[-scaled(n_rows, trial.scale) :]
+    background = trial.data.X[:n_background] if n_background else None
+    call, first = EXPLAINERS[trial.library](trial.served(), X, pairs, background)
+    if trial.library != "woodelf":  # whose every call starts afresh
+        call(X[:1])
+    return trial.linear_task(
+        lambda size: call(X[:size]), len(X), lambda result: answer(first(result)), LINEAR_IN_ROWS
     )
-    command = [sys.executable, "-P", "-c", code]
-    return {"value": min(float(subprocess.check_output(command)) for _ in range(9))}
 
 
-def working_memory(trial):
-    """The peak that a fit adds, less the model, in float32 sizes of X. For a new Linux process."""
+def partial_dependence(trial, kind):
+    """On a grid of 100 by 100 points, for each of which scikit-learn predicts 1,000 rows."""
+    forest, X = trial.served(), trial.data.X[:1000]
+    options = {"features": [0, 1], "kind": kind}
+    if trial.ours:
+        return after_a_first_call(partial(cyboost.partial_dependence, forest, X, **options))
+    brute = partial(sklearn.inspection.partial_dependence, cyboost.to_sklearn(forest), X, **options)
+    side = np.linspace(0.05, 0.95, 100)
 
-    def resident(field):
-        return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+    def call(size):
+        return brute(method="brute", custom_values={0: side[:size], 1: side})
 
-    _warm_up(trial)
+    return trial.linear_task(call, len(side), lambda result: {}, ["scikit-learn"])
+
+
+def use_file(trial, what):
+    """scikit-learn's model goes through joblib."""
+    model, save, load = trial.served(), cyboost.save, cyboost.load
+    n_nodes = count_nodes(trial.served())
+    if not trial.ours:
+        model, save, load = cyboost.to_sklearn(model), joblib.dump, joblib.load
+    folder = tempfile.TemporaryDirectory()  # it lasts as long as the calls that name it
+    calls = {
+        "save": lambda: save(model, f"{folder.name}/model"),
+        "load": lambda: load(f"{folder.name}/model"),
+    }
+    calls["save"]()
+    if what == "size":
+        return Measured(Path(folder.name, "model").stat().st_size / n_nodes, "bytes a node")
+    return after_a_first_call(calls[what])
+
+
+def count_nodes(forest):
+    return sum(tree.tree_.node_count for tree in forest)
+
+
+def resident_bytes(field):
+    return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+
+def held_bytes():
+    """What the process holds once freed memory is given back. It needs Linux and glibc."""
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)
+    return resident_bytes("VmRSS")
+
+
+def watch_memory(call):
+    """The bytes that the result of `call` holds, and those that the call needed besides."""
+    before = held_bytes()
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    before = resident("VmRSS")
-    estimator = trial.fit()
-    added = resident("VmHWM") - before
-    added -= len(pickle.dumps(vars(estimator)))  # its arrays as they are held, not packed
-    return {"value": added / (4 * trial.data.X.size), "unit": "times X"}
+    result = call()
+    peak, after = resident_bytes("VmHWM"), held_bytes()
+    del result
+    return after - before, peak - after
+
+
+def fit_memory(trial):
+    warm_up(trial)
+    return Measured(watch_memory(trial.fit)[1] / (4 * trial.data.X.size), "times X")
+
+
+def batch_memory(trial):
+    model, X = trial.served(), trial.data.X
+    model.predict(X[:1])
+    _, peak = watch_memory(partial(model.predict, X))
+    return Measured(peak / 1e6, "MB")
+
+
+def loaded_memory(trial):
+    def load_and_predict():
+        loaded = cyboost.load(f"{folder}/model")
+        loaded.predict(X)
+        return loaded
+
+    forest, X = trial.served(), trial.batch()
+    with tempfile.TemporaryDirectory() as folder:
+        cyboost.save(forest, f"{folder}/model")
+        load_and_predict()  # for its imports
+        return Measured(watch_memory(load_and_predict)[0] / count_nodes(forest), "bytes a node")

@@ -6,7 +6,6 @@ FOLDER holds the parquet files, and the CSV files in raw/. It needs scikit-learn
 import sys
 import warnings
 from pathlib import Path
-from time import perf_counter
 
 import lightgbm
 import numpy as np
@@ -30,10 +29,7 @@ CASES = {
     "lectures, new lecturers": (False, "d"),
     "bike, new days": (False, "day"),
 }
-HEADINGS = [
-    *("cyboost", "Ordinal", "`TargetEncoder`", "scikit-learn 1.10", "LightGBM"),
-    *("Time over ordinal", "Lead over scikit-learn"),
-]
+HEADINGS = ["cyboost", "Ordinal", "`TargetEncoder`", "scikit-learn 1.10", "LightGBM"]
 MAX_SKLEARN_LEVELS = 255
 
 
@@ -56,7 +52,7 @@ def skill(model, X, y):
 
 
 def try_fold(X, y, train, test, classify):
-    """The skill of each of the five models, and then two ratios of times."""
+    """The skill of each of the five models."""
     suffix = "Classifier" if classify else "Regressor"
     ours, theirs = (getattr(each, f"RandomForest{suffix}") for each in (cyboost, sklearn.ensemble))
     text = [name for name in X if not pd.api.types.is_numeric_dtype(X[name])]
@@ -69,25 +65,21 @@ def try_fold(X, y, train, test, classify):
         ]
 
     def run(model, rows, further, **options):
-        start = perf_counter()
         model.fit(rows, y[train], **options)
-        return perf_counter() - start, skill(model, further, y[test])
+        return skill(model, further, y[test])
 
     codes = encode(OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=np.nan))
     folds = KFold(5, shuffle=True, random_state=0)
     means = encode(TargetEncoder(target_type="auto" if classify else "continuous", cv=folds))
     few = [j for j, name in enumerate(text) if levels[name].nunique() <= MAX_SKLEARN_LEVELS]
     booster = getattr(lightgbm, f"LGBM{suffix}")(n_jobs=1, verbose=-1)
-    times, skills = np.transpose(
-        [
-            run(ours(random_state=0), X.iloc[train], X.iloc[test]),
-            run(ours(random_state=0), *codes),
-            run(theirs(random_state=0), *means),
-            run(theirs(random_state=0, categorical_features=few), *codes),
-            run(booster, *codes, categorical_feature=list(range(len(text)))),
-        ]
-    )
-    return *skills, times[0] / times[1], times[2] / times[0]
+    return [
+        run(ours(random_state=0), X.iloc[train], X.iloc[test]),
+        run(ours(random_state=0), *codes),
+        run(theirs(random_state=0), *means),
+        run(theirs(random_state=0, categorical_features=few), *codes),
+        run(booster, *codes, categorical_feature=list(range(len(text)))),
+    ]
 
 
 def main():
@@ -99,11 +91,8 @@ def main():
         folds = GroupKFold(4) if group else KFold(4, shuffle=True, random_state=0)
         splits = folds.split(X, groups=X[group] if group else None)
         results = np.array([try_fold(X, y, *split, classify) for split in splits])
-        skills = (f"{each:.3f} |" for each in results[:, :-2].mean(axis=0))
-        ratios = (
-            f"{each:.1f}\N{MULTIPLICATION SIGN} |" for each in np.median(results[:, -2:], axis=0)
-        )
-        print(f"| {name} |", *skills, *ratios, flush=True)
+        skills = (f"{each:.3f} |" for each in results.mean(axis=0))
+        print(f"| {name} |", *skills, flush=True)
 
 
 if __name__ == "__main__":

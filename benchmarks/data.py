@@ -1,9 +1,7 @@
 """The data sets. Each is a recipe, so that only the rows that run pay for theirs."""
 
 import os
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +25,6 @@ class Data:
     y: np.ndarray
     X_test: Any
     y_test: np.ndarray
-    weights: np.ndarray | None = None
 
 
 def scaled(n_rows, scale):
@@ -40,12 +37,12 @@ def split(X, y, n_rows):
 
 @dataclass(frozen=True)
 class Synthetic:
-    """`make_classification`, or with no classes `make_friedman1`, and then a `change`."""
+    """`make_classification`, or with no classes `make_friedman1`, and then one of `CHANGES`."""
 
     n_rows: int
     n_features: int
     n_classes: int = 0
-    change: Callable[[Data, np.random.Generator], Data] | None = None
+    change: str | None = None
 
     def make(self, seed, scale):
         n_rows = scaled(self.n_rows, scale)
@@ -58,7 +55,22 @@ class Synthetic:
         else:
             X, y = make_friedman1(*shape, noise=1, random_state=seed)
         data = split(X, y, n_rows)
-        return self.change(data, np.random.default_rng(seed)) if self.change else data
+        return CHANGES[self.change](data, np.random.default_rng(seed)) if self.change else data
+
+
+@dataclass(frozen=True)
+class Noisy:
+    """Two classes on 24 float32 features, with a share of `wrong` labels: 0.5 leaves no signal."""
+
+    n_rows: int
+    wrong: float = 0.15
+
+    def make(self, seed, scale):
+        n_rows = scaled(self.n_rows, scale)
+        X, y = make_classification(
+            n_rows + TEST_ROWS, 24, n_informative=12, flip_y=2 * self.wrong, random_state=seed
+        )
+        return split(X.astype(np.float32), y, n_rows)
 
 
 @dataclass(frozen=True)
@@ -85,28 +97,40 @@ class Text:
 class Real:
     """A Parquet file, shuffled and split 80:20, with its categories as ordinal codes."""
 
-    path: Path
+    name: str
     classification: bool
+    target: str = "target"
+
+    @property
+    def path(self):
+        return FOLDER / f"{self.name}.parquet"
+
+    @property
+    def n_values(self):
+        metadata = pyarrow.parquet.read_metadata(self.path)
+        return metadata.num_rows * metadata.num_columns
+
+    @property
+    def n_classes(self):
+        target = pd.read_parquet(self.path, columns=[self.target])[self.target]
+        return target.nunique() if self.classification else 0
 
     def make(self, seed, scale):
         frame = pd.read_parquet(self.path)
         frame = frame.sample(min(len(frame), scaled(len(frame), scale)), random_state=seed)
-        y = frame.pop("target")
+        y = frame.pop(self.target)
         y = pd.factorize(y, sort=True)[0] if self.classification else y.to_numpy(float)
         for name in frame.select_dtypes(exclude="number"):
             frame[name] = pd.factorize(frame[name], sort=True)[0]
         return split(np.ascontiguousarray(frame, dtype=float), y, len(y) * 4 // 5)
 
 
-def real_sets(classification):
+def real_sets(classification, min_rows=MIN_REAL_ROWS):
     """The files with enough rows. A target of floats means regression, any other classes."""
     for path in sorted(FOLDER.glob("*.parquet")):
         target = pyarrow.parquet.read_table(path, columns=["target"])["target"]
-        if (
-            len(target) >= MIN_REAL_ROWS
-            and pyarrow.types.is_floating(target.type) != classification
-        ):
-            yield Real(path, classification)
+        if len(target) >= min_rows and pyarrow.types.is_floating(target.type) != classification:
+            yield Real(path.stem, classification)
 
 
 def features(convert):
@@ -117,10 +141,6 @@ def features(convert):
         return replace(data, X=X[:n_rows], X_test=X[n_rows:])
 
     return change
-
-
-def container(convert):
-    return lambda data, rng: replace(data, X=convert(data.X), X_test=convert(data.X_test))
 
 
 def target(convert):
@@ -135,10 +155,10 @@ def frame(X):
     return pd.DataFrame(X).add_prefix("x")
 
 
-def with_categories(X, rng, dtype):
+def with_categories(X, rng):
     """A frame in which five columns are cut into 20 levels, whose names tell nothing."""
     names = rng.permutation([f"level {level}" for level in range(20)])
-    cut = frame(names[levels(X[:, :5], len(names)).astype(int)]).astype(dtype)
+    cut = frame(names[levels(X[:, :5], len(names)).astype(int)]).astype("category")
     return frame(X).assign(**cut)
 
 
@@ -146,36 +166,18 @@ def mostly_zeros(X, rng):
     return np.where(np.quantile(X, 0.9, axis=0) < X, X, 0)
 
 
-def sparse(layout, index=np.int32):
-    def convert(X):
-        X = scipy.sparse.csr_array(X)
-        X.indices, X.indptr = X.indices.astype(index), X.indptr.astype(index)
-        return X.asformat(layout)
-
-    return lambda data, rng: container(convert)(features(mostly_zeros)(data, rng), rng)
+def as_csr(X, rng):
+    return scipy.sparse.csr_matrix(mostly_zeros(X, rng))
 
 
 CHANGES = {
-    "float32": container(lambda X: X.astype(np.float32)),
-    "Fortran order": container(np.asfortranarray),
-    "pandas": container(frame),
-    "polars": container(lambda X: import_module("polars").from_pandas(frame(X))),
-    "pyarrow": container(lambda X: pyarrow.table(frame(X))),
-    "nullable columns": features(lambda X, rng: frame(X).astype("Float64")),
-    "boolean columns": features(lambda X, rng: frame(levels(X, 2) == 1)),
-    "datetime column": features(
-        lambda X, rng: frame(X).assign(x0=pd.to_datetime(1.7e9 + 1e7 * X[:, 0], unit="s"))
-    ),
-    "category columns": features(lambda X, rng: with_categories(X, rng, "category")),
-    "string columns": features(lambda X, rng: with_categories(X, rng, str)),
+    "float32": features(lambda X, rng: X.astype(np.float32)),
+    "uint16": features(lambda X, rng: (X * 2**16).astype(np.uint16)),
+    "category columns": features(with_categories),
     "discrete": features(lambda X, rng: levels(X, 16)),
     "one-hot": features(lambda X, rng: np.eye(5)[levels(X, 5).astype(int)].reshape(len(X), -1)),
     "10% missing": features(lambda X, rng: np.where(rng.random(X.shape) < 0.1, np.nan, X)),
-    "CSR": sparse("csr"),
-    "CSC": sparse("csc"),
-    "COO": sparse("coo"),
-    "CSR, 64-bit indices": sparse("csr", np.int64),
-    "weights": lambda data, rng: replace(data, weights=rng.exponential(size=len(data.y))),
+    "CSR": features(as_csr),
     "counts": target(lambda y: np.round(np.abs(y))),
     "3 outputs": target(lambda y: np.column_stack([y, y**2, y > 0.5 * y.max()])),
 }
