@@ -34,14 +34,14 @@ def parse_arguments():
     add("--seed", type=int, default=0, help="of the data and the models")
     add("--scale", type=float, default=1.0, help="multiply the numbers of rows, for a quick try")
     add("--full", action="store_true", help="run all peers, whole: it takes hours")
-    add("--timeout", type=float, help="seconds for a run (default: 120, or 1200 with --full)")
+    add("--timeout", type=float, help="seconds for a run (default: 200, or 1200 with --full)")
     where = parser.add_mutually_exclusive_group().add_argument
     where("--file", type=Path, help="merge into this file (default: one in build/)")
     where("--publish", action="store_true", help="merge into benchmarks/results.json and the pages")
     arguments = parser.parse_args()
     unpublished = arguments.file or CHECKOUT / "build" / f"results-{arguments.scale:g}.json"
     arguments.file = results.PUBLISHED if arguments.publish else unpublished
-    arguments.timeout = arguments.timeout or (1200 if arguments.full else 120)
+    arguments.timeout = arguments.timeout or (1200 if arguments.full else 200)
     return arguments
 
 

@@ -14,6 +14,7 @@ sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != CHECKOUT]
 os.environ["PYTHONSAFEPATH"] = "1"
 
 os.environ["MPLBACKEND"] = "agg"
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # onnxruntime's
 
 # An editable install rebuilds on import. Do it once, before the workers would race to.
 importlib.import_module("cyboost")
