@@ -84,7 +84,7 @@ def test_no_search_changes_a_bit(criterion, splitter, n_rows, seed, monkeypatch)
         (X.astype(float), np.inf, "bins_bounded" if is_best else "splits_evaluated"),
         (X, 0, "unranked_nodes" if is_best else "splits_evaluated"),
         (X.astype(float), 0, "unranked_nodes" if is_best else "splits_evaluated"),
-        (to_sparse(X), np.inf, "splits_evaluated"),
+        (to_sparse(X), np.inf, "bins_bounded" if is_best else "splits_evaluated"),
         (to_sparse(X), np.inf, "sparse_nodes"),
     ]:
         if path == "sparse_nodes":
@@ -191,10 +191,39 @@ def test_columns_of_few_values(criterion, n_values, seed):
 def test_each_shortcut_runs_and_changes_no_bit(criterion, path, n_features, n_values):
     rng = np.random.default_rng(n_features)
     X = rng.integers(n_values, size=(600, n_features)).astype(np.float32)
-    y, rules = random_outputs(rng, X, criterion), make_rules(criterion, n_features)
+    y = random_outputs(rng, X, criterion)
+    rules = make_rules(criterion, n_features - (path == "branchless_draws"))  # so, no subtrees
     tree, work = grow_and_count(X, y, None, rules)
     assert work[path] > 0
     assert_same_bits(tree, grow(X, y, None, rules, exhaustive=True))
+
+
+HARD_TARGETS = {
+    "smooth": lambda rng, n: rng.normal(size=n),
+    "heavy tails": lambda rng, n: rng.lognormal(0, 12, n) * rng.choice([-1, 1], n),
+    "all magnitudes": lambda rng, n: 10 ** rng.uniform(-150, 150, n),
+    "few values": lambda rng, n: rng.integers(3, size=n) / 10,
+    "near ties": lambda rng, n: rng.normal(rng.integers(3, size=n), 0.1 ** rng.integers(2, 15)),
+    "last digits": lambda rng, n: 1.1 + rng.integers(5, size=n) * 2.0**-52,
+    "far integers": lambda rng, n: rng.integers(40, size=n) + 10.0 ** rng.integers(2, 7),
+    "two classes": lambda rng, n: rng.integers(2, size=n),
+}
+
+
+@pytest.mark.parametrize("target", HARD_TARGETS)
+@pytest.mark.parametrize("seed", seeds(16))
+def test_small_subtrees_change_no_bit(target, seed):
+    rng = np.random.default_rng(seed)
+    X = random_features(rng, 700, rng.integers(2, 20), missing=seed % 2)
+    X[:, 0] = rng.permutation(len(X))
+    y = HARD_TARGETS[target](rng, len(X))
+    weights = rng.integers(rng.choice([2, 4, 1000]), size=len(X)).astype(float)
+    criterion = "gini" if target == "two classes" else "squared_error"
+    rules = make_rules(criterion, X.shape[1], min_samples_leaf=int(rng.choice([1, 1, 2, 3])))
+    repeats = seed % 4 >= 2
+    tree, work = grow_and_count(X, y, weights, rules, repeats=repeats)
+    assert work["subtree_nodes"] > 0
+    assert_same_bits(tree, grow(X, y, weights, rules, repeats=repeats, exhaustive=True))
 
 
 @pytest.mark.parametrize("seed", seeds(30))

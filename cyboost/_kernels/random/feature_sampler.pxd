@@ -70,11 +70,20 @@ cdef inline int32_t next_feature(FeatureSampler* draw) noexcept nogil:
     return -1
 
 
-cdef inline void draw_branchless(
+cdef inline void draw_all_at_once(
     FeatureSampler* shared, const int32_t* varies, int32_t* drawn
 ) noexcept nogil:
     """Make a node's whole draw, given whether each feature `varies`. List those that do."""
     cdef FeatureSampler draw = shared[0]
+    cdef int32_t feature
+    while draw.n_constant == 0 and wants_more(&draw):  # where branches are easy to predict
+        draw.n_inherited = draw.n_inherited_drawn = 0
+        draw_position(&draw)
+        drawn[draw.n_varying] = feature = draw.features[draw.at]
+        if varies[feature]:
+            record_feature(&draw, True)
+        else:
+            record_feature(&draw, False)
     while wants_more(&draw):
         draw_one_branchless(&draw, varies, drawn)
     shared[0] = draw

@@ -38,6 +38,7 @@ from cyboost._kernels.tree.bag cimport (
 )
 from cyboost._kernels.tree.bounds.kept_histograms cimport release_histogram, start_tree
 from cyboost._kernels.tree.bounds.lasting_bins cimport LastingBins, Siblings, divide_histogram
+from cyboost._kernels.tree.bounds.subtree cimport Members
 from cyboost._kernels.tree.counters cimport WorkCounters
 from cyboost._kernels.tree.frontier cimport OpenNode, pop_best, sift_up
 from cyboost._kernels.tree.nominal cimport is_nominal, view_nominal_columns
@@ -56,8 +57,14 @@ from cyboost._kernels.tree.search.level_sets cimport set_threshold
 from cyboost._kernels.tree.search.sparse cimport start_sparse_tree
 from cyboost._kernels.tree.slices cimport for_slices
 from cyboost._kernels.tree.split cimport NO_SPLIT, Split
-from cyboost._kernels.tree.splitter cimport Splitter, allocate_splitter, find_split, ranks_for_split
-from cyboost._kernels.tree.stats.describe cimport describe_node, prepare_for_search
+from cyboost._kernels.tree.splitter cimport (
+    Splitter,
+    allocate_splitter,
+    divide_members,
+    find_split,
+    ranks_for_split,
+)
+from cyboost._kernels.tree.stats.describe cimport describe_node
 from cyboost._kernels.tree.stats.node_samples cimport NodeSamples, allocate_node_samples
 
 import numpy as np
@@ -368,8 +375,8 @@ cdef class TreeBuilder:
             or node.weight < 2 * rules.min_weight_fraction_leaf * self.bag.total_weight
         ):
             return 0
-        prepare_for_search(&self.node, current.min_value, current.max_value)
-        find_split(&self.splitter, current.n_constant)
+        self.node.min_value, self.node.max_value = current.min_value, current.max_value
+        find_split(&self.splitter, current.n_constant, &current.members)
         current.n_constant = self.splitter.sampler.n_constant
         if self.splitter.exact.best.split.feature != NO_SPLIT:
             self.adopt_best_split(current)
@@ -403,6 +410,12 @@ cdef class TreeBuilder:
             ranks_for_split(&self.splitter, split),
             split,
         )
+        cdef Py_ssize_t n_left = current.boundary.n_left
+        current.left_members = divide_members(
+            &self.splitter, self.partition.rows + current.start, n_left
+        )
+        if not self.bag.repeats:
+            split.left_count = n_left
         if not split.has_missing:
             split.missing_left = self.unseen_go_left(split)
         if self.bag.is_tagged:
@@ -491,11 +504,13 @@ cdef class TreeBuilder:
         cdef const Split* split = &parent.split
         cdef const int8_t* monotonic = self.rules.monotonic
         cdef int sign = 0 if monotonic == NULL else monotonic[split.feature]
+        cdef Members left = parent.left_members
         cdef int32_t middle = parent.start + parent.boundary.n_left
         child.start = parent.start if is_left else middle
         child.stop = middle if is_left else parent.stop
         child.depth, child.parent, child.is_left = parent.depth + 1, parent.index, is_left
         child.n_constant = parent.n_constant
+        child.members = left if is_left else Members(left.sibling, left.own, left.subtree)
         child.histogram = parent.children.left if is_left else parent.children.right
         child.min_value, child.max_value = parent.min_value, parent.max_value
         if sign and (sign > 0) == is_left:

@@ -19,6 +19,7 @@ cdef struct WorkCounters:
     int64_t huge_nodes  # large ones that were summed in 64 bits
     int64_t lasting_nodes  # which used lasting bins
     int64_t small_nodes
+    int64_t subtree_nodes  # which inherited the table of a small node
     int64_t random_nodes  # whose random thresholds were bounded
     int64_t parallel_nodes
     int64_t unranked_nodes

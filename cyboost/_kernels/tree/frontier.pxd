@@ -4,6 +4,7 @@ from libc.stdint cimport int32_t
 
 from cyboost._kernels.tree.bounds.kept_histograms cimport KeptHistogram
 from cyboost._kernels.tree.bounds.lasting_bins cimport Siblings
+from cyboost._kernels.tree.bounds.subtree cimport Members
 from cyboost._kernels.tree.partition cimport Boundary
 from cyboost._kernels.tree.split cimport Split
 
@@ -18,12 +19,14 @@ cdef struct OpenNode:
     double min_value  # under monotonic constraints
     double max_value
     KeptHistogram* histogram  # or NULL
+    Members members
     # Known once it has been added to the tree:
     int32_t index
     Boundary boundary
     double improvement
     Split split
     Siblings children  # their histograms
+    Members left_members
 
 
 cdef inline void sift_up(OpenNode* heap, Py_ssize_t hole, OpenNode node) noexcept nogil:

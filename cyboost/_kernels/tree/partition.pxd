@@ -3,7 +3,7 @@
 # Partitioning is stable, so every slice ascends and a node reads X from front to back. Every entry,
 # also in the padding, is always a row of X: vector loops may fetch rows beyond their node's.
 
-from libc.stdint cimport INT32_MIN, int32_t
+from libc.stdint cimport INT32_MIN, int32_t, uint32_t
 from libc.string cimport memcpy
 
 from cyboost._kernels.common.arena cimport new_ints
@@ -195,6 +195,16 @@ cdef inline Division divide_by_slices(
     return whole
 
 
+cdef inline Boundary partition_pair(
+    int32_t* rows, const int32_t* ranks, const Split* split
+) noexcept nogil:
+    cdef bint second_is_below = <uint32_t>ranks[0] > <uint32_t>split.rank
+    cdef bint is_missing = ranks[not second_is_below] == MISSING
+    cdef int32_t below = rows[second_is_below], other = rows[not second_is_below]
+    rows[0], rows[1] = below, other
+    return Boundary(1, below, -1 if is_missing else other)
+
+
 cdef inline Boundary partition_rows(
     Partition* partition, Py_ssize_t start, Py_ssize_t n, const int32_t* ranks, const Split* split
 ) noexcept nogil:
@@ -203,11 +213,16 @@ cdef inline Boundary partition_rows(
     cdef ints next_node = load_ints(rows + n)  # which a whole vector may overwrite
     cdef Division found
     partition.n_divided += 1
+    if n == 2:  # a third of a full tree's splits
+        return partition_pair(rows, ranks, split)
     if is_shared(partition.pool, n):
         found = divide_by_slices(partition, rows, n, ranks, split)
     else:
         found = divide_rows(rows, ranks, n, split, rows, partition.right_rows)
-        memcpy(rows + found.n_left, partition.right_rows, (n - found.n_left) * sizeof(int32_t))
+        if n - found.n_left <= LANES:
+            store_ints(rows + found.n_left, load_ints(partition.right_rows))
+        else:
+            memcpy(rows + found.n_left, partition.right_rows, (n - found.n_left) * sizeof(int32_t))
         store_ints(rows + n, next_node)
     return Boundary(found.n_left, reduce_argmax(&found.below), reduce_argmax(&found.above))
 

@@ -3,7 +3,7 @@
 # This is the only file that knows all the searches. Which of them a fit uses follows from the
 # storage of X, the kind of threshold and the criterion. All find the same split, to the bit.
 
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint32_t
 
 from cyboost._kernels.common.arena cimport allocate, new_ints
 from cyboost._kernels.common.checks cimport DEBUG
@@ -11,10 +11,10 @@ from cyboost._kernels.common.interrupt cimport InterruptCheck, check_interrupt
 from cyboost._kernels.common.simd cimport LANES
 from cyboost._kernels.common.spin_pool cimport SpinPool
 from cyboost._kernels.data.ranked_matrix cimport DENSE_RANKED, PACKED_VALUES, SPARSE, RankedMatrix
-from cyboost._kernels.gain.criterion cimport ABSOLUTE_ERROR
+from cyboost._kernels.gain.criterion cimport ABSOLUTE_ERROR, GINI, SQUARED_ERROR
 from cyboost._kernels.random.feature_sampler cimport (
     FeatureSampler,
-    draw_branchless,
+    draw_all_at_once,
     next_feature,
     record_feature,
     start_node_draw,
@@ -47,12 +47,25 @@ from cyboost._kernels.tree.bounds.random_splits cimport (
 )
 from cyboost._kernels.tree.bounds.small_node cimport (
     MAX_BOUNDED_FEATURES,
-    MAX_SMALL_ROWS,
     SmallNodeBounds,
     TopCandidate,
     allocate_small_node_bounds,
     bound_small_node,
-    search_small_node,
+    is_small,
+)
+from cyboost._kernels.tree.bounds.small_rows cimport has_exact_units
+from cyboost._kernels.tree.bounds.small_search cimport search_small_node, split_pair
+from cyboost._kernels.tree.bounds.subtree cimport (
+    Members,
+    Subtree,
+    allocate_subtree,
+    bound_members,
+    can_inherit,
+    compare_pair,
+    members_among,
+    order_slots,
+    start_subtree,
+    varying_features,
 )
 from cyboost._kernels.tree.bounds.tile cimport (
     IDLE,
@@ -135,6 +148,7 @@ from cyboost._kernels.tree.search.sparse cimport (
 )
 from cyboost._kernels.tree.search.sparse_scan cimport search_entries, search_sides
 from cyboost._kernels.tree.split cimport NO_SPLIT, Split
+from cyboost._kernels.tree.stats.describe cimport prepare_for_search
 from cyboost._kernels.tree.stats.node_samples cimport NodeSamples
 
 cdef enum:
@@ -145,10 +159,11 @@ cdef enum:
 cdef struct Splitter:  # of the stages, only those that the fit can reach are allocated
     const RankedMatrix* X
     NominalColumns nominal
-    const NodeSamples* node
+    NodeSamples* node
     InterruptCheck* interrupt
     WorkCounters* work
     bint uses_bounds
+    bint trusts_bounds  # in a small node, they may settle the split by themselves
     # Drawing features:
     FeatureSampler sampler
     ConstantTest constant_test
@@ -166,6 +181,9 @@ cdef struct Splitter:  # of the stages, only those that the fit can reach are al
     LargeNodeBounds large
     LastingBins lasting  # its X is NULL if there are none
     SmallNodeBounds small
+    Subtree subtree  # its table is NULL if no node can inherit one
+    uint32_t members  # of the node just searched, or 0 if it is in no subtree
+    uint32_t left_members  # 0 unless the bounds settled its split
     RandomScores random
     Verifier verifier
     # Evaluating splits:
@@ -178,7 +196,7 @@ cdef inline void allocate_splitter(
     Splitter* s,
     const RankedMatrix* X,
     NominalColumns nominal,
-    const NodeSamples* node,
+    NodeSamples* node,
     SpinPool* pool,
     InterruptCheck* interrupt,
     WorkCounters* work,
@@ -223,26 +241,59 @@ cdef inline bint has_bounds(
 cdef inline void allocate_bounds(
     Splitter* s, Py_ssize_t n_slots, SpinPool* pool, list arena
 ) except *:
+    cdef const Rules* rules = s.node.rules
     allocate_slots(&s.slots, s.drawn, n_slots, arena)
-    if s.node.rules.random_thresholds:
+    if rules.random_thresholds:
         allocate_random_scores(&s.random, s.X, s.node, &s.slots, s.thresholds, n_slots, arena)
         return
     allocate_int32_rows(&s.int32_rows, s.node, arena)
     allocate_large_node_bounds(&s.large, s.X, &s.int32_rows, &s.slots, n_slots, pool, arena)
-    allocate_small_node_bounds(&s.small, s.X, &s.int32_rows, &s.slots, n_slots, arena)
+    allocate_small_node_bounds(&s.small, s.X, s.node, &s.slots, n_slots, arena)
     if s.X.binned != NULL and s.X.binned.n_slots:
         allocate_lasting_bins(
             &s.lasting, s.X, &s.nominal, &s.int32_rows, s.drawn, pool, s.interrupt, s.work, arena
         )
+    if subtrees_can_share(s):
+        allocate_subtree(&s.subtree, &s.small, &s.slots, s.X.values.n_features, arena)
+    s.trusts_bounds = rules.criterion == SQUARED_ERROR and not (
+        rules.min_weight_fraction_leaf or s.lasting.X != NULL
+    )
     if DEBUG:
         allocate_verifier(&s.verifier, &s.int32_rows, &s.exact.best, s.work, arena)
 
 
-cdef inline int find_split(Splitter* s, int32_t n_constant) except -1 nogil:
-    """Leave a prepared node's best split in `exact.best`, given how many features are constant."""
+cdef inline bint subtrees_can_share(const Splitter* s) noexcept:
+    """If all nodes draw all columns, bound alike, and come straight after their ancestors."""
+    cdef const Rules* rules = s.node.rules
+    return (
+        rules.criterion in (SQUARED_ERROR, GINI)
+        and not rules.max_leaf_nodes
+        and rules.max_features >= s.nominal.n_features
+        and s.nominal.next_columns == NULL
+        and s.lasting.X == NULL
+    )
+
+
+cdef inline bint bounds_may_settle(Splitter* s) noexcept nogil:
+    """Whether each bound will be nearly the gain of a split that the rules allow."""
+    cdef const NodeSamples* node = s.node
+    return (
+        s.trusts_bounds
+        and is_small(node)
+        and may_bound(s)
+        and has_exact_units(node)
+        and not (node.bag.repeats and node.rules.min_samples_leaf > 1)
+        and not (s.nominal.n_levels != NULL and start_sets(&s.sets))
+    )
+
+
+cdef inline int find_split(Splitter* s, int32_t n_constant, const Members* members) except -1 nogil:
+    """Leave an impure node's best split in `exact.best`, given how many features are constant."""
+    if not bounds_may_settle(s):
+        prepare_for_search(s.node)
     start_node_draw(&s.sampler, n_constant)
     reset_best(&s.exact.best, s.node)
-    s.column.feature = NOT_LOADED
+    s.column.feature, s.members, s.left_members = NOT_LOADED, 0, 0
     if s.X.storage == SPARSE:
         start_sparse_node(&s.sparse, &s.sampler)
         s.work.sparse_nodes += 1
@@ -252,6 +303,8 @@ cdef inline int find_split(Splitter* s, int32_t n_constant) except -1 nogil:
         search_packed_values(s)
     elif s.node.rules.random_thresholds:
         search_random(s)
+    elif can_inherit(&s.subtree, s.node, members):
+        search_in_subtree(s, members)
     elif s.X.storage == DENSE_RANKED:
         search_ranked(s)
     elif s.X.storage == SPARSE:
@@ -259,6 +312,16 @@ cdef inline int find_split(Splitter* s, int32_t n_constant) except -1 nogil:
     else:
         return search_unranked(s)
     return search_sets(s) if s.nominal.n_levels != NULL and start_sets(&s.sets) else 0
+
+
+cdef inline Members divide_members(
+    const Splitter* s, const int32_t* left_rows, Py_ssize_t n_left
+) noexcept nogil:
+    """Return the members of the left child of the node just searched, and of its sibling."""
+    cdef uint32_t left = s.left_members & s.members
+    if s.members and not left and s.node.size > 2:
+        left = members_among(&s.subtree, s.members, left_rows, n_left)
+    return Members(left, s.members ^ left, s.subtree.number)
 
 
 cdef inline const int32_t* ranks_for_split(Splitter* s, const Split* split) noexcept nogil:
@@ -321,7 +384,7 @@ cdef inline Py_ssize_t draw_ranked_features(Splitter* s) noexcept nogil:
     cdef int32_t feature
     # Without constant features, the branches of the ordinary draw are easy to predict.
     if start_constant_test(&s.constant_test, &s.sampler) and sampler.n_inherited:
-        draw_branchless(&sampler, s.constant_test.known_to_vary, drawn)
+        draw_all_at_once(&sampler, s.constant_test.known_to_vary, drawn)
         s.work.branchless_draws += 1
     feature = next_feature(&sampler)
     while feature >= 0:
@@ -355,9 +418,9 @@ cdef inline int search_ranked(Splitter* s) except -1 nogil:
         s.constant_test.store, s.constant_test.histogram = &s.lasting.store, s.lasting.histogram
     n_drawn = draw_ranked_features(s) if s.nominal.next_columns == NULL else draw_ranked_columns(s)
     s.n_drawn = n_drawn
-    if first_split_wins(s.node):
-        n_drawn = min(n_drawn, 1)
-    elif n_drawn and may_bound(s):
+    if n_drawn and first_split_wins(s.node):
+        return search_pair(s)
+    if n_drawn and may_bound(s):
         return branch_and_bound(s, n_drawn)
     for order in range(n_drawn):
         load_column(&s.column, &s.X.packed, s.node, s.drawn[order], NULL, 0)
@@ -366,29 +429,65 @@ cdef inline int search_ranked(Splitter* s) except -1 nogil:
     return 0
 
 
+cdef inline int search_pair(Splitter* s) except -1 nogil:
+    load_column(&s.column, &s.X.packed, s.node, s.drawn[0], NULL, 0)
+    if s.node.is_prepared:
+        return search_feature(s, s.drawn[0], 0)
+    if s.node.rules.min_samples_leaf == 1:
+        split_pair(&s.exact.best, s.node, &s.column)
+    return 0
+
+
 cdef inline int branch_and_bound(Splitter* s, Py_ssize_t n_drawn) except -1 nogil:
-    cdef Py_ssize_t n_cells = s.node.size * n_drawn
-    cdef const BinBounds* bins = NULL
-    cdef TopCandidate top
+    cdef const BinBounds* bins = &s.large.bins
     if s.lasting.histogram != NULL:
         bound_lasting_bins(&s.lasting, n_drawn)
         bins = &s.lasting.bins
     else:
         assign_slots(&s.slots, n_drawn, s.X.values.n_features)
-        # Under monotonic constraints, two splits that divide rows alike may not both be allowed.
-        if s.node.size > MAX_SMALL_ROWS or s.node.rules.monotonic != NULL:
-            bound_bins(&s.large, s.interrupt)
-            bins = &s.large.bins
-    if bins != NULL:
-        if DEBUG and has_budget(&s.verifier):
-            verify_bins(&s.verifier, bins)
-        return search_bins(bins, &s.exact, &s.column, s.interrupt)
-    quantize_rows(&s.int32_rows)
-    bound_small_node(&s.small, &top)
+        if is_small(s.node):
+            return search_small(s)
+        bound_bins(&s.large, s.interrupt)
     if DEBUG and has_budget(&s.verifier):
-        verify_small_node(&s.verifier, &s.small)
-    search_small_node(&s.small, &top, &s.exact, &s.column)
+        verify_bins(&s.verifier, bins)
+    return search_bins(bins, &s.exact, &s.column, s.interrupt)
+
+
+cdef inline int search_small(Splitter* s) except -1 nogil:
+    """Bound a small node from its ranks, and make it the root of a subtree if it can be one."""
+    cdef bint is_root = s.subtree.table != NULL and s.node.one_sum and has_exact_units(s.node)
+    cdef TopCandidate top
+    bound_small_node(&s.small, s.subtree.table if is_root else NULL, &top)
+    if is_root:
+        start_subtree(&s.subtree, s.node)
+        s.members = s.small.members
     s.work.small_nodes += 1
+    return search_candidates(s, &top)
+
+
+cdef inline int search_in_subtree(Splitter* s, const Members* members) except -1 nogil:
+    cdef TopCandidate top
+    s.members = members.own
+    if s.node.size == 2:
+        compare_pair(&s.subtree, members.own)
+    else:
+        bound_members(&s.subtree, members, &top)
+    draw_all_at_once(&s.sampler, varying_features(&s.subtree), s.drawn)
+    s.n_drawn = s.sampler.n_varying
+    s.work.subtree_nodes += 1
+    if s.n_drawn == 0:
+        return 0
+    if s.node.size == 2:
+        return search_pair(s)
+    order_slots(&s.subtree, s.n_drawn)
+    return search_candidates(s, &top)
+
+
+cdef inline int search_candidates(Splitter* s, TopCandidate* top) except -1 nogil:
+    cdef Py_ssize_t n_cells = s.node.size * s.n_drawn
+    if DEBUG and has_budget(&s.verifier):
+        verify_small_node(&s.verifier, &s.small, s.X, s.node)
+    s.left_members = search_small_node(&s.small, top, s.node, &s.exact, &s.column)
     s.work.bins_bounded += n_cells
     return check_interrupt(s.interrupt, n_cells)
 

@@ -3,9 +3,10 @@
 # Every split of a feature is evaluated, the slow and obvious way, and its bound must be high enough
 # that pruning would have kept it, had it been the best. A release build never calls this file.
 
+from libc.math cimport NAN
 from libc.stdint cimport int32_t, uint64_t
 
-from cyboost._kernels.common.arena cimport new_doubles, new_floats
+from cyboost._kernels.common.arena cimport new_doubles
 from cyboost._kernels.common.radix_sort cimport (
     MISSING,
     SortBuffers,
@@ -19,7 +20,8 @@ from cyboost._kernels.data.ranked_matrix cimport RankedMatrix
 from cyboost._kernels.gain.criterion cimport Criterion, side_proxy
 from cyboost._kernels.tree.bounds.bin_search cimport BinBounds, bin_of_rank, bounds_of_slot
 from cyboost._kernels.tree.bounds.int32_rows cimport Int32Rows, bound_needed
-from cyboost._kernels.tree.bounds.small_node cimport MAX_SMALL_ROWS, ORDER_STEP, SmallNodeBounds
+from cyboost._kernels.tree.bounds.small_node cimport ORDER_STEP, SmallNodeBounds
+from cyboost._kernels.tree.bounds.small_rows cimport MAX_SMALL_ROWS, small_bound_needed
 from cyboost._kernels.tree.bounds.tile cimport IDLE
 from cyboost._kernels.tree.counters cimport WorkCounters
 from cyboost._kernels.tree.search.best_split cimport BestSplit, min_gain_to_match
@@ -30,6 +32,7 @@ from cyboost._kernels.tree.search.column cimport (
     load_column,
 )
 from cyboost._kernels.tree.search.exact cimport is_last_of_rank
+from cyboost._kernels.tree.stats.describe cimport prepare_for_search
 from cyboost._kernels.tree.stats.node_samples cimport (
     NodeSamples,
     Side,
@@ -52,7 +55,7 @@ cdef struct Verifier:
     SortBuffers by_rank
     Side left
     double* right_sums
-    float* needed  # by position: the least bound for the split after that row's rank, or -1
+    double* gains  # by position: what it takes to match the split after that row's rank, or NaN
 
 
 cdef inline void allocate_verifier(
@@ -64,7 +67,7 @@ cdef inline void allocate_verifier(
     verifier.by_rank = new_sort_buffers(arena, node.stride)
     verifier.left.sums = new_doubles(arena, node.max_channels)
     verifier.right_sums = new_doubles(arena, node.max_channels)
-    verifier.needed = new_floats(arena, node.stride)
+    verifier.gains = new_doubles(arena, node.stride)
 
 
 cdef inline bint has_budget(const Verifier* verifier) noexcept nogil:
@@ -84,7 +87,7 @@ cdef inline double proxy_of_left(Verifier* verifier) noexcept nogil:
 
 
 cdef inline void evaluate_column(Verifier* verifier, bint missing_left) noexcept nogil:
-    """Fill in `needed` for the verifier's column."""
+    """Fill in `gains` for the verifier's column."""
     cdef const NodeSamples* node = verifier.rows.node
     cdef Side* left = &verifier.left
     cdef Py_ssize_t i, tied = 0, n = 0
@@ -93,7 +96,7 @@ cdef inline void evaluate_column(Verifier* verifier, bint missing_left) noexcept
     verifier.n_cells += node.size
     clear_side(node, left)
     for i in range(node.size):
-        verifier.needed[i] = -1
+        verifier.gains[i] = NAN
         if verifier.column.ranks[i] != MISSING:
             verifier.by_rank.items[n] = make_item(verifier.column.ranks[i], i)
             n += 1
@@ -107,23 +110,29 @@ cdef inline void evaluate_column(Verifier* verifier, bint missing_left) noexcept
         if leaves_are_big_enough(node, left.count, left.weight):
             proxy = proxy_of_left(verifier)
             while tied <= i:
-                verifier.needed[index_of(items[tied])] = bound_needed(
-                    verifier.rows, min_gain_to_match(verifier.best, proxy)
-                )
+                verifier.gains[index_of(items[tied])] = min_gain_to_match(verifier.best, proxy)
                 tied += 1
         tied = i + 1
 
 
 cdef inline int verify_bound(Verifier* verifier, Py_ssize_t position, float bound) except -1 nogil:
-    if verifier.needed[position] < 0:
+    return require_bound(
+        verifier, position, bound, bound_needed(verifier.rows, verifier.gains[position])
+    )
+
+
+cdef inline int require_bound(
+    Verifier* verifier, Py_ssize_t position, float bound, float needed
+) except -1 nogil:
+    if verifier.gains[position] != verifier.gains[position]:
         return 0
     verifier.work.bounds_verified += 1
-    if not bound >= verifier.needed[position]:
+    if not bound >= needed:
         with gil:
             raise AssertionError(
                 f"In a node of {verifier.rows.node.size} rows, a split of feature "
                 f"{verifier.column.feature} has the upper bound {bound}, but its gain needs "
-                f"{verifier.needed[position]}."
+                f"{needed}."
             )
     return 0
 
@@ -154,16 +163,30 @@ cdef inline int verify_bins(Verifier* verifier, const BinBounds* bins) except -1
     return 0
 
 
-cdef inline int verify_small_node(Verifier* verifier, const SmallNodeBounds* small) except -1 nogil:
-    cdef Py_ssize_t block, lane, i, n = verifier.rows.node.size
+cdef inline int verify_small_node(
+    Verifier* verifier, const SmallNodeBounds* small, const RankedMatrix* X, NodeSamples* node
+) except -1 nogil:
+    """It prepares the node, but lets the search believe what it did before."""
+    cdef Py_ssize_t block, lane, i
     cdef int32_t priority
+    cdef const float* bounds
+    cdef bint was_prepared = node.is_prepared
+    if not was_prepared:
+        prepare_for_search(node)
+    node.is_prepared = was_prepared
     for block in range(small.n_blocks):
         for lane in range(LANES):
             priority = small.priorities[block * LANES + lane]
             if priority < 0:
                 continue
-            load_feature(verifier, small.X, small.slots.drawn[priority // ORDER_STEP])
+            load_feature(verifier, X, small.slots.drawn[priority // ORDER_STEP])
             evaluate_column(verifier, priority % ORDER_STEP == MAX_SMALL_ROWS)
-            for i in range(n):
-                verify_bound(verifier, i, small.bounds[(block * n + i) * LANES + lane])
+            bounds = small.bounds + block * small.block_size * LANES + lane
+            for i in range(node.size):
+                require_bound(
+                    verifier,
+                    i,
+                    bounds[i * LANES],
+                    small_bound_needed(&small.rows, verifier.gains[i]),
+                )
     return 0

@@ -1,4 +1,5 @@
-# Where a split is chosen. Every search of a tree offers its candidates to `update_best`.
+# Where a split is chosen. Every search of a tree offers its candidates to `update_best`, unless
+# the bounds of a small node leave only one (bounds/small_search.pxd).
 #
 # The winner has the highest proxy (criterion.pxd), and among equals comes first in scikit-learn's
 # order. So it does not matter in which order candidates are offered, nor whether those that gain

@@ -33,7 +33,7 @@ cdef inline bint describe_node(
     In a tagged bag `class_weights` may be known already, and then no row is read. Else it is NULL.
     """
     cdef bint is_pure
-    node.rows, node.size = rows, size
+    node.rows, node.size, node.is_prepared = rows, size, False
     if node.is_classification:
         is_pure = describe_classes(
             node, gather_classes(node) if class_weights == NULL else class_weights, out, value
@@ -49,9 +49,7 @@ cdef inline bint describe_node(
     return node.bag.integer_sums and out.impurity <= DBL_EPSILON  # as scikit-learn has it
 
 
-cdef inline void prepare_for_search(
-    NodeSamples* node, double min_value, double max_value
-) noexcept nogil:
+cdef inline void prepare_for_search(NodeSamples* node) noexcept nogil:
     """Make the sums of an impure node exact, and work out what every search needs of them."""
     cdef const Bag* bag = node.bag
     cdef Criterion criterion = node.rules.criterion
@@ -67,7 +65,7 @@ cdef inline void prepare_for_search(
     node.min_leaf_weight = (
         node.rules.min_weight_fraction_leaf * bag.total_weight * node.weight_scale
     )
-    node.min_value, node.max_value, node.repeats = min_value, max_value, bag.repeats
+    node.repeats, node.is_prepared = bag.repeats, True
     if criterion == ABSOLUTE_ERROR:
         return
     for k in range(node.channels.size):

@@ -42,6 +42,8 @@ cdef struct NodeSamples:
     double* centres  # by output
     Channels channels
     Side total
+    double min_value  # under monotonic constraints
+    double max_value
 
     # Regression, and two classes, which are a regression on y = 0 or 1:
     double squares  # the sum of weight * ((y - centre) * y_scale) ** 2
@@ -63,14 +65,13 @@ cdef struct NodeSamples:
     int32_t* sorted_places  # by output and position: where the row is in sorted_y
     SortBuffers by_y
 
-    # Set by `prepare_for_search`:
+    # Set by `prepare_for_search`, though a regression has rough `means` before:
+    bint is_prepared
     bint repeats  # the bag's, at hand for the scans
     bint one_sum  # a side is described by its weight and one sum: one output, at most two classes
     double* means  # by channel
     double* coefficients  # by channel, of the bound (criterion.pxd); then a vector of zeros
     double min_leaf_weight
-    double min_value  # under monotonic constraints
-    double max_value
 
 
 cdef inline void allocate_node_samples(

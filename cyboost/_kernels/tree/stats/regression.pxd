@@ -197,13 +197,13 @@ cdef inline void weigh_targets(NodeSamples* node) noexcept nogil:
     node.highest *= scale
 
 
-cdef inline double find_mean_and_impurity(const NodeSamples* node, double* value) noexcept nogil:
+cdef inline double find_mean_and_impurity(NodeSamples* node, double* value) noexcept nogil:
     """Write each output's mean, and return the variance or half the mean Poisson deviance."""
     cdef Py_ssize_t output, n_outputs = node.n_outputs
     cdef double weight = node.total.weight, scale = node.y_scale
     cdef double mean, variance = node.squares / weight
     for output in range(n_outputs):
-        mean = node.total.sums[output] / weight
+        node.means[output] = mean = node.total.sums[output] / weight
         variance -= mean * mean
         value[output] = node.centres[output] + mean / scale
     if node.rules.criterion == POISSON:
