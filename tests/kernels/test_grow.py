@@ -84,7 +84,7 @@ def test_no_search_changes_a_bit(criterion, splitter, n_rows, seed, monkeypatch)
         (X.astype(float), np.inf, "bins_bounded" if is_best else "splits_evaluated"),
         (X, 0, "unranked_nodes" if is_best else "splits_evaluated"),
         (X.astype(float), 0, "unranked_nodes" if is_best else "splits_evaluated"),
-        (to_sparse(X), np.inf, "bins_bounded" if is_best else "splits_evaluated"),
+        (to_sparse(X), np.inf, "nodes"),  # dense or not, as its share of zeros decides
         (to_sparse(X), np.inf, "sparse_nodes"),
     ]:
         if path == "sparse_nodes":
