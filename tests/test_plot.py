@@ -13,7 +13,7 @@ from sklearn.base import clone
 from sklearn.datasets import load_diabetes, load_wine
 from sklearn.exceptions import NotFittedError
 from sklearn.inspection import permutation_importance
-from sklearn.metrics import accuracy_score, mean_squared_error
+from sklearn.metrics import accuracy_score, make_scorer, mean_squared_error
 from sklearn.naive_bayes import GaussianNB
 
 import cyboost
@@ -170,7 +170,9 @@ def test_the_step_functions_add_up_to_the_model(model, n_classes, method):
     X.loc[0, "town"], X.loc[1, "day"], X.loc[2, "size"] = "never seen", pd.NaT, 1e9
     X.loc[10:, "size"] = np.arange(10, 40) + 0.5  # at thresholds
     panels = plot.step_functions(model)
-    features = [panel.get_xlabel().removesuffix(" (seconds)") for panel in panels]
+    features = [
+        panel.get_xlabel().removesuffix(" (seconds)").removesuffix(" (UTC)") for panel in panels
+    ]
     assert "town" in features
     assert "unused" not in features
     drawn = sum(
@@ -311,6 +313,26 @@ def test_partial_dependence_draws_its_numbers():
     cells = pair.collections[0].get_array().T
     assert_allclose(cells[:100], cyboost.partial_dependence(forest, X, ["sold", "size"]).average[0])
     assert_allclose(cells[-1, 0], forest.predict(X.assign(sold=None, size="small")).mean())
+
+
+@pytest.mark.parametrize("method", ["predict_proba", "decision_function"])
+def test_partial_dependence_of_the_first_of_two_classes(method):
+    X, y = WINE
+    model = GradientBoostingClassifier(n_estimators=3).fit(X, np.where(y, "stay", "churn"))
+    (ax,) = plot.partial_dependence(model, X, ["proline"], target="churn", response_method=method)
+    proline, height = ax.lines[0].get_xydata()[-1]
+    outputs = getattr(model, method)(X.assign(proline=proline))
+    assert height == pytest.approx(outputs[:, 0].mean() if outputs.ndim == 2 else -outputs.mean())
+    assert ax.get_ylabel().endswith("for churn")
+
+
+def test_importances_name_their_scorer():
+    forest = RandomForestClassifier(20, random_state=0).fit(*WINE)
+    for scoring, name in ("accuracy", "accuracy"), (make_scorer(accuracy_score), "accuracy_score"):
+        result = cyboost.oob_importances(forest, *WINE, scoring=scoring)
+        assert plot.importances(forest, result).get_xlabel().startswith(f"fall in {name} when")
+    with pytest.raises(TypeError, match="model comes first"):
+        plot.importances(result)
 
 
 def test_partial_dependence_of_classes():

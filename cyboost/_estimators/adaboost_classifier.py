@@ -87,8 +87,8 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
     scoring : str or callable or None, default='loss'
         What early stopping watches. 'loss' is the log loss at the best scale of the probabilities,
         and None is accuracy. It may also be a scikit-learn scorer, its name, or any
-        `scorer(estimator, X, y)`. For 'f1' and its like, the positive class is the label 1 or, if
-        there is none, `classes_[1]`.
+        `scorer(estimator, X, y)`. For 'f1' and its like, the positive class is the label 1. If
+        there is none, it is a class with under a third of the rows, or else `classes_[1]`.
     n_iter_no_change : int or 'auto', default='auto'
         How many rounds early stopping waits for a better score. 'auto' is 50, or half of the rounds
         up to the last gain if that is more.

@@ -14,6 +14,7 @@ from sklearn.utils import Tags, get_tags
 from cyboost._data.groups import read_groups
 from cyboost._data.rows import take_rows_as_given
 from cyboost._data.schema import Schema
+from cyboost._data.targets import Target
 from cyboost._data.training_set import TrainingSet
 from cyboost._estimators import audit
 from cyboost._estimators.base_boosting import BaseBoosting, validation_is_given, warn_of_seen_rows
@@ -146,7 +147,7 @@ class BaseAdaBoost(BaseBoosting):
             if not self._scoring_is_built_in():
                 X_val, y_val = take_rows_as_given(X, np.flatnonzero(held)), np.ravel(y)[held]
         problem = self._pose(template, on_engine, training, validation)
-        stop = partial(self._early_stopping, problem, X_val, y_val)
+        stop = partial(self._early_stopping, problem, data.target, X_val, y_val)
         boosting = self._boost(problem, self.n_estimators, self.random_state, earlier, stop)
         self._warn_if_diverged(boosting)
         if held is not None and boosting.rows_changed:
@@ -228,7 +229,7 @@ class BaseAdaBoost(BaseBoosting):
         return self.scoring is None or self.scoring == "loss"
 
     def _early_stopping(
-        self, problem: Problem, X_val: Any, y_val: Any, boosting: AdaBoost
+        self, problem: Problem, target: Target, X_val: Any, y_val: Any, boosting: AdaBoost
     ) -> EarlyStopping | None:
         """X_val and y_val are the held-out rows as the user gave them, for a scorer."""
         if (validation := problem.validation) is None:
@@ -242,7 +243,7 @@ class BaseAdaBoost(BaseBoosting):
             answers, own_state = self._stage_answers(boosting, validation, stage)
             return answers, lambda: self._state_after(boosting, problem) | own_state()
 
-        score = self._scorer_score(validation, X_val, y_val, describe)
+        score = self._scorer_score(target, validation, X_val, y_val, describe)
         return EarlyStopping(validation.X, score, patience, self.tol)
 
     def __setattr__(self, name: str, value: Any) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import is_classifier
 
-from cyboost._data.targets import Classes
+from cyboost._data.targets import Classes, Target
 from cyboost._data.training_set import TrainingSet
 from cyboost._estimators.base import count_threads
 from cyboost._estimators.ensemble import Ensemble
@@ -99,6 +99,7 @@ class BaseBoosting(Ensemble):
 
     def _scorer_score(
         self,
+        target: Target,
         validation: TrainingSet,
         X_val: Any,
         y_val: Any,
@@ -107,10 +108,10 @@ class BaseBoosting(Ensemble):
         """The `scoring` of a stage. X_val and y_val are the held-out rows as the user gave them.
 
         `describe` gives a stage's answers, in which a class is its position in `classes_`, and a
-        function for the fitted state at that stage.
+        function for the fitted state at that stage. `target` is the y that `fit` was given.
         """
         scoring = self.scoring or ("accuracy" if is_classifier(self) else "r2")
-        scorer = Scorer(scoring, validation.target.classes)
+        scorer = Scorer(scoring, target)
         weights = {} if validation.weights is None else {"sample_weight": validation.weights}
         y_val = unboxed(y_val)
 
@@ -118,11 +119,12 @@ class BaseBoosting(Ensemble):
             given, state = describe(stage)
 
             def present(labels: Classes | None) -> tuple[StagedModel, Any, Any]:
-                classes, answers = None, given
+                classes, answers, y = None, given, y_val
                 if labels is not None:
                     (classes,) = labels
                     answers = {**given, "predict": lambda: labels[0][given["predict"]()]}
-                y = y_val if labels is scorer.true_labels else validation.target.values[:, 0]
+                    if labels is not scorer.true_labels:
+                        y = classes[validation.target.values[:, 0]]
                 return StagedModel(self, classes, X_val, answers, assemble), X_val, y
 
             def assemble() -> Any:

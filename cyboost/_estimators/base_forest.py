@@ -269,7 +269,7 @@ class BaseForest(Ensemble, Averaging):
             return {**attributes, "oob_score_": np.nan}
         target = out_of_bag.data.target
         if is_scorer(self.oob_score):
-            metric, predictions = scorer_as_metric(self.oob_score, target.classes), means
+            metric, predictions = scorer_as_metric(self.oob_score, target), means
         elif callable(self.oob_score):
             metric = self.oob_score
         score = score_out_of_bag(

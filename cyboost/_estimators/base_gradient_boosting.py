@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from cyboost._data.rows import take_rows_as_given
+from cyboost._data.targets import Target
 from cyboost._data.training_set import TrainingSet
 from cyboost._estimators.base import derived, threads_for
 from cyboost._estimators.base_boosting import BaseBoosting, validation_is_given, warn_of_seen_rows
@@ -162,7 +163,7 @@ class BaseGradientBoosting(BaseBoosting):
             X, y, sample_weight, self.categorical_features, schema, groups=groups
         )
         earlier = self._earlier_rounds(data) if resumes else Earlier()
-        loss, validation, held = self._choose_loss(data), None, None
+        target, loss, validation, held = data.target, self._choose_loss(data), None, None
         if validation_is_given(X_val, y_val, sample_weight_val):
             rows = data.schema.encode(X_val, type(self).__name__)
             validation = read_validation(rows, y_val, sample_weight_val, data)
@@ -185,7 +186,7 @@ class BaseGradientBoosting(BaseBoosting):
         held_out = None if validation is None else origin.start(validation)
         with self._workers_and_progress(self.n_estimators) as (workers, advance):
             boosting = GradientBoosting(settings, origin.start(data), held_out, earlier, workers)
-            stopping = self._early_stopping(boosting, origin, held_out, X_val, y_val)
+            stopping = self._early_stopping(boosting, origin, target, held_out, X_val, y_val)
             consult = None if monitor is None else partial(self._consult, monitor, boosting, origin)
             boosting.run(generator_of(self.random_state), advance, stopping, consult)
             self._warn_if_diverged(boosting)
@@ -235,6 +236,7 @@ class BaseGradientBoosting(BaseBoosting):
         self,
         boosting: GradientBoosting,
         origin: Origin,
+        target: Target,
         held_out: Start | None,
         X_val: Any,
         y_val: Any,
@@ -248,7 +250,11 @@ class BaseGradientBoosting(BaseBoosting):
         if self.scoring != "loss":
             state = partial(self._state_after, boosting, origin)
             score: Score = self._scorer_score(
-                validation, X_val, y_val, lambda stage: (self._stage_answers(origin, stage), state)
+                target,
+                validation,
+                X_val,
+                y_val,
+                lambda stage: (self._stage_answers(origin, stage), state),
             )
             return rule(validation.X, score, patience, self.tol)
         if patience or origin.loss.n_classes:

@@ -122,8 +122,10 @@ class RandomForestClassifier(ForestClassifier):
     oob_score : bool or str or callable, default=False
         Whether to predict each training row with the trees that did not draw it, and how to score
         that. It needs `bootstrap=True`. True is accuracy. A scikit-learn scorer, or its name such
-        as 'roc_auc', gets probabilities if it needs them. Any other callable is a
-        `metric(y_true, y_pred)`, which gets classes as their positions in `classes_`.
+        as 'roc_auc', gets probabilities if it needs them. For 'f1' and its like, the positive class
+        is the label 1. If there is none, it is a class with under a third of the rows, or else
+        `classes_[1]`. Any other callable is a `metric(y_true, y_pred)`, which gets classes as their
+        positions in `classes_`.
     n_jobs : int or None, default=None
         The number of threads, counted as in joblib: None is 1 outside a `joblib.parallel_config`,
         -1 is every core and -2 all but one. The results do not depend on it.
@@ -282,8 +284,10 @@ class ExtraTreesClassifier(ForestClassifier):
     oob_score : bool or str or callable, default=False
         Whether to predict each training row with the trees that did not draw it, and how to score
         that. It needs `bootstrap=True`. True is accuracy. A scikit-learn scorer, or its name such
-        as 'roc_auc', gets probabilities if it needs them. Any other callable is a
-        `metric(y_true, y_pred)`, which gets classes as their positions in `classes_`.
+        as 'roc_auc', gets probabilities if it needs them. For 'f1' and its like, the positive class
+        is the label 1. If there is none, it is a class with under a third of the rows, or else
+        `classes_[1]`. Any other callable is a `metric(y_true, y_pred)`, which gets classes as their
+        positions in `classes_`.
     n_jobs : int or None, default=None
         The number of threads, counted as in joblib: None is 1 outside a `joblib.parallel_config`,
         -1 is every core and -2 all but one. The results do not depend on it.

@@ -300,7 +300,8 @@ class GradientBoostingClassifier(ClassifierMixin, BaseGradientBoosting):
     scoring : str or callable or None, default='loss'
         What early stopping watches. 'loss' is the model's own, and None is accuracy. It may also be
         a scikit-learn scorer, its name, or any `scorer(estimator, X, y)`. For 'f1' and its like,
-        the positive class is the label 1 or, if there is none, `classes_[1]`.
+        the positive class is the label 1. If there is none, it is a class with under a third of the
+        rows, or else `classes_[1]`.
     monotonic_cst : array-like of shape (n_features,) or None, default=None
         For each feature, 1 if the probability of the second class may only rise with it, -1 if it
         may only fall, and 0 if it is free. It needs two classes.

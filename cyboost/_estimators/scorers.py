@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
-from cyboost._data.targets import Classes
+from cyboost._data.targets import Classes, Target
 from cyboost._estimators.parameters import Kind
 from cyboost._types import Floats
 
@@ -42,44 +42,50 @@ class Scorer:
 
     It gets the true labels, which its `pos_label` or its metric may name. But "f1" and its like
     refuse two classes of which neither is 1, and a scorer does not tell which label it wants. So
-    one that refuses gets the classes' positions, which makes the second of two the positive one.
+    one that refuses gets numbers for labels, of which 1 is that of the positive class.
     """
 
-    def __init__(self, scoring: Any, classes: Classes | None) -> None:
+    def __init__(self, scoring: Any, target: Target) -> None:
+        """`target` is the y of the fit."""
         from sklearn.metrics import get_scorer
 
         self._scorer = get_scorer(scoring)
         self.true_labels: Classes | None = None
         self._labels: Classes | None = None
-        self._positions: Classes | None = None  # to be tried if the labels are refused
-        if classes is not None:
+        self._numbers: Classes | None = None  # to be tried if the labels are refused
+        if (classes := target.classes) is not None:
             self.true_labels = self._labels = [unboxed(labels) for labels in classes]
             if is_scorer(scoring):
-                self._positions = [np.arange(len(labels)) for labels in classes]
+                self._numbers = [np.arange(len(c)) + _first_is_positive(target) for c in classes]
             # A named scorer can know no text, and is much quicker on numbers.
             if isinstance(scoring, str) and any(c.dtype.kind not in "biuf" for c in self._labels):
-                self._labels, self._positions = self._positions, None
+                self._labels, self._numbers = self._numbers, None
 
     def score(self, present: Callable[[Any], tuple[Any, Any, Any]], **options: Any) -> float:
         """`present(labels)` gives the model, X and y, with those labels for the classes."""
         try:
             return float(self._scorer(*present(self._labels), **options))
         except (TypeError, ValueError) as refusal:
-            if self._positions is None:
+            if self._numbers is None:
                 raise
             try:
-                score = float(self._scorer(*present(self._positions), **options))
+                score = float(self._scorer(*present(self._numbers), **options))
             except (TypeError, ValueError):
                 raise refusal from None
-        self._labels, self._positions = self._positions, None
+        self._labels, self._numbers = self._numbers, None
         return score
 
 
+def _first_is_positive(target: Target) -> bool:
+    """Only if it is clearly the rarer of two, so that a near tie is not decided by chance."""
+    return target.n_classes == (2,) and bool(3 * (target.values == 0).sum() < len(target.values))
+
+
 def scorer_as_metric(
-    scoring: Any, classes: Classes | None, argument: str = "oob_score"
+    scoring: Any, target: Target, argument: str = "oob_score"
 ) -> Callable[[Any, Floats], float]:
     """A function of y, with classes as positions, and of means by (row, output, class)."""
-    scorer = Scorer(scoring, classes)
+    scorer = Scorer(scoring, target)
 
     def metric(y: NDArray[Any], means: Floats) -> float:
         def present(labels: Classes | None) -> tuple[Any, Any, Any]:

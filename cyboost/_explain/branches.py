@@ -45,6 +45,11 @@ class TreeWords:
         max_levels: int | None,
         digits: int,
     ) -> None:
+        if isinstance(tree, np.ndarray):
+            raise TypeError(
+                "tree must be one cyboost tree, but is an array. Gradient boosting has a row of "
+                "trees for each round, so take one as estimators_[0, 0]."
+            )
         if isinstance(tree, Ensemble) or not isinstance(tree, Estimator):
             raise TypeError(
                 f"tree must be one cyboost tree, but is a {type(tree).__module__}."
@@ -67,6 +72,23 @@ class TreeWords:
                     "of a classifier with one output."
                 )
             self.classes = [list(map(spell_level, class_names))]
+        self.threshold_digits = self._choose_digits()
+
+    def _choose_digits(self) -> dict[int, int]:
+        """By feature, enough that no threshold reads like one above it in the tree."""
+        neighbours: dict[int, list[tuple[float, float]]] = {}
+        waiting: list[tuple[int, int, dict[int, tuple[float, float]]]] = [(0, 0, {})]
+        while waiting:
+            at, depth, ranges = waiting.pop()
+            node = self.trees.nodes[at]
+            if node["left"] == NO_CHILD or depth >= self.max_depth:
+                continue
+            feature, threshold = int(node["feature"]), float(node["threshold"])
+            low, high = ranges.get(feature, (-math.inf, math.inf))
+            for side, part in ("left", (low, threshold)), ("right", (threshold, high)):
+                neighbours.setdefault(feature, []).append(part)
+                waiting.append((node[side], depth + 1, ranges | {feature: part}))
+        return {key: _digits_to_part(pairs, self.digits) for key, pairs in neighbours.items()}
 
     def branches(self) -> Iterator[Branch]:
         """The nodes down to `max_depth`, each before its children, and left before right."""
@@ -80,7 +102,7 @@ class TreeWords:
             size = f"{n_rows:,} row{'s' * (n_rows != 1)}"
             if is_end and node["left"] != NO_CHILD:
                 size += f" in {self._count_leaves(at):,} leaves"
-            outcome = f"{self._prediction(values[at])} ({size})"
+            outcome = f"{self._prediction(self._without_noise(at, values))} ({size})"
             yield Branch(at, depth, condition, is_end, outcome, n_rows, values[at])
             if is_end:
                 continue
@@ -100,6 +122,14 @@ class TreeWords:
             count += len(level) - len(splits)
             level = self.trees.nodes[np.r_[splits["left"], splits["right"]]]
         return count
+
+    def _without_noise(self, at: int, values: Floats) -> Floats:
+        """A mean of residuals that cancel is 0, and not 1e-15."""
+        node = self.trees.nodes[at]
+        if node["left"] == NO_CHILD:
+            return np.asarray(values[at])
+        scale = abs(values[[node["left"], node["right"]]]).min(axis=0)
+        return np.where(abs(values[at]) < 1e-10 * scale, 0, values[at])
 
     def _prediction(self, values: Floats) -> str:
         if not self.classes:
@@ -134,7 +164,7 @@ class TreeWords:
             test = f"{sign} {self._spell_threshold(threshold, feature)}"
         gaps = " or ".join(extras)
         if not test:  # held-out scores may have sent training rows where their level does not go
-            return f"{name} is {gaps}" if gaps else f"no value of {name}"
+            return f"{name} is {gaps}" if gaps else f"no level of {name} goes here"
         return f"{name} {test} (or {gaps})" if gaps else f"{name} {test}"
 
     def _test_of_set(
@@ -155,9 +185,19 @@ class TreeWords:
     def _spell_threshold(self, threshold: float, feature: int) -> str:
         kind, is_wide = self.schema.column(feature).kind, self.schema.wide[feature]
         if kind == "number":  # a wide column's values differ in their last digits
-            return spell_number(threshold, 17 if is_wide else self.digits)
+            return spell_number(threshold, 17 if is_wide else self.threshold_digits[feature])
         rounding = 0 if is_wide else float(np.spacing(np.float32(abs(threshold))))
         return spell_time(threshold, kind, rounding / 2)
+
+
+def _digits_to_part(pairs: list[tuple[float, float]], digits: int) -> int:
+    """The fewest, from `digits` up, at which no two different numbers of a pair read the same."""
+    while digits < 17 and any(
+        low != high and spell_number(low, digits) == spell_number(high, digits)
+        for low, high in pairs
+    ):
+        digits += 1
+    return digits
 
 
 def _braced(levels: list[Any], n_levels: int = 0) -> str:

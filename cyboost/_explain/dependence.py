@@ -1,6 +1,7 @@
 """Partial dependence, with the arguments and the result of scikit-learn's."""
 
 import math
+import warnings
 from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any, Literal
@@ -128,6 +129,8 @@ def partial_dependence(
         find_feature(feature, names, "custom_values"): values
         for feature, values in (custom_values or {}).items()
     }
+    if unused := [names[feature] for feature in custom if feature not in chosen]:
+        warnings.warn(f"custom_values for {unused} are ignored: not in features.", stacklevel=2)
     grids = []
     for feature in chosen:
         column, name = responses.schema.column(feature), names[feature]

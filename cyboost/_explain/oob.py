@@ -1,5 +1,6 @@
 """Permutation importance on the rows that each tree of a forest left out."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +15,7 @@ from cyboost._data.targets import Target
 from cyboost._estimators.base import threads_for
 from cyboost._estimators.base_forest import SAMPLES_UNKNOWN, BaseForest
 from cyboost._estimators.parameters import Seed
-from cyboost._estimators.scorers import SCORER_NAME, scorer_as_metric
+from cyboost._estimators.scorers import SCORER_NAME, is_scorer, scorer_as_metric
 from cyboost._kernels.inspect import permutation_importance, tree_shap
 from cyboost._threads import Workers
 from cyboost._training.oob_score import find_unscored_class, repeat_to_class_counts
@@ -51,7 +52,9 @@ def oob_importances(
         None measures the rise in each tree's own squared error or error rate, weighted as the rows
         were in `fit`. The name of a scikit-learn scorer, or what `make_scorer` gives, measures the
         fall in that score of the whole forest's out-of-bag predictions, which `oob_score` would
-        report. For a rare class, take "average_precision" or "roc_auc".
+        report. For a rare class, take "average_precision" or "roc_auc". The positive class is the
+        label 1. If there is none, it is a class with under a third of the rows, or else
+        `classes_[1]`.
     random_state : int, RandomState instance or None, default=0
         Controls the shuffles.
 
@@ -66,6 +69,7 @@ def oob_importances(
         - `importances`: a row for each feature, and a column for each tree that left out a row, or
           with `scoring` for each of those parts.
         - `importances_std`: the standard deviation over those columns.
+        - `measure`: what the importances are, such as "fall in roc_auc".
 
     See Also
     --------
@@ -85,9 +89,11 @@ def oob_importances(
             f"oob_importances needs a cyboost forest, but got {type(forest).__name__}. For other "
             "models, use sklearn.inspection.permutation_importance on a test set."
         )
-    if not (scoring is None or callable(scoring) or SCORER_NAME.accepts(scoring)):
+    is_object = is_scorer(scoring) and not isinstance(scoring, str)
+    if not (scoring is None or is_object or SCORER_NAME.accepts(scoring)):
         raise ValueError(
-            f"scoring must be None, a scorer or {SCORER_NAME.description}, but is {scoring!r}."
+            f"scoring must be None, a scorer or {SCORER_NAME.description}, but is {scoring!r}. "
+            "sklearn.metrics.make_scorer turns a metric into a scorer."
         )
     check_is_fitted(forest)
     trees, bootstrap = forest._trees, forest._bootstrap
@@ -115,7 +121,7 @@ def oob_importances(
     if scoring is None:
         importances, without_part = _rises_in_loss(shuffles, parts)
     else:
-        metric = scorer_as_metric(scoring, data.target.classes, "scoring")
+        metric = scorer_as_metric(scoring, data.target, "scoring")
         whole, without_part = _falls_in_score(shuffles, parts, metric)
     n_parts = without_part.shape[1]
     deviations = without_part.mean(axis=1, keepdims=True) - without_part
@@ -127,7 +133,14 @@ def oob_importances(
         importances_mean=importances.mean(axis=1),
         importances_std=importances.std(axis=1),
         importances_se=np.sqrt(variances) if n_parts > 1 else np.full(len(variances), np.nan),
+        measure=_name_measure(scoring, data.target),
     )
+
+
+def _name_measure(scoring: Any, target: Target) -> str:
+    if scoring is None:
+        return "rise in squared error" if target.classes is None else "rise in error rate"
+    return "fall in " + re.sub(r"make_scorer\((\w+).*", r"\1", str(scoring), flags=re.DOTALL)
 
 
 @dataclass(frozen=True, eq=False)

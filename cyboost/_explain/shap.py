@@ -37,18 +37,21 @@ class ShapValues:
         Each feature's contribution to each row's output. The last axis is there if the output has
         a column for each class or target. Interaction values have two axes of features.
     base_values : ndarray of shape (n_samples,) or (n_samples, n_columns)
-        The mean output over the background, or else over the training weight. It is the same in
-        every row.
+        The mean output over the background, or else over the trees' own weighted training rows.
+        It is the same in every row.
     data : ndarray or sparse matrix of shape (n_samples, n_features)
         The rows that were explained.
     feature_names : list of str
         The names seen in `fit`, or "x0", "x1" and so on.
+    output_names : list of str or None
+        The class or output of each column, if `values` has an axis of columns.
     """
 
     values: Floats
     base_values: Floats
     data: Any
     feature_names: list[str]
+    output_names: list[str] | None = None
     # If some columns are not numbers: how they were read, and what they became.
     _encoding: tuple[Schema, Floats] | None = field(default=None, repr=False)
 
@@ -62,7 +65,7 @@ class ShapValues:
         Returns
         -------
         explanation : shap.Explanation
-            The same values, base values and feature names, with dense `data`.
+            The same values, base values and names, with dense `data`.
         """
         import shap
 
@@ -70,7 +73,8 @@ class ShapValues:
         if self._encoding is not None:
             data, shown = for_shap_plots(data, *self._encoding)
         names = names_for_shap_plots(self.feature_names)
-        return shap.Explanation(self.values, self.base_values, data, shown, feature_names=names)
+        options = {"feature_names": names, "output_names": self.output_names}
+        return shap.Explanation(self.values, self.base_values, data, shown, **options)
 
 
 def shap_values(
@@ -181,8 +185,17 @@ def _explain_rows(
         np.repeat(base, matrix.shape[0], axis=0),
         _as_given(table, matrix, schema),
         name_features(estimator),
+        _name_outputs(estimator, base.shape[1]) if base.ndim == 2 else None,
         (schema, exact_numbers(table, schema)) if schema.columns else None,
     )
+
+
+def _name_outputs(estimator: Any, n_columns: int) -> list[str]:
+    if not is_classifier(estimator):
+        return [f"output {output}" for output in range(n_columns)]
+    if not isinstance(classes := estimator.classes_, list):
+        return list(map(str, classes))
+    return [f"output {at}: {label}" for at, labels in enumerate(classes) for label in labels]
 
 
 def _explicable_model(estimator: Any, caller: str) -> TreeModel:

@@ -9,20 +9,20 @@ from cyboost._data.cells import code_objects
 from cyboost._data.columns import Column
 from cyboost._data.schema import Schema
 from cyboost._explain.grids import list_levels
-from cyboost._explain.spelling import spell_level, spell_time
+from cyboost._explain.spelling import MISSING, spell_level, spell_time
 from cyboost._types import Floats
 
 
-class Time(float):
-    """A number that prints as a time. Text would get a tick for each value in a scatter plot."""
+class NamedNumber(float):
+    """A number that prints as a time, or as missing. Text would get a tick in a scatter plot."""
 
     text: str
 
     @classmethod
     def of(cls, number: float, text: str) -> Self:
-        time = cls(number)
-        time.text = text
-        return time
+        named = cls(number)
+        named.text = text
+        return named
 
     def __str__(self) -> str:
         return self.text
@@ -52,6 +52,7 @@ def for_shap_plots(
 ) -> tuple[Floats, NDArray[np.object_]]:
     """The `data` and `display_data` of an Explanation."""
     numbers, shown = encoded.copy(), encoded.astype(object)
+    shown[np.isnan(encoded)] = NamedNumber.of(np.nan, MISSING)
     for feature, column in schema.columns.items():
         if column.kind == "category":
             numbers[:, feature], shown[:, feature] = _place_levels(given[:, feature], column)
@@ -60,7 +61,8 @@ def for_shap_plots(
         times = encoded[rows, feature]
         numbers[rows, feature] = _as_years(times) if column.kind == "datetime" else times / 1e6
         for row, time in zip(rows, times.tolist(), strict=True):
-            shown[row, feature] = Time.of(numbers[row, feature], spell_time(time, column.kind))
+            text = spell_time(time, column.kind)
+            shown[row, feature] = NamedNumber.of(numbers[row, feature], text)
     return numbers, shown
 
 

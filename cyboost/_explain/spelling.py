@@ -45,4 +45,5 @@ def spell_time(microseconds: float, kind: str, tolerance: float = 0) -> str:
     if kind == "duration":
         return "-" * (microseconds < 0) + str(timedelta(microseconds=abs(microseconds)))
     instant = np.datetime64(math.floor(microseconds), "us")
-    return str(instant.astype(f"datetime64[{'m' if unit == 'h' else unit}]")).replace("T", " ")
+    text = str(instant.astype(f"datetime64[{'m' if unit == 'h' else unit}]"))
+    return text if unit == "D" else text.replace("T", " ") + " UTC"

@@ -35,7 +35,8 @@ def export_text(
         The most levels of a category to name in one condition; the others are counted. None names
         them all.
     digits : int, default=6
-        The number of significant digits in thresholds and predictions.
+        The number of significant digits in thresholds and predictions. Thresholds get more if two
+        on one path would read the same.
 
     Returns
     -------

@@ -90,6 +90,8 @@ def number_line(
     """Set an axis up for numbers or times, and return where these lie on it."""
     axis.set_label_text(wrap_label(name), **PLAIN)
     if column.kind == "datetime":
+        if np.ptp(encoded) < 7 * _MICROSECONDS["days"]:  # so hours may show
+            axis.set_label_text(wrap_label(f"{name} (UTC)"), **PLAIN)
         locator = dates.AutoDateLocator(minticks=2, maxticks=6)
         axis.set_major_locator(locator)
         axis.set_major_formatter(dates.ConciseDateFormatter(locator))
@@ -122,6 +124,7 @@ def add_missing_strip(ax: Axes, curves: Sequence[Line2D], missing: Floats) -> Ax
         strip.plot([0], [height], marker, color=curve.get_color())
     strip.set_xticks([0], ["missing"], rotation=90)
     strip.tick_params(left=False, labelleft=False)
+    strip.tick_params("x", length=14, color="0.8")  # past the last number of the panel
     rule_lines(strip)
     # The panel's own limits must take in the strip's points too.
     ax.update_datalim([(0, height) for height in missing], updatex=False)

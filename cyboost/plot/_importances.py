@@ -53,6 +53,10 @@ def importances(
     >>> forest = RandomForestClassifier(random_state=0).fit(X, y)
     >>> ax = plot.importances(forest, oob_importances(forest, X, y), top=5)
     """
+    if hasattr(model, "importances_mean"):
+        raise TypeError(
+            "The model comes first, as it has the features' names: importances(model, result)."
+        )
     if top is not None and not (isinstance(top, Integral) and top > 0):
         raise ValueError(f"top must be a positive int or None. Got {top!r}.")
     deviations, whisker = None, "standard deviation"
@@ -61,7 +65,8 @@ def importances(
         if spread and isinstance(model, BaseForest):
             deviations = np.std([tree.feature_importances_ for tree in model], axis=0)
     elif len(getattr(result, "importances_mean", ())) == model.n_features_in_:
-        means, measure = result.importances_mean, "loss from shuffling the feature"
+        means = result.importances_mean
+        measure = f"{getattr(result, 'measure', 'fall in score')} when shuffled"
         if spread and hasattr(result, "importances_se"):
             deviations, whisker = result.importances_se, "standard error"
         elif spread:

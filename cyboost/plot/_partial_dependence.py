@@ -135,7 +135,7 @@ def partial_dependence(
     chosen = [find_together(each, names) for each in wanted]
     if not chosen or max(map(len, chosen)) > 2:
         raise ValueError(f"features must list features, or pairs of them, but is {features!r}.")
-    outputs, labels = _choose_outputs(model, target)
+    outputs, labels = _choose_outputs(model, target, responses.method)
     if len(labels) > 1 and (kind != "average" or max(map(len, chosen)) > 1):
         raise ValueError(
             f"A pair of features, or kind={kind!r}, has room for one of {', '.join(labels)}. "
@@ -175,7 +175,7 @@ def partial_dependence(
     return axes
 
 
-def _choose_outputs(model: Any, target: Any) -> tuple[Any, list[str]]:
+def _choose_outputs(model: Any, target: Any, method: str) -> tuple[Any, list[str]]:
     """A function from all outputs to those that are drawn, and their names."""
     n_outputs = getattr(model, "n_outputs_", 1)
     choices = model.classes_.tolist() if is_classifier(model) else list(range(n_outputs))
@@ -188,9 +188,7 @@ def _choose_outputs(model: Any, target: Any) -> tuple[Any, list[str]]:
     if is_classifier(model) and len(choices) == 2:
         if target is None or target == choices[1]:
             return lambda second: second, labels[1:]
-        raise ValueError(
-            f"Of two classes, only the second is drawn. Pass target={choices[1]!r}, or None."
-        )
+        return lambda second: (method == "predict_proba") - second, labels[:1]
     shown = slice(None) if target is None else slice(at := choices.index(target), at + 1)
     return lambda outputs: outputs[shown], labels[shown]
 

@@ -52,7 +52,8 @@ def tree(
         The most levels of a category to name in one condition; the others are counted. None names
         them all.
     digits : int, default=4
-        The number of significant digits in thresholds and predictions.
+        The number of significant digits in thresholds and predictions. Thresholds get more if two
+        on one path would read the same.
     ax : matplotlib.axes.Axes, default=None
         Where to draw; the text is scaled to fit. None makes a figure as large as the tree needs.
 

@@ -20,7 +20,7 @@ def out_of_bag(name, y):
 
 @pytest.mark.parametrize("labels", [[0, 1], [False, True], ["no", "yes"], np.array([0, 1], object)])
 def test_two_classes(labels):
-    y = np.minimum(Y, 1)
+    y = Y % 2
     for name, metric in {
         "roc_auc": metrics.roc_auc_score,
         "average_precision": metrics.average_precision_score,
@@ -105,7 +105,8 @@ USES = {
     "adaboost": partial(stopping_scores, cb.AdaBoostClassifier),
     "gradient": partial(stopping_scores, cb.GradientBoostingClassifier),
 }
-TWO = np.minimum(Y, 1)
+TWO, RARE = Y % 2, (X[:, 0] > 1.5).astype(int)
+assert 0 < RARE.mean() < 1 / 3 < 1 - TWO.mean()
 
 
 @pytest.mark.parametrize("name", ["f1", "average_precision", "neg_brier_score"])
@@ -115,6 +116,20 @@ def test_without_the_label_1_the_second_class_is_the_positive_one(use, name):
     for labels in ["no", "yes"], [2, 3]:
         for scoring in name, metrics.get_scorer(name):
             assert_array_equal(USES[use](scoring, np.take(labels, TWO)), expected)
+
+
+@pytest.mark.parametrize("name", ["f1", "average_precision", "roc_auc", "neg_brier_score"])
+@pytest.mark.parametrize("use", USES)
+def test_without_the_label_1_a_rare_class_is_the_positive_one(use, name):
+    named = metrics.get_scorer(name)
+    if name in ("f1", "average_precision"):
+        method = "predict" if name == "f1" else ("decision_function", "predict_proba")
+        metric = getattr(metrics, f"{name}_score")
+        named = metrics.make_scorer(metric, response_method=method, pos_label=0)
+    expected = USES[use](named, 1 - RARE)
+    for labels in ["churn", "stay"], [2, 3]:
+        for scoring in name, metrics.get_scorer(name):
+            assert USES[use](scoring, np.take(labels, 1 - RARE)) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("use", USES)

@@ -125,6 +125,8 @@ def test_what_is_refused():
         oob_importances(forest, X[::-1], y[::-1])
     with pytest.raises(ValueError, match="classes"):
         oob_importances(forest, X, y + 1)
+    with pytest.raises(ValueError, match="make_scorer"):
+        oob_importances(forest, X, y, scoring=lambda y, predicted: 0)
     with pytest.raises(ValueError, match="get_scorer_names"):
         oob_importances(forest, X, y, scoring="auc")
     with pytest.raises(ValueError, match="scoring='roc_auc' cannot score"):

@@ -70,6 +70,11 @@ def test_a_pair_may_be_wrapped_in_a_list():
     assert_allclose(found.average, expected.average, rtol=0, atol=1e-12)
 
 
+def test_custom_values_of_another_feature_are_pointed_out():
+    with pytest.warns(UserWarning, match=r"\['x1'\] are ignored"):
+        cb.partial_dependence(cb.DecisionTreeRegressor().fit(X, y), X, 0, custom_values={1: [0]})
+
+
 def by_predicting(model, frame, features, grids):
     outputs = np.empty((len(frame), *map(len, grids)))
     for point in np.ndindex(outputs.shape[1:]):

@@ -216,6 +216,8 @@ def test_the_plots_of_shap_take_text_dates_and_gaps():
     town, day = frame.town[row], str(frame.sold[row].date())
     assert {f"{town} = town", f"{day} = sold"} <= labels(plots.waterfall, explanation[row])
     assert f"{town} = town" in labels(plots.bar, explanation[row])
+    gap = frame.index[frame.sold.isna()][0]
+    assert "missing = sold" in labels(plots.waterfall, explanation[gap])
     assert town in plots.force(explanation[row]).html()
     assert int(explanation[row, "sold"].data) == frame.sold[row].year
 
@@ -240,6 +242,17 @@ def test_the_plots_of_shap_read_no_text_as_a_formula():
     ticks = pyplot.gcf().axes[0].get_xticklabels()
     assert {tick.get_text().replace("\\", "") for tick in ticks} == {*levels[:2], "missing"}
     pyplot.close("all")
+
+
+def test_an_explanation_names_its_classes():
+    pytest.importorskip("shap")
+    model = cb.RandomForestClassifier(3).fit(X, np.where(y > 9, "churn", "stay"))
+    for explain in cb.shap_values, cb.shap_interaction_values:
+        result = explain(model, X[:2])
+        index = (*[slice(None)] * (result.values.ndim - 1), "stay")
+        assert_array_equal(result.to_explanation()[index].values, result.values[..., 1])
+    names = cb.shap_values(model.fit(X, np.c_[y > 9, y % 2 + 5]), X[:2]).output_names
+    assert names == ["output 0: 0", "output 0: 1", "output 1: 5", "output 1: 6"]
 
 
 def test_what_cannot_be_explained_is_refused():

@@ -13,11 +13,16 @@ from sklearn.exceptions import NotFittedError
 import cyboost as cb
 
 FRAME, TARGET = raw_frame()
-READERS = {"area": float, "size": SIZES.index, "sold": pd.Timestamp, "wait": pd.Timedelta}
+READERS = {
+    "area": float,
+    "size": SIZES.index,
+    "sold": lambda time: pd.to_datetime(time, utc=True),
+    "wait": pd.Timedelta,
+}
 
 
 def holds(condition, row):
-    if condition.startswith("no value of"):
+    if condition.startswith("no level of"):
         return False
     name, test, gaps = re.fullmatch(r"(\w+) (.*?)(?: \(or (.*)\))?", condition).groups("")
     if re.fullmatch("is (missing|new|missing or new)", test):
@@ -75,7 +80,7 @@ def test_hundreds_of_levels_are_counted():
     ("values", "condition"),
     [
         (pd.to_datetime(["2021-03-03", "2021-03-05"]), "x <= 2021-03-04"),
-        (pd.to_datetime(["2021-03-03", "2021-03-04"]), "x <= 2021-03-03 12:00"),
+        (pd.to_datetime(["2021-03-03", "2021-03-04"]), "x <= 2021-03-03 12:00 UTC"),
         (pd.to_timedelta([1, 2], "D"), "x <= 1 day, 12:00:00"),
         ([0.1, 0.2], "x <= 0.15"),
         ([1234567, 1234568], "x <= 1234567.5"),
@@ -89,6 +94,19 @@ def test_spellings(values, condition):
     frame = pd.concat([pd.DataFrame({"x": values})] * 5)
     text = cb.export_text(cb.DecisionTreeRegressor().fit(frame, [0, 1] * 5))
     assert re.search(re.escape(condition) + r"(:| \()", text)
+
+
+def test_thresholds_on_one_path_read_differently():
+    X = np.c_[[100, 144.9631, 144.9632, 144.9633, 144.9634]]
+    tree = cb.DecisionTreeRegressor().fit(X, [0, 1, 2, 3, 4])
+    thresholds = np.sort(np.float64(re.findall(r"<= ([\d.]+)", cb.export_text(tree, digits=4))))
+    assert (np.diff(thresholds) > 0).tolist() == [True] * 3
+    assert "<= 145:" in cb.export_text(tree, digits=3, max_depth=1).replace(" (or missing)", "")
+
+
+def test_residuals_that_cancel_read_as_zero():
+    tree = cb.GradientBoostingRegressor(n_estimators=1).fit(FRAME, TARGET).estimators_[0, 0]
+    assert cb.export_text(tree, max_depth=0).startswith("all rows: 0 (")
 
 
 def test_classes_names_and_depth():
@@ -106,6 +124,8 @@ def test_what_is_refused():
     forest = cb.RandomForestClassifier(1).fit(FRAME, TARGET > 8)
     with pytest.raises(TypeError, match="estimators_"):
         cb.export_text(forest)
+    with pytest.raises(TypeError, match=r"estimators_\[0, 0\]"):
+        cb.export_text(cb.GradientBoostingRegressor(n_estimators=1).fit(FRAME, TARGET)[0])
     with pytest.raises(TypeError, match="from_sklearn"):
         cb.export_text(sklearn.tree.DecisionTreeRegressor())
     with pytest.raises(NotFittedError):
