@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csc_array
+from scipy.sparse import csc_array, csc_matrix
 
 from cyboost._kernels.data import bin_encode, rank_encode
 from cyboost._threads import Workers
@@ -29,8 +29,9 @@ class SparseEntries:
 
     @classmethod
     def of(cls, X: csc_array, entries: NDArray[np.uint64], zero_ranks: Indices | None) -> Self:
-        pattern = csc_array((np.ones(X.nnz, np.bool_), X.indices, X.indptr), X.shape).tocsr()
-        starts, features = pattern.indptr.astype(np.int64), pattern.indices.astype(np.int32)
+        # Unlike the array class, this one narrows its indices if it can.
+        pattern = csc_matrix((np.ones(X.nnz, np.bool_), X.indices, X.indptr), X.shape).tocsr()
+        starts, features = pattern.indptr.astype(np.int64), np.asarray(pattern.indices, np.int32)
         return cls(entries, zero_ranks, starts, features)
 
 
@@ -145,6 +146,7 @@ def matrix_for_random_thresholds(
             rank_encode.reserve_floats(fields, column)
         if _fits(X, fields):
             packed = rank_encode.lay_out(fields, X.shape[0], False)
+            packed.fill(0)  # a fresh page that is read before it is written faults twice
             rank_encode.set_value_biases(fields)
             features = np.arange(X.shape[1], dtype=np.int32)
             rank_encode.pack_values(X, features, fields, packed, workers.checkpoint)
@@ -153,7 +155,10 @@ def matrix_for_random_thresholds(
             return RankedMatrix(X, packed=packed, fields=fields, has_missing=has_missing)
     if isinstance(X, np.ndarray):
         return RankedMatrix(X)
-    entries = np.arange(X.nnz) - np.repeat(X.indptr[:-1], np.diff(X.indptr))
+    if X.dtype == np.float32:
+        entries = X.data.view(np.int32).astype(np.int64)
+    else:
+        entries = np.arange(X.nnz) - np.repeat(X.indptr[:-1], np.diff(X.indptr))
     entries <<= 32
     entries |= X.indices
     return RankedMatrix(X, sparse=SparseEntries.of(X, entries.view(np.uint64), None))

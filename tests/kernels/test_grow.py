@@ -121,7 +121,7 @@ def test_random_thresholds_through_packed_values(criterion, seed):
     largest = float(np.finfo(np.float32).max)
     kinds = [[0, -0.0, 1], [0, 2**23 - 1, 2**22], [0, 1, 2**23], [-1, 0, 1], [0, 0.5, 1], [0]]
     kinds += [[-largest, largest, 1e-45], range(200), [3, np.nan, -np.nan][: 1 + 2 * (seed % 2)]]
-    X = np.column_stack([rng.choice(kind, 400) for kind in kinds * (1 + seed % 3)])
+    X = np.column_stack([rng.choice(kind, 400) for kind in kinds * [1, 2, 14][seed % 3]])
     X = np.asarray(X, np.float32, order="CF"[seed % 2])
     y, weights = random_outputs(rng, X[:, :2], criterion), random_weights(rng, len(X))
     n_drawn = int(rng.integers(4, X.shape[1] + 1))
@@ -147,10 +147,10 @@ def test_random_thresholds_through_packed_values(criterion, seed):
 @pytest.mark.parametrize("seed", seeds(4))
 def test_the_bound_on_absolute_error_holds_for_any_target(target, seed):
     rng = np.random.default_rng(seed)
-    X = random_features(rng, 700, 6, missing=seed % 2)
+    X = random_features(rng, [700, 2500][seed // 2 % 2], 4, missing=seed % 2)
     y = target(np.sin(np.nan_to_num(X[:, 0])) + rng.normal(size=len(X)))
     weights = random_weights(rng, len(X)) if seed % 4 else 10 ** rng.uniform(-60, 0, len(X))
-    rules = make_rules("absolute_error", 6)
+    rules = make_rules("absolute_error", 4)
     assert_same_bits(grow(X, y, weights, rules), grow(X, y, weights, rules, exhaustive=True))
 
 

@@ -29,7 +29,7 @@ import numpy as np
 
 cdef enum:
     BLOCK = 2048  # rows packed at a time
-    CACHED_ROWS = 128
+    CACHED_ROWS = 64
 
 
 cdef struct FieldWriter:

@@ -26,8 +26,8 @@ cdef struct RankedMatrix:
     const BinnedMatrix* binned  # DENSE_RANKED, if it has lasting bins
     const int32_t* has_missing  # PACKED_VALUES: by feature
     bint any_missing
-    # SPARSE: each column's entries, as ascending items of (key, row). A key is a rank or, for
-    # random thresholds, the entry's index among the column's stored values.
+    # SPARSE: each column's entries, as items of (key, row). Keys are ranks, which ascend. For
+    # random thresholds they are the bits of a float32, or else an index into the column's values.
     const uint64_t* entries
     const int32_t* zero_ranks  # by feature
     const int64_t* row_starts  # the indptr and indices of CSR

@@ -42,6 +42,7 @@ from cyboost._kernels.tree.bounds.median_grid cimport start_grid
 from cyboost._kernels.tree.bounds.random_splits cimport (
     RandomScores,
     allocate_random_scores,
+    read_left_side,
     score_group,
     take_top_score,
 )
@@ -67,8 +68,15 @@ from cyboost._kernels.tree.bounds.subtree cimport (
     start_subtree,
     varying_features,
 )
+from cyboost._kernels.tree.bounds.sparse_columns cimport (
+    ABSENT,
+    ColumnBounds,
+    allocate_column_bounds,
+    bound_columns,
+    column_bounds_pay,
+)
 from cyboost._kernels.tree.bounds.tile cimport (
-    IDLE,
+    NO_SLOT,
     Slots,
     allocate_slots,
     assign_slots,
@@ -111,6 +119,7 @@ from cyboost._kernels.tree.search.exact cimport (
     LAST_RANK,
     ExactSearch,
     allocate_exact_search,
+    consider_split,
     search_ranks,
     start_feature,
 )
@@ -133,9 +142,11 @@ from cyboost._kernels.tree.search.random_thresholds cimport (
     allocate_node_values,
     draw_threshold,
     draw_thresholds_branchless,
+    ends_differ,
     load_values,
     place_threshold,
     rank_by_side,
+    rank_floats,
     values_vary,
 )
 from cyboost._kernels.tree.search.sparse cimport (
@@ -153,7 +164,6 @@ from cyboost._kernels.tree.stats.node_samples cimport NodeSamples
 
 cdef enum:
     SORT_COST = 8  # of sorting and scanning a row, in cells of X visited
-    MIN_SCORED_THRESHOLDS = 3  # fewer are quicker to evaluate one by one
 
 
 cdef struct Splitter:  # of the stages, only those that the fit can reach are allocated
@@ -185,6 +195,7 @@ cdef struct Splitter:  # of the stages, only those that the fit can reach are al
     uint32_t members  # of the node just searched, or 0 if it is in no subtree
     uint32_t left_members  # 0 unless the bounds settled its split
     RandomScores random
+    ColumnBounds columns
     Verifier verifier
     # Evaluating splits:
     ExactSearch exact
@@ -217,6 +228,7 @@ cdef inline void allocate_splitter(
         allocate_node_values(&s.values, X, node, arena)
     if X.storage == SPARSE:
         allocate_sparse_column(&s.sparse, X, node, arena)
+        allocate_column_bounds(&s.columns, X, node, arena)
     elif X.storage == DENSE_RANKED or X.storage == PACKED_VALUES:
         allocate_constant_test(&s.constant_test, X, node, arena)
     elif not rules.random_thresholds:
@@ -334,7 +346,9 @@ cdef inline const int32_t* ranks_for_split(Splitter* s, const Split* split) noex
     if s.X.storage == DENSE_RANKED:
         load_column(&s.column, &s.X.packed, s.node, split.feature, NULL, 0)
         return s.column.ranks
-    if s.node.rules.random_thresholds:
+    if s.values.are_floats:
+        rank_floats(&s.values, split.feature, split.threshold, split.missing_left, &s.column)
+    elif s.node.rules.random_thresholds:
         load_values(&s.values, &s.sparse, split.feature)
         rank_by_side(&s.values, split.threshold, split.missing_left, &s.sparse, &s.column)
     elif s.X.storage == SPARSE:
@@ -551,14 +565,22 @@ cdef inline int32_t next_present_feature(Splitter* s) noexcept nogil:
 
 
 cdef inline int search_sparse(Splitter* s) except -1 nogil:
-    cdef int32_t feature = next_present_feature(s)
+    cdef const double* bounds = NULL
     cdef bint varies
+    if column_bounds_pay(&s.columns):
+        bound_columns(&s.columns, s.interrupt)
+        bounds = s.columns.bounds
+        s.work.bins_bounded += s.X.values.n_features
+    cdef int32_t feature = next_present_feature(s)
     while feature >= 0:
-        varies = find_ranks(&s.sparse, feature)
-        if varies:
-            search_feature(s, feature, s.sampler.n_varying)
+        if bounds != NULL and bounds[feature] < max(s.exact.best.min_gain, 0):
+            varies = bounds[feature] != ABSENT
+        else:
+            varies = find_ranks(&s.sparse, feature)
+            if varies:
+                search_feature(s, feature, s.sampler.n_varying)
+            check_interrupt(s.interrupt, scan_cost(s, s.sparse.n_entries))
         record_feature(&s.sampler, varies)
-        check_interrupt(s.interrupt, scan_cost(s, s.sparse.n_entries))
         feature = next_present_feature(s)
     return 0
 
@@ -573,7 +595,8 @@ cdef inline int search_random(Splitter* s) except -1 nogil:
         if values_vary(&s.values):
             s.drawn[s.n_drawn] = column
             draw_threshold(s.thresholds + s.n_drawn, &s.sampler, s.values.has_missing)
-            search_threshold(s, s.n_drawn)
+            if not first_split_wins(s.node) or s.exact.best.split.feature == NO_SPLIT:
+                search_threshold(s, s.n_drawn)
             s.n_drawn += 1
         check_interrupt(
             s.interrupt, scan_cost(s, s.sparse.n_entries if s.X.storage == SPARSE else s.node.size)
@@ -596,7 +619,7 @@ cdef inline Py_ssize_t draw_packed_thresholds(Splitter* s) except -1 nogil:
     cdef Py_ssize_t n_drawn = 0, n_before = 0
     cdef int32_t column = next_feature(&sampler)
     while column >= 0:
-        if feature_varies(&s.constant_test, column):
+        if ends_differ(&s.values, column) or feature_varies(&s.constant_test, column):
             has_missing = False
             if s.X.has_missing[column]:
                 load_values(&s.values, &s.sparse, column)
@@ -617,10 +640,13 @@ cdef inline int search_packed_values(Splitter* s) except -1 nogil:
     """Draw all thresholds, and evaluate them in order of their scores while they may still win."""
     cdef int32_t slot = 0, order
     cdef bint first_wins = first_split_wins(s.node)
+    s.values.feature = NOT_LOADED
     s.n_drawn = draw_packed_thresholds(s)
-    if first_wins or not s.uses_bounds or s.n_drawn < MIN_SCORED_THRESHOLDS:
+    if first_wins or s.n_drawn < 2 or not may_bound(s):
         for order in range(s.n_drawn):
-            load_and_search_threshold(s, order)
+            load_values(&s.values, &s.sparse, s.drawn[order])
+            search_threshold(s, order)
+            check_interrupt(s.interrupt, scan_cost(s, 1) + s.node.size)
             if first_wins and s.exact.best.split.feature != NO_SPLIT:
                 break
         return 0
@@ -631,29 +657,41 @@ cdef inline int search_packed_values(Splitter* s) except -1 nogil:
         score_group(&s.random, slot)
         check_interrupt(s.interrupt, LANES * (s.node.size + s.node.channels.size))
         slot += LANES
-    order = take_top_score(&s.random, &s.exact.best)
-    while order != IDLE:
-        load_and_search_threshold(s, order)
+    slot = take_top_score(&s.random, &s.exact.best)
+    while slot != NO_SLOT:
+        evaluate_scored_threshold(s, slot)
         if s.random.are_proxies and s.exact.best.split.feature != NO_SPLIT:
             break
-        order = take_top_score(&s.random, &s.exact.best)
+        check_interrupt(s.interrupt, s.slots.size + s.node.channels.size)
+        slot = take_top_score(&s.random, &s.exact.best)
     return 0
 
 
-cdef inline int load_and_search_threshold(Splitter* s, int32_t order) except -1 nogil:
-    load_values(&s.values, &s.sparse, s.drawn[order])
-    search_threshold(s, order)
-    return check_interrupt(s.interrupt, SORT_COST + s.node.size)
+cdef inline void evaluate_scored_threshold(Splitter* s, int32_t slot) noexcept nogil:
+    cdef int32_t order = s.slots.orders[slot]
+    cdef double value = s.random.values[slot]
+    if value == 0:  # whose sign only X knows
+        load_values(&s.values, &s.sparse, s.drawn[order])
+        value = place_threshold(&s.values, s.thresholds[order].draw)
+    start_feature(&s.exact, s.drawn[order], order)
+    read_left_side(&s.random, slot, &s.exact.left)
+    consider_split(&s.exact, &s.exact.left, 0, False)
+    note_threshold(s, order, value)
 
 
 cdef inline int search_threshold(Splitter* s, int32_t order) except -1 nogil:
     """Place a threshold among the loaded values, and evaluate it."""
+    cdef double value = place_threshold(&s.values, s.thresholds[order].draw)
+    rank_by_side(&s.values, value, s.thresholds[order].missing_left, &s.sparse, &s.column)
+    search_feature(s, s.drawn[order], order)
+    note_threshold(s, order, value)
+    return 0
+
+
+cdef inline void note_threshold(Splitter* s, int32_t order, double value) noexcept nogil:
+    """Complete the best split, if it is that of the threshold just evaluated."""
     cdef const RandomThreshold* threshold = s.thresholds + order
     cdef Split* best = &s.exact.best.split
-    cdef double value = place_threshold(&s.values, threshold.draw)
-    rank_by_side(&s.values, value, threshold.missing_left, &s.sparse, &s.column)
-    search_feature(s, s.drawn[order], order)
     if best.feature == s.drawn[order]:
         best.threshold = value
         best.has_missing, best.missing_left = threshold.has_missing, threshold.missing_left
-    return 0

@@ -28,14 +28,17 @@ from cyboost._kernels.common.simd cimport (
 from cyboost._kernels.tree.stats.node_samples cimport NodeSamples
 
 cdef enum:
-    CENTRES = 16
+    FEW_CENTRES = 16
+    # In noise the best gain does not grow with the node, while what is dropped does.
+    MANY_CENTRES = 32
+    MIN_ROWS_FOR_MANY = 2048
     LOSS_UNITS = 1 << 30  # no sum exceeds it
     FLOAT32_ERROR = 1024  # in those units
 
 
 cdef struct Centres:  # of one output, in its units and measured from the node's median
-    float at[CENTRES + 2]  # between minus and plus infinity
-    int32_t totals[CENTRES]  # over all rows
+    float at[MANY_CENTRES + 2]  # between minus and plus infinity
+    int32_t totals[MANY_CENTRES]  # over all rows
     double proxy_per_unit
 
 
@@ -43,6 +46,7 @@ cdef struct MedianGrid:
     const NodeSamples* node
     float* shares  # by position: of the node's weight
     float* y  # by output and position, measured like the centres
+    Py_ssize_t n_centres
     Centres* centres  # by output
     double margin  # the most by which rounding can raise a proxy above its bound
 
@@ -62,6 +66,7 @@ cdef inline void start_grid(MedianGrid* grid) noexcept nogil:
     cdef Py_ssize_t i, output
     for i in range(node.size):
         grid.shares[i] = node.weights[i] * per_weight
+    grid.n_centres = FEW_CENTRES if node.size < MIN_ROWS_FOR_MANY else MANY_CENTRES
     grid.margin = 16 * (node.size + 4) * DBL_EPSILON * weight * max(node.highest, -node.lowest)
     for output in range(node.n_outputs):
         place_centres(grid, output)
@@ -70,46 +75,47 @@ cdef inline void start_grid(MedianGrid* grid) noexcept nogil:
         grid.margin = INFINITY
 
 
-cdef inline Py_ssize_t centre_place(Py_ssize_t j, Py_ssize_t n) noexcept nogil:
+cdef inline Py_ssize_t centre_place(
+    Py_ssize_t j, Py_ssize_t n_centres, Py_ssize_t n
+) noexcept nogil:
     """Return where centre j lies among n sorted rows: on each row, or closest near the median.
 
     A split that moves the medians little also gains little, and so needs the tightest bound.
     """
-    if n <= CENTRES:
+    if n <= n_centres:
         return min(j, n - 1)
-    cdef Py_ssize_t step = 2 * j + 1 - CENTRES
-    return j + (n - CENTRES) * (CENTRES * CENTRES + step * max(step, -step)) // (
-        2 * CENTRES * CENTRES
-    )
+    cdef double even = (2 * j + 1.0) / n_centres - 1  # from -1 to 1
+    cdef double uneven = even * fabs(even) * (1 + 2 * fabs(even)) / 3
+    return j + <Py_ssize_t>((n - n_centres) * (1 + uneven) / 2)
 
 
 cdef inline void place_centres(MedianGrid* grid, Py_ssize_t output) noexcept nogil:
     cdef const NodeSamples* node = grid.node
-    cdef Py_ssize_t i, j, n = node.size
+    cdef Py_ssize_t i, j, n = node.size, n_centres = grid.n_centres
     cdef const double* sorted_y = node.sorted_y + output * node.stride
     cdef const double* y = node.y + output * node.stride
     cdef float* scaled_y = grid.y + output * node.stride
     cdef Centres* centres = grid.centres + output
     cdef double y_scale = node.y_scale, middle = sorted_y[n // 2] * y_scale, loss = 0
     cdef double reach = max(
-        middle - sorted_y[centre_place(0, n)] * y_scale,
-        sorted_y[centre_place(CENTRES - 1, n)] * y_scale - middle,
+        middle - sorted_y[centre_place(0, n_centres, n)] * y_scale,
+        sorted_y[centre_place(n_centres - 1, n_centres, n)] * y_scale - middle,
     )
-    cdef ints totals[CENTRES]
+    cdef ints totals[MANY_CENTRES]
     for i in range(n):
         loss += node.weights[i] * fabs(y[i] * y_scale - middle)
     cdef double unit = max(loss / node.total.weight + reach, 1e-200) / LOSS_UNITS, scale = 1 / unit
     centres.proxy_per_unit = unit * node.total.weight / node.n_outputs
-    centres.at[0], centres.at[CENTRES + 1] = -INFINITY, INFINITY
-    for j in range(CENTRES):
-        centres.at[j + 1] = (sorted_y[centre_place(j, n)] * y_scale - middle) * scale
-    for j in range(CENTRES // LANES):
+    centres.at[0], centres.at[n_centres + 1] = -INFINITY, INFINITY
+    for j in range(n_centres):
+        centres.at[j + 1] = (sorted_y[centre_place(j, n_centres, n)] * y_scale - middle) * scale
+    for j in range(n_centres // LANES):
         totals[j] = splat_ints(0)
     for i in range(n):
         scaled_y[i] = min(max((y[i] * y_scale - middle) * scale, -1e30), 1e30)
-        for j in range(CENTRES // LANES):
+        for j in range(n_centres // LANES):
             totals[j] += row_losses(centres.at + j * LANES, scaled_y[i], grid.shares[i])
-    for j in range(CENTRES // LANES):
+    for j in range(n_centres // LANES):
         store_ints(centres.totals + j * LANES, totals[j])
 
 
@@ -125,22 +131,35 @@ cdef inline void subtract_least_losses(
     const MedianGrid* grid, const uint64_t* items, Py_ssize_t output, double* bounds
 ) noexcept nogil:
     """Lower the bounds, by number of rows on the left, of the splits between different ranks."""
+    if grid.n_centres == FEW_CENTRES:  # each call compiles to a loop of its own
+        subtract_on_centres(grid, items, output, bounds, FEW_CENTRES)
+    else:
+        subtract_on_centres(grid, items, output, bounds, MANY_CENTRES)
+
+
+cdef inline void subtract_on_centres(
+    const MedianGrid* grid,
+    const uint64_t* items,
+    Py_ssize_t output,
+    double* bounds,
+    Py_ssize_t n_centres,
+) noexcept nogil:
     cdef Centres centres = grid.centres[output]
     cdef const float* y = grid.y + output * grid.node.stride
     cdef const float* shares = grid.shares
     cdef Py_ssize_t n_left, j, position
-    cdef ints left[CENTRES]
+    cdef ints left[MANY_CENTRES]
     cdef ints least_left, least_right
-    for j in range(CENTRES // LANES):
+    for j in range(n_centres // LANES):
         left[j] = splat_ints(0)
     for n_left in range(1, grid.node.size):
         position = index_of(items[n_left - 1])
-        for j in range(CENTRES // LANES):
+        for j in range(n_centres // LANES):
             left[j] += row_losses(centres.at + j * LANES, y[position], shares[position])
         if key_of(items[n_left - 1]) == key_of(items[n_left]):
             continue
         least_left = least_right = splat_ints(INT32_MAX)
-        for j in range(CENTRES // LANES):
+        for j in range(n_centres // LANES):
             least_left = min_ints(least_left, left[j])
             least_right = min_ints(least_right, load_ints(centres.totals + j * LANES) - left[j])
         bounds[n_left] -= centres.proxy_per_unit * (

@@ -8,7 +8,7 @@ from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int32_t, uint64_t
 
 from cyboost._kernels.common.arena cimport new_doubles, new_floats
-from cyboost._kernels.common.radix_sort cimport index_of, key_of, make_item
+from cyboost._kernels.common.radix_sort cimport index_of, make_item
 from cyboost._kernels.common.simd cimport (
     DOUBLE_LANES,
     LANES,
@@ -44,16 +44,17 @@ from cyboost._kernels.data.packed_values cimport to_values
 from cyboost._kernels.data.ranked_matrix cimport RankedMatrix
 from cyboost._kernels.gain.criterion cimport GINI, SQUARED_ERROR
 from cyboost._kernels.random.feature_sampler cimport LARGEST_DRAW
+from cyboost._kernels.tree.bounds.int32_rows cimport MAX_BOUNDED_CHANNELS
 from cyboost._kernels.tree.bounds.tile cimport (
     CACHED_WORDS,
-    IDLE,
     MIN_PREFETCHED_ROWS,
+    NO_SLOT,
     PREFETCH_DISTANCE,
     Slots,
 )
 from cyboost._kernels.tree.search.best_split cimport BestSplit
 from cyboost._kernels.tree.search.random_thresholds cimport RandomThreshold
-from cyboost._kernels.tree.stats.node_samples cimport NodeSamples
+from cyboost._kernels.tree.stats.node_samples cimport NodeSamples, Side
 
 
 cdef struct RandomScores:
@@ -63,13 +64,18 @@ cdef struct RandomScores:
     const RandomThreshold* thresholds  # in the order drawn
     bint are_proxies
     float* tile  # [position][lane], and then a row of NaN
-    doubles* sums  # of the left sides, by channel; then as many again. All zero between uses
-    double* scores  # by slot; minus infinity if the leaves would be too small
+    # By slot:
+    double* values  # of the thresholds
+    double* scores  # minus infinity if the leaves would be too small
+    double* counts  # of the left side
+    double* weights
+    double* sums  # [slot // DOUBLE_LANES][channel][slot % DOUBLE_LANES]
 
 
 cdef struct LeftSides:  # of DOUBLE_LANES thresholds
     doubles count
     doubles weight
+    doubles* sums  # by channel
 
 
 cdef inline void allocate_random_scores(
@@ -86,8 +92,10 @@ cdef inline void allocate_random_scores(
         node.rules.criterion == GINI and node.n_outputs == 1
     )
     random.tile = new_floats(arena, node.stride * LANES)
-    random.sums = <doubles*>new_doubles(arena, 2 * node.max_channels * DOUBLE_LANES)
-    random.scores = new_doubles(arena, n_slots)
+    random.values, random.scores = new_doubles(arena, n_slots), new_doubles(arena, n_slots)
+    random.counts, random.weights = new_doubles(arena, n_slots), new_doubles(arena, n_slots)
+    cdef Py_ssize_t n_channels = min(node.max_channels, <Py_ssize_t>MAX_BOUNDED_CHANNELS)
+    random.sums = new_doubles(arena, (n_slots + 2 * DOUBLE_LANES) * n_channels)
 
 
 cdef inline void score_group(RandomScores* random, int32_t slot) noexcept nogil:
@@ -100,6 +108,7 @@ cdef inline void score_group(RandomScores* random, int32_t slot) noexcept nogil:
     cdef Fields fields = find_fields(&random.X.packed, features, slots.in_place)
     cdef Py_ssize_t lane = 0
     cdef doubles low, high, threshold, score
+    cdef LeftSides left
     cdef ints is_drawn, drawn = load_ints(slots.orders + slot)
     if fields.in_one_vector:  # each call compiles to a loop of its own
         unpack_values(random, fields, True, lows, highs)
@@ -114,7 +123,11 @@ cdef inline void score_group(RandomScores* random, int32_t slot) noexcept nogil:
         low, high = load_as_doubles(lows + lane), load_as_doubles(highs + lane)
         threshold = (high - low) * half_of(draws, lane) / splat_doubles(LARGEST_DRAW) + low
         threshold = select_doubles(greater_equal_doubles(threshold, high), low, threshold)
-        score = score_sides(random, sum_left_sides(random, random.tile + lane, threshold))
+        left = sum_left_sides(random, slot + lane, threshold)
+        store_doubles(random.values + slot + lane, threshold)
+        store_doubles(random.counts + slot + lane, left.count)
+        store_doubles(random.weights + slot + lane, left.weight)
+        score = score_sides(random, left)
         is_drawn = greater_equal_doubles(half_of(drawn, lane), splat_doubles(0))
         store_doubles(
             random.scores + slot + lane, select_doubles(is_drawn, score, splat_doubles(-INFINITY))
@@ -178,17 +191,18 @@ cdef inline doubles if_left(doubles threshold, const float* values, double term)
 
 
 cdef inline LeftSides sum_left_sides(
-    RandomScores* random, const float* tile, doubles threshold
+    RandomScores* random, size_t slot, doubles threshold
 ) noexcept nogil:
-    """Fill `sums`. Even and odd rows are summed apart, so that neither waits for the other."""
+    """Even and odd rows are summed apart, so that neither waits for the other."""
     cdef const NodeSamples* node = random.node
     cdef const double* weights = node.weights
     cdef const double* weighted_y
     cdef const int32_t* channels
-    cdef doubles* sums = random.sums
+    cdef const float* tile = random.tile + slot % LANES
     cdef Py_ssize_t output, i, k, n = node.size, n_channels = node.channels.size
+    cdef doubles* sums = <doubles*>(random.sums + slot * n_channels)
     cdef doubles zero = splat_doubles(0), even, odd, even_weight, odd_weight
-    cdef LeftSides left = LeftSides(zero, zero)
+    cdef LeftSides left = LeftSides(zero, zero, sums)
     if node.one_sum or not node.is_classification:
         for output in range(node.n_outputs):
             weighted_y = node.weighted_y + output * node.stride
@@ -202,7 +216,9 @@ cdef inline LeftSides sum_left_sides(
             left.weight = even_weight + odd_weight
         if node.is_classification:
             sums[0] = left.weight - sums[1]
-    else:
+    else:  # the odd rows borrow the room of the next slots
+        for k in range(n_channels):
+            sums[k] = sums[n_channels + k] = zero
         for output in range(node.n_outputs):
             channels = node.row_channels + output * node.stride
             for i in range(n):
@@ -210,7 +226,6 @@ cdef inline LeftSides sum_left_sides(
                 sums[k] += if_left(threshold, tile + i * LANES, weights[i])
         for k in range(n_channels):
             sums[k] += sums[n_channels + k]
-            sums[n_channels + k] = zero
         for k in range(node.channels.ends[0]):
             left.weight += sums[k]
     if node.repeats or (node.bag.integer_weights and node.total.weight == n):
@@ -222,9 +237,9 @@ cdef inline LeftSides sum_left_sides(
 
 
 cdef inline doubles score_sides(RandomScores* random, LeftSides left) noexcept nogil:
-    """Use up `sums`. The proxies are those of `side_proxy`, operation for operation."""
+    """The proxies are those of `side_proxy`, operation for operation."""
     cdef const NodeSamples* node = random.node
-    cdef doubles* sums = random.sums
+    cdef const doubles* sums = left.sums
     cdef doubles weight = splat_doubles(node.total.weight), right = weight - left.weight
     cdef doubles zero = splat_doubles(0), one = splat_doubles(1), rest, score
     cdef doubles left_squares = zero, right_squares = zero
@@ -237,7 +252,6 @@ cdef inline doubles score_sides(RandomScores* random, LeftSides left) noexcept n
         else:
             rest = sums[k] - left.weight * splat_doubles(node.means[k])
             left_squares += splat_doubles(node.coefficients[k]) * rest * rest
-        sums[k] = zero
     if not random.are_proxies:
         score = left_squares * weight / (left.weight * right)
     elif node.is_classification:
@@ -257,7 +271,7 @@ cdef inline doubles score_sides(RandomScores* random, LeftSides left) noexcept n
 
 
 cdef inline int32_t take_top_score(RandomScores* random, const BestSplit* best) noexcept nogil:
-    """Return the order of the first threshold of highest score, unless it cannot win: then IDLE."""
+    """Return the slot of highest score that was drawn first, or NO_SLOT if it cannot win."""
     cdef const int32_t* orders = random.slots.orders
     cdef double* scores = random.scores
     cdef double top = -INFINITY
@@ -266,8 +280,16 @@ cdef inline int32_t take_top_score(RandomScores* random, const BestSplit* best) 
     for slot in range(n_slots):
         top = max(scores[slot], top)
     if top == -INFINITY or top < (best.proxy if random.are_proxies else best.min_gain):
-        return IDLE
+        return NO_SLOT
     for slot in range(n_slots):
         first = min(make_item(orders[slot], slot) | -<uint64_t>(scores[slot] != top), first)
     scores[index_of(first)] = -INFINITY
-    return key_of(first)
+    return index_of(first)
+
+
+cdef inline void read_left_side(const RandomScores* random, size_t slot, Side* left) noexcept nogil:
+    cdef Py_ssize_t k, n_channels = random.node.channels.size, lane = slot % DOUBLE_LANES
+    cdef const double* sums = random.sums + (slot - lane) * n_channels + lane
+    left.count, left.weight = random.counts[slot], random.weights[slot]
+    for k in range(n_channels):
+        left.sums[k] = sums[k * DOUBLE_LANES]

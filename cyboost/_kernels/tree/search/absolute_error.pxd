@@ -21,6 +21,16 @@ from cyboost._kernels.common.radix_sort cimport (
     new_sort_buffers,
     sort_items,
 )
+from cyboost._kernels.common.simd cimport (
+    LANES,
+    greater,
+    ints,
+    lane_numbers,
+    load_ints,
+    shift_left,
+    splat_ints,
+    store_ints,
+)
 from cyboost._kernels.tree.bounds.median_grid cimport (
     MedianGrid,
     allocate_median_grid,
@@ -36,6 +46,10 @@ cdef enum:
     FAN = 1 << FAN_BITS
     MAX_LEVELS = 11  # FAN ** MAX_LEVELS exceeds any number of rows
     ROW_COST = 48  # in cells of X visited
+    # So few rows are sorted by counting, for each, the keys below its own.
+    POSITION_BITS = 6
+    MAX_COUNTED_ROWS = 1 << POSITION_BITS
+    MAX_COUNTED_RANK = (1 << 31 - POSITION_BITS) - 1
 
 
 cdef struct MedianSearch:
@@ -179,12 +193,16 @@ cdef inline double bound_splits(MedianSearch* search, const uint64_t* items) noe
     cdef double left = 0, margin = search.grid.margin, highest = -INFINITY
     cdef Py_ssize_t n_left, output
     cdef int32_t rank
+    cdef bint is_split
     for n_left in range(1, node.size):
-        rank, bounds[n_left] = key_of(items[n_left - 1]), -INFINITY
-        left += node.weights[index_of(items[n_left - 1])]
-        if rank != MISSING and rank != key_of(items[n_left]):
-            if leaves_are_big_enough(node, left if node.repeats else n_left, left):
-                bounds[n_left] = margin
+        rank = key_of(items[n_left - 1])
+        is_split = (rank != MISSING) & (rank != key_of(items[n_left]))
+        bounds[n_left] = margin if is_split else -INFINITY
+    if node.rules.min_samples_leaf > 1 or node.min_leaf_weight:
+        for n_left in range(1, node.size):
+            left += node.weights[index_of(items[n_left - 1])]
+            if not leaves_are_big_enough(node, left if node.repeats else n_left, left):
+                bounds[n_left] = -INFINITY
     for output in range(node.n_outputs):
         subtract_least_losses(&search.grid, items, output, bounds)
     for n_left in range(1, node.size):
@@ -232,24 +250,53 @@ cdef inline int scan_medians(
 ) except -1 nogil:
     """Evaluate the splits of highest bound, and then any other that may still win."""
     cdef double highest = bound_splits(search, items)
-    search.work.bins_bounded += 0 if search.node.rules.exhaustive else search.node.size - 1
+    if not search.node.rules.exhaustive:
+        search.work.bins_bounded += search.node.size - 1
     if highest >= best.proxy:
         evaluate_splits(search, items, highest, candidate, best)
         evaluate_splits(search, items, best.proxy, candidate, best)
     return 0
 
 
+cdef inline uint64_t* sort_ranks(
+    const int32_t* ranks, Py_ssize_t n, const SortBuffers* buffers
+) noexcept nogil:
+    """Return an item of (rank, position) for each row, in order."""
+    cdef int32_t keys[MAX_COUNTED_ROWS]
+    cdef int32_t places[MAX_COUNTED_ROWS]
+    cdef int32_t highest = 0
+    cdef Py_ssize_t i, j
+    cdef ints own, n_below
+    for i in range(n):
+        highest = max(ranks[i], highest)
+    if n > MAX_COUNTED_ROWS or highest >= MAX_COUNTED_RANK:
+        for i in range(n):
+            buffers.items[i] = make_item(ranks[i], i)
+        return sort_items(buffers.items, buffers.spare, n)
+    for i in range((n + LANES - 1) // LANES):  # the column is padded to whole vectors
+        own = shift_left(
+            load_ints(ranks + i * LANES) & splat_ints(MAX_COUNTED_RANK), splat_ints(POSITION_BITS)
+        )
+        store_ints(keys + i * LANES, own | (lane_numbers() + splat_ints(i * LANES)))
+    for i in range((n + LANES - 1) // LANES):
+        own, n_below = load_ints(keys + i * LANES), splat_ints(0)
+        for j in range(n):
+            n_below -= greater(own, splat_ints(keys[j]))
+        store_ints(places + i * LANES, n_below)
+    for i in range(n):
+        buffers.items[places[i]] = make_item(ranks[i], i)
+    return buffers.items
+
+
 cdef inline int search_medians(
     MedianSearch* search, const int32_t* ranks, Split* candidate, BestSplit* best
 ) except -1 nogil:
     """Offer every split of a column. The candidate comes with its feature and order."""
-    cdef Py_ssize_t i, n = search.node.size, n_missing = 0
-    cdef uint64_t* items = search.by_rank.items
+    cdef Py_ssize_t n = search.node.size, n_missing = 0
+    cdef uint64_t* items = sort_ranks(ranks, n, &search.by_rank)
     cdef uint64_t* missing_first
-    for i in range(n):
-        items[i] = make_item(ranks[i], i)
-        n_missing += ranks[i] == MISSING
-    items = sort_items(items, search.by_rank.spare, n)
+    while n_missing < n and key_of(items[n - 1 - n_missing]) == MISSING:
+        n_missing += 1
     check_interrupt(search.interrupt, n * ROW_COST)
     search.work.rows_scanned += n
     candidate.has_missing, candidate.missing_left = n_missing > 0, False

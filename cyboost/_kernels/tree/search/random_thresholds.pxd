@@ -5,6 +5,7 @@
 
 from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int32_t
+from libc.string cimport memcpy
 
 from cyboost._kernels.common.arena cimport new_doubles
 from cyboost._kernels.common.float_order cimport float32_threshold
@@ -29,7 +30,7 @@ from cyboost._kernels.common.simd cimport (
     store_floats,
     store_ints,
 )
-from cyboost._kernels.data.packed_ranks cimport Field, find_field, read_field
+from cyboost._kernels.data.packed_ranks cimport Field, PackedRanks, find_field, read_field
 from cyboost._kernels.data.packed_values cimport to_values
 from cyboost._kernels.data.ranked_matrix cimport PACKED_VALUES, SPARSE, RankedMatrix
 from cyboost._kernels.random.feature_sampler cimport (
@@ -43,6 +44,9 @@ from cyboost._kernels.tree.search.column cimport PAST_THE_END, NodeColumn, finis
 from cyboost._kernels.tree.search.sparse cimport SparseColumn, find_entries
 from cyboost._kernels.tree.stats.node_samples cimport NodeSamples
 
+cdef enum:
+    MIN_LONG_ROW = 64  # words
+
 
 cdef struct RandomThreshold:
     int32_t draw  # out of LARGEST_DRAW: how far along the feature's range it lies
@@ -53,8 +57,9 @@ cdef struct RandomThreshold:
 cdef struct NodeValues:  # one feature's values in a node; if X is sparse, only the stored ones
     const RankedMatrix* X
     const NodeSamples* node
-    double* values  # or, from a packed X, floats
-    int32_t feature
+    double* values  # or floats, if `are_floats`
+    bint are_floats  # X is packed, or dense and float32, and is read a vector at a time
+    int32_t feature  # or NOT_LOADED
     double low  # with the zeros of a sparse X
     double high
     bint has_missing
@@ -64,6 +69,7 @@ cdef inline void allocate_node_values(
     NodeValues* loaded, const RankedMatrix* X, const NodeSamples* node, list arena
 ) except *:
     loaded.X, loaded.node, loaded.values = X, node, new_doubles(arena, X.values.n_rows)
+    loaded.are_floats = X.storage != SPARSE and not X.values.is_double
 
 
 cdef inline void load_values(
@@ -77,15 +83,15 @@ cdef inline void load_values(
     cdef bint has_missing = False
     cdef Py_ssize_t i, n = loaded.node.size
     loaded.feature = feature
-    if loaded.X.storage == PACKED_VALUES:
-        load_packed_values(loaded)
+    if loaded.are_floats:
+        load_floats_of_feature(loaded)
         return
     if loaded.X.storage == SPARSE:
         find_entries(sparse, feature)
         if sparse.n_entries < n:
             n, low, high = sparse.n_entries, 0, 0
         for i in range(n):
-            values[i] = stored(X, X.starts[feature] + key_of(sparse.entries[i]))
+            values[i] = entry_value(X, feature, key_of(sparse.entries[i]))
     else:
         for i in range(n):
             values[i] = dense_cell(X, rows[i], feature)
@@ -95,8 +101,24 @@ cdef inline void load_values(
     loaded.low, loaded.high, loaded.has_missing = low, high, has_missing
 
 
-cdef inline void load_packed_values(NodeValues* loaded) noexcept nogil:
-    cdef Field field = find_field(&loaded.X.packed, loaded.feature)
+cdef inline double entry_value(const Matrix* X, int32_t feature, int32_t key) noexcept nogil:
+    cdef float value
+    memcpy(&value, &key, sizeof(value))
+    return stored(X, X.starts[feature] + key) if X.is_double else value
+
+
+cdef inline Field field_of(const RankedMatrix* X, int32_t feature) noexcept nogil:
+    if X.storage == PACKED_VALUES:
+        return find_field(&X.packed, feature)
+    cdef Field field
+    field.first = <const char*>X.values.data + 4 * X.values.feature_step * feature
+    field.step, field.mask = 4 * X.values.row_step, splat_ints(-1)
+    field.shift = field.bias = splat_ints(0)
+    return field
+
+
+cdef inline void load_floats_of_feature(NodeValues* loaded) noexcept nogil:
+    cdef Field field = field_of(loaded.X, loaded.feature)
     cdef const int32_t* rows = loaded.node.rows
     cdef float* out = <float*>loaded.values
     cdef Py_ssize_t i = 0, n = loaded.node.size
@@ -115,6 +137,19 @@ cdef inline void load_packed_values(NodeValues* loaded) noexcept nogil:
 
 cdef inline bint values_vary(const NodeValues* loaded) noexcept nogil:
     return loaded.low < loaded.high or (loaded.low == loaded.high and loaded.has_missing)
+
+
+cdef inline bint ends_differ(const NodeValues* loaded, int32_t feature) noexcept nogil:
+    """Whether the node's first and last rows differ in a float of a long packed row.
+
+    They seldom agree, and each further row that a test for constants reads is a cache miss.
+    """
+    cdef const PackedRanks* packed = &loaded.X.packed
+    if packed.row_size < MIN_LONG_ROW or packed.masks[feature] != -1:
+        return False
+    cdef const int32_t* words = packed.words + packed.bytes[feature] // 4
+    cdef const int32_t* rows = loaded.node.rows
+    return words[rows[0] * packed.row_size] != words[rows[loaded.node.size - 1] * packed.row_size]
 
 
 cdef inline void draw_threshold(
@@ -171,9 +206,8 @@ cdef inline void rank_by_side(
     cdef const double* values = loaded.values
     cdef int32_t* ranks = column.ranks
     cdef Py_ssize_t i, n = loaded.node.size
-    if loaded.X.storage == PACKED_VALUES:
-        rank_floats(<const float*>values, n, float32_threshold(threshold), missing_left, ranks)
-        column.feature, column.has_missing = loaded.feature, False
+    if loaded.are_floats:
+        rank_floats(loaded, loaded.feature, threshold, missing_left, column)
     elif loaded.X.storage == SPARSE:
         sparse.zero_rank = not goes_left(0, threshold, missing_left)
         for i in range(sparse.n_entries):
@@ -187,14 +221,26 @@ cdef inline void rank_by_side(
 
 
 cdef inline void rank_floats(
-    const float* values, Py_ssize_t n, float threshold, bint missing_left, int32_t* ranks
+    const NodeValues* loaded,
+    int32_t feature,
+    double threshold,
+    bint missing_left,
+    NodeColumn* column,
 ) noexcept nogil:
+    """The same where the values `are_floats`. The feature need not have been loaded."""
+    cdef Field field = field_of(loaded.X, feature)
+    cdef const float* values = <const float*>loaded.values if loaded.feature == feature else NULL
+    cdef const int32_t* rows = loaded.node.rows
+    cdef int32_t* ranks = column.ranks
     cdef ints is_left, missing = splat_ints(-missing_left), beyond = splat_ints(PAST_THE_END)
-    cdef floats value
-    cdef Py_ssize_t i = 0
+    cdef floats value, limit = splat_floats(float32_threshold(threshold))
+    cdef Py_ssize_t i = 0, n = loaded.node.size
+    column.feature, column.has_missing = feature, False
     while i < n:
-        value = load_floats(values + i)
-        is_left = greater_equal(splat_floats(threshold), value)
-        is_left |= missing & ~greater_equal(value, value)
+        if values == NULL:
+            value = to_values(read_field(&field, rows + i), field.bias)
+        else:
+            value = load_floats(values + i)
+        is_left = greater_equal(limit, value) | (missing & ~greater_equal(value, value))
         store_ints(ranks + i, select_ints(lanes_below(n - i), is_left + splat_ints(1), beyond))
         i += LANES

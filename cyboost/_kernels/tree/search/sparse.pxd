@@ -8,6 +8,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from cyboost._kernels.common.arena cimport allocate, new_ints, new_longs
+from cyboost._kernels.common.matrix cimport Matrix
 from cyboost._kernels.common.radix_sort cimport index_of, key_of, make_item
 from cyboost._kernels.data.ranked_matrix cimport RankedMatrix
 from cyboost._kernels.random.feature_sampler cimport FeatureSampler
@@ -17,9 +18,9 @@ cdef enum:
     LAST_OF_BLOCK = 1 << 30  # a flag in an entry's row
     ROW_BITS = LAST_OF_BLOCK - 1
     NOT_COPIED = -1
-    # A node marks its features if that costs less than to look for those that it does not have.
-    MARKS_PER_LOOKUP = 32
-    FEATURES_PER_CLEARING = 256  # which costs as much as a mark
+    MAX_UNDIVIDED_ENTRIES = 32  # so short a column is quicker to read whole
+    MARKS_PER_LOOKUP = 32  # cost as much as to look for a feature in vain
+    FEATURES_PER_MARK = 256  # cost as much to clear
 
 
 cdef struct Slice:  # of the partition's rows
@@ -39,6 +40,7 @@ cdef struct SparseColumn:
     Slice marked
     uint8_t* marks  # a bit for each feature that has an entry in the marked rows
     bint has_marks  # which include the node's
+    double vain_lookups  # since they were made, about
     # The feature that was read last:
     Py_ssize_t n_entries
     uint64_t* entries  # items of (key, position), in the order of X's entries
@@ -75,14 +77,21 @@ cdef inline void start_sparse_node(
         places[rows[i]] = i
     sparse.current = Slice(start, start + n)
     sparse.has_marks = sparse.marked.start <= start and start + n <= sparse.marked.stop
-    if sparse.has_marks and 3 * n > 2 * (sparse.marked.stop - sparse.marked.start):
-        return
-    cdef double n_rows = sparse.X.values.n_rows, n_features = sampler.n_features
-    cdef double n_entries = 1 + n / n_rows * sparse.X.values.starts[sampler.n_features]
+    # Mark afresh once that would have cost no more than the lookups it saves.
+    cdef double n_features = sampler.n_features, n_entries = entries_in(sparse, sparse.current)
     cdef double n_draws = max(sampler.max_features, n_features / n_entries)  # until one varies
-    cdef double n_lookups = n_draws * (1 - sampler.n_inherited / n_features)
-    if n_entries + n_features / FEATURES_PER_CLEARING <= MARKS_PER_LOOKUP * n_lookups:
+    cdef double unmarked = 0, absent = n_features / (n_features + n_entries)  # about, as fractions
+    if sparse.has_marks:
+        unmarked = n_features / (n_features + entries_in(sparse, sparse.marked))
+    sparse.vain_lookups += n_draws * (1 - sampler.n_inherited / n_features) * (absent - unmarked)
+    if n_entries + n_features / FEATURES_PER_MARK <= MARKS_PER_LOOKUP * sparse.vain_lookups:
         mark_features(sparse)
+
+
+cdef inline double entries_in(const SparseColumn* sparse, Slice rows) noexcept nogil:
+    """Return about how many entries the rows have, and at least 1."""
+    cdef const Matrix* X = &sparse.X.values
+    return 1 + <double>X.starts[X.n_features] / X.n_rows * (rows.stop - rows.start)
 
 
 cdef inline void mark_features(SparseColumn* sparse) noexcept nogil:
@@ -97,7 +106,7 @@ cdef inline void mark_features(SparseColumn* sparse) noexcept nogil:
         for at in range(starts[row], starts[row + 1]):
             feature = features[at]
             marks[feature >> 3] |= 1 << (feature & 7)
-    sparse.marked, sparse.has_marks = sparse.current, True
+    sparse.marked, sparse.has_marks, sparse.vain_lookups = sparse.current, True, 0
 
 
 cdef inline bint may_have_entries(const SparseColumn* sparse, int32_t feature) noexcept nogil:
@@ -105,7 +114,25 @@ cdef inline bint may_have_entries(const SparseColumn* sparse, int32_t feature) n
 
 
 cdef inline void find_entries(SparseColumn* sparse, int32_t feature) noexcept nogil:
-    """List the node's entries, and make them a block of their own."""
+    """List the node's entries."""
+    cdef const int64_t* starts = sparse.X.values.starts + feature
+    cdef const uint64_t* column = sparse.X.entries + starts[0]
+    cdef Py_ssize_t i, n = 0, size = starts[1] - starts[0]
+    cdef uint32_t position, n_rows = sparse.node.size, first_place = sparse.current.start
+    cdef const int32_t* places = sparse.places
+    cdef uint64_t* entries = sparse.entries
+    if size > MAX_UNDIVIDED_ENTRIES:
+        divide_entries(sparse, feature)
+        return
+    for i in range(size):
+        position = places[index_of(column[i])] - first_place
+        entries[n] = make_item(key_of(column[i]), position)
+        n += position < n_rows
+    sparse.n_entries = n
+
+
+cdef inline void divide_entries(SparseColumn* sparse, int32_t feature) noexcept nogil:
+    """The same for a long column, in which they become a block of their own."""
     cdef const RankedMatrix* X = sparse.X
     cdef Py_ssize_t first = X.values.starts[feature], size = X.values.starts[feature + 1] - first
     cdef Py_ssize_t i, start, at = sparse.n_finished[feature], n = 0, n_later = 0
@@ -115,9 +142,6 @@ cdef inline void find_entries(SparseColumn* sparse, int32_t feature) noexcept no
     cdef const int32_t* places = sparse.places
     cdef int32_t position, n_rows = sparse.node.size, first_place = sparse.current.start
     cdef uint64_t entry
-    sparse.n_entries = 0
-    if size == 0:
-        return
     if at == NOT_COPIED or sparse.node.rules.max_leaf_nodes:  # which grows in any order
         memcpy(blocks, X.entries + first, size * sizeof(uint64_t))
         blocks[size - 1] |= LAST_OF_BLOCK
@@ -145,7 +169,7 @@ cdef inline void find_entries(SparseColumn* sparse, int32_t feature) noexcept no
 
 
 cdef inline bint find_ranks(SparseColumn* sparse, int32_t feature) noexcept nogil:
-    """The same where the keys are ranks. Return whether the feature varies in the node."""
+    """Find entries whose keys are ranks, and return whether the feature varies in the node."""
     find_entries(sparse, feature)
     cdef Py_ssize_t n = sparse.n_entries
     if n == 0:
