@@ -15,6 +15,7 @@ from sklearn.base import is_classifier
 
 from cyboost._data.dense import round_dense
 from cyboost._data.rows import take_rows
+from cyboost._data.sparse import for_scipy
 from cyboost._estimators.base import Estimator, model_of
 from cyboost._explain.arguments import exact_numbers
 from cyboost._explain.grids import FeatureGrid
@@ -42,7 +43,9 @@ class Responses:
     @cached_property
     def _unrounded(self) -> Any:
         """What the loop passes on: an external base estimator may read X at full precision."""
-        return self.matrix if issparse(self.matrix) else exact_numbers(self.table, self.schema)
+        if issparse(self.matrix):
+            return for_scipy(self.matrix)
+        return exact_numbers(self.table, self.schema)
 
     def of_rows(self, rows: NDArray[np.intp]) -> "Responses":
         """For `on_grid` alone."""
@@ -53,7 +56,7 @@ class Responses:
     def cells(self, feature: int) -> Any:
         """One column of X, as it was given."""
         if not isinstance(self.matrix, np.ndarray):
-            return self.matrix[:, [feature]].toarray().ravel()
+            return self._unrounded[:, [feature]].toarray().ravel()
         return next(self.table.take_columns([feature]).columns())
 
     def on_grid(

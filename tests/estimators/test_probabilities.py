@@ -132,6 +132,6 @@ def test_a_warm_start_on_more_rows_is_not_taken_over_by_its_first_new_member():
 def test_held_out_rows_that_earlier_members_saw_do_not_set_the_scale():
     train, test = noisy_halves()
     model = booster(6, n_estimators=30, warm_start=True).fit(*train)
-    with pytest.warns(UserWarning, match="may include those held out"):
+    with pytest.warns(UserWarning, match="among them some held out now"):
         model.set_params(n_estimators=40, early_stopping=True).fit(*train)
     assert excess_loss(model, *test) < 1.05
