@@ -233,7 +233,7 @@ cdef inline void sum_right_sides(
 ) noexcept nogil:
     """Fill the sides of four thresholds."""
     cdef const int32_t* lists = small.rows.lists
-    cdef Py_ssize_t t, n = small.block_size
+    cdef Py_ssize_t t, n = small.rows.node.size
     cdef QuadSums sums
     clear_sums(&sums)
     add_rows_above(&sums, thresholds, small.ranks, lists, 0, min(n, <Py_ssize_t>TAG_ROWS))
