@@ -9,8 +9,6 @@ ones from above. Cheaper still, `confirm_decimals` finds the columns that were w
 digits that they lose no gap at all.
 """
 
-from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_IsContiguous, PyBuffer_Release
-from cpython.buffer cimport PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
 from libc.float cimport FLT_MIN
 from libc.math cimport INFINITY, fabs, fabsf, floor

@@ -131,7 +131,9 @@ cdef inline const TopStep* steps_by_value(
     while step < stop and step.slots[0] >= 0:
         here = repeat_octets(step.places[0])
         for v in range(BAND_VECTORS):
-            left = select_octets(above(step, 1, ranks, mask, v), repeat_octets(step.places[1]), here)
+            left = select_octets(
+                above(step, 1, ranks, mask, v), repeat_octets(step.places[1]), here
+            )
             right = select_octets(
                 above(step, 2, ranks, mask, v),
                 repeat_octets(step.places[3]),
