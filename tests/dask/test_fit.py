@@ -249,10 +249,11 @@ def test_the_data_never_comes_to_the_client(client):
         assert os.getpid() != client_process
         return block
 
-    X = da.random.default_rng(0).random((400_000, 10), chunks=(50_000, 10))
+    # Half a partition must be well above the 1 to 2 MB that Dask takes here for data of any size.
+    X = da.random.default_rng(0).random((1_600_000, 10), chunks=(200_000, 10))
     X = X.map_blocks(only_on_workers, meta=X._meta)
     tracemalloc.start()  # it sees the scheduler too, which runs in this process
-    forest = cyboost.dask.fit(Classifier(max_samples=20_000), X, X[:, 0] > 0.5)
+    forest = cyboost.dask.fit(Classifier(max_samples=80_000), X, X[:, 0] > 0.5)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert forest.predict([[0.4] * 10, [0.6] * 10]).tolist() == [False, True]
