@@ -414,7 +414,8 @@ class AdaBoostClassifier(ClassifierMixin, BaseAdaBoost):
         labels : ndarray of shape (n_samples,)
             The class with the most weight behind it.
         """
-        return self._from_votes(X, lambda sums: self.classes_[self._link.voting.winners(sums)])
+        winners = self._link.voting.winners
+        return self._from_votes(X, lambda sums: self.classes_.take(winners(sums)))
 
     def decision_function(self, X: Any) -> Floats:
         """Compute each class's score, which is higher for a likelier class.

@@ -1,13 +1,14 @@
 # Takes a chunk of rows through the top of a tree, as top_format.pxd lays it out.
 
 from libc.stdint cimport INT32_MAX, INT64_MAX, int8_t, int32_t, uint8_t
-from libc.string cimport memset
 
 from cyboost._kernels.common.simd cimport (
     LANES,
     OCTET_LANES,
     equal_octets,
+    greater,
     greater_octets,
+    ints,
     load_ints,
     load_octets,
     narrow_to_octets,
@@ -15,6 +16,7 @@ from cyboost._kernels.common.simd cimport (
     repeat_octets,
     select_octets,
     splat_ints,
+    store_ints,
     store_octets,
 )
 from cyboost._kernels.predict.flat_format cimport CHUNK_ROWS, word
@@ -23,6 +25,15 @@ from cyboost._kernels.predict.top_format cimport MAX_TOP_SPLITS, RankedFeature, 
 cdef enum:
     CHUNK_VECTORS = CHUNK_ROWS // OCTET_LANES
     BAND_VECTORS = 4  # as many as stay in registers
+    PIVOT_VECTORS = 8  # likewise
+    PIVOT_ROWS = PIVOT_VECTORS * LANES
+
+
+cdef inline void clear_bytes(int8_t* chunk) noexcept nogil:
+    """Compilers make a memset of this size a string instruction, which is slow to start."""
+    cdef Py_ssize_t v
+    for v in range(CHUNK_VECTORS):
+        store_octets(chunk + v * OCTET_LANES, repeat_octets(0))
 
 
 cdef inline size_t rank_chunk(
@@ -34,7 +45,7 @@ cdef inline size_t rank_chunk(
     cdef const RankedFeature* feature
     cdef const word* column
     cdef word missing = ~<word>(INT32_MAX if word is int32_t else INT64_MAX)
-    memset(out, 0, CHUNK_ROWS)
+    clear_bytes(out)
     for f in range(tops.n_features):
         feature = tops.features + f
         column = keys + feature.slot * CHUNK_ROWS
@@ -55,21 +66,44 @@ cdef inline void rank_keys(
     int32_t* ranks,
 ) noexcept nogil:
     """Count the thresholds below each key: first the pivots, in vectors, and then by bisection."""
-    cdef Py_ssize_t i, pivot
+    cdef Py_ssize_t i, band
     cdef int32_t step = feature.stride, rank
-    cdef word threshold
     thresholds += feature.first_threshold
-    for i in range(CHUNK_ROWS):
-        ranks[i] = 0
-    for pivot in range(feature.n_pivots):
-        threshold = thresholds[(pivot + 1) * step - 1]
-        for i in range(CHUNK_ROWS):
-            ranks[i] += step & -<int32_t>(keys[i] > threshold)
+    for band in range(CHUNK_ROWS // PIVOT_ROWS):
+        count_pivots(feature, thresholds, keys + band * PIVOT_ROWS, ranks + band * PIVOT_ROWS)
     while step > 1:
         step >>= 1
         for i in range(size):
             rank = ranks[i]
             ranks[i] = rank + (step & -<int32_t>(keys[i] > thresholds[rank + step - 1]))
+
+
+cdef inline void count_pivots(
+    const RankedFeature* feature, const word* thresholds, const word* keys, int32_t* ranks
+) noexcept nogil:
+    """Rank a band of keys to a multiple of the stride. Their counts stay in registers."""
+    cdef ints[PIVOT_VECTORS] counts
+    cdef Py_ssize_t v, pivot
+    cdef word threshold
+    for v in range(PIVOT_VECTORS):
+        counts[v] = splat_ints(0)
+    for pivot in range(feature.n_pivots):
+        threshold = thresholds[(pivot + 1) * feature.stride - 1]
+        for v in range(PIVOT_VECTORS):
+            counts[v] -= keys_above(keys + v * LANES, threshold)
+    for v in range(PIVOT_VECTORS):
+        store_ints(ranks + v * LANES, counts[v] * splat_ints(feature.stride))
+
+
+cdef inline ints keys_above(const word* keys, word threshold) noexcept nogil:
+    cdef int32_t[LANES] mask
+    cdef Py_ssize_t lane
+    if word is int32_t:
+        return greater(load_ints(keys), splat_ints(threshold))
+    else:
+        for lane in range(LANES):
+            mask[lane] = -<int32_t>(keys[lane] > threshold)
+        return load_ints(mask)
 
 
 cdef inline void store_ranks(
@@ -107,7 +141,7 @@ cdef inline void find_exits(
     cdef const TopStep* reached = step
     cdef int8_t* places = <int8_t*>exits
     cdef Py_ssize_t band, row
-    memset(places, 0, CHUNK_ROWS)
+    clear_bytes(places)
     while step < stop:
         if step.slots[0] < 0:
             step_by_keys(step, keys - step.slots[0] * CHUNK_ROWS, places)
