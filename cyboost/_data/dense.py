@@ -69,6 +69,8 @@ def round_dense(
     if usable and X.flags.forc and not float32_cast.has_infinity(X.ravel("K")):
         return X
     matrix = X if usable else np.empty_like(X, dtype, order)
+    if _lie_alike(X, matrix) and float32_cast.round_all(X.ravel("K"), matrix.ravel("K")):
+        return matrix
     with np.errstate(over="ignore", under="ignore"):
         for rows, features in _blocks(X):
             block = X[rows, features]
@@ -83,6 +85,12 @@ def round_dense(
             if dtype is np.float64:
                 np.copyto(matrix[rows, features], block, where=wide[features])
     return matrix
+
+
+def _lie_alike(X: NDArray[Any], matrix: NDArray[Any]) -> bool:
+    """Whether they are float64 and float32, with their cells in one unbroken order."""
+    is_unbroken = X.flags.c_contiguous if matrix.flags.c_contiguous else X.flags.f_contiguous
+    return X.dtype == np.float64 and matrix.dtype == np.float32 and X.flags.aligned and is_unbroken
 
 
 def fits_float32(dtype: np.dtype[Any]) -> bool:

@@ -63,6 +63,20 @@ def has_infinity(const float[::1] values not None):
     return found
 
 
+def round_all(const double[::1] values not None, float[::1] rounded not None):
+    """Round `values` into `rounded`. Give up, and return False, if a result is infinite."""
+    cdef Py_ssize_t i, start = 0, size = values.shape[0]
+    cdef int infinite = False
+    while start < size and not infinite:
+        PyErr_CheckSignals()
+        with nogil:
+            for i in range(start, min(start + SCAN_CELLS, size)):
+                rounded[i] = <float>values[i]
+                infinite |= fabsf(rounded[i]) == <float>INFINITY
+        start += SCAN_CELLS
+    return not infinite
+
+
 def small_as_float32(X, Py_ssize_t n_features):
     """The ndarray X as float32 if it is small and needs no other care, or else None."""
     cdef Py_ssize_t size = X.size
