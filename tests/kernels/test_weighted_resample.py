@@ -35,3 +35,12 @@ def test_a_number_on_a_boundary_draws_the_next_row_with_weight(seed):
     rows = draw(weights, uniforms)
     assert_array_equal(rows, np.searchsorted(cumulative, uniforms, side="right"))
     assert weights[rows].all()
+
+
+def test_a_few_heavy_rows_among_many_light_ones():
+    """The heavy ones are drawn thousands of times, and the light ones crowd into a few keys."""
+    rng = np.random.default_rng(0)
+    weights = np.where(np.arange(3000) % 1000 == 500, 1.0, 1e-11) * (1 + rng.random(3000))
+    cumulative = np.cumsum(weights) / np.cumsum(weights)[-1]
+    uniforms = np.concatenate([rng.random(10_000), cumulative[:-1]])
+    assert_array_equal(draw(weights, uniforms), np.searchsorted(cumulative, uniforms, side="right"))

@@ -1,82 +1,119 @@
-"""FeatureSampler rows with probability proportional to their weight, as RandomState.choice does.
+"""Draw rows with probability proportional to their weight, as RandomState.choice does.
 
 A uniform number picks the first row whose normalised cumulative weight exceeds it. A guide table
-(Chen and Asau, 1974) holds that row for evenly spaced numbers, so a draw starts a step or two
-from its answer whatever the weights are.
+(Chen and Asau, 1974) holds that row for evenly spaced numbers, so a draw starts a few steps from
+its answer whatever the weights are.
+
+Draws read memory at random, so what they read is kept small. They compare *keys*, which are the
+leading bits of those numbers, and turn to the numbers themselves only where two keys are equal.
 """
 
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
-from cyboost._kernels.common.simd cimport DOUBLE_LANES, count_up_to
+from cyboost._kernels.common.simd cimport (
+    LANES,
+    bit_length,
+    greater,
+    load_ints,
+    mask_to_bits,
+    popcount,
+    splat_ints,
+)
 
 cdef enum:
-    # At least four steps are taken without a branch, in whole vectors of any width.
-    PROBE_VECTORS = (3 + DOUBLE_LANES) // DOUBLE_LANES
-    PROBED_ROWS = PROBE_VECTORS * DOUBLE_LANES
+    KEY_BITS = 30
+    PROBED_ROWS = 8  # at a time, without a branch
+    ROWS_PER_START = 4  # at most, on average
     BATCH_DRAWS = 256  # draws whose cache misses overlap
 
 
 cdef struct Guide:
-    double* cumulative  # followed by PROBED_ROWS ones
-    int32_t* starts
-    Py_ssize_t n_starts  # a power of two, so that scaling by it is exact
+    double* cumulative
+    double total
+    int32_t* keys  # followed by PROBED_ROWS of the highest
+    int32_t* starts  # starts[k] is the number of rows whose key is below k << shift
+    int shift
+    uint8_t* tallies  # by row, for `count_draws`
+
+
+cdef inline int32_t key_of(double fraction) noexcept nogil:
+    return <int32_t>(fraction * (1 << KEY_BITS))
+
+
+cdef inline Py_ssize_t count_starts(int shift) noexcept nogil:
+    return (1 << (KEY_BITS - shift)) + 2
 
 
 cdef Guide new_guide(Py_ssize_t n_rows) except *:
     """Allocate a guide as one block, which the caller frees by `cumulative`."""
-    cdef Py_ssize_t n_starts = 1, n_sums = n_rows + PROBED_ROWS
-    while n_starts < n_rows:
-        n_starts *= 2
-    cdef size_t size = n_sums * sizeof(double) + (n_starts + 1) * sizeof(int32_t)
+    cdef int shift = KEY_BITS - bit_length(n_rows // ROWS_PER_START)
+    cdef Py_ssize_t n_keys = n_rows + PROBED_ROWS, n_ints = n_keys + count_starts(shift)
+    cdef size_t size = n_rows * (sizeof(double) + 1) + n_ints * sizeof(int32_t)
     cdef double* cumulative = <double*>PyMem_Malloc(size)
     if cumulative == NULL:
         raise MemoryError
-    return Guide(cumulative, <int32_t*>(cumulative + n_sums), n_starts)
+    cdef int32_t* keys = <int32_t*>(cumulative + n_rows)
+    return Guide(cumulative, 0, keys, keys + n_keys, shift, <uint8_t*>(keys + n_ints))
 
 
 cdef void fill_guide(Guide* guide, const double* weights, Py_ssize_t n) noexcept nogil:
-    cdef Py_ssize_t i, n_starts = guide.n_starts
+    cdef Py_ssize_t i
     cdef double total = 0
     cdef int32_t start = 0
+    cdef int shift = guide.shift
     cdef double* cumulative = guide.cumulative
+    cdef int32_t* keys = guide.keys
     cdef int32_t* starts = guide.starts
     for i in range(n):
         total += weights[i]
         cumulative[i] = total
+    guide.total = total
     for i in range(n):
-        cumulative[i] /= total
+        keys[i] = key_of(cumulative[i] / total)
     for i in range(n, n + PROBED_ROWS):
-        cumulative[i] = 1
-    # starts[k] is the number of rows whose cumulative weight is below k / n_starts.
-    memset(starts, 0, (n_starts + 1) * sizeof(int32_t))
+        keys[i] = key_of(1)
+    memset(starts, 0, count_starts(shift) * sizeof(int32_t))
     for i in range(n):
-        starts[min(<Py_ssize_t>(cumulative[i] * n_starts) + 1, n_starts)] = i + 1
-    for i in range(n_starts):
+        starts[(keys[i] >> shift) + 1] = i + 1
+    for i in range(count_starts(shift)):
         starts[i] = start = max(starts[i], start)
+
+
+cdef inline int count_below(const int32_t* keys, int32_t key) noexcept nogil:
+    cdef int v, count = 0
+    for v in range(PROBED_ROWS // LANES):
+        count += popcount(mask_to_bits(greater(splat_ints(key), load_ints(keys + v * LANES))))
+    return count
 
 
 cdef inline void draw_batch(
     const Guide* guide, const double* uniforms, Py_ssize_t n, Py_ssize_t* rows
 ) noexcept nogil:
     """Set rows[i] to the first row whose cumulative weight exceeds uniforms[i]."""
-    cdef const double* cumulative = guide.cumulative
-    cdef Py_ssize_t unfinished[BATCH_DRAWS]
-    cdef Py_ssize_t i, k, row, steps, n_unfinished = 0
+    cdef const int32_t* keys = guide.keys
+    cdef const int32_t* starts = guide.starts
+    cdef int32_t drawn[BATCH_DRAWS]
+    cdef int32_t unfinished[BATCH_DRAWS]
+    cdef Py_ssize_t i, k, row, n_unfinished = 0
+    cdef int shift = guide.shift
     for i in range(n):
-        rows[i] = guide.starts[<Py_ssize_t>(uniforms[i] * guide.n_starts)]
+        drawn[i] = key_of(uniforms[i])
     for i in range(n):
-        steps = 0
-        for k in range(PROBE_VECTORS):
-            steps += count_up_to(cumulative + rows[i] + k * DOUBLE_LANES, uniforms[i])
-        rows[i] += steps
+        rows[i] = starts[drawn[i] >> shift]
+    for i in range(n):
+        rows[i] += count_below(keys + rows[i], drawn[i])
+    for i in range(n):
         unfinished[n_unfinished] = i
-        n_unfinished += steps == PROBED_ROWS
+        n_unfinished += keys[rows[i]] <= drawn[i]
     for k in range(n_unfinished):
         i = unfinished[k]
         row = rows[i]
-        while cumulative[row] <= uniforms[i]:
+        while keys[row + PROBED_ROWS - 1] < drawn[i]:
+            row += PROBED_ROWS
+        row += count_below(keys + row, drawn[i])
+        while keys[row] == drawn[i] and guide.cumulative[row] / guide.total <= uniforms[i]:
             row += 1
         rows[i] = row
 
@@ -105,14 +142,22 @@ def count_draws(
 ):
     """Add to its count how often each row is drawn."""
     cdef Py_ssize_t rows[BATCH_DRAWS]
-    cdef Py_ssize_t i, size, start = 0, n = uniforms.shape[0]
-    cdef Guide guide = new_guide(weights.shape[0])
+    cdef Py_ssize_t i, size, start = 0, n = uniforms.shape[0], n_rows = weights.shape[0]
+    cdef Guide guide = new_guide(n_rows)
+    cdef uint8_t* tallies = guide.tallies
+    cdef double* out = &counts[0]
+    cdef uint8_t tally
     with nogil:
-        fill_guide(&guide, &weights[0], weights.shape[0])
+        fill_guide(&guide, &weights[0], n_rows)
+        memset(tallies, 0, n_rows)
         while start < n:
             size = min(n - start, <Py_ssize_t>BATCH_DRAWS)
             draw_batch(&guide, &uniforms[start], size, rows)
             for i in range(size):
-                counts[rows[i]] += 1
+                tallies[rows[i]] = tally = tallies[rows[i]] + 1
+                if tally == 0:
+                    out[rows[i]] += 256
             start += BATCH_DRAWS
+        for i in range(n_rows):
+            out[i] += tallies[i]
     PyMem_Free(guide.cumulative)
