@@ -271,17 +271,18 @@ cdef void weigh_errors(
     """Turn those errors into losses, and sum them by weight."""
     cdef const double* weights = p.weights + start
     cdef double* losses = p.losses + start
-    cdef double relative, largest = p.factor
-    cdef Loss loss = p.loss
+    cdef double largest = p.factor
     cdef Py_ssize_t j
+    for j in range(size):  # these loops vectorise only apart
+        losses[j] /= largest
+    if p.loss == SQUARE:
+        for j in range(size):
+            losses[j] *= losses[j]
+    elif p.loss == EXPONENTIAL:
+        for j in range(size):
+            losses[j] = 1 - exp_negative(losses[j])
     for j in range(size):
-        relative = losses[j] / largest
-        if loss == SQUARE:
-            relative *= relative
-        elif loss == EXPONENTIAL:
-            relative = 1 - exp_negative(relative)
-        losses[j] = relative
-        partial.error[j] += weights[j] * relative
+        partial.error[j] += weights[j] * losses[j]
         partial.total[j] += weights[j]
 
 
