@@ -18,6 +18,7 @@ from libc.string cimport memcpy
 
 from cyboost._kernels.common.arena cimport address_of
 from cyboost._kernels.common.few_rows cimport read_few_rows
+from cyboost._kernels.common.simd cimport prefetch
 
 import numpy as np
 
@@ -34,6 +35,7 @@ cdef enum:
     SMALL_CELLS = 16384  # so little work that it may hold the GIL
     SCAN_CELLS = 1 << 24  # between checks for Ctrl-C
     TILE_ROWS = 64  # a tile of a row-major X stays in cache while its columns are written out
+    LINE_CELLS = 8  # doubles in a cache line
     TRIAL_ROWS = 256
     INFINITY_BITS = 0x7F800000
 
@@ -108,6 +110,9 @@ def round_columns(
             size = min(tile, n_rows - start)
             for feature in range(block.shape[1]):
                 source, target = &block[start, feature], &rounded[start, feature]
+                if step != 1:  # a share of the next tile, which is read against the grain
+                    for i in range(TILE_ROWS // LINE_CELLS):
+                        prefetch(source + (size + i * LINE_CELLS + feature % LINE_CELLS) * step)
                 for i in range(size):
                     target[i] = <float>source[i * step]
                 infinite |= any_infinite(target, size)
