@@ -33,11 +33,20 @@ cdef inline uint64_t* sort_column(
     const Matrix* X, const Column* column, uint64_t* items, uint64_t* spare
 ) noexcept nogil:
     """Return an item of (rank among the distinct values, or MISSING; index) for each, in order."""
-    cdef Py_ssize_t i, n = column.size
+    cdef uint64_t* ordered = order_column(X, column, items, spare)
+    if not X.is_double:
+        rank_items(X, column, ordered, False)
+    return ordered
+
+
+cdef inline uint64_t* order_column(
+    const Matrix* X, const Column* column, uint64_t* items, uint64_t* spare
+) noexcept nogil:
+    """The same, except that keys need not be ranks. They are equal where the values are."""
+    cdef Py_ssize_t i, n = column.size, step = column.step
     cdef const float* values = <const float*>X.data + column.first
     cdef uint64_t* ordered
-    cdef uint64_t key, previous = 0
-    cdef int32_t rank = -1, index
+    cdef int32_t index
     if X.is_double:  # a stable sort by the low half of the key, then by the high half
         for i in range(n):
             items[i] = make_item(double_key(entry(X, column, i)), i)
@@ -47,17 +56,27 @@ cdef inline uint64_t* sort_column(
             items[i] = make_item(double_key(entry(X, column, index)) >> 32, index)
     else:
         for i in range(n):
-            items[i] = make_item(float_key(values[i * column.step]), i)
+            items[i] = make_item(float_key(values[i * step]), i)
     ordered = sort_around_mode(items, spare, n)
-    for i in range(n):
+    if X.is_double:
+        rank_items(X, column, ordered, True)
+    return ordered
+
+
+cdef inline void rank_items(
+    const Matrix* X, const Column* column, uint64_t* ordered, bint is_double
+) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef uint64_t key, previous = 0
+    cdef int32_t rank = -1, index
+    for i in range(column.size):
         if key_of(ordered[i]) == MISSING:
             break
         index = index_of(ordered[i])
-        key = double_key(entry(X, column, index)) if X.is_double else ordered[i] >> 32
+        key = double_key(entry(X, column, index)) if is_double else ordered[i] >> 32
         rank += key != previous
         previous = key
         ordered[i] = make_item(rank, index)
-    return ordered
 
 
 cdef inline double midpoint(double below, double above) noexcept nogil:

@@ -11,7 +11,7 @@ from libc.stdint cimport INT32_MAX, INT32_MIN, int32_t, uint64_t
 from cyboost._kernels.common.arena cimport allocate, new_ints
 from cyboost._kernels.common.matrix cimport Matrix
 from cyboost._kernels.common.radix_sort cimport MISSING, index_of, key_of
-from cyboost._kernels.data.argsort_column cimport Column, entry, find_column, sort_column
+from cyboost._kernels.data.argsort_column cimport Column, entry, find_column, order_column
 
 cdef enum:
     MAX_COLUMN_BINS = 4096
@@ -102,21 +102,17 @@ cdef inline void sort_entries(
 ) noexcept nogil:
     """Fill in everything but the bins. `items` and `spare` are scratch, with an item a row."""
     cdef Column source = find_column(X, feature)
-    cdef const uint64_t* ordered = sort_column(X, &source, items, spare)
+    cdef const uint64_t* ordered = order_column(X, &source, items, spare)
     cdef const int32_t* rows = NULL
     cdef Py_ssize_t i, n = source.size, n_present = n
     cdef Py_ssize_t first = 0, last = 0  # the mode's entry takes the place of ordered[first:last]
     cdef int32_t* entries = column.entries
-    cdef int32_t mode_row = 0
-    cdef bint tied
+    cdef int32_t mode_row = 0, n_values = 0
     while n_present and key_of(ordered[n_present - 1]) == MISSING:
         n_present -= 1
     if X.starts == NULL:  # if there is a mode, it is the median
-        first = last = min(n // 2, n_present)
-        while last < n_present and key_of(ordered[last]) == key_of(ordered[n // 2]):
-            last += 1
-        while 0 < first < last and key_of(ordered[first - 1]) == key_of(ordered[first]):
-            first -= 1
+        first = count_keys_below(ordered, n_present, ordered[n // 2] >> 32)
+        last = count_keys_below(ordered, n_present, (ordered[n // 2] >> 32) + 1)
         if MODE_RATIO * (n - (last - first)) > n:
             last = first
         mode_row, column.mode_size = index_of(ordered[n // 2]), last - first
@@ -128,19 +124,36 @@ cdef inline void sort_entries(
             mode_row += 1
         last, column.mode_size = first, X.n_rows - n
     column.mode_entry = first if column.mode_size else NO_MODE
-    column.n_values = column.mode_size > 0
-    if column.mode_size:
-        entries[first] = mode_row
-    for i in range(n):
-        if i == last:
-            entries += (column.mode_size > 0) - (last - first)
-        if not first <= i < last:
-            tied = i + 1 < n and key_of(ordered[i + 1]) == key_of(ordered[i])
-            entries[i] = index_of(ordered[i]) if rows == NULL else rows[index_of(ordered[i])]
-            entries[i] |= INT32_MIN if tied else 0
-            column.n_values += not tied and i < n_present
     column.n_missing = n - n_present
     column.n_present = n_present + (column.mode_size > 0) - (last - first)
+    if column.mode_size:
+        entries[first] = mode_row
+    list_entries(ordered, first, rows, entries)
+    list_entries(ordered + last, n - last, rows, entries + first + (column.mode_size > 0))
+    for i in range(column.n_present):
+        n_values += is_last_of_value(entries[i])
+    column.n_values = n_values
+
+
+cdef inline Py_ssize_t count_keys_below(
+    const uint64_t* ordered, Py_ssize_t n, uint64_t key
+) noexcept nogil:
+    cdef Py_ssize_t middle, start = 0
+    while start < n:
+        middle = (start + n) // 2
+        start, n = (middle + 1, n) if ordered[middle] >> 32 < key else (start, middle)
+    return start
+
+
+cdef inline void list_entries(
+    const uint64_t* ordered, Py_ssize_t n, const int32_t* rows, int32_t* entries
+) noexcept nogil:
+    """Turn items into entries. Their indices are into `rows`, unless that is NULL."""
+    cdef Py_ssize_t i
+    for i in range(n):
+        entries[i] = index_of(ordered[i]) if rows == NULL else rows[index_of(ordered[i])]
+    for i in range(n - 1):
+        entries[i] |= INT32_MIN if key_of(ordered[i + 1]) == key_of(ordered[i]) else 0
 
 
 cdef inline void append_bin(SortedColumn* column, int32_t end, int32_t n_values) noexcept nogil:
