@@ -9,6 +9,7 @@ import numpy as np
 
 cimport cython
 from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Malloc
+from libc.math cimport INFINITY
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t
 
 from cyboost._kernels.common.arena cimport address_of
@@ -273,17 +274,32 @@ cdef Tops view_tops(dict arrays) except *:
 
 def list_undecided(const double[:, ::1] sums not None, double lead, Py_ssize_t[::1] rows not None):
     """List the rows whose largest sum is not more than `lead` ahead. Return how many they are."""
-    cdef Py_ssize_t row, column, n = 0
-    cdef double first, second
+    cdef Py_ssize_t row, n = 0
     with nogil:
         for row in range(sums.shape[0]):
-            first = second = 0
-            for column in range(sums.shape[1]):
-                second = max(min(sums[row, column], first), second)
-                first = max(sums[row, column], first)
             rows[n] = row
-            n += not first - second > lead
+            n += not lead_of(&sums[row, 0], sums.shape[1], 0) > lead
     return n
+
+
+def find_leads(const double[:, ::1] sums not None):
+    """Return how far each row's largest sum is ahead of the next."""
+    result = np.empty(sums.shape[0])
+    cdef double[::1] leads = result
+    cdef Py_ssize_t row
+    with nogil:
+        for row in range(sums.shape[0]):
+            leads[row] = lead_of(&sums[row, 0], sums.shape[1], -INFINITY)
+    return result
+
+
+cdef inline double lead_of(const double* sums, Py_ssize_t n, double lowest) noexcept nogil:
+    cdef double first = lowest, second = lowest
+    cdef Py_ssize_t column
+    for column in range(n):
+        second = max(min(sums[column], first), second)
+        first = max(sums[column], first)
+    return first - second
 
 
 cdef inline Py_ssize_t row_stride(const Batch* batch) noexcept nogil:

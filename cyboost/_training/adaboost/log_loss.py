@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cyboost._kernels.predict import predictor
 from cyboost._types import Floats, Indices
 
 # Votes that say nothing get this mean gap in log odds. At 0, no class would be the likeliest.
@@ -44,18 +45,14 @@ class LogLoss:
         n_rows = len(sums)
         self._weights = np.full(n_rows, 1 / n_rows) if weights is None else weights / weights.sum()
         self._n_rows = n_rows if weights is None else effective_count(weights)
+        self._sums, self._is_thinned = sums, False
         if sums.shape[1] == 1:
-            leads = sums[:, 0]
-            self._gaps = -np.abs(leads)[None]
-            missed = np.maximum(leads * (1 - 2 * labels), 0)
+            self._leads, self._winners = np.abs(sums[:, 0]), np.zeros(n_rows, np.intp)
+            missed = np.maximum(sums[:, 0] * (1 - 2 * labels), 0)
         else:
-            rows, winners = np.arange(n_rows), sums.argmax(axis=1)
-            self._gaps = np.subtract(sums.T, sums[rows, winners], order="C")
-            missed = -self._gaps[labels, rows]
-            # The leading class's own gap is 0, so it is left implicit, as with two classes.
-            self._gaps[winners, rows] = self._gaps[-1]
-            self._gaps = self._gaps[:-1]
-        self._leads = -self._gaps.max(axis=0)
+            rows, self._winners = np.arange(n_rows), sums.argmax(axis=1)
+            self._leads = predictor.find_leads(np.ascontiguousarray(sums))
+            missed = sums[rows, self._winners] - sums[rows, labels]
         self.shortfall = self._mean(missed)
         self.n_mistakes = effective_count(self._weights[missed > 0])
         self.mean_lead = self._mean(self._leads)
@@ -71,8 +68,20 @@ class LogLoss:
             edges = np.unique(np.arange(N_STRATA + 1) ** 2 * n_rows // N_STRATA**2)
             kept = order[(edges[:-1] + edges[1:]) // 2]
             self._weights = np.add.reduceat(self._weights[order], edges[:-1])
-            self._gaps, self._leads = self._gaps[:, kept], self._leads[kept]
+            self._sums, self._leads = self._sums[kept], self._leads[kept]
+            self._winners, self._is_thinned = self._winners[kept], True
         return self
+
+    def _find_gaps(self) -> Floats:
+        """By class and row. The leading class's own gap is 0, and is left out."""
+        sums = self._sums
+        if sums.shape[1] == 1:
+            return -self._leads[None]
+        rows, winners = np.arange(len(sums)), self._winners
+        # The layout decides the order in which NumPy sums the classes, and so the scale's last bit.
+        gaps = np.subtract(sums.T, sums[rows, winners], order="F" if self._is_thinned else "C")
+        gaps[winners, rows] = gaps[-1]
+        return np.asarray(gaps[:-1])
 
     def minimise(self, n_doubts: float = 0, start: float | None = None) -> Minimum:
         """Newton's method on the logarithm of the expected shortfall, which is nearly linear.
@@ -80,10 +89,11 @@ class LogLoss:
         `n_doubts` more rows are taken to be wrong by the mean lead. Without them, rows that are
         all right have no finite minimum. They move the scale, but are not part of the loss.
         """
-        unit = self._mean(-self._gaps.mean(axis=0))  # scales are in this unit until the end
+        gaps = self._find_gaps()
+        unit = self._mean(-gaps.mean(axis=0))  # scales are in this unit until the end
         if not unit:
-            return Minimum(1.0, math.log(len(self._gaps) + 1), 0.0)
-        gaps, shortfall = self._gaps / unit, self.shortfall / unit
+            return Minimum(1.0, math.log(len(gaps) + 1), 0.0)
+        gaps, shortfall = gaps / unit, self.shortfall / unit
         observed = shortfall + n_doubts * (self.mean_lead / unit or 1) / self._n_rows
         scale, low, high = max(start * unit if start else 1, MIN_LOG_ODDS), 0.0, math.inf
         for _ in range(MAX_STEPS):
