@@ -68,7 +68,7 @@ def round_dense(
     usable = X.dtype == dtype == np.float32 and X.flags.aligned
     if usable and X.flags.forc and not float32_cast.has_infinity(X.ravel("K")):
         return X
-    matrix = X if usable else np.empty_like(X, dtype, order)
+    matrix: NDArray[Any] = X if usable else np.empty_like(X, dtype, order)
     if _lie_alike(X, matrix) and float32_cast.round_all(X.ravel("K"), matrix.ravel("K")):
         return matrix
     with np.errstate(over="ignore", under="ignore"):
