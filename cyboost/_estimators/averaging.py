@@ -10,13 +10,16 @@ from sklearn.utils import Tags
 from cyboost._data.targets import Classes
 from cyboost._estimators.base import Estimator
 from cyboost._model.importances import feature_importances
+from cyboost._model.means import summands
+from cyboost._model.packed_trees import AnyTrees, PackedTrees
 from cyboost._model.server import Server
+from cyboost._model.serving import LeafSum
 from cyboost._model.tree_model import TreeModel
 from cyboost._model.trees import Trees
 from cyboost._types import Floats
 
 
-def output_attributes(trees: Trees, classes: Classes | None) -> dict[str, Any]:
+def output_attributes(trees: AnyTrees, classes: Classes | None) -> dict[str, Any]:
     """`n_outputs_`, and a classifier's `classes_` and `n_classes_`, as scikit-learn shapes them."""
     if classes is None:
         return {"n_outputs_": trees.n_outputs}
@@ -37,7 +40,7 @@ class Averaging(MultiOutputMixin, Estimator):
     def feature_importances_(self) -> Floats:
         """Each feature's fraction of the impurity that the splits removed."""
         n_features = self.n_features_in_
-        return feature_importances(self._trees, n_features)
+        return feature_importances(self._stored_trees, n_features)
 
     @property
     def _classes(self) -> Classes | None:
@@ -47,9 +50,12 @@ class Averaging(MultiOutputMixin, Estimator):
         return TreeModel.mean_of(self._schema, self._trees, self._classes)
 
     def _make_server(self) -> Server:
-        model: Any = self._model
+        trees = self._stored_trees
+        if isinstance(trees, PackedTrees) and (trees.is_sparse or len(trees) == 1):
+            trees = trees.unpacked  # which may serve without flat trees
+        values, scale = summands(trees)
         flat = self._classes is None and self.n_outputs_ == 1
-        return self._serve([model.leaf_sum], divisor=float(model.link.divisor), flat=flat)
+        return self._serve([LeafSum(trees, values)], divisor=scale * len(trees), flat=flat)
 
 
 class AveragingRegressor(RegressorMixin, Averaging):

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, Generic, NoReturn, Self, TypeVar
 
 import numpy as np
@@ -17,7 +18,7 @@ from cyboost._data.training_set import TrainingSet, read_training_set
 from cyboost._estimators.parameters import Parameter, check_parameters
 from cyboost._format.migrations import migrate
 from cyboost._format.state import FORMAT, STORED_NAMES, check_format, read_fitted, write_fitted
-from cyboost._format.trees import StoredTrees
+from cyboost._model.packed_trees import AnyTrees, PackedTrees
 from cyboost._model.server import Server
 from cyboost._model.serving import LeafMedian, LeafSum
 from cyboost._model.tree_model import TreeModel
@@ -69,15 +70,13 @@ class derived(Generic[Value]):
 
 
 class _UnpackedOnUse:
-    """An estimator's `_trees`, which a loaded one keeps as StoredTrees until they are needed."""
+    """An estimator's `_trees`, with all their nodes. If packed, they are unpacked and kept."""
 
     def __get__(self, estimator: Any, owner: type | None = None) -> Any:
         if estimator is None:
             return self
-        if "_trees" not in vars(estimator):
-            raise AttributeError(f"This {type(estimator).__name__} has no trees.")
-        trees = vars(estimator)["_trees"]
-        return trees.unpacked if isinstance(trees, StoredTrees) else trees
+        trees = estimator._stored_trees
+        return trees.unpacked if isinstance(trees, PackedTrees) else trees
 
     def __set__(self, estimator: Any, trees: Any) -> None:
         vars(estimator)["_trees"] = trees
@@ -132,6 +131,14 @@ class Estimator(BaseEstimator):
         columns = map(schema.column, range(schema.n_features))
         return [np.array(c.levels, object) if c.kind == "category" else None for c in columns]
 
+    @property
+    def _stored_trees(self) -> AnyTrees:
+        """The trees as they are held, for whatever reads only a few at a time."""
+        if "_trees" not in vars(self):
+            raise AttributeError(f"This {type(self).__name__} has no trees.")
+        trees: AnyTrees = vars(self)["_trees"]
+        return trees
+
     @derived
     def _model(self) -> TreeModel | None:
         """The fitted model as a value, or None if its trees are not the engine's."""
@@ -140,7 +147,7 @@ class Estimator(BaseEstimator):
     @derived
     def _server(self) -> Server | None:
         """What predicts, or None if its trees are not the engine's."""
-        return None if self._trees is None else self._make_server()
+        return None if self._stored_trees is None else self._make_server()
 
     def _make_server(self) -> Server:
         raise NotImplementedError
@@ -148,11 +155,11 @@ class Estimator(BaseEstimator):
     def _serve(self, parts: Sequence[LeafSum | LeafMedian], **options: Any) -> Server:
         return Server(self._schema, parts, type(self).__name__, threads_for, **options)
 
-    def _prepare_to_serve(self, stored_trees: dict[str, Any] | None) -> None:
-        """Build all that `predict` needs, and hold the trees only as they were stored."""
-        if stored_trees is not None:
+    def _prepare_to_serve(self) -> None:
+        """Build all that a loaded model needs to predict, and keep its trees only packed."""
+        if isinstance(trees := vars(self).get("_trees"), PackedTrees):
             servers = {name: getattr(self, name) for name in self._server_names}
-            self.__dict__["_trees"] = StoredTrees(stored_trees, self._schema.n_features)
+            self.__dict__["_trees"] = replace(trees)
             self._derived = servers
 
     def _describe_model(self) -> TreeModel | None:
@@ -238,6 +245,10 @@ class Estimator(BaseEstimator):
         view.__dict__ = {**vars(self), **attributes, "_derived": {"is_view": True}}
         return view
 
+    def __dir__(self) -> list[str]:
+        """Private attributes are not tried, as scikit-learn would: some unpack the whole model."""
+        return [name for name in object.__dir__(self) if name[:1] == "_" or hasattr(self, name)]
+
     def __sklearn_is_fitted__(self) -> bool:
         return "_schema" in self.__dict__
 
@@ -267,4 +278,4 @@ class Estimator(BaseEstimator):
         if newer := [name for name in self._parameters if not hasattr(self, name)]:
             defaults = inspect.signature(type(self).__init__).parameters
             self.__dict__ |= {name: defaults[name].default for name in newer if name in defaults}
-        self._prepare_to_serve(None if fitted is None else fitted.get("trees"))
+        self._prepare_to_serve()

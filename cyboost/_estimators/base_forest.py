@@ -39,8 +39,9 @@ from cyboost._estimators.scorers import SCORER_NAME, is_scorer, scorer_as_metric
 from cyboost._estimators.tree_rules import resolve_rules
 from cyboost._model import paths
 from cyboost._model.level_splits import hide_new_levels
+from cyboost._model.packed_trees import AnyTrees
+from cyboost._model.packing import join_forests
 from cyboost._model.serving import LeafFinder
-from cyboost._model.trees import Trees, join_trees
 from cyboost._training.backends import count_processes, grow_on_backend
 from cyboost._training.forest import ForestPlan, grow_trees
 from cyboost._training.nominal import count_levels
@@ -133,19 +134,19 @@ class BaseForest(Ensemble, Averaging):
         return self._schema if self.warm_start and self.__sklearn_is_fitted__() else None
 
     def _add_trees(
-        self, data: TrainingSet, grow: Callable[[list[int]], Trees]
-    ) -> tuple[Trees, NDArray[np.int64]]:
+        self, data: TrainingSet, grow: Callable[[list[int]], AnyTrees]
+    ) -> tuple[AnyTrees, NDArray[np.int64]]:
         """All the trees and their seeds: any that a warm start keeps, and then those of `grow`."""
         n_kept = 0 if self._earlier_schema() is None else self._count_kept_trees(data)
         if n_kept:
-            kept = hide_new_levels(self._trees, self._schema, data.schema)
+            kept = hide_new_levels(self._stored_trees, self._schema, data.schema)
         if n_kept == self.n_estimators:
             return kept, self._seeds
         # The kept trees' seeds are drawn too, so that two fits add up to the same forest as one.
         seeds = draw_seeds(self.random_state, self.n_estimators)[n_kept:]
         trees = grow(seeds.tolist())
         if n_kept:
-            return join_trees([kept, trees]), np.concatenate([self._seeds, seeds])
+            return join_forests([kept, trees]), np.concatenate([self._seeds, seeds])
         return trees, seeds
 
     def _continue_bootstrap(self, bootstrap: Bootstrap) -> Bootstrap:
@@ -154,11 +155,11 @@ class BaseForest(Ensemble, Averaging):
             return bootstrap
         if self._bootstrap is not None and self._bootstrap.draws_like(bootstrap):
             return self._bootstrap
-        return replace(bootstrap, first_tree=len(self._trees))
+        return replace(bootstrap, first_tree=len(self._stored_trees))
 
     def _become(
         self,
-        trees: Trees,
+        trees: AnyTrees,
         seeds: NDArray[np.int64],
         schema: Schema,
         classes: Classes | None,
@@ -238,7 +239,7 @@ class BaseForest(Ensemble, Averaging):
             return None
         return sample_size(self.max_samples, n_rows, total_weight, n_weighty)
 
-    def _grow(self, plan: ForestPlan, seeds: list[int]) -> Trees:
+    def _grow(self, plan: ForestPlan, seeds: list[int]) -> AnyTrees:
         n_processes = count_processes(self.n_jobs)
         with progress_bar(self.verbose, len(seeds), "tree") as report:
             if n_processes > 1:
@@ -248,7 +249,7 @@ class BaseForest(Ensemble, Averaging):
     def _count_kept_trees(self, data: TrainingSet) -> int:
         """The number of trees that a warm start keeps, if it can add to them from this data."""
         self._check_warm_start(data.target)
-        n_kept = len(self._trees)
+        n_kept = len(self._stored_trees)
         if self.n_estimators == n_kept:
             warnings.warn(
                 "Warm-start fitting without increasing n_estimators does not fit new trees.",
@@ -300,7 +301,7 @@ class BaseForest(Ensemble, Averaging):
 
     @derived
     def _leaf_finder(self) -> LeafFinder:
-        return LeafFinder(self._trees)
+        return LeafFinder(self._stored_trees)
 
     def decision_path(self, X: Any) -> tuple[csr_matrix, NDArray[np.int64]]:
         """Find the nodes that each row passes.
@@ -318,7 +319,7 @@ class BaseForest(Ensemble, Averaging):
             Tree i has the columns from `n_nodes_ptr[i]` up to `n_nodes_ptr[i + 1]`.
         """
         leaves = self.apply(X).T
-        return paths.decision_path(self._trees, leaves), self._trees.offsets.copy()
+        return paths.decision_path(self._stored_trees, leaves), self._stored_trees.offsets.copy()
 
     @property
     def estimators_samples_(self) -> list[Indices]:
@@ -329,8 +330,9 @@ class BaseForest(Ensemble, Averaging):
         return [self._bootstrap.rows(seed) for seed in self._seeds.tolist()]
 
     def _list_estimators(self) -> LazyEstimators:
-        state = self.estimator_, self._trees, self._seeds, self._schema, self._classes
-        return LazyEstimators(len(self._trees), partial(_make_tree, *state))
+        trees = self._stored_trees
+        state = self.estimator_, trees, self._seeds, self._bootstrap, self._schema, self._classes
+        return LazyEstimators(len(trees), partial(_make_tree, *state))
 
     def _replace_estimators(self, estimators: list[Any]) -> None:
         """Become the forest of these trees. What described the old set of trees is dropped."""
@@ -340,9 +342,8 @@ class BaseForest(Ensemble, Averaging):
         for position, tree in enumerate(estimators):
             if difference := self._find_difference(tree):
                 raise ValueError(f"estimators_[{position}] cannot join this forest: {difference}.")
-        parts = [tree._trees for tree in estimators]
-        all_own = all(np.may_share_memory(part.nodes, self._trees.nodes) for part in parts)
-        trees = join_trees(parts)
+        all_own = all(tree._derived.get("bootstrap") is self._bootstrap for tree in estimators)
+        trees = join_forests([tree._trees for tree in estimators])
         seeds = [each.random_state if is_integer(each.random_state) else 0 for each in estimators]
         is_known = all_own and self._bootstrap is not None and not self._bootstrap.first_tree
         self._become(
@@ -368,8 +369,9 @@ class BaseForest(Ensemble, Averaging):
 
 def _make_tree(
     template: BaseTree,
-    trees: Trees,
+    trees: AnyTrees,
     seeds: NDArray[np.int64],
+    bootstrap: Bootstrap | None,
     schema: Schema,
     classes: Classes | None,
     index: int,
@@ -377,7 +379,9 @@ def _make_tree(
     # As in scikit-learn, a tree's labels are positions in the forest's classes_.
     codes = None if classes is None else [np.arange(float(len(labels))) for labels in classes]
     state = template._state_of(trees.only(index), schema, codes)
-    return template._as_view(random_state=int(seeds[index]), _forest_classes=classes, **state)
+    view = template._as_view(random_state=int(seeds[index]), _forest_classes=classes, **state)
+    view._derived["bootstrap"] = bootstrap  # by which a forest knows its own trees again
+    return view
 
 
 def _same_encoding(first: Schema, second: Schema) -> bool:

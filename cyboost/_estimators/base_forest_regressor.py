@@ -203,7 +203,7 @@ class ForestRegressor(AveragingRegressor, BaseForest):
                 "or fit with quantiles=True and bootstrap=True, which needs no calibrate."
             )
         calibration = calibrate_held_out(
-            *(self._trees, self._leaf_targets, self._calibration),
+            *(self._stored_trees, self._leaf_targets, self._calibration),
             *(matrix, target.values[:, 0], threads_for(matrix, self.n_jobs)),
         )
         return self._adopt(**{**self._fitted_state(), "_calibration": calibration})
@@ -220,7 +220,7 @@ class ForestRegressor(AveragingRegressor, BaseForest):
     def _intervals(self) -> Intervals | None:
         if self._calibration is None:
             return None
-        return Intervals(self._trees, self._leaf_targets, self._calibration)
+        return Intervals(self._stored_trees, self._leaf_targets, self._calibration)
 
     def _plan(self, template: BaseTree, data: TrainingSet) -> ForestPlan:
         if self.quantiles and (n_outputs := data.target.values.shape[1]) > 1:

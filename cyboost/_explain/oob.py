@@ -96,7 +96,7 @@ def oob_importances(
             "sklearn.metrics.make_scorer turns a metric into a scorer."
         )
     check_is_fitted(forest)
-    trees, bootstrap = forest._trees, forest._bootstrap
+    trees, bootstrap = forest._stored_trees, forest._bootstrap
     if bootstrap is None or bootstrap.first_tree == len(trees):
         raise AttributeError(f"oob_importances is not available. {SAMPLES_UNKNOWN}")
     if bootstrap.n_draws is None:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from cyboost._data.limits import MAX_ROWS
-from cyboost._format.downcast import Upcaster, downcast
+from cyboost._format.columns import read_array, write_array
 from cyboost._format.expect import expect, expect_array, expect_within
 from cyboost._model.quantiles import LeafTargets
 
@@ -13,15 +13,15 @@ from cyboost._model.quantiles import LeafTargets
 def write_leaf_targets(targets: LeafTargets) -> dict[str, Any]:
     return {
         "values": targets.values,
-        "counts": downcast(np.diff(targets.starts)),
-        "ranks": downcast(targets.ranks.astype(np.int64)),
-        "shares": downcast(targets.fractions),
+        "counts": write_array(np.diff(targets.starts)),
+        "ranks": write_array(targets.ranks.astype(np.int64)),
+        "shares": write_array(targets.fractions),
     }
 
 
 def read_leaf_targets(record: dict[str, Any], n_nodes: int) -> LeafTargets:
     def read(name: str, dtype: type, length: int, highest: int) -> Any:
-        column = Upcaster(record[name], f"leaf_targets.{name}", dtype, length).upcast(0, length)
+        column = read_array(record[name], f"leaf_targets.{name}", dtype, length)
         expect_within(column, f"leaf_targets.{name}", 0, highest)
         return column
 

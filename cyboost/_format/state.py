@@ -122,7 +122,7 @@ def _write(name: str, value: Any) -> Any:
 
 
 def read_fitted(fitted: Mapping[str, Any]) -> dict[str, Any]:
-    """The attributes again. What holds indices is checked here, and the rest by `load`."""
+    """The attributes again. Indices are checked here or on unpacking, and the rest by `load`."""
     attributes = {}
     for name, value in fitted.items():
         expect(name in _ATTRIBUTES, f"{name!r:.40} is no part of a model")
@@ -153,7 +153,7 @@ def _write_calibration(calibration: Calibration) -> dict[str, Any]:
 
 def _read_calibration(record: Mapping[str, Any], n_features: int) -> Any:
     if (noise := record["noise"]) is not None:
-        noise = NoiseModel(read_trees(noise["trees"], n_features), noise["exponent"])
+        noise = NoiseModel(read_trees(noise["trees"], n_features).unpacked, noise["exponent"])
     return _CALIBRATION.read({**record, "noise": noise})
 
 

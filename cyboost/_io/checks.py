@@ -20,7 +20,7 @@ from cyboost._format.expect import (
     expect_within,
 )
 from cyboost._format.state import STORED_NAMES
-from cyboost._model.trees import Trees
+from cyboost._model.packed_trees import AnyTrees
 from cyboost._training.row_sampler import MAX_DRAWS
 
 _LARGEST = float(np.finfo(np.float64).max)
@@ -28,12 +28,12 @@ _MAX_SEED = 2**32 - 1
 
 
 def check_fitted(model: Any) -> None:
-    """Raise ValueError, or AttributeError for what is absent. Reading has checked the trees."""
+    """Raise ValueError, or AttributeError for what is absent. Unpacking checks the nodes."""
     for attribute in vars(model).keys() & STORED_NAMES.keys():
         is_own = attribute.endswith("_") or attribute in model._private_state
         expect(is_own, f"{STORED_NAMES[attribute]} is no part of this kind of model")
     _check_schema(model._schema)
-    expect(isinstance(model._trees, Trees), "it has no trees")
+    expect(isinstance(vars(model).get("_trees"), AnyTrees), "it has no trees")
     n_outputs = getattr(model, "n_outputs_", 1)
     _check_outputs(model, expect_integer(n_outputs, "n_outputs", 1, MAX_FEATURES))
     # What else an estimator keeps is there to go on training, and differs with how it trains.
@@ -44,7 +44,7 @@ def check_fitted(model: Any) -> None:
     elif "_bootstrap" in model._private_state:
         _check_forest(model)
     else:
-        expect(len(model._trees) == 1, "a tree consists of several")
+        expect(len(model._stored_trees) == 1, "a tree consists of several")
 
 
 def _check_schema(schema: Schema) -> None:
@@ -83,13 +83,13 @@ def _check_outputs(model: Any, n_outputs: int) -> None:
         counts = [len(expect_array(labels, "classes", None, None)) for labels in classes]
         stated = [expect_integer(count, "n_classes", 1, MAX_CLASSES) for count in stated]
         expect(len(counts) == n_outputs and counts == stated, "classes and n_classes disagree")
-    shape = model._trees.n_outputs, model._trees.n_classes
+    shape = model._stored_trees.n_outputs, model._stored_trees.n_classes
     width = 1 if "_rates" in model._private_state else max(counts)  # a score, not probabilities
     expect(shape == (n_outputs, width), "the trees' values are for other outputs or classes")
 
 
 def _check_adaboost(model: Any) -> None:
-    n_estimators = len(model._trees)
+    n_estimators = len(model._stored_trees)
     expect(model._external is None, "it lists external base estimators")
     expect_integer(model.n_estimators_, "n_members", n_estimators, n_estimators)
     expect_within(
@@ -116,8 +116,8 @@ def _check_gradient_boosting(model: Any) -> None:
         expect_integer(model.n_classes_, "n_classes", 2, limit)
     expect(isinstance(model._init, str | None) and model._init in (None, "zero"), "init is wrong")
     n_columns = model.n_trees_per_iteration_
-    n_rounds = expect_integer(model.n_estimators_, "n_members", 1, len(model._trees))
-    expect(n_rounds * n_columns == len(model._trees), "some rounds lack a tree")
+    n_rounds = expect_integer(model.n_estimators_, "n_members", 1, len(model._stored_trees))
+    expect(n_rounds * n_columns == len(model._stored_trees), "some rounds lack a tree")
     initial = expect_array(model._initial_scores, "initial_scores", np.float64, n_columns)
     expect_within(initial, "initial_scores", -_LARGEST, _LARGEST)
     rates = expect_array(model._rates, "learning_rates", np.float64, n_rounds)
@@ -133,7 +133,10 @@ def _check_gradient_boosting(model: Any) -> None:
 
 def _check_forest(model: Any) -> None:
     expect_within(
-        expect_array(model._seeds, "seeds", np.int64, len(model._trees)), "seeds", 0, _MAX_SEED
+        expect_array(model._seeds, "seeds", np.int64, len(model._stored_trees)),
+        "seeds",
+        0,
+        _MAX_SEED,
     )
     expect(type(model.estimator_) is model._tree_class, "member_template is wrong")
     if (bootstrap := model._bootstrap) is not None:
@@ -147,7 +150,7 @@ def _check_forest(model: Any) -> None:
         if bootstrap.groups is not None:
             groups = expect_array(bootstrap.groups, "bootstrap.groups", np.int32, n_rows)
             expect_within(groups, "bootstrap.groups", 0, n_rows - 1)
-        expect_integer(bootstrap.first_tree, "bootstrap.first_tree", 0, len(model._trees))
+        expect_integer(bootstrap.first_tree, "bootstrap.first_tree", 0, len(model._stored_trees))
         if bootstrap.checksum is not None:
             expect_integer(bootstrap.checksum, "bootstrap.checksum", 0, 2**32 - 1)
     if (calibration := vars(model).get("_calibration")) is not None:

@@ -97,7 +97,7 @@ def load(path: File) -> Any:
         model = make_estimator(kind.__name__, parameters)
         if fitted is not None:
             check_fitted(model._adopt(**read_fitted(fitted)))
-            model._prepare_to_serve(fitted["trees"])
+            model._prepare_to_serve()
     except ValueError as error:
         raise ValueError(f"{name} is damaged: {str(error).rstrip('.')}.") from error
     except _MALFORMED as error:

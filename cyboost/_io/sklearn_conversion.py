@@ -248,10 +248,11 @@ def _refuse_inexpressible(estimator: Any) -> None:
             "scikit-learn no longer has algorithm='SAMME.R', so it cannot express this model. "
             "Fit with algorithm='SAMME', or use to_onnx."
         )
-    trees, schema = estimator._trees, estimator._fitted_schema()
+    schema = estimator._fitted_schema()
     special = schema.wide.copy()
     special[list(schema.columns)] = True
-    if trees is not None and special.any():
+    trees: Any = estimator._trees if special.any() else None
+    if trees is not None:
         special &= np.isin(np.arange(schema.n_features), trees.nodes["feature"])
     if _takes_categories(estimator):
         for feature, column in schema.columns.items():

@@ -49,7 +49,7 @@ kernels = {
     ['apply_tree', 'predictor', 'weighted_median'],
   ],
   'random': [[], ['mt19937', 'weighted_resample']],
-  'storage': [['bitmask_compress', 'tree_codec'], []],
+  'storage': [['bitmask_compress', 'tree_codec'], ['narrowing']],
   'tree': [['pruning'], ['builder']],
 }
 

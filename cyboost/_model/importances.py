@@ -3,7 +3,8 @@
 import numpy as np
 
 from cyboost._kernels.inspect import impurity_importance
-from cyboost._model.paths import each_tree
+from cyboost._model.packed_trees import AnyTrees
+from cyboost._model.paths import each_slice, each_tree
 from cyboost._model.trees import NO_CHILD, Trees, runs
 from cyboost._types import Floats, Nodes
 
@@ -16,7 +17,7 @@ def impurity_decreases(nodes: Nodes, n_features: int) -> Floats:
 
 
 def feature_importances(
-    trees: Trees, n_features: int, tree_weights: Floats | None = None
+    trees: AnyTrees, n_features: int, tree_weights: Floats | None = None
 ) -> Floats:
     """The normalised, weighted mean of the trees' normalised decreases.
 
@@ -34,8 +35,9 @@ def feature_importances(
             run.nodes, values, run.offsets, weights[first:last], scratch, importances
         )
     if not importances.any():
-        features = trees.nodes["feature"][trees.nodes["left"] != NO_CHILD]
-        importances += np.bincount(features, minlength=n_features)
+        for run in each_slice(trees):
+            features = run.nodes["feature"][run.nodes["left"] != NO_CHILD]
+            importances += np.bincount(features, minlength=n_features)
     return importances / importances.sum() if importances.any() else importances
 
 

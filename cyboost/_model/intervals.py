@@ -18,6 +18,7 @@ from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
+from cyboost._model.packed_trees import AnyTrees, unpack
 from cyboost._model.quantiles import LeafTargets
 from cyboost._model.serving import LeafSum
 from cyboost._model.trees import Trees
@@ -38,12 +39,13 @@ class Units:
     In a forest that has not kept its targets, a leaf counts as holding its own value alone.
     """
 
-    def __init__(self, trees: Trees, targets: LeafTargets | None) -> None:
-        values = np.sort(trees.values[:, 0, 0]) if targets is None else targets.values
+    def __init__(self, trees: AnyTrees, targets: LeafTargets | None) -> None:
+        own = unpack(trees).values[:, 0, 0] if targets is None else targets.values
+        values = np.sort(own) if targets is None else own
         self._middle = float(values[len(values) // 2])
         self._exponent = math.frexp(max(values[-1] - self._middle, self._middle - values[0]))[1]
         if targets is None:
-            self.leaf_moments = np.vander(self.standardise(trees.values[:, 0, 0]), 3, True)
+            self.leaf_moments = np.vander(self.standardise(own), 3, True)
         else:
             self.leaf_moments = targets.moments(self.standardise(values))
 
@@ -140,7 +142,9 @@ class Calibration:
 class Scales:
     """Gives rows their mean, and the scale of their error, in standard units."""
 
-    def __init__(self, trees: Trees, units: Units, floor: float, noise: NoiseModel | None) -> None:
+    def __init__(
+        self, trees: AnyTrees, units: Units, floor: float, noise: NoiseModel | None
+    ) -> None:
         self._moments, self._floor = LeafSum(trees, units.leaf_moments), floor
         self._noise = noise
 
@@ -156,7 +160,9 @@ class Scales:
 class Intervals:
     """Serves intervals. It is derived from the fitted state, and safe to share between threads."""
 
-    def __init__(self, trees: Trees, targets: LeafTargets | None, calibration: Calibration) -> None:
+    def __init__(
+        self, trees: AnyTrees, targets: LeafTargets | None, calibration: Calibration
+    ) -> None:
         self._units = Units(trees, targets)
         self._scales = Scales(trees, self._units, calibration.floor, calibration.noise)
         self._calibration = calibration

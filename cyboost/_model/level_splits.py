@@ -1,6 +1,7 @@
 """Splits on categories, in terms of their levels."""
 
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -8,7 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 from cyboost._data.schema import Schema
 from cyboost._kernels.predict import apply_tree
 from cyboost._model.level_tables import BY_HASH, BY_SET, BY_VALUE, MAX_SET_LEVELS
+from cyboost._model.packed_trees import AnyTrees, unpack
 from cyboost._model.trees import Trees, copy_nodes
+
+Earlier = TypeVar("Earlier", bound=AnyTrees)
 
 
 def goes_left(trees: Trees, splits: ArrayLike, values: ArrayLike) -> NDArray[np.bool_]:
@@ -31,7 +35,7 @@ def with_sets(trees: Trees, splits: NDArray[np.intp], is_left: NDArray[np.bool_]
     return replace(trees, nodes=nodes, tables=tables)
 
 
-def hide_new_levels(trees: Trees, before: Schema, after: Schema) -> Trees:
+def hide_new_levels(trees: Earlier, before: Schema, after: Schema) -> Earlier | Trees:
     """The trees of an earlier fit, for a schema with more levels, which they must take as unknown.
 
     Sets and tables do, so a hash becomes one of those. A threshold on the codes gets a table that
@@ -42,8 +46,10 @@ def hide_new_levels(trees: Trees, before: Schema, after: Schema) -> Trees:
         for feature, column in before.nominal.items()
         if len(column.levels) < len(after.columns[feature].levels)
     }
-    if not sizes:
-        return trees
+    return _hide_levels_from(unpack(trees), sizes) if sizes else trees
+
+
+def _hide_levels_from(trees: Trees, sizes: dict[int, int]) -> Trees:
     for feature, size in sizes.items():
         hashed = np.flatnonzero(
             (trees.nodes["feature"] == feature) & (trees.nodes["table"] == BY_HASH)

@@ -71,14 +71,16 @@ class TableCollector:
         self._shifts: dict[LevelTables, int] = {}
         self._n_tables = 0
 
-    def add(self, tables: LevelTables, numbers: Indices) -> None:
-        """Take in the tables, and change the nodes' `numbers` to those in the joined ones."""
-        if not len(tables):
-            return
-        if tables not in self._shifts:
+    def shift_of(self, tables: LevelTables) -> int:
+        """Take in the tables, and return how many come before them."""
+        if len(tables) and tables not in self._shifts:
             self._shifts[tables] = self._n_tables
             self._n_tables += len(tables)
-        if shift := self._shifts[tables]:
+        return self._shifts.get(tables, 0)
+
+    def add(self, tables: LevelTables, numbers: NDArray[np.integer]) -> None:
+        """Take in the tables, and change the splits' `numbers` to those in the joined ones."""
+        if shift := self.shift_of(tables):
             numbers += np.int32(shift) * (numbers > 0)
 
     def finish(self) -> LevelTables:

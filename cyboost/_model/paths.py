@@ -9,7 +9,8 @@ from scipy.sparse import csr_array, csr_matrix
 from sklearn import get_config
 
 from cyboost._kernels.predict import apply_tree
-from cyboost._model.sparse_values import NodeValues
+from cyboost._model.means import LeafValues, OwnValues
+from cyboost._model.packed_trees import AnyTrees, slice_for_walking
 from cyboost._model.trees import Trees, runs
 from cyboost._types import Floats, Indices, Matrix, Nodes, PoolState
 
@@ -17,7 +18,7 @@ from cyboost._types import Floats, Indices, Matrix, Nodes, PoolState
 STEPS_PER_THREAD = 1_000_000
 
 
-def steps_per_row(trees: Trees) -> int:
+def steps_per_row(trees: AnyTrees) -> int:
     return len(trees) * (int(trees.offsets[-1]) // len(trees)).bit_length()
 
 
@@ -26,15 +27,29 @@ def useful_threads(n_steps: int, n_threads: int) -> int:
     return max(1, min(n_threads, n_steps // STEPS_PER_THREAD))
 
 
-def each_tree(trees: Trees) -> Iterator[Nodes]:
-    return (trees.nodes[start:stop] for start, stop in pairwise(trees.offsets.tolist()))
+def each_tree(trees: AnyTrees) -> Iterator[Nodes]:
+    for run in each_slice(trees):
+        yield from (run.nodes[start:stop] for start, stop in pairwise(run.offsets.tolist()))
 
 
-def each_run(trees: Trees, values: NodeValues) -> Iterator[tuple[Trees, Floats]]:
-    """A few trees at a time, with their part of `values` (nodes, width) as a plain array."""
-    for start, stop in runs(trees.offsets, values.shape[1]):
-        own = values[trees.offsets[start] : trees.offsets[stop]]
-        yield trees.slice(start, stop), np.ascontiguousarray(own)
+def each_slice(trees: AnyTrees) -> Iterator[Trees]:
+    """A few trees at a time, for walking."""
+    width = trees.n_outputs * trees.n_classes
+    return (slice_for_walking(trees, *run) for run in runs(trees.offsets, width))
+
+
+def take_run(trees: AnyTrees, values: LeafValues, start: int, stop: int) -> tuple[Trees, Floats]:
+    """Those trees for walking, with their part of `values` as a plain array."""
+    run = slice_for_walking(trees, start, stop)
+    if not isinstance(values, OwnValues):
+        return run, np.ascontiguousarray(values[trees.offsets[start] : trees.offsets[stop]])
+    own = run.values.reshape(len(run.nodes), -1)
+    return run, own if values.scale == 1 else own * values.scale
+
+
+def each_run(trees: AnyTrees, values: LeafValues) -> Iterator[tuple[Trees, Floats]]:
+    """The same for a few trees at a time."""
+    return (take_run(trees, values, *run) for run in runs(trees.offsets, values.shape[1]))
 
 
 def leaves_of(
@@ -53,9 +68,9 @@ def depths_of(nodes: Nodes) -> Indices:
     return ancestry[:, 1]
 
 
-def decision_path(trees: Trees, leaves: NDArray[np.intp]) -> csr_matrix:
+def decision_path(trees: AnyTrees, leaves: NDArray[np.intp]) -> csr_matrix:
     """For leaves of shape (trees, rows): a row with a one for every node on the way to them."""
-    n_nodes, n_rows = len(trees.nodes), leaves.shape[1]
+    n_nodes, n_rows = int(trees.offsets[-1]), leaves.shape[1]
     ancestry = np.empty((n_nodes, 2), np.int32)
     starts = np.zeros(n_rows + 1, np.int64)
     for root, nodes, found in zip(trees.offsets, each_tree(trees), leaves, strict=False):

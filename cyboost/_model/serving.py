@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
-from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,12 +11,21 @@ from scipy.sparse import csc_array, csr_array
 from cyboost._data.sparse import set_index_dtypes
 from cyboost._kernels.predict import flatten, predictor, weighted_median
 from cyboost._model.early_exit import counting_pays, sum_until_decided
-from cyboost._model.flat_trees import build_predictor
-from cyboost._model.paths import each_tree, leaves_of, steps_per_row, useful_threads
+from cyboost._model.flat_trees import PredictorBuilder
+from cyboost._model.means import LeafValues, OwnValues
+from cyboost._model.packed_trees import AnyTrees, unpack
+from cyboost._model.paths import (
+    each_run,
+    each_slice,
+    leaves_of,
+    steps_per_row,
+    take_run,
+    useful_threads,
+)
 from cyboost._model.sparse_sum import SparseTable, table_is_too_large
-from cyboost._model.sparse_values import NodeValues, SparseValues
+from cyboost._model.sparse_values import SparseValues
 from cyboost._model.stump_tables import are_stumps, as_tables
-from cyboost._model.trees import NO_CHILD, Trees, runs
+from cyboost._model.trees import NO_CHILD, Trees
 from cyboost._threads import Workers, lone_checkpoint
 from cyboost._types import Floats, Matrix
 
@@ -25,18 +33,6 @@ from cyboost._types import Floats, Matrix
 LEAVES_PER_BLOCK = 1 << 21
 # With more rows and features than this, a lone tree reads too few cells to repay making keys.
 DIRECT_WALK_SIZE = 100
-
-
-def _tabulate(trees: Trees, values: NodeValues) -> tuple[NDArray[np.int64], Floats]:
-    """The code of each leaf, and the table of values that the codes refer to."""
-    codes, tables, n_rows = [], [flatten.start_table(values.shape[1])], 0
-    for first, last in runs(trees.offsets, values.shape[1]):
-        run = slice(trees.offsets[first], trees.offsets[last])
-        own_codes, rows = flatten.tabulate(trees.nodes[run], values[run], n_rows)
-        codes.append(own_codes)
-        tables.append(rows if 2 * len(rows) > len(own_codes) else rows.copy())  # frees the rest
-        n_rows += len(rows)
-    return np.concatenate(codes), np.concatenate(tables)
 
 
 def by_row(X: Matrix) -> Matrix:
@@ -47,7 +43,7 @@ def by_row(X: Matrix) -> Matrix:
 class _Layout(ABC):
     """Builds its engine from the first matrix, whose precision decides that of the thresholds."""
 
-    def __init__(self, trees: Trees) -> None:
+    def __init__(self, trees: AnyTrees) -> None:
         self.trees = trees
         self._predictors: dict[object, predictor.Predictor] = {}
 
@@ -65,8 +61,11 @@ class LeafFinder(_Layout):
     """Each row's leaf in each tree, counted from that tree's root."""
 
     def _build(self, X: Matrix) -> predictor.Predictor:
-        codes = [np.flatnonzero(nodes["left"] == NO_CHILD) for nodes in each_tree(self.trees)]
-        return build_predictor(self.trees, np.concatenate(codes), np.empty((0, 1)), None, X)
+        builder = PredictorBuilder(self.trees, 1, X)
+        for run in each_slice(self.trees):
+            leaves = np.flatnonzero(run.nodes["left"] == NO_CHILD)
+            builder.add(run, leaves - np.repeat(run.offsets[:-1], (np.diff(run.offsets) + 1) // 2))
+        return builder.finish(np.empty((0, 1)))
 
     def find(self, X: Matrix, n_threads: int = 1) -> NDArray[np.intp]:
         """With shape (trees, rows)."""
@@ -104,7 +103,7 @@ class LeafFinder(_Layout):
 class FlatModel:
     """Predicts (rows, width) from the flat trees alone."""
 
-    def __init__(self, flat: predictor.Predictor, trees: Trees, width: int) -> None:
+    def __init__(self, flat: predictor.Predictor, trees: AnyTrees, width: int) -> None:
         self.predictor, self.width = flat, width
         self._n_trees, self._steps_per_row = len(trees), steps_per_row(trees)
 
@@ -123,7 +122,7 @@ class FlatModel:
 
 
 class _Predictor(_Layout):
-    def __init__(self, trees: Trees, leaf_values: NodeValues) -> None:
+    def __init__(self, trees: AnyTrees, leaf_values: LeafValues) -> None:
         super().__init__(trees)
         self._leaf_values = leaf_values
         self.width = leaf_values.shape[1]
@@ -132,9 +131,9 @@ class _Predictor(_Layout):
         return FlatModel(self.predictor_for(X), self.trees, self.width)
 
     def _tree_outputs(self, X: Matrix) -> Iterator[Floats]:
-        for index, (start, stop) in enumerate(pairwise(self.trees.offsets.tolist())):
-            leaves = leaves_of(self.trees.only(index), X)
-            yield self._leaf_values[start:stop].take(leaves, axis=0)
+        for index in range(len(self.trees)):
+            tree, values = take_run(self.trees, self._leaf_values, index, index + 1)
+            yield values.take(leaves_of(tree, X), axis=0)
 
 
 class LeafSum(_Predictor):
@@ -143,24 +142,34 @@ class LeafSum(_Predictor):
     The sum is in tree order, unless `regroup` allows stumps to be summed feature by feature.
     """
 
-    def __init__(self, trees: Trees, leaf_values: NodeValues, *, regroup: bool = False) -> None:
+    def __init__(self, trees: AnyTrees, leaf_values: LeafValues, *, regroup: bool = False) -> None:
         super().__init__(trees, leaf_values)
         self._regroup = regroup
         self._n_trees = len(trees)
-        self._is_sparse = isinstance(leaf_values, SparseValues)
 
     def _build(self, X: Matrix) -> predictor.Predictor:
         trees, values = self.trees, self._leaf_values
-        if self._regroup and are_stumps(trees):
-            trees, values = as_tables(trees, values[:])
-        return build_predictor(trees, *_tabulate(trees, values), None, X)
+        if self._regroup and are_stumps(whole := unpack(trees)):
+            assert not isinstance(values, OwnValues)
+            trees, values = as_tables(whole, values[:])
+        builder = PredictorBuilder(trees, self.width, X)
+        tables, n_rows = [flatten.start_table(self.width)], 0
+        for run, own_values in each_run(trees, values):
+            codes, rows = flatten.tabulate(run.nodes, own_values, n_rows)
+            builder.add(run, codes)
+            tables.append(rows if 2 * len(rows) > len(codes) else rows.copy())  # frees the rest
+            n_rows += len(rows)
+        return builder.finish(np.concatenate(tables))
 
     @cached_property
     def _sparse_server(self) -> tuple[LeafFinder, SparseTable] | None:
         """What serves in place of an engine, if that would need too large a table."""
-        if not table_is_too_large(self.trees, self._leaf_values):
+        values = self._leaf_values
+        if not isinstance(values, SparseValues):
             return None
-        return LeafFinder(self.trees), SparseTable(self.trees, self._leaf_values)
+        if not table_is_too_large(trees := unpack(self.trees), values):
+            return None
+        return LeafFinder(trees), SparseTable(trees, values)
 
     def predict(self, X: Matrix, n_threads: int = 1, until_decided: bool = False) -> Floats:
         """The sums (rows, width), in a new array.
@@ -170,7 +179,7 @@ class LeafSum(_Predictor):
         """
         if self._n_trees == 1 and min(X.shape) > DIRECT_WALK_SIZE and not isinstance(X, csr_array):
             return next(self.staged(X))
-        if self._is_sparse and self._sparse_server is not None:
+        if self._sparse_server is not None:
             (finder, table), out = self._sparse_server, np.empty((X.shape[0], self.width))
             finder.for_each_block(X, n_threads, partial(table.add_up, out))
             return out
@@ -180,7 +189,7 @@ class LeafSum(_Predictor):
         """What predicts any rows like these as this does: without the trees, if it can."""
         if self._n_trees == 1 and X.shape[1] > DIRECT_WALK_SIZE:
             return self
-        return self if self._is_sparse and self._sparse_server else self._flat_for(X)
+        return self if self._sparse_server else self._flat_for(X)
 
     def staged(self, X: Matrix) -> Iterator[Floats]:
         """Yield the sum after each tree, each in a new array."""
@@ -199,9 +208,12 @@ class LeafMedian(_Predictor):
         self._weights = np.array(tree_weights[: len(trees)], np.float64)
 
     def _build(self, X: Matrix) -> predictor.Predictor:
-        is_leaf = self.trees.nodes["left"] == NO_CHILD
-        table, ranks = np.unique(self.trees.values[is_leaf, 0, 0], return_inverse=True)
-        return build_predictor(self.trees, ranks.astype(np.int64), table[:, None], self._weights, X)
+        trees = unpack(self.trees)
+        is_leaf = trees.nodes["left"] == NO_CHILD
+        table, ranks = np.unique(trees.values[is_leaf, 0, 0], return_inverse=True)
+        builder = PredictorBuilder(trees, 1, X)
+        builder.add(trees, ranks.astype(np.int64))
+        return builder.finish(table[:, None], self._weights)
 
     def predict(self, X: Matrix, n_threads: int = 1) -> Floats:
         return self._flat_for(X).predict(X, n_threads).ravel()

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
 
 from cyboost._model.paths import each_tree
-from cyboost._model.sparse_values import NodeValues, SparseValues
+from cyboost._model.sparse_values import SparseValues
 from cyboost._model.trees import NO_CHILD, Trees
 from cyboost._types import Floats
 
@@ -14,10 +14,10 @@ MAX_TABLE_BYTES = 1 << 25
 MAX_TABLE_GROWTH = 8
 
 
-def table_is_too_large(trees: Trees, values: NodeValues) -> bool:
+def table_is_too_large(trees: Trees, values: SparseValues) -> bool:
     """Whether a dense table should not be made. It has a row for each leaf but those of one 1."""
     limit = max(MAX_TABLE_BYTES, MAX_TABLE_GROWTH * trees.nodes.nbytes) // (8 * values.shape[1])
-    if not isinstance(values, SparseValues) or len(values) // 2 <= limit:
+    if len(values) // 2 <= limit:
         return False
     n_pure = sum(int(np.count_nonzero(tree.kept == 1)) for tree in values.trees)
     return (len(values) + len(trees)) // 2 - n_pure * (trees.n_outputs == 1) > limit
@@ -26,7 +26,7 @@ def table_is_too_large(trees: Trees, values: NodeValues) -> bool:
 class SparseTable:
     """The leaves' values as a sparse matrix, with a row for each node."""
 
-    def __init__(self, trees: Trees, values: NodeValues) -> None:
+    def __init__(self, trees: Trees, values: SparseValues) -> None:
         parts = []
         for root, nodes in zip(trees.offsets, each_tree(trees), strict=False):
             own = values[root : root + len(nodes)]

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from cyboost._data.schema import Schema
 from cyboost._data.targets import Classes
 from cyboost._model.links import Link, MeanLink, ScoreLink, VoteLink
-from cyboost._model.means import make_summable
+from cyboost._model.means import summable_values
 from cyboost._model.score_sum import ScoreSum
 from cyboost._model.serving import LeafMedian, LeafSum
-from cyboost._model.sparse_values import NodeValues, by_node
+from cyboost._model.sparse_values import NodeValues
 from cyboost._model.trees import Trees
 from cyboost._types import Floats
 
@@ -46,10 +46,10 @@ class TreeModel:
 
     @classmethod
     def mean_of(cls, schema: Schema, trees: Trees, classes: Classes | None) -> Self:
-        values, scale = make_summable(trees.stored_values, len(trees))
+        values, scale = summable_values(trees)
         name = "prediction" if classes is None else "probability"
         link = MeanLink(np.array(scale * len(trees)), name)
-        return cls(schema, trees, classes, by_node(values), link)
+        return cls(schema, trees, classes, values, link)
 
     @classmethod
     def vote_of(

@@ -101,7 +101,7 @@ class TreeCollector:
     def __init__(self, n_expected: int, n_nodes: int | None = None, sparse: bool = False) -> None:
         """The values are stored without zeros if `sparse`, or if the first tree's suggest it."""
         self._n_expected = n_expected
-        self._n_nodes = n_nodes  # of all the trees, if that is known
+        self._n_nodes = n_nodes  # the most in all the trees, if that is known
         self._nodes = np.empty(0, NODE)
         self._values = np.empty((0, 0, 0))  # with no rows, if they are compressed instead
         self._compressed: list[CompressedTree] | None = [] if sparse else None

@@ -12,8 +12,9 @@ import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 from joblib.parallel import get_active_backend
 
-from cyboost._model.trees import TreeCollector, Trees
-from cyboost._training.forest import ForestPlan, grow_trees
+from cyboost._model.packed_trees import AnyTrees
+from cyboost._model.packing import collect_forest
+from cyboost._training.forest import ForestPlan, grow_trees, reported
 
 
 def count_processes(n_jobs: int | None) -> int:
@@ -26,7 +27,7 @@ def count_processes(n_jobs: int | None) -> int:
 
 def grow_on_backend(
     plan: ForestPlan, seeds: Sequence[int], n_processes: int, report: Callable[[int], object]
-) -> Trees:
+) -> AnyTrees:
     """`grow_trees` in one batch for each process, which so gets and sorts the data only once."""
     backend, _ = get_active_backend()
     n_batches = min(n_processes, len(seeds))
@@ -34,14 +35,11 @@ def grow_on_backend(
     shared = _as_dask_task(plan, backend.client) if _is_dask(backend) else plan
     form = "generator" if backend.supports_return_generator else "list"
     run = Parallel(n_processes, batch_size=1, return_as=form)
-    collector = TreeCollector(len(seeds))
-    for batch in run(delayed(_grow_batch)(shared, seeds[start:stop]) for start, stop in bounds):
-        collector.extend(batch)
-        report(len(batch))
-    return collector.finish()
+    batches = run(delayed(_grow_batch)(shared, seeds[start:stop]) for start, stop in bounds)
+    return collect_forest(reported(batches, report), len(seeds))
 
 
-def _grow_batch(plan: ForestPlan, seeds: Sequence[int]) -> Trees:
+def _grow_batch(plan: ForestPlan, seeds: Sequence[int]) -> AnyTrees:
     """Arrays that arrive in a message may start at any byte, and kernels need them aligned."""
     X = plan.X
     arrays = [X] if isinstance(X, np.ndarray) else [X.data, X.indices, X.indptr]

@@ -1,12 +1,14 @@
 """Growing a forest's trees. Each depends on its seed alone, so they can be grown anywhere."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 
 from cyboost._data.sparse import with_narrow_offsets
 from cyboost._data.targets import Target
+from cyboost._model.packed_trees import AnyTrees
+from cyboost._model.packing import collect_forest
 from cyboost._model.sklearn_trees import trees_from_sklearn
-from cyboost._model.trees import TreeCollector, Trees
+from cyboost._model.trees import Trees
 from cyboost._threads import Workers
 from cyboost._training.class_weights import weigh_classes
 from cyboost._training.grower import Grower, Rules, ScoringGrower
@@ -46,9 +48,8 @@ def grow_trees(
     seeds: Sequence[int],
     n_threads: int = 1,
     report: Callable[[int], object] = lambda _: None,
-) -> Trees:
+) -> AnyTrees:
     """Grow one tree for each seed, and call `report(1)` after each."""
-    collector = TreeCollector(len(seeds))
     worthwhile = len(seeds) if plan.X.size >= MIN_VALUES_FOR_THREADS else 1
     with Workers(min(n_threads, worthwhile)) as workers:
         grow = _on_the_engine(plan, workers, len(seeds)) if plan.native else _in_sklearn(plan)
@@ -59,10 +60,14 @@ def grow_trees(
                 weights = weigh_classes("balanced", plan.target, weights, balance_weights=True)
             return grow(weights, seed)
 
-        for tree in workers.map(grow_from, seeds):
-            collector.extend(tree)
-            report(1)
-    return collector.finish()
+        return collect_forest(reported(workers.map(grow_from, seeds), report), len(seeds))
+
+
+def reported(parts: Iterable[AnyTrees], report: Callable[[int], object]) -> Iterator[AnyTrees]:
+    """The parts, each of whose number of trees is reported once it has been taken."""
+    for part in parts:
+        yield part
+        report(len(part))
 
 
 def _on_the_engine(plan: ForestPlan, workers: Workers, n_trees: int) -> GrowTree:

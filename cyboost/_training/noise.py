@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from cyboost._data.targets import Target
 from cyboost._model.intervals import MEAN_SIZE, NoiseModel
+from cyboost._model.packed_trees import unpack
 from cyboost._training.design_effect import design_effect
 from cyboost._training.forest import ForestPlan, grow_trees
 from cyboost._training.grower import Rules
@@ -60,7 +61,7 @@ def learn_noise(
     rules = _rules(n_draws, data.X.shape[1])
     plan = ForestPlan(data.X, Target(y), rules, bootstrap, count_levels(data.schema))
     seeds = draw_seeds(int(forest.seeds[0]), N_TREES)
-    trees = grow_trees(plan, seeds.tolist(), forest.n_threads)
+    trees = unpack(grow_trees(plan, seeds.tolist(), forest.n_threads))
     own = replace(forest, trees=trees, seeds=seeds, bootstrap=bootstrap, encoder=None)
     predicted = np.nan_to_num(own.out_of_bag_means()[:, 0, 0], nan=MEAN_SIZE)
 

@@ -6,10 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cyboost._data.training_set import TrainingSet
-from cyboost._model.means import make_summable
-from cyboost._model.paths import leaves_of
-from cyboost._model.sparse_values import NodeValues
-from cyboost._model.trees import Trees
+from cyboost._model.means import LeafValues, summands
+from cyboost._model.packed_trees import AnyTrees, slice_for_walking
+from cyboost._model.paths import leaves_of, take_run
 from cyboost._threads import Workers
 from cyboost._training.nominal import Encoding, LevelEncoder
 from cyboost._training.row_sampler import Bootstrap
@@ -21,7 +20,7 @@ from cyboost._types import Floats, Indices
 class OutOfBag:
     """A forest with its training set, and what it takes to draw each tree's rows again."""
 
-    trees: Trees
+    trees: AnyTrees
     seeds: NDArray[np.int64]
     bootstrap: Bootstrap
     data: TrainingSet
@@ -37,18 +36,18 @@ class OutOfBag:
         """The leaves in which a tree had its `rows`, when it was grown under these weights."""
         encoder = self.encoder if tree in self.known_trees else None
         encoding = Encoding(self.data.X, encoder, weights, stream_seed(self.seeds[tree]))
-        return encoding.leaves(self.trees.only(tree), rows=rows)
+        return encoding.leaves(slice_for_walking(self.trees, tree, tree + 1), rows=rows)
 
-    def out_of_bag_sums(self, node_values: NodeValues, trees: range) -> tuple[Floats, Floats]:
+    def out_of_bag_sums(self, node_values: LeafValues, trees: range) -> tuple[Floats, Floats]:
         """For each row, the sum of its leaves in the `trees` that left it out, and their number."""
 
         def predict_undrawn(tree: int) -> tuple[NDArray[np.intp], Floats]:
             rows = self.bootstrap.undrawn_rows(self.seeds[tree])
-            own_values = node_values[self.trees.offsets[tree] : self.trees.offsets[tree + 1]]
-            leaves = leaves_of(self.trees.only(tree), self.data.X, rows=rows)
+            own, own_values = take_run(self.trees, node_values, tree, tree + 1)
+            leaves = leaves_of(own, self.data.X, rows=rows)
             return rows.astype(np.intp), own_values.take(leaves, axis=0)
 
-        sums = np.zeros((self.bootstrap.n_rows, *node_values.shape[1:]))
+        sums = np.zeros((self.bootstrap.n_rows, node_values.shape[1]))
         counts = np.zeros(self.bootstrap.n_rows)
         with Workers(self.n_threads) as workers:
             for rows, values in workers.map(predict_undrawn, trees):
@@ -58,7 +57,7 @@ class OutOfBag:
 
     def out_of_bag_means(self) -> Floats:
         """Shape (rows, outputs, classes), with NaN for a row that every tree drew."""
-        values, scale = make_summable(self.trees.stored_values, len(self.trees))
+        values, scale = summands(self.trees)
         sums, counts = self.out_of_bag_sums(values, self.known_trees)
-        sums /= np.where(counts, scale * counts, np.nan)[:, None, None]
-        return sums
+        sums /= np.where(counts, scale * counts, np.nan)[:, None]
+        return sums.reshape(-1, self.trees.n_outputs, self.trees.n_classes)

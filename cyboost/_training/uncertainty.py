@@ -5,8 +5,9 @@ from numpy.typing import NDArray
 
 from cyboost._kernels.predict import leaf_quantiles
 from cyboost._model.intervals import Calibration, Scales, Units, mean_and_spread
+from cyboost._model.packed_trees import AnyTrees, unpack
 from cyboost._model.quantiles import LeafTargets
-from cyboost._model.trees import NO_CHILD, Trees
+from cyboost._model.trees import NO_CHILD
 from cyboost._threads import Workers
 from cyboost._training.design_effect import design_effect
 from cyboost._training.noise import learn_noise, typical_width
@@ -83,7 +84,7 @@ def _tail_effect(scores: Floats, groups: Indices) -> float:
 
 
 def calibrate_held_out(
-    trees: Trees,
+    trees: AnyTrees,
     targets: LeafTargets | None,
     earlier: Calibration | None,
     X: Matrix,
@@ -93,7 +94,7 @@ def calibrate_held_out(
     """Score rows that no tree has seen. For the guarantee, they have no say in the scales."""
     units = Units(trees, targets)
     if earlier is None:
-        means, _ = mean_and_spread(units.leaf_moments[trees.nodes["left"] == NO_CHILD])
+        means, _ = mean_and_spread(units.leaf_moments[unpack(trees).nodes["left"] == NO_CHILD])
         floor, noise = DEFAULT_FLOOR * float(np.nanstd(means)) or 1.0, None
     else:
         floor, noise = earlier.floor, earlier.noise

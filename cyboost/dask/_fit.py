@@ -10,7 +10,9 @@ from cyboost._estimators.base_boosting import BaseBoosting
 from cyboost._estimators.base_forest import BaseForest
 from cyboost._estimators.progress import progress_bar
 from cyboost._estimators.tree_rules import resolve_rules
-from cyboost._model.trees import TreeCollector, Trees
+from cyboost._model.packed_trees import AnyTrees
+from cyboost._model.packing import collect_forest
+from cyboost._training.forest import reported
 from cyboost.dask._memory import Capacity, Footprint, plan_passes
 from cyboost.dask._partitions import align_columns, as_row_blocks, split_rows
 from cyboost.dask._sampling import Recipe, plan_draws, plan_trees
@@ -96,15 +98,12 @@ def fit(
     n_draws = forest._count_draws(population.n_rows, total_weight, population.n_weighty)
     recipe = Recipe(population.reader, rules, balance_each_tree, n_draws, type(forest).__name__)
 
-    def grow(seeds: list[int]) -> Trees:
-        client, collector = _current_client(), TreeCollector(len(seeds))
+    def grow(seeds: list[int]) -> AnyTrees:
+        client = _current_client()
         passes = plan_passes(seeds, n_draws, Footprint(population, rules), Capacity.of(client))
+        parts = (part for each in passes for part in _run_pass(client, population, recipe, each))
         with progress_bar(forest.verbose, len(seeds), "tree") as report:
-            for batches in passes:
-                for batch in _run_pass(client, population, recipe, batches):
-                    collector.extend(batch)
-                    report(len(batch))
-        return collector.finish()
+            return collect_forest(reported(parts, report), len(seeds))
 
     trees, seeds = forest._add_trees(outline, grow)
     return forest._become(trees, seeds, outline.schema, outline.target.classes)
@@ -138,7 +137,7 @@ def _current_client() -> Client | None:
 
 def _run_pass(
     client: Client | None, population: Population, recipe: Recipe, batches: list[list[int]]
-) -> tuple[Trees, ...]:
+) -> tuple[AnyTrees, ...]:
     draws = None
     if recipe.n_draws is not None:
         # First, or partitions would be read ahead, and pile up while they wait for their draws.

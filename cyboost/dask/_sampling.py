@@ -20,7 +20,10 @@ from scipy import sparse
 from cyboost._data.schema import Schema
 from cyboost._data.sparse import for_scipy
 from cyboost._data.targets import Target
-from cyboost._model.trees import Trees, join_trees
+from cyboost._model.narrow_columns import NarrowColumn
+from cyboost._model.packed_trees import AnyTrees, PackedTrees
+from cyboost._model.packing import collect_forest
+from cyboost._model.trees import Trees
 from cyboost._training.forest import ForestPlan, grow_trees
 from cyboost._training.grower import Rules
 from cyboost._training.nominal import count_levels
@@ -58,7 +61,7 @@ def _size_of_fields(holder: Any) -> int:
     return sum(map(sizeof, vars(holder).values()))
 
 
-sizeof.register((_Piece, Trees), _size_of_fields)
+sizeof.register((_Piece, Trees, PackedTrees, NarrowColumn), _size_of_fields)
 
 
 def plan_draws(population: Population, n_draws: int, batches: list[list[int]]) -> list[Delayed]:
@@ -131,20 +134,20 @@ def _encode(partition: Partition, rows: NDArray[Any], recipe: Recipe) -> Any:
     return np.ascontiguousarray(matrix) if isinstance(matrix, np.ndarray) else for_scipy(matrix)
 
 
-def _grow_on_drawn(found: list[_Piece | None], recipe: Recipe, seeds: list[int]) -> Trees:
+def _grow_on_drawn(found: list[_Piece | None], recipe: Recipe, seeds: list[int]) -> AnyTrees:
     pieces = [piece for piece in found if piece is not None]
 
     def sample(piece: _Piece, tree: int) -> _Piece:
         rows, counts = np.unique(piece.drawn[tree], return_counts=True)
         return _Piece(piece.X[rows], piece.y[rows], [], counts.astype(np.float64))
 
-    def grow(tree: int, seed: int) -> Trees:
+    def grow(tree: int, seed: int) -> AnyTrees:
         return grow_trees(_assemble([sample(piece, tree) for piece in pieces], recipe), [seed])
 
-    return join_trees([grow(tree, seed) for tree, seed in enumerate(seeds)])
+    return collect_forest((grow(tree, seed) for tree, seed in enumerate(seeds)), len(seeds))
 
 
-def _grow_on_all(found: list[_Piece | None], recipe: Recipe, seeds: list[int]) -> Trees:
+def _grow_on_all(found: list[_Piece | None], recipe: Recipe, seeds: list[int]) -> AnyTrees:
     return grow_trees(_assemble([piece for piece in found if piece is not None], recipe), seeds)
 
 

@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 from sklearn.base import BaseEstimator, is_classifier
 
 import cyboost as cb
-from cyboost._format.trees import StoredTrees
+from cyboost._model.packed_trees import PackedTrees, unpack
 from cyboost._model.trees import Trees
 
 NAMES = [name for name in cb.__all__ if name.endswith(("Classifier", "Regressor", "Stump"))]
@@ -142,7 +142,7 @@ def answers(model, X):
 
 def assert_identical(got, wanted, path="model"):
     """The same types, shapes and bits, all the way down."""
-    got, wanted = (x.unpacked if isinstance(x, StoredTrees) else x for x in (got, wanted))
+    got, wanted = (unpack(x) if isinstance(x, PackedTrees) else x for x in (got, wanted))
     assert type(got) is type(wanted), path
     if isinstance(wanted, Trees):
         got, wanted = got.without_unused_tables(), wanted.without_unused_tables()

@@ -19,7 +19,9 @@ def flatten_trees(
     out: NDArray[np.int32] | NDArray[np.int64],
     n_samples: Indices,
     table_splits: NDArray[np.void],
-) -> int: ...
+    n_by_score: int,
+    n_by_table: int,
+) -> tuple[int, int, int]: ...
 def merge_stumps(
     stumps: Nodes,
     lefts: Floats,

@@ -99,17 +99,20 @@ def flatten_trees(
     word[:, ::1] out not None,
     int32_t[::1] n_samples not None,
     TableSplit[::1] table_splits not None,
+    Py_ssize_t n_by_score,
+    Py_ssize_t n_by_table,
 ):
-    """Fill the last three, given the leaves' codes and the slots by kind and feature.
+    """Fill `out` and `n_samples`, given the leaves' codes and the slots by kind and feature.
 
-    `score_slots` has one for each split by a table, or is empty. Return the greatest depth.
+    `score_slots` has one for each split by a table, or is empty. Earlier trees have taken
+    `n_by_score` of those, and filled `n_by_table` of the `table_splits`. Return the greatest depth,
+    and the new counts.
     """
     cdef const Node[::1] nodes = trees.nodes
     cdef const int64_t[::1] offsets = trees.offsets, table_starts = trees.tables.starts
     cdef int64_t[::1] positions = np.empty(np.diff(offsets).max(), np.int64)
     cdef int32_t[::1] depths = np.zeros(positions.shape[0], np.int32)
-    cdef Py_ssize_t tree, root, size, at, position, vacant, n_leaves = 0, n_by_table = 0
-    cdef Py_ssize_t slot, n_by_score = 0
+    cdef Py_ssize_t tree, root, size, at, position, vacant, slot, n_leaves = 0
     cdef bint compares
     cdef int32_t depth = 0
     cdef int64_t twin = (<int64_t>1) << (slot_bits - 1)
@@ -147,7 +150,7 @@ def flatten_trees(
                 vacant += 2
                 depths[node.left] = depths[node.right] = depths[at] + 1
             check_interrupt(&interrupt, size)
-    return depth
+    return depth, n_by_score, n_by_table
 
 
 def merge_stumps(

@@ -1,1 +1,5 @@
 """Compact encodings of fitted trees."""
+
+from cyboost._kernels import simd_loader
+
+__getattr__ = simd_loader(__name__)

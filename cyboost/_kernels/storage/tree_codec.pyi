@@ -14,6 +14,7 @@ def unpack(
     offsets: NDArray[np.int64],
     n_features: int,
     n_tables: int,
+    statistics: bool,
     nodes: Nodes,
     values: Floats,
 ) -> None: ...

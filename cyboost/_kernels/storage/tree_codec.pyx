@@ -11,7 +11,7 @@ The guesses are part of the file format: not one operation in them may change.
 import numpy as np
 
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from cyboost._kernels.common.node cimport BY_HASH, BY_VALUE, NO_CHILD, Node, new_leaf
 
@@ -24,7 +24,7 @@ cdef enum:
 
 
 cdef class Columns:
-    """The stored columns of some whole trees, at full width. _format.trees lists them."""
+    """The stored columns of some whole trees, at full width. _model.packed_trees lists them."""
 
     cdef int64_t[::1] test, table, leaf_count, left, right, count, weight, impurity, value, tail
     cdef double[::1] leaf_weight, leaf_impurity, leaf_value, threshold
@@ -120,6 +120,42 @@ cdef inline uint64_t rotate_tail(uint64_t bits, int places) noexcept nogil:
     return (bits << places | bits >> (TAIL_BITS - places)) & TAIL_MASK
 
 
+cdef struct Tree:  # one among several, and where its entries start in each kind of column
+    Node* nodes
+    double* values
+    Py_ssize_t size
+    Py_ssize_t first_node
+    Py_ssize_t first_leaf
+    Py_ssize_t first_split
+    # Scratch. Leaves and splits are listed apart, since their turns cannot be predicted.
+    int32_t* leaves
+    int32_t* splits
+    int32_t* sizes  # by node, of its subtree
+
+
+cdef inline Tree tree_at(
+    Py_ssize_t index,
+    const int64_t* offsets,
+    const Node* nodes,
+    const double* values,
+    Py_ssize_t width,
+    int32_t* scratch,
+) noexcept nogil:
+    """The scratch holds three numbers for each node."""
+    cdef Py_ssize_t root = offsets[index], size = offsets[index + 1] - root
+    return Tree(
+        <Node*>nodes + root,
+        <double*>values + root * width,
+        size,
+        root,
+        (root + index) // 2,
+        (root - index) // 2,
+        scratch,
+        scratch + size,
+        scratch + 2 * size,
+    )
+
+
 def pack(
     const Node[::1] nodes not None,
     const double[:, :, ::1] values not None,
@@ -127,42 +163,56 @@ def pack(
     Columns out not None,
 ):
     """Fill the columns from the trees."""
-    cdef Py_ssize_t n_trees = offsets.shape[0] - 1, width = values.shape[1] * values.shape[2]
-    cdef Py_ssize_t leaf = out.leaf_count.shape[0], split = out.threshold.shape[0], t, at, k
-    cdef int32_t[::1] sizes = np.empty(np.diff(offsets).max(), np.int32)
-    cdef const Node* tree
-    cdef const Node* node
-    cdef const double* own
-    cdef Children b
+    cdef Py_ssize_t width = values.shape[1] * values.shape[2], index
+    cdef int32_t[::1] scratch = np.empty(3 * np.diff(offsets).max(), np.int32)
+    cdef Tree tree
     with nogil:
-        for t in reversed(range(n_trees)):
-            tree = &nodes[offsets[t]]
-            for at in reversed(range(offsets[t + 1] - offsets[t])):
-                node, own = tree + at, &values[offsets[t] + at, 0, 0]
-                if node.left == NO_CHILD:
-                    leaf -= 1
-                    sizes[at], out.test[offsets[t] + at] = 1, 0
-                    out.leaf_count[leaf], out.leaf_weight[leaf] = node.n_samples, node.weight
-                    out.leaf_impurity[leaf] = node.impurity
-                    for k in range(width):
-                        out.leaf_value[leaf * width + k] = own[k]
-                    continue
-                split -= 1
-                sizes[at] = 1 + sizes[node.left] + sizes[node.right]
-                out.test[offsets[t] + at] = 1 + 2 * <int64_t>node.feature + (node.missing_left != 0)
-                out.table[split] = node.table
-                out.threshold[split] = from_bits(to_bits(node.threshold) >> TAIL_BITS << TAIL_BITS)
-                out.tail[split] = rotate_tail(to_bits(node.threshold), USUAL_TAIL_BITS)
-                out.left[split] = node.left - (at + 1)
-                out.right[split] = node.right - guess_right(at, node.left, &sizes[0])
-                b = children_of(tree, &values[offsets[t], 0, 0], width, node)
-                out.count[split] = node.n_samples - (<int64_t>b.left.n_samples + b.right.n_samples)
-                out.weight[split] = correction(node.weight, b.left.weight + b.right.weight)
-                out.impurity[split] = correction(
-                    node.impurity, guess_impurity(&b, width, values.shape[1])
-                )
-                for k in range(width):
-                    out.value[split * width + k] = correction(own[k], guess_value(&b, k))
+        for index in range(offsets.shape[0] - 1):
+            tree = tree_at(index, &offsets[0], &nodes[0], &values[0, 0, 0], width, &scratch[0])
+            if width == 1:  # the compiler then drops the loops over values
+                pack_tree(tree, 1, 1, out)
+            else:
+                pack_tree(tree, width, values.shape[1], out)
+
+
+cdef inline int pack_tree(Tree tree, Py_ssize_t width, int n_outputs, Columns out) except -1 nogil:
+    cdef Py_ssize_t i, at, k, leaf, split, n_splits = 0
+    cdef const Node* node
+    cdef bint is_split
+    cdef Children b
+    for at in range(tree.size):
+        node = tree.nodes + at
+        is_split = node.left != NO_CHILD
+        out.test[tree.first_node + at] = is_split * (
+            1 + 2 * <int64_t>node.feature + (node.missing_left != 0)
+        )
+        tree.splits[n_splits] = tree.leaves[at - n_splits] = at
+        n_splits += is_split
+    for i in range(tree.size - n_splits):
+        at, leaf = tree.leaves[i], tree.first_leaf + i
+        node, tree.sizes[at] = tree.nodes + at, 1
+        out.leaf_count[leaf], out.leaf_weight[leaf] = node.n_samples, node.weight
+        out.leaf_impurity[leaf] = node.impurity
+        for k in range(width):
+            out.leaf_value[leaf * width + k] = tree.values[at * width + k]
+    for i in reversed(range(n_splits)):
+        at, split = tree.splits[i], tree.first_split + i
+        node = tree.nodes + at
+        tree.sizes[at] = 1 + tree.sizes[node.left] + tree.sizes[node.right]
+        out.table[split] = node.table
+        out.threshold[split] = from_bits(to_bits(node.threshold) >> TAIL_BITS << TAIL_BITS)
+        out.tail[split] = rotate_tail(to_bits(node.threshold), USUAL_TAIL_BITS)
+        out.left[split] = node.left - (at + 1)
+        out.right[split] = node.right - guess_right(at, node.left, tree.sizes)
+        b = children_of(tree.nodes, tree.values, width, node)
+        out.count[split] = node.n_samples - (<int64_t>b.left.n_samples + b.right.n_samples)
+        out.weight[split] = correction(node.weight, b.left.weight + b.right.weight)
+        out.impurity[split] = correction(node.impurity, guess_impurity(&b, width, n_outputs))
+        for k in range(width):
+            out.value[split * width + k] = correction(
+                tree.values[at * width + k], guess_value(&b, k)
+            )
+    return 0
 
 
 def unpack(
@@ -170,71 +220,111 @@ def unpack(
     const int64_t[::1] offsets not None,
     int64_t n_features,
     int32_t n_tables,
+    bint statistics,
     Node[::1] nodes not None,
     double[:, :, ::1] values not None,
 ):
     """Fill nodes and values from columns of the right lengths, or raise ValueError.
 
     What comes out is a tree in which every node but the root has one parent, which precedes it.
+    Without `statistics`, all weights and impurities and the splits' values are 0, and their
+    columns are not read.
     """
-    cdef Py_ssize_t n_trees = offsets.shape[0] - 1, width = values.shape[1] * values.shape[2]
-    cdef Py_ssize_t leaf = stored.leaf_count.shape[0], split = stored.threshold.shape[0]
-    cdef Py_ssize_t t, size, at, k
-    cdef int32_t[::1] sizes = np.empty(np.diff(offsets).max(), np.int32)
-    cdef int64_t test
-    cdef double limit
-    cdef Node* tree
-    cdef Node* node
-    cdef double* own
-    cdef Children b
+    cdef Py_ssize_t width = values.shape[1] * values.shape[2], index
+    cdef int32_t[::1] scratch = np.empty(3 * np.diff(offsets).max(), np.int32)
+    cdef Tree tree
     with nogil:
-        for t in reversed(range(n_trees)):
-            tree, size = &nodes[offsets[t]], offsets[t + 1] - offsets[t]
-            for at in reversed(range(size)):
-                node, own = tree + at, &values[offsets[t] + at, 0, 0]
-                test = stored.test[offsets[t] + at]
-                if test == 0:
-                    leaf -= 1
-                    require(leaf >= 0, "more leaves than its size allows")
-                    sizes[at] = 1
-                    node[0] = new_leaf(add_count(0, stored.leaf_count[leaf]))
-                    node.weight = stored.leaf_weight[leaf]
-                    node.impurity = stored.leaf_impurity[leaf]
-                    for k in range(width):
-                        own[k] = stored.leaf_value[leaf * width + k]
-                    continue
-                split -= 1
-                require(split >= 0, "more splits than its size allows")
-                require(0 < test <= 2 * n_features, "a split on a feature that does not exist")
-                node.feature, node.missing_left = (test - 1) >> 1, (test - 1) & 1
-                node.threshold = from_bits(
-                    to_bits(stored.threshold[split])
-                    | rotate_tail(stored.tail[split], TAIL_BITS - USUAL_TAIL_BITS)
-                )
-                require(node.threshold == node.threshold, "a threshold that is NaN")
-                require(BY_HASH <= stored.table[split] <= n_tables, "a table that does not exist")
-                node.table = stored.table[split]
-                limit = 2.0**32 if node.table == BY_HASH else 2.0**53
-                require(
-                    node.table >= BY_VALUE or 0 <= node.threshold < limit, "an impossible set"
-                )
-                node.left = find_child(at + 1, stored.left[split], at, size)
-                node.right = find_child(
-                    guess_right(at, node.left, &sizes[0]), stored.right[split], at, size
-                )
-                sizes[at] = 1 + claim(&sizes[node.left])
-                sizes[at] += claim(&sizes[node.right])
-                b = children_of(tree, &values[offsets[t], 0, 0], width, node)
-                node.n_samples = add_count(
-                    <int64_t>b.left.n_samples + b.right.n_samples, stored.count[split]
-                )
-                node.weight = corrected(b.left.weight + b.right.weight, stored.weight[split])
-                node.impurity = corrected(
-                    guess_impurity(&b, width, values.shape[1]), stored.impurity[split]
-                )
-                for k in range(width):
-                    own[k] = corrected(guess_value(&b, k), stored.value[split * width + k])
-            require(sizes[0] == size, "a node without a parent")
+        for index in range(offsets.shape[0] - 1):
+            tree = tree_at(index, &offsets[0], &nodes[0], &values[0, 0, 0], width, &scratch[0])
+            link_nodes(stored, n_features, n_tables, tree)
+            if width == 1:
+                fill_values(stored, 1, 1, statistics, tree)
+            else:
+                fill_values(stored, width, values.shape[1], statistics, tree)
+
+
+cdef inline int link_nodes(
+    Columns stored, int64_t n_features, int32_t n_tables, Tree tree
+) except -1 nogil:
+    """List the leaves and splits, and fill in all of them that is not a float statistic."""
+    cdef Py_ssize_t i, at, split, n_splits = 0
+    cdef Node* node
+    for at in range(tree.size):
+        tree.splits[n_splits] = tree.leaves[at - n_splits] = at
+        n_splits += stored.test[tree.first_node + at] != 0
+    require(n_splits >= tree.size // 2, "more leaves than its size allows")
+    require(n_splits <= tree.size // 2, "more splits than its size allows")
+    for i in range(n_splits + 1):
+        at = tree.leaves[i]
+        tree.nodes[at] = new_leaf(add_count(0, stored.leaf_count[tree.first_leaf + i]))
+        tree.sizes[at] = 1
+    for i in reversed(range(n_splits)):
+        at, split = tree.splits[i], tree.first_split + i
+        node = tree.nodes + at
+        unpack_test(stored, tree.first_node + at, split, n_features, n_tables, node)
+        node.left = find_child(at + 1, stored.left[split], at, tree.size)
+        node.right = find_child(
+            guess_right(at, node.left, tree.sizes), stored.right[split], at, tree.size
+        )
+        tree.sizes[at] = 1 + claim(tree.sizes + node.left)
+        tree.sizes[at] += claim(tree.sizes + node.right)
+        node.n_samples = add_count(
+            <int64_t>tree.nodes[node.left].n_samples + tree.nodes[node.right].n_samples,
+            stored.count[split],
+        )
+        node.weight = node.impurity = 0
+    return require(tree.sizes[0] == tree.size, "a node without a parent")
+
+
+cdef inline int fill_values(
+    Columns stored, Py_ssize_t width, int n_outputs, bint statistics, Tree tree
+) except -1 nogil:
+    cdef Py_ssize_t i, at, k, leaf, split
+    cdef Node* node
+    cdef Children b
+    if not statistics:
+        memset(tree.values, 0, tree.size * width * sizeof(double))
+    for i in range(tree.size // 2 + 1):
+        at, leaf = tree.leaves[i], tree.first_leaf + i
+        for k in range(width):
+            tree.values[at * width + k] = stored.leaf_value[leaf * width + k]
+        if statistics:
+            tree.nodes[at].weight = stored.leaf_weight[leaf]
+            tree.nodes[at].impurity = stored.leaf_impurity[leaf]
+    for i in reversed(range(tree.size // 2 if statistics else 0)):
+        at, split = tree.splits[i], tree.first_split + i
+        node = tree.nodes + at
+        b = children_of(tree.nodes, tree.values, width, node)
+        node.weight = corrected(b.left.weight + b.right.weight, stored.weight[split])
+        node.impurity = corrected(guess_impurity(&b, width, n_outputs), stored.impurity[split])
+        for k in range(width):
+            tree.values[at * width + k] = corrected(
+                guess_value(&b, k), stored.value[split * width + k]
+            )
+    return 0
+
+
+cdef inline int unpack_test(
+    Columns stored,
+    Py_ssize_t at,
+    Py_ssize_t split,
+    int64_t n_features,
+    int32_t n_tables,
+    Node* node,
+) except -1 nogil:
+    """Fill in what a split asks of a row."""
+    cdef int64_t test = stored.test[at]
+    require(0 < test <= 2 * n_features, "a split on a feature that does not exist")
+    node.feature, node.missing_left = (test - 1) >> 1, (test - 1) & 1
+    node.threshold = from_bits(
+        to_bits(stored.threshold[split])
+        | rotate_tail(stored.tail[split], TAIL_BITS - USUAL_TAIL_BITS)
+    )
+    require(node.threshold == node.threshold, "a threshold that is NaN")
+    require(BY_HASH <= stored.table[split] <= n_tables, "a table that does not exist")
+    node.table = stored.table[split]
+    cdef double limit = 2.0**32 if node.table == BY_HASH else 2.0**53
+    return require(node.table >= BY_VALUE or 0 <= node.threshold < limit, "an impossible set")
 
 
 cdef inline int32_t find_child(

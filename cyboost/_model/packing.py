@@ -1,0 +1,123 @@
+"""Packs trees as they come, so that a large forest is never held at full size."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain
+
+import numpy as np
+
+from cyboost._kernels.storage import tree_codec
+from cyboost._model.level_tables import TableCollector
+from cyboost._model.narrow_columns import MarkedColumn, NarrowColumn
+from cyboost._model.packed_trees import COLUMNS, AnyTrees, Block, PackedTrees, unpack, wide_columns
+from cyboost._model.sparse_values import SparseValues, compression_pays
+from cyboost._model.trees import VALUES_PER_RUN, TreeCollector, Trees, join_trees, runs
+
+# Smaller forests have little to save, and smaller trees are slow to unpack one by one.
+MIN_FOREST_NODES = 1 << 16
+MIN_TREE_NODES = 1 << 10
+SAMPLE_SIZE = 256  # that chooses the dtype of a block's column
+
+
+def collect_forest(parts: Iterable[AnyTrees], n_trees: int) -> AnyTrees:
+    """The trees of all the parts, packed if that pays. A part may be overwritten by the next."""
+    rest = iter(parts)
+    first = next(rest)
+    if _packing_pays(first, n_trees):
+        return pack_trees(chain([first], rest))
+    collector = TreeCollector(n_trees)
+    for part in chain([first], rest):
+        collector.extend(unpack(part))
+    return collector.finish()
+
+
+def join_forests(parts: Sequence[AnyTrees]) -> AnyTrees:
+    """The same for parts that are all at hand."""
+    if _packing_pays(parts[0], sum(map(len, parts))):
+        return pack_trees(parts)
+    return join_trees(list(map(unpack, parts)))
+
+
+def _packing_pays(first: AnyTrees, n_trees: int) -> bool:
+    """Not for values that are mostly zeros: leaving those out saves the most, in far less time."""
+    size = int(first.offsets[1])
+    if n_trees == 1 or size < MIN_TREE_NODES or size * n_trees < MIN_FOREST_NODES:
+        return False
+    if isinstance(first, PackedTrees):
+        return not first.is_sparse
+    is_sparse = isinstance(first.stored_values, SparseValues)
+    return not (is_sparse or compression_pays(first.only(0).values))
+
+
+def pack_trees(parts: Iterable[AnyTrees], sparse: bool = False) -> PackedTrees:
+    """If `sparse`, the zeros among the values are left out."""
+    packer = _Packer(sparse)
+    for part in parts:
+        packer.extend(part)
+    return packer.finish()
+
+
+class _Packer:
+    """Small trees wait for others, so that each block is worth its bookkeeping."""
+
+    def __init__(self, sparse: bool) -> None:
+        self._sparse = sparse
+        self._blocks: list[Block] = []
+        self._block_starts: list[int] = []
+        self._offsets = [0]
+        self._tables = TableCollector()
+        self._shape = 0, 0
+        self._waiting: TreeCollector | None = None
+        self._n_waiting = 0  # values
+
+    def extend(self, trees: AnyTrees) -> None:
+        self._shape = trees.n_outputs, trees.n_classes
+        width = trees.n_outputs * trees.n_classes
+        n_values = int(trees.offsets[-1]) * width
+        if isinstance(trees, PackedTrees) or n_values >= VALUES_PER_RUN // 2:
+            self._pack_waiting()
+            self._append(trees)
+            return
+        if self._waiting is None:
+            self._waiting = TreeCollector(1, n_nodes=3 * VALUES_PER_RUN // (2 * width))
+        self._waiting.extend(trees)
+        self._n_waiting += n_values
+        if self._n_waiting >= VALUES_PER_RUN:
+            self._pack_waiting()
+
+    def finish(self) -> PackedTrees:
+        self._pack_waiting()
+        offsets = np.array(self._offsets, np.int64)
+        tables = self._tables.finish()
+        return PackedTrees(self._blocks, self._block_starts, offsets, *self._shape, tables)
+
+    def _pack_waiting(self) -> None:
+        if self._waiting is not None:
+            self._append(self._waiting.finish())
+        self._waiting, self._n_waiting = None, 0
+
+    def _append(self, trees: AnyTrees) -> None:
+        n_earlier = len(self._offsets) - 1
+        self._offsets += (self._offsets[-1] + trees.offsets[1:]).tolist()
+        if isinstance(trees, Trees):
+            trees = trees.without_unused_tables()
+        elif trees.is_sparse == self._sparse and not self._tables.shift_of(trees.tables):
+            self._blocks += trees.blocks
+            self._block_starts += (n_earlier + start for start in trees.block_starts)
+            return
+        for first, last in runs(trees.offsets, trees.n_outputs * trees.n_classes):
+            self._blocks.append(self._pack(trees.slice(first, last)))
+            self._block_starts.append(n_earlier + first)
+
+    def _pack(self, run: Trees) -> Block:
+        width = run.n_outputs * run.n_classes
+        wide = wide_columns(len(run), len(run.nodes), width)
+        values = np.ascontiguousarray(run.values)
+        tree_codec.pack(run.nodes, values, run.offsets, tree_codec.Columns(wide))
+        self._tables.add(run.tables, wide["table"])
+        block: Block = {}
+        for name, column in wide.items():
+            if self._sparse and COLUMNS[name].by_value:
+                block[name] = MarkedColumn.of(column, width)
+            elif not COLUMNS[name].is_correction or np.count_nonzero(column):
+                block[name] = NarrowColumn.of(column, SAMPLE_SIZE)
+        return block

@@ -1,0 +1,134 @@
+"""A packed forest is the plain one to the bit, and stays small while it is used."""
+
+import copy
+import pickle
+import tracemalloc
+
+import numpy as np
+import pytest
+from model_zoo import CASES, answers, assert_identical, fitted, make_rows
+from numpy.testing import assert_array_equal
+from sklearn.utils import estimator_html_repr
+
+import cyboost as cb
+from cyboost._model import packing, trees
+from cyboost._model.narrow_columns import NARROW_DTYPES, NarrowColumn
+from cyboost._model.packed_trees import PackedTrees
+
+FORESTS = [case for case, (name, *_) in CASES.items() if "Forest" in name or "Extra" in name]
+FORESTS = [case for case in FORESTS if "TreeC" not in case and "TreeR" not in case]
+
+
+def always_pack(monkeypatch, values_per_run):
+    monkeypatch.setattr(packing, "MIN_FOREST_NODES", 0)
+    monkeypatch.setattr(packing, "MIN_TREE_NODES", 0)
+    for module in packing, trees:
+        monkeypatch.setattr(module, "VALUES_PER_RUN", values_per_run)
+
+
+def is_only_packed(forest):
+    stored = forest._stored_trees
+    return isinstance(stored, PackedTrees) and "unpacked" not in vars(stored)
+
+
+@pytest.mark.parametrize("values_per_run", [2, 500, 1 << 15])
+@pytest.mark.parametrize("case", FORESTS)
+def test_packing_changes_nothing(case, values_per_run, monkeypatch):
+    plain, X = fitted(case)
+    expected = answers(plain, X)
+    always_pack(monkeypatch, values_per_run)
+    packed, _ = fitted.__wrapped__(case)
+    assert_identical(answers(packed, X), expected)
+    assert (packed.decision_path(X)[0] != plain.decision_path(X)[0]).nnz == 0
+    assert pickle.dumps(packed) == pickle.dumps(fitted.__wrapped__(case)[0])
+    assert is_only_packed(packed)
+    assert_identical(packed, plain)
+
+
+def frames_with_many_levels():
+    for seed, n_levels in enumerate([70, 70, 90]):  # the last has new ones
+        X, y = make_rows("frame", seed)
+        X, y = X.loc[X.index.repeat(8)], y.repeat(8)
+        codes = np.random.default_rng(seed).integers(n_levels, size=len(y))
+        yield X.assign(town=[f"town {code}" for code in codes]), y + 3 * (codes % 7)
+
+
+def grow_and_merge():
+    forest = cb.RandomForestRegressor(warm_start=True, random_state=0)
+    for n_trees, (X, y) in zip([3, 5, 8], frames_with_many_levels(), strict=True):
+        forest = pickle.loads(pickle.dumps(forest)) if n_trees == 8 else forest
+        forest.set_params(n_estimators=n_trees).fit(X, y)
+    whole = answers(forest, X)
+    forest.estimators_ = forest.estimators_[::-2]
+    return forest, [whole, answers(forest, X)]
+
+
+@pytest.mark.parametrize("values_per_run", [2, 4000])
+def test_tables_follow_their_trees_through_warm_starts_and_merges(values_per_run, monkeypatch):
+    plain, expected = grow_and_merge()
+    assert len(plain._stored_trees.tables)
+    always_pack(monkeypatch, values_per_run)
+    packed, found = grow_and_merge()
+    assert is_only_packed(packed)
+    assert_identical(found, expected)
+
+
+def test_the_mean_of_huge_leaves_is_finite(monkeypatch):
+    always_pack(monkeypatch, 2)
+    X, y = np.arange(4.0)[:, None], np.array([1, 2, 1.5e308, 1.5e308])
+    forest = cb.RandomForestRegressor(4, bootstrap=False).fit(X, y)
+    assert_array_equal(forest.predict(X), y)
+    assert is_only_packed(forest)
+
+
+def test_a_large_forest_is_small_from_first_to_last(tmp_path):
+    X = np.random.default_rng(0).random((20_000, 5), np.float32)
+    y = X.sum(axis=1)
+    forest = cb.RandomForestRegressor(30, oob_score=True, warm_start=True, random_state=0)
+    estimator_html_repr(forest)  # for its imports
+    tracemalloc.start()
+    try:
+        forest.fit(X, y).set_params(n_estimators=32).fit(X, y).predict(X[:9])
+        cb.save(forest, tmp_path / "forest")
+        assert forest.feature_importances_.all()
+        assert "predict" in dir(forest)
+        estimator_html_repr(forest)
+        held, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    n_nodes = forest._stored_trees.offsets[-1]
+    assert held < 24 * n_nodes
+    assert peak < 56 * n_nodes  # what the nodes alone take unpacked
+    cb.oob_importances(forest, X, y)
+    cb.to_sklearn(forest)
+    assert is_only_packed(forest)
+
+
+def test_a_cut_forest_knows_the_rows_of_its_own_trees(monkeypatch):
+    always_pack(monkeypatch, 500)
+    X, y = make_rows("plain")
+    forest, other = (cb.RandomForestRegressor(4, random_state=0).fit(X, y) for _ in range(2))
+    cut = copy.copy(forest)
+    cut.estimators_ = forest.estimators_[2:]
+    assert_array_equal(cut.estimators_samples_, forest.estimators_samples_[2:])
+    cut.estimators_ = forest.estimators_ + other.estimators_
+    assert not hasattr(cut, "estimators_samples_")
+
+
+INTEGERS = [0, 1, -1, 127, 128, -128, -129, 255, 256, 2**15, 2**16, -(2**31), 2**31, -(2**63)]
+FLOATS = [*map(float, INTEGERS), -0.0, 0.1, 0.5, 1e300, 5e-324, np.inf, -np.inf, np.nan, -np.nan]
+
+
+@pytest.mark.parametrize("entries", [np.array(INTEGERS), np.array(FLOATS)], ids=["int", "float"])
+def test_a_narrow_column_keeps_every_bit_in_the_cheapest_dtype(entries):
+    for usual in entries:
+        column = np.append(np.full(1000, usual), entries)
+        narrow = NarrowColumn.of(column)
+        assert narrow.whole().tobytes() == column.tobytes()
+        assert narrow.widen(995, np.empty_like(column[:9])).tobytes() == column[995:1004].tobytes()
+        costs = []
+        for dtype in NARROW_DTYPES[column.dtype.kind]:
+            with np.errstate(all="ignore"):
+                back = column.astype(dtype).astype(column.dtype)
+            costs.append(dtype.itemsize * len(column) + 16 * sum(back.view("i8") != column.view("i8")))
+        assert narrow.most.nbytes + narrow.at.nbytes + narrow.exact.nbytes == min(costs)
