@@ -205,6 +205,16 @@ def batch_memory(trial):
     return Measured(peak / 1e6, "MB")
 
 
+def fitted_memory(trial):
+    def fit_and_predict():
+        forest = trial.fit()
+        forest.predict(trial.batch())
+        return forest
+
+    n_nodes = count_nodes(fit_and_predict())
+    return Measured(watch_memory(fit_and_predict)[0] / n_nodes, "bytes a node")
+
+
 def loaded_memory(trial):
     def load_and_predict():
         loaded = cyboost.load(f"{folder}/model")

@@ -202,8 +202,9 @@ def growth():
 
 def memory():
     data = synthetic(REGRESSION, 10_000)
-    entries = versus((), REGRESSION, data, actions.loaded_memory)
-    yield Row("memory", "a loaded forest", "regression, after a prediction", entries)
+    for kind, action in ("fitted", actions.fitted_memory), ("loaded", actions.loaded_memory):
+        entries = versus((), REGRESSION, data, action)
+        yield Row("memory", f"a {kind} forest", "regression, after a prediction", entries)
     model, pixels = replace(REGRESSION, n_trees=10, depth=8), Synthetic(4 * MILLION, 5, 0, "uint16")
     entries = versus((), model, pixels, actions.batch_memory)
     yield Row("memory", "a batch", "4,000,000 rows of uint16", entries)

@@ -84,14 +84,14 @@ class AveragingClassifier(ClassifierMixin, Averaging):
 
     def _name_likeliest(self, means: Floats) -> NDArray[Any]:
         if self.n_outputs_ == 1:
-            labels: NDArray[Any] = self.classes_[means.argmax(1)]
+            labels: NDArray[Any] = self.classes_.take(means.argmax(1))
             return labels
         return self._name_classes(np.column_stack([p.argmax(1) for p in self._by_output(means)]))
 
     def _name_classes(self, codes: NDArray[np.intp]) -> NDArray[Any]:
         """The labels at these positions in `classes_`, which have shape (rows, outputs)."""
         if self.n_outputs_ == 1:
-            labels: NDArray[Any] = self.classes_[codes.ravel()]
+            labels: NDArray[Any] = self.classes_.take(codes.ravel())
             return labels
         columns = [own[each] for own, each in zip(self.classes_, codes.T, strict=True)]
         mixed = len({column.dtype.kind for column in columns}) > 1

@@ -246,8 +246,14 @@ class Estimator(BaseEstimator):
         return view
 
     def __dir__(self) -> list[str]:
-        """Private attributes are not tried, as scikit-learn would: some unpack the whole model."""
-        return [name for name in object.__dir__(self) if name[:1] == "_" or hasattr(self, name)]
+        """Without the private ones that are built on use: a notebook reads all that is listed."""
+        kind, lazy = type(self), (derived, _UnpackedOnUse)
+        return [
+            name
+            for name in object.__dir__(self)
+            if not (name.startswith("_") and isinstance(getattr(kind, name, None), lazy))
+            and hasattr(self, name)
+        ]
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_schema" in self.__dict__

@@ -34,6 +34,10 @@ class LazyEstimators(Sequence[Any]):
             self._made.setdefault(position, self._make(position))
         return self._made[position]
 
+    def without_keeping(self) -> Iterator[Any]:
+        """For one pass over all: a tree that is kept holds its nodes unpacked."""
+        return (self._made[at] if at in self._made else self._make(at) for at in range(len(self)))
+
     def copy(self) -> list[Any]:
         return list(self)
 
@@ -47,7 +51,7 @@ class LazyEstimators(Sequence[Any]):
         return isinstance(other, (list, LazyEstimators)) and list(self) == list(other)
 
     def __repr__(self) -> str:
-        return repr(list(self))
+        return f"[{', '.join(map(repr, self.without_keeping()))}]"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return list, (list(self),)
@@ -105,7 +109,7 @@ class Ensemble(MetaEstimatorMixin, Estimator):
 
     @property
     def estimators_(self) -> LazyEstimators:
-        """The fitted base estimators, which share the ensemble's arrays."""
+        """The fitted base estimators, as read-only views."""
         return self._estimators
 
     @estimators_.setter

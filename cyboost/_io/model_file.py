@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from cyboost._estimators.base_boosting import BaseBoosting
 from cyboost._estimators.parameters import check_parameters
 from cyboost._format.migrations import migrate
 from cyboost._format.state import read_fitted, write_fitted
@@ -49,7 +50,8 @@ def save(model: Any, path: File) -> None:
     parameters = to_document(model.get_params(deep=False), "parameters", tensors)
     fitted = None
     if model.__sklearn_is_fitted__():
-        engine_model(model, "save")
+        if isinstance(model, BaseBoosting):  # which alone can hold external estimators
+            engine_model(model, "save")
         try:
             check_fitted(model)
         except (ValueError, *_MALFORMED) as error:

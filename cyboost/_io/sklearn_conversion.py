@@ -13,7 +13,6 @@ from sklearn.utils.validation import check_is_fitted
 from cyboost._data.names import describe_column
 from cyboost._data.schema import Schema
 from cyboost._data.targets import Classes
-from cyboost._estimators.base import model_of
 from cyboost._estimators.base_adaboost import BaseAdaBoost
 from cyboost._estimators.base_estimators import choose_template, is_plain_tree
 from cyboost._estimators.base_forest import BaseForest
@@ -201,12 +200,11 @@ def to_sklearn(model: Any) -> Any:
         sklearn_levels.give_encoder(twin, model._schema)
     if not isinstance(model, Ensemble):
         _give_tree(twin, model)
-    elif model_of(model) is None:
+    elif model._stored_trees is None:
         twin.estimators_ = [_external_twin(base_estimator) for base_estimator in model]
     else:
-        twin.estimators_ = [
-            _give_tree(_unfitted_twin(base_estimator), base_estimator) for base_estimator in model
-        ]
+        trees = model.estimators_.without_keeping()
+        twin.estimators_ = [_give_tree(_unfitted_twin(tree), tree) for tree in trees]
     if isinstance(model, Ensemble):
         twin.estimator_ = _unfitted_twin(model.estimator_)
         vars(twin).update(_copies(model, _OUTPUTS + _ROUNDS + _OUT_OF_BAG))

@@ -15,8 +15,7 @@ from cyboost._model import packing, trees
 from cyboost._model.narrow_columns import NARROW_DTYPES, NarrowColumn
 from cyboost._model.packed_trees import PackedTrees
 
-FORESTS = [case for case, (name, *_) in CASES.items() if "Forest" in name or "Extra" in name]
-FORESTS = [case for case in FORESTS if "TreeC" not in case and "TreeR" not in case]
+FORESTS = [case for case, (name, *_) in CASES.items() if "Forest" in name or "ExtraTrees" in name]
 
 
 def always_pack(monkeypatch, values_per_run):
@@ -102,6 +101,7 @@ def test_a_large_forest_is_small_from_first_to_last(tmp_path):
     cb.oob_importances(forest, X, y)
     cb.to_sklearn(forest)
     assert is_only_packed(forest)
+    assert not forest.estimators_._made
 
 
 def test_a_cut_forest_knows_the_rows_of_its_own_trees(monkeypatch):
@@ -130,5 +130,6 @@ def test_a_narrow_column_keeps_every_bit_in_the_cheapest_dtype(entries):
         for dtype in NARROW_DTYPES[column.dtype.kind]:
             with np.errstate(all="ignore"):
                 back = column.astype(dtype).astype(column.dtype)
-            costs.append(dtype.itemsize * len(column) + 16 * sum(back.view("i8") != column.view("i8")))
+            n_lost = np.count_nonzero(back.view("i8") != column.view("i8"))
+            costs.append(dtype.itemsize * len(column) + 16 * n_lost)
         assert narrow.most.nbytes + narrow.at.nbytes + narrow.exact.nbytes == min(costs)
