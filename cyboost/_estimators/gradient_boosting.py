@@ -462,7 +462,9 @@ class GradientBoostingClassifier(ClassifierMixin, BaseGradientBoosting):
         labels : ndarray of shape (n_samples,)
             The class with the highest score.
         """
-        return self._server.predict(X, self.n_jobs, lambda s: self.classes_[self._link.winners(s)])
+        return self._server.predict(
+            X, self.n_jobs, lambda s: self.classes_.take(self._link.winners(s))
+        )
 
     def decision_function(self, X: Any) -> Floats:
         """Compute each class's score, which is higher for a likelier class.

@@ -14,7 +14,6 @@ from cyboost._format.columns import (
 )
 from cyboost._format.expect import expect, expect_array, expect_integer, expect_within
 from cyboost._model.level_tables import NO_SCORE, LevelTables
-from cyboost._model.narrow_columns import MarkedColumn
 from cyboost._model.packed_trees import COLUMNS, AnyTrees, Block, PackedTrees, count_entries
 from cyboost._model.packing import pack_trees
 from cyboost._model.sparse_values import SparseValues
@@ -32,16 +31,9 @@ def write_trees(trees: AnyTrees) -> dict[str, Any]:
         "table_sizes": np.diff(trees.tables.starts).astype(np.int32),
         "table_scores": write_array(trees.tables.scores.astype(np.int64)),
     }
-    return record | {name: _write_whole_column(trees, name) for name in COLUMNS}
-
-
-def _write_whole_column(trees: PackedTrees, name: str) -> Any:
-    if trees.is_sparse and COLUMNS[name].by_value:
-        parts: list[Any] = [block[name] for block in trees.blocks]
-        return write_column(MarkedColumn.join(parts))
-    if not trees.has_column(name):
-        return None
-    return write_array(np.concatenate(list(trees.column_parts(name))))
+    for name in COLUMNS:
+        record[name] = write_column(trees.whole_column(name)) if trees.has_column(name) else None
+    return record
 
 
 def read_trees(record: dict[str, Any], n_features: int) -> PackedTrees:

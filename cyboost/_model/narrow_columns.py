@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ NARROW_DTYPES = {
     "f": tuple(map(np.dtype, (np.uint8, np.uint16, np.float32, np.float64))),
 }
 _BYTES_PER_EXCEPTION = 16
+_SAMPLE_SIZE = 4096
 _NOWHERE = np.empty(0, np.int64)
 _N_BITS_SET = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1).sum(1, np.uint8)
 
@@ -34,9 +36,25 @@ class NarrowColumn:
         return cls(entries, _NOWHERE, np.empty(0, dtype))
 
     @classmethod
-    def of(cls, column: NDArray[Any], sample_size: int = 4096) -> Self:
+    def of(cls, column: NDArray[Any], sample_size: int = _SAMPLE_SIZE) -> Self:
         """About so many entries choose the dtype; all are then checked against it."""
-        dtype = _cheapest_dtype(column[:: (len(column) // sample_size) | 1])
+        return cls._cast(column, _cheapest_dtype(column[:: (len(column) // sample_size) | 1]))
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """What `of` would make of all their entries. Most parts need not be widened for that."""
+        *starts, length = accumulate((len(part.most) for part in parts), initial=0)
+        step, placed = (length // _SAMPLE_SIZE) | 1, list(zip(parts, starts, strict=True))
+        dtype = _cheapest_dtype(np.concatenate([p._every(step, -at % step) for p, at in placed]))
+        parts = [p if p.most.dtype == dtype else cls._cast(p.whole(), dtype) for p in parts]
+        return cls(
+            np.concatenate([part.most for part in parts]),
+            np.concatenate([part.at + start for part, start in zip(parts, starts, strict=True)]),
+            np.concatenate([part.exact for part in parts]),
+        )
+
+    @classmethod
+    def _cast(cls, column: NDArray[Any], dtype: np.dtype[Any]) -> Self:
         if dtype == column.dtype or not len(column):
             return cls.plain(column.astype(dtype), column.dtype)
         most, lost = np.empty(len(column), dtype), np.empty(len(column), np.uint8)
@@ -45,6 +63,11 @@ class NarrowColumn:
         at = lost.view(bool).nonzero()[0].astype(np.int64, copy=False)
         most[at] = 0
         return cls(most, at, column[at])
+
+    def _every(self, step: int, first: int) -> NDArray[Any]:
+        is_met = self.at % step == first
+        entries = NarrowColumn(self.most[first::step], self.at[is_met] // step, self.exact[is_met])
+        return entries.whole()
 
     def whole(self) -> NDArray[Any]:
         return self.widen(0, np.empty(len(self.most), self.exact.dtype))
@@ -96,8 +119,7 @@ class MarkedColumn:
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         marks = np.concatenate([part.marks for part in parts])
-        kept = np.concatenate([part.kept.whole() for part in parts])
-        return cls(marks, NarrowColumn.of(kept), parts[0].width)
+        return cls(marks, NarrowColumn.join([part.kept for part in parts]), parts[0].width)
 
     @cached_property
     def _starts(self) -> NDArray[np.int64]:

@@ -124,13 +124,24 @@ class PackedTrees:
     def has_column(self, name: str) -> bool:
         return any(name in block for block in self.blocks)
 
+    def whole_column(self, name: str) -> NarrowColumn | MarkedColumn:
+        """That of all the blocks, in one piece."""
+        parts: list[Any] = []
+        ends = pairwise([*self.block_starts, len(self)])
+        for block, (first, last) in zip(self.blocks, ends, strict=True):
+            length = count_entries(*self._extent(first, last))[name]
+            parts.append(
+                block.get(name) or NarrowColumn.plain(np.zeros(length, np.uint8), np.int64)
+            )
+        joined: NarrowColumn | MarkedColumn = parts[0].join(parts)
+        return joined
+
     def column_parts(self, name: str) -> Iterator[NDArray[Any]]:
-        """One column at full width, for a few trees at a time."""
+        """A column that is no correction, at full width, for a few trees at a time."""
         for first, last in self._pieces(0, len(self)):
             block, starts = self._locate(first)
             length = count_entries(*self._extent(first, last))[name]
-            part: NDArray[Any] = np.zeros(length, COLUMNS[name].dtype)
-            yield block[name].widen(starts[name], part) if name in block else part
+            yield block[name].widen(starts[name], np.empty(length, COLUMNS[name].dtype))
 
     def _pieces(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
         """Runs of these trees that each lie in one block."""

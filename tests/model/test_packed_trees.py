@@ -1,6 +1,7 @@
 """A packed forest is the plain one to the bit, and stays small while it is used."""
 
 import copy
+import io
 import pickle
 import tracemalloc
 
@@ -25,6 +26,11 @@ def always_pack(monkeypatch, values_per_run):
         monkeypatch.setattr(module, "VALUES_PER_RUN", values_per_run)
 
 
+def as_file(model):
+    cb.save(model, file := io.BytesIO())
+    return file.getvalue()
+
+
 def is_only_packed(forest):
     stored = forest._stored_trees
     return isinstance(stored, PackedTrees) and "unpacked" not in vars(stored)
@@ -34,12 +40,12 @@ def is_only_packed(forest):
 @pytest.mark.parametrize("case", FORESTS)
 def test_packing_changes_nothing(case, values_per_run, monkeypatch):
     plain, X = fitted(case)
-    expected = answers(plain, X)
+    expected, saved = answers(plain, X), as_file(plain)
     always_pack(monkeypatch, values_per_run)
     packed, _ = fitted.__wrapped__(case)
     assert_identical(answers(packed, X), expected)
     assert (packed.decision_path(X)[0] != plain.decision_path(X)[0]).nnz == 0
-    assert pickle.dumps(packed) == pickle.dumps(fitted.__wrapped__(case)[0])
+    assert as_file(packed) == saved
     assert is_only_packed(packed)
     assert_identical(packed, plain)
 
@@ -133,3 +139,13 @@ def test_a_narrow_column_keeps_every_bit_in_the_cheapest_dtype(entries):
             n_lost = np.count_nonzero(back.view("i8") != column.view("i8"))
             costs.append(dtype.itemsize * len(column) + 16 * n_lost)
         assert narrow.most.nbytes + narrow.at.nbytes + narrow.exact.nbytes == min(costs)
+
+
+def test_joined_columns_are_those_of_all_their_entries():
+    rng = np.random.default_rng(0)
+    parts = [
+        np.where(rng.random(n) < odd, rng.random(n), rng.integers(most, size=n))
+        for n, most, odd in [(9000, 200, 0.02), (0, 1, 0), (5, 9, 1), (7001, 600, 0.01), (90, 2, 0)]
+    ]
+    joined = NarrowColumn.join([NarrowColumn.of(part) for part in parts])
+    assert_identical(joined, NarrowColumn.of(np.concatenate(parts)))
