@@ -38,7 +38,7 @@ cdef struct Guide:
     uint8_t* tallies  # by row, for `count_draws`
 
 
-cdef inline int32_t key_of(double fraction) noexcept nogil:
+cdef inline int32_t leading_bits(double fraction) noexcept nogil:
     return <int32_t>(fraction * (1 << KEY_BITS))
 
 
@@ -71,9 +71,9 @@ cdef void fill_guide(Guide* guide, const double* weights, Py_ssize_t n) noexcept
         cumulative[i] = total
     guide.total = total
     for i in range(n):
-        keys[i] = key_of(cumulative[i] / total)
+        keys[i] = leading_bits(cumulative[i] / total)
     for i in range(n, n + PROBED_ROWS):
-        keys[i] = key_of(1)
+        keys[i] = leading_bits(1)
     memset(starts, 0, count_starts(shift) * sizeof(int32_t))
     for i in range(n):
         starts[(keys[i] >> shift) + 1] = i + 1
@@ -99,7 +99,7 @@ cdef inline void draw_batch(
     cdef Py_ssize_t i, k, row, n_unfinished = 0
     cdef int shift = guide.shift
     for i in range(n):
-        drawn[i] = key_of(uniforms[i])
+        drawn[i] = leading_bits(uniforms[i])
     for i in range(n):
         rows[i] = starts[drawn[i] >> shift]
     for i in range(n):
