@@ -130,9 +130,8 @@ class PackedTrees:
         ends = pairwise([*self.block_starts, len(self)])
         for block, (first, last) in zip(self.blocks, ends, strict=True):
             length = count_entries(*self._extent(first, last))[name]
-            parts.append(
-                block.get(name) or NarrowColumn.plain(np.zeros(length, np.uint8), np.int64)
-            )
+            zeros = NarrowColumn.plain(np.broadcast_to(np.uint8(0), length), np.int64)
+            parts.append(block.get(name, zeros))
         joined: NarrowColumn | MarkedColumn = parts[0].join(parts)
         return joined
 

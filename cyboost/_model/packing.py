@@ -1,16 +1,18 @@
 """Packs trees as they come, so that a large forest is never held at full size."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import chain
+from math import prod
 
 import numpy as np
 
 from cyboost._kernels.storage import tree_codec
-from cyboost._model.level_tables import TableCollector
+from cyboost._model.level_tables import LevelTables, TableCollector
 from cyboost._model.narrow_columns import MarkedColumn, NarrowColumn
 from cyboost._model.packed_trees import COLUMNS, AnyTrees, Block, PackedTrees, unpack, wide_columns
 from cyboost._model.sparse_values import SparseValues, compression_pays
-from cyboost._model.trees import VALUES_PER_RUN, TreeCollector, Trees, join_trees, runs
+from cyboost._model.trees import VALUES_PER_RUN, TreeCollector, Trees, copy_nodes, join_trees, runs
 
 # Smaller forests have little to save, and smaller trees are slow to unpack one by one.
 MIN_FOREST_NODES = 1 << 16
@@ -35,6 +37,21 @@ def join_forests(parts: Sequence[AnyTrees]) -> AnyTrees:
     if _packing_pays(parts[0], sum(map(len, parts))):
         return pack_trees(parts)
     return join_trees(list(map(unpack, parts)))
+
+
+def detach_tree(tree: Trees, n_trees: int) -> AnyTrees:
+    """A tree of a forest, in memory of its own. A thread so does its share of the packing."""
+    if _fills_a_block(tree) and _packing_pays(tree, n_trees):
+        return pack_trees([tree])
+    return replace(tree, nodes=copy_nodes(tree.nodes), stored_values=tree.values.copy())
+
+
+def _count_values(trees: AnyTrees) -> int:
+    return int(trees.offsets[-1]) * trees.n_outputs * trees.n_classes
+
+
+def _fills_a_block(trees: Trees) -> bool:
+    return _count_values(trees) >= VALUES_PER_RUN // 2
 
 
 def _packing_pays(first: AnyTrees, n_trees: int) -> bool:
@@ -71,16 +88,14 @@ class _Packer:
 
     def extend(self, trees: AnyTrees) -> None:
         self._shape = trees.n_outputs, trees.n_classes
-        width = trees.n_outputs * trees.n_classes
-        n_values = int(trees.offsets[-1]) * width
-        if isinstance(trees, PackedTrees) or n_values >= VALUES_PER_RUN // 2:
+        if isinstance(trees, PackedTrees) or _fills_a_block(trees):
             self._pack_waiting()
             self._append(trees)
             return
         if self._waiting is None:
-            self._waiting = TreeCollector(1, n_nodes=3 * VALUES_PER_RUN // (2 * width))
+            self._waiting = TreeCollector(1, n_nodes=3 * VALUES_PER_RUN // (2 * prod(self._shape)))
         self._waiting.extend(trees)
-        self._n_waiting += n_values
+        self._n_waiting += _count_values(trees)
         if self._n_waiting >= VALUES_PER_RUN:
             self._pack_waiting()
 
@@ -100,13 +115,21 @@ class _Packer:
         self._offsets += (self._offsets[-1] + trees.offsets[1:]).tolist()
         if isinstance(trees, Trees):
             trees = trees.without_unused_tables()
-        elif trees.is_sparse == self._sparse and not self._tables.shift_of(trees.tables):
-            self._blocks += trees.blocks
+        elif trees.is_sparse == self._sparse:
+            self._blocks += (self._renumber_tables(block, trees.tables) for block in trees.blocks)
             self._block_starts += (n_earlier + start for start in trees.block_starts)
             return
         for first, last in runs(trees.offsets, trees.n_outputs * trees.n_classes):
             self._blocks.append(self._pack(trees.slice(first, last)))
             self._block_starts.append(n_earlier + first)
+
+    def _renumber_tables(self, block: Block, tables: LevelTables) -> Block:
+        column = block.get("table")
+        if not self._tables.shift_of(tables) or not isinstance(column, NarrowColumn):
+            return block
+        numbers = column.whole()
+        self._tables.add(tables, numbers)
+        return block | {"table": NarrowColumn.of(numbers, SAMPLE_SIZE)}
 
     def _pack(self, run: Trees) -> Block:
         width = run.n_outputs * run.n_classes

@@ -91,6 +91,8 @@ def copy_nodes(nodes: Nodes) -> Nodes:
 
 def runs(offsets: NDArray[np.int64], width: int) -> Iterator[tuple[int, int]]:
     """The start and stop of runs of trees whose values, `width` a node, stay in the cache."""
+    if len(offsets) == 2:
+        return iter([(0, 1)])
     firsts = np.flatnonzero(np.diff(offsets[:-1] * width // VALUES_PER_RUN, prepend=-1))
     return pairwise([*firsts.tolist(), len(offsets) - 1])
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from cyboost._data.sparse import with_narrow_offsets
 from cyboost._data.targets import Target
 from cyboost._model.packed_trees import AnyTrees
-from cyboost._model.packing import collect_forest
+from cyboost._model.packing import collect_forest, detach_tree
 from cyboost._model.sklearn_trees import trees_from_sklearn
 from cyboost._model.trees import Trees
 from cyboost._threads import Workers
@@ -20,7 +20,8 @@ from cyboost._types import Floats, Indices, Matrix
 # A tree on fewer values than this grows in less time than it takes to hand it to a thread.
 MIN_VALUES_FOR_THREADS = 2_000
 
-GrowTree = Callable[[Floats | None, int], Trees]  # from the rows' weights and the tree's seed
+# From the rows' weights and the tree's seed. A thread's next tree may overwrite its last.
+GrowTree = Callable[[Floats | None, int], Trees]
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,11 +55,13 @@ def grow_trees(
     with Workers(min(n_threads, worthwhile)) as workers:
         grow = _on_the_engine(plan, workers, len(seeds)) if plan.native else _in_sklearn(plan)
 
-        def grow_from(seed: int) -> Trees:
+        def grow_from(seed: int) -> AnyTrees:
             weights = plan.bootstrap.tree_weights(seed)
             if plan.balance_each_tree:
                 weights = weigh_classes("balanced", plan.target, weights, balance_weights=True)
-            return grow(weights, seed)
+            tree = grow(weights, seed)
+            # A lone thread's tree is collected before it grows the next.
+            return detach_tree(tree, len(seeds)) if workers.n_threads > 1 else tree
 
         return collect_forest(reported(workers.map(grow_from, seeds), report), len(seeds))
 
@@ -71,14 +74,13 @@ def reported(parts: Iterable[AnyTrees], report: Callable[[int], object]) -> Iter
 
 
 def _on_the_engine(plan: ForestPlan, workers: Workers, n_trees: int) -> GrowTree:
-    keep = workers.n_threads > 1  # a lone thread collects each tree before it grows the next
     encoder = plan.level_encoder()
     if encoder is not None and encoder.has_scores:
         scoring = ScoringGrower(encoder, plan.target, plan.rules, workers)
-        return lambda weights, seed: scoring.score_and_grow(weights, stream_seed(seed), keep)
+        return lambda weights, seed: scoring.score_and_grow(weights, stream_seed(seed), keep=False)
     nominal = None if encoder is None else encoder.columns
     grower = Grower(plan.X, plan.target, plan.rules, workers, n_trees, nominal=nominal)
-    return lambda weights, seed: grower.grow(weights, stream_seed(seed), keep=keep)
+    return lambda weights, seed: grower.grow(weights, stream_seed(seed), keep=False)
 
 
 def _in_sklearn(plan: ForestPlan) -> GrowTree:

@@ -58,8 +58,8 @@ def frames_with_many_levels():
         yield X.assign(town=[f"town {code}" for code in codes]), y + 3 * (codes % 7)
 
 
-def grow_and_merge():
-    forest = cb.RandomForestRegressor(warm_start=True, random_state=0)
+def grow_and_merge(n_jobs=1):
+    forest = cb.RandomForestRegressor(warm_start=True, n_jobs=n_jobs, random_state=0)
     for n_trees, (X, y) in zip([3, 5, 8], frames_with_many_levels(), strict=True):
         forest = pickle.loads(pickle.dumps(forest)) if n_trees == 8 else forest
         forest.set_params(n_estimators=n_trees).fit(X, y)
@@ -68,12 +68,14 @@ def grow_and_merge():
     return forest, [whole, answers(forest, X)]
 
 
-@pytest.mark.parametrize("values_per_run", [2, 4000])
-def test_tables_follow_their_trees_through_warm_starts_and_merges(values_per_run, monkeypatch):
+@pytest.mark.parametrize(("values_per_run", "n_jobs"), [(2, 1), (2, 3), (4000, 1), (4000, 3)])
+def test_tables_follow_their_trees_through_warm_starts_and_merges(
+    values_per_run, n_jobs, monkeypatch
+):
     plain, expected = grow_and_merge()
     assert len(plain._stored_trees.tables)
     always_pack(monkeypatch, values_per_run)
-    packed, found = grow_and_merge()
+    packed, found = grow_and_merge(n_jobs)
     assert is_only_packed(packed)
     assert_identical(found, expected)
 
