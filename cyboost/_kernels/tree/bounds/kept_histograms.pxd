@@ -31,6 +31,7 @@ cdef enum:
     CELLS_PER_ITEM = 1 << 12
     FETCH_DISTANCE = 16  # in rows
     CACHED_CODES = 1 << 19  # so few need no fetching ahead
+    NEAR_CODES = 24  # nor do rows that are on average this close to the last
     NO_OWNER = 0
     FIRST_OWNER = 0x101  # the root's: both of its bytes are 1
 
@@ -261,6 +262,7 @@ cdef inline void add_rows(
                 amounts[i],
             )
         return
+    is_far &= (rows[n - 1] - rows[0]) * width > n * NEAR_CODES
     for i in range(n):
         if is_far:
             ahead = codes + rows[i + FETCH_DISTANCE] * width
