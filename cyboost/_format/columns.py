@@ -38,7 +38,7 @@ def read_marked_column(
     marks = expect_array(stored["marks"], name, np.uint8, length // width, -(-width // 8))
     padding = (1 << -width % 8) - 1
     expect(not (marks[:, -1] & padding).any(), f"{name} marks a value that it lacks")
-    kept = read_column(stored["kept"], name, dtype, int(count_marks(marks)[-1]))
+    kept = read_column(stored["kept"], name, dtype, count_marks(marks))
     return MarkedColumn(marks, kept, width)
 
 

@@ -18,6 +18,7 @@ NARROW_DTYPES = {
 }
 _BYTES_PER_EXCEPTION = 16
 _SAMPLE_SIZE = 4096
+_ROWS_PER_COUNT = 4096
 _NOWHERE = np.empty(0, np.int64)
 _N_BITS_SET = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1).sum(1, np.uint8)
 
@@ -95,11 +96,8 @@ def _cheapest_dtype(sample: NDArray[Any]) -> np.dtype[Any]:
     return dtypes[costs.index(min(costs))]
 
 
-def count_marks(marks: NDArray[np.uint8]) -> NDArray[np.int64]:
-    """How many bits are set before each row, and last in all."""
-    starts = np.zeros(len(marks) + 1, np.int64)
-    np.cumsum(_N_BITS_SET[marks].sum(axis=1, dtype=np.int64), out=starts[1:])
-    return starts
+def count_marks(marks: NDArray[np.uint8]) -> int:
+    return int(_N_BITS_SET[marks].sum(dtype=np.int64))
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,14 +120,18 @@ class MarkedColumn:
         return cls(marks, NarrowColumn.join([part.kept for part in parts]), parts[0].width)
 
     @cached_property
-    def _starts(self) -> NDArray[np.int64]:
-        return count_marks(self.marks)
+    def _counts(self) -> list[int]:
+        """How many entries are kept before every so many rows."""
+        parts = np.split(self.marks, range(_ROWS_PER_COUNT, len(self.marks), _ROWS_PER_COUNT))
+        return list(accumulate(map(count_marks, parts), initial=0))
 
     def widen(self, start: int, out: NDArray[Any]) -> NDArray[Any]:
         """Fill `out` with the whole rows from entry `start` on, and return it."""
         first, last = start // self.width, (start + len(out)) // self.width
         is_kept = np.unpackbits(self.marks[first:last], axis=1, count=self.width).view(bool)
-        kept = np.empty(self._starts[last] - self._starts[first], out.dtype)
+        index, n_more = divmod(first, _ROWS_PER_COUNT)
+        n_before = self._counts[index] + count_marks(self.marks[first - n_more : first])
+        kept = np.empty(np.count_nonzero(is_kept), out.dtype)
         out[:] = 0
-        out[is_kept.ravel()] = self.kept.widen(self._starts[first], kept)
+        out[is_kept.ravel()] = self.kept.widen(n_before, kept)
         return out
