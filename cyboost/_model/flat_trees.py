@@ -77,7 +77,7 @@ def _survey(trees: AnyTrees, n_features: int) -> tuple[NDArray[np.uint8], int, N
     n_by_table, n_earlier, uses = 0, 0, [np.empty((3, 0), np.int64)]
     if isinstance(trees, PackedTrees) and not trees.has_column("table"):
         for tests in trees.column_parts("test"):  # quicker than unpacking, which checks them later
-            marks[0].put((tests + 1) >> 1, 1, mode="clip")
+            flatten.mark_tests(tests, marks[0])
         return marks, 0, uses[0]
     for run in each_slice(trees):
         n_by_table += flatten.mark_features(run.nodes, marks)

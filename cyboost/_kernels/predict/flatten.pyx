@@ -3,7 +3,7 @@
 import numpy as np
 
 from libc.math cimport INFINITY, floor
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from cyboost._kernels.common.float_order cimport ordered_int64, ordered_threshold
 from cyboost._kernels.common.interrupt cimport InterruptCheck, check_interrupt, new_interrupt_check
@@ -43,6 +43,16 @@ def mark_features(const Node[::1] nodes not None, uint8_t[:, ::1] used not None)
             n_by_table += kind_of_slot(node) == 2
             check_interrupt(&interrupt, 1)
     return n_by_table
+
+
+def mark_tests(const int64_t[::1] tests not None, uint8_t[::1] used not None):
+    """The same for packed trees that split only by value. An impossible test is passed over."""
+    cdef Py_ssize_t at
+    cdef uint64_t place
+    for at in range(tests.shape[0]):
+        place = (<uint64_t>tests[at] + 1) >> 1
+        if place < <uint64_t>used.shape[0]:
+            used[place] = 1
 
 
 def start_table(Py_ssize_t width):
@@ -112,7 +122,9 @@ def flatten_trees(
     cdef const int64_t[::1] offsets = trees.offsets, table_starts = trees.tables.starts
     cdef int64_t[::1] positions = np.empty(np.diff(offsets).max(), np.int64)
     cdef int32_t[::1] depths = np.zeros(positions.shape[0], np.int32)
-    cdef Py_ssize_t tree, root, size, at, position, vacant, slot, n_leaves = 0
+    # Listed apart, since their turns cannot be predicted.
+    cdef int32_t[::1] splits = np.empty_like(depths), leaves = np.empty_like(depths)
+    cdef Py_ssize_t tree, root, size, i, at, position, vacant, slot, n_splits, n_leaves = 0
     cdef bint compares
     cdef int32_t depth = 0
     cdef int64_t twin = (<int64_t>1) << (slot_bits - 1)
@@ -121,14 +133,14 @@ def flatten_trees(
     with nogil:
         for tree in range(offsets.shape[0] - 1):
             root, size = offsets[tree], offsets[tree + 1] - offsets[tree]
-            positions[0], vacant = root, root + 1
+            positions[0], vacant, n_splits = root, root + 1, 0
             for at in range(size):
+                splits[n_splits] = leaves[at - n_splits] = at
+                n_splits += nodes[root + at].left != NO_CHILD
+            for i in range(n_splits):
+                at = splits[i]
                 node, position = &nodes[root + at], positions[at]
-                n_samples[position], depth = node.n_samples, max(depths[at], depth)
-                if node.left == NO_CHILD:
-                    out[position, 0], out[position, 1] = codes[n_leaves], 0
-                    n_leaves += 1
-                    continue
+                n_samples[position] = node.n_samples
                 slot, compares = slots[kind_of_slot(node), node.feature], node.table == BY_VALUE
                 if node.table > 0 and score_slots.shape[0]:
                     out[position, 0] = <int32_t>floor(min(max(node.threshold, -1), NO_CODE))
@@ -149,6 +161,12 @@ def flatten_trees(
                 positions[node.left], positions[node.right] = vacant, vacant + 1
                 vacant += 2
                 depths[node.left] = depths[node.right] = depths[at] + 1
+            for i in range(size - n_splits):
+                at = leaves[i]
+                position, depth = positions[at], max(depths[at], depth)
+                out[position, 0], out[position, 1] = codes[n_leaves + i], 0
+                n_samples[position] = nodes[root + at].n_samples
+            n_leaves += size - n_splits
             check_interrupt(&interrupt, size)
     return depth, n_by_score, n_by_table
 
