@@ -185,14 +185,14 @@ def test_columns_of_few_values(criterion, n_values, seed):
         ("groups_by_column", 3, 200),
         ("groups_by_column", 10, 200),
         ("groups_by_threshold", 8, 2),
-        ("branchless_draws", 20, 2),
+        ("draws_at_once", 20, 2),
     ],
 )
 def test_each_shortcut_runs_and_changes_no_bit(criterion, path, n_features, n_values):
     rng = np.random.default_rng(n_features)
     X = rng.integers(n_values, size=(600, n_features)).astype(np.float32)
     y = random_outputs(rng, X, criterion)
-    rules = make_rules(criterion, n_features - (path == "branchless_draws"))  # so, no subtrees
+    rules = make_rules(criterion, n_features - (path == "draws_at_once"))  # so, no subtrees
     tree, work = grow_and_count(X, y, None, rules)
     assert work[path] > 0
     assert_same_bits(tree, grow(X, y, None, rules, exhaustive=True))

@@ -25,13 +25,12 @@ cdef inline int check_interrupt(InterruptCheck* interrupt, Py_ssize_t work) exce
     interrupt.work += work
     if interrupt.work >= WORK_PER_CHECK:
         interrupt.work = 0
-        with gil:
-            call_checkpoint(<object>interrupt.checkpoint)
+        return call_checkpoint(interrupt.checkpoint)
     return 0
 
 
-cdef inline int call_checkpoint(object checkpoint) except -1:
-    if checkpoint is None:
+cdef inline int call_checkpoint(PyObject* checkpoint) except -1 with gil:
+    if <object>checkpoint is None:
         return PyErr_CheckSignals()
-    checkpoint()
+    (<object>checkpoint)()
     return 0

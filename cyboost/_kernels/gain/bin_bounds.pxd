@@ -155,6 +155,48 @@ cdef inline void bound_residual_bins(
     shared[0] = histogram
 
 
+cdef inline void bound_two_class_bins(
+    HistogramBounds* shared,
+    const Quantization* quantization,
+    const float* means,
+    bint any_multi_valued,
+) noexcept nogil:
+    """The same where the cells are the weights of two classes, whose fractions are `means`.
+
+    S is all that the second class has made it rise, less all that the first has made it fall.
+    """
+    cdef HistogramBounds histogram = shared[0]
+    cdef BoundTerms terms = splat_terms(quantization)
+    cdef const int32_t* cells = histogram.cells
+    cdef ints total = splat_ints(quantization.unit_sum), first = splat_ints(0), second = first
+    cdef ints multi_valued = splat_ints(0), later = bits_to_mask(histogram.multi_valued[1]), before
+    cdef floats up = splat_floats(means[0]), down = splat_floats(means[1])
+    cdef floats rise, fall, last_rise, last_fall, inside, at_edge
+    cdef Py_ssize_t b
+    if histogram.missing_left:
+        first = load_ints(cells + 2 * histogram.n_bins * LANES)
+        second = load_ints(cells + (2 * histogram.n_bins + 1) * LANES)
+    cdef ints left = first + second
+    rise, fall = to_floats(second) * up, to_floats(first) * down
+    for b in range(histogram.n_bins):
+        before, last_rise, last_fall = left, rise, fall
+        first += load_ints(cells + 2 * b * LANES)
+        second += load_ints(cells + (2 * b + 1) * LANES)
+        left, rise, fall = first + second, to_floats(second) * up, to_floats(first) * down
+        inside = at_edge = gain_bound(
+            &terms, abs_floats(rise - fall), to_floats(min_ints(left, total - left))
+        )
+        if any_multi_valued:
+            inside = gain_bound(
+                &terms,
+                max_floats(rise - last_fall, fall - last_rise),
+                to_floats(min_ints(before, total - left)),
+            )
+        store_bound(&histogram, b, multi_valued, inside, at_edge)
+        multi_valued = later
+    shared[0] = histogram
+
+
 cdef inline ints bin_weight(const int32_t* cells, Py_ssize_t n_classes) noexcept nogil:
     cdef ints weight = splat_ints(0)
     cdef Py_ssize_t k

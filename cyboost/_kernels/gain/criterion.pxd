@@ -46,6 +46,8 @@ cdef inline double class_impurity(
 ) noexcept nogil:
     cdef double total = 0, squares, fraction
     cdef Py_ssize_t output, k
+    if criterion == GINI and channels.size == 2 and channels.n_outputs == 1:  # without loops
+        return 1.0 - (sums[0] * sums[0] + sums[1] * sums[1]) / (weight * weight)
     if criterion == ENTROPY:
         for k in range(channels.size):
             fraction = sums[k] / weight
@@ -67,7 +69,8 @@ cdef inline double side_proxy(
     cdef double total = 0
     cdef Py_ssize_t k
     if criterion == SQUARED_ERROR:
-        for k in range(channels.size):
+        total = sums[0] * sums[0]
+        for k in range(1, channels.size):
             total += sums[k] * sums[k]
         return total / weight
     if criterion == POISSON:

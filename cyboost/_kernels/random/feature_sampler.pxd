@@ -23,14 +23,16 @@ cdef struct FeatureSampler:
     int32_t at  # where the feature just drawn lies
 
 
-cdef inline uint32_t next_random(FeatureSampler* draw) noexcept nogil:
-    """The next 31 bits of Marsaglia's xorshift32."""
-    cdef uint32_t state = draw.state
+cdef inline uint32_t xorshift(uint32_t state) noexcept nogil:
+    """The next state of Marsaglia's xorshift32."""
     state ^= state << 13
     state ^= state >> 17
-    state ^= state << 5
-    draw.state = state
-    return state & LARGEST_DRAW
+    return state ^ state << 5
+
+
+cdef inline uint32_t next_random(FeatureSampler* draw) noexcept nogil:
+    draw.state = xorshift(draw.state)
+    return draw.state & LARGEST_DRAW
 
 
 cdef inline void reset_sampler(FeatureSampler* draw, uint32_t seed) noexcept nogil:
@@ -70,34 +72,67 @@ cdef inline int32_t next_feature(FeatureSampler* draw) noexcept nogil:
     return -1
 
 
-cdef inline void draw_all_at_once(
-    FeatureSampler* shared, const int32_t* varies, int32_t* drawn
+cdef inline void draw_while_varying(
+    FeatureSampler* draw, const int32_t* varies, int32_t* drawn, int32_t* numbers
 ) noexcept nogil:
-    """Make a node's whole draw, given whether each feature `varies`. List those that do."""
-    cdef FeatureSampler draw = shared[0]
+    """Begin the draw of a node, and stop before the first feature that is not known to vary.
+
+    List those that do. Unless `numbers` is NULL, draw a random number after each.
+    """
+    cdef int32_t* features = draw.features
+    cdef uint32_t state = draw.state, following, at, n_left = draw.n_features
+    cdef Py_ssize_t n = 0, limit = min(draw.max_features, draw.n_features) * (draw.n_inherited == 0)
     cdef int32_t feature
-    while draw.n_constant == 0 and wants_more(&draw):  # where branches are easy to predict
-        draw.n_inherited = draw.n_inherited_drawn = 0
-        draw_position(&draw)
-        drawn[draw.n_varying] = feature = draw.features[draw.at]
-        if varies[feature]:
-            record_feature(&draw, True)
-        else:
-            record_feature(&draw, False)
-    while wants_more(&draw):
-        draw_one_branchless(&draw, varies, drawn)
-    shared[0] = draw
+    while n < limit:
+        following = xorshift(state)
+        at = (following & LARGEST_DRAW) % n_left
+        feature = features[at]
+        if not varies[feature]:
+            break
+        state = following
+        n_left -= 1
+        features[at] = features[n_left]
+        features[n_left] = drawn[n] = feature
+        if numbers != NULL:
+            state = xorshift(state)
+            numbers[n] = state & LARGEST_DRAW
+        n += 1
+    draw.state, draw.n_varying, draw.n_visited = state, n, n
 
 
-cdef inline void draw_one_branchless(
-    FeatureSampler* draw, const int32_t* varies, int32_t* drawn
+cdef inline void draw_all_at_once(
+    FeatureSampler* draw, const int32_t* varies, int32_t* drawn, int32_t* numbers
 ) noexcept nogil:
-    cdef int32_t feature, is_new = draw_position(draw)
-    # A known constant becomes a swap of one feature with itself, which is then not counted.
-    draw.at = draw.n_constant + ((draw.at - draw.n_constant) & -is_new)
-    drawn[draw.n_varying] = feature = draw.features[draw.at]
-    record_feature(draw, (varies[feature] != 0) & is_new)
-    draw.n_constant -= not is_new
+    """The same for the whole draw, if it is known of every feature whether it `varies`.
+
+    That is hard to predict, so this does what `next_feature` and `record_feature` do, unbranched.
+    """
+    draw_while_varying(draw, varies, drawn, numbers)
+    cdef int32_t* features = draw.features
+    cdef uint32_t state = draw.state, n_choices = draw.n_features - draw.n_visited
+    cdef uint32_t n_spare = max(draw.n_features - draw.max_features, 0)
+    cdef Py_ssize_t front = draw.n_constant, back = draw.n_features - draw.n_varying
+    cdef Py_ssize_t last = draw.n_features, at, home, is_new, goes_back
+    cdef int32_t feature
+    while front < back and (n_choices > n_spare or back == last):
+        state = xorshift(state)
+        # The choices are the features between front and back, and before them inherited constants.
+        at = back - n_choices + (state & LARGEST_DRAW) % n_choices
+        n_choices -= 1
+        is_new = at >= front
+        at = max(at, front)  # for such a constant, one feature is swapped with itself
+        drawn[last - back] = feature = features[at]
+        goes_back = (varies[feature] != 0) & is_new
+        if numbers != NULL:
+            numbers[last - back] = xorshift(state) & LARGEST_DRAW
+            state ^= (state ^ xorshift(state)) & -goes_back
+        back -= goes_back
+        home = front + ((back - front) & -goes_back)
+        features[at], features[home] = features[home], feature
+        front += is_new - goes_back
+    draw.state, draw.n_constant, draw.n_varying = state, front, last - back
+    draw.n_visited = last - n_choices
+    draw.n_inherited_drawn = draw.n_visited - draw.n_varying - (front - draw.n_inherited)
 
 
 cdef inline void record_feature(FeatureSampler* draw, bint varies) noexcept nogil:

@@ -3,8 +3,9 @@
 The builder owns the stages, and takes each node through them:
 
     stats/describe   its weight, value and impurity, from its rows
-    splitter         its best split: features are drawn, bounded (bounds/) and searched (search/)
+    splitter/        its best split: features are drawn, bounded (bounds/) and searched (search/)
     partition        its rows, divided between its children
+    thresholds       the value between those, a little later
 
 Each stage has a struct that only it writes, and reads the others through const pointers.
 docs/algorithm.md explains why the bounds cannot change a tree.
@@ -18,15 +19,13 @@ from libc.string cimport memcpy, memset
 from cyboost._kernels.common.arena cimport address_of, new_doubles
 from cyboost._kernels.common.checks cimport DEBUG, static_assert
 from cyboost._kernels.common.interrupt cimport InterruptCheck, check_interrupt, new_interrupt_check
-from cyboost._kernels.common.matrix cimport Matrix, cell
-from cyboost._kernels.common.node cimport BY_SET, BY_VALUE, NO_CHILD, Node, new_leaf
+from cyboost._kernels.common.node cimport BY_SET, NO_CHILD, Node, new_leaf
 from cyboost._kernels.common.simd cimport LANES
 from cyboost._kernels.common.spin_pool cimport SpinPool, as_pool
-from cyboost._kernels.data.argsort_column cimport midpoint
 from cyboost._kernels.data.ranked_matrix cimport RankedMatrix, optional_ints, view_ranked_matrix
 from cyboost._kernels.gain.criterion cimport ABSOLUTE_ERROR
 from cyboost._kernels.gain.split_rules cimport default_missing_left
-from cyboost._kernels.random.feature_sampler cimport LARGEST_DRAW, next_random, reset_sampler
+from cyboost._kernels.random.feature_sampler cimport LARGEST_DRAW, next_random
 from cyboost._kernels.tree.bag cimport (
     Bag,
     Target,
@@ -36,14 +35,13 @@ from cyboost._kernels.tree.bag cimport (
     fill_bag,
     integer_limit,
 )
-from cyboost._kernels.tree.bounds.kept_histograms cimport release_histogram, start_tree
+from cyboost._kernels.tree.bounds.kept_histograms cimport release_histogram
 from cyboost._kernels.tree.bounds.lasting_bins cimport LastingBins, Siblings, divide_histogram
 from cyboost._kernels.tree.bounds.subtree cimport Members
 from cyboost._kernels.tree.counters cimport WorkCounters
-from cyboost._kernels.tree.frontier cimport OpenNode, pop_best, sift_up
+from cyboost._kernels.tree.frontier cimport OpenNode, pop_best, sift_up, size_of
 from cyboost._kernels.tree.nominal cimport is_nominal, view_nominal_columns
 from cyboost._kernels.tree.partition cimport (
-    Boundary,
     LeafList,
     Partition,
     allocate_partition,
@@ -54,25 +52,27 @@ from cyboost._kernels.tree.partition cimport (
 from cyboost._kernels.tree.rules cimport Rules, read_rules
 from cyboost._kernels.tree.search.best_split cimport BestSplit
 from cyboost._kernels.tree.search.level_sets cimport set_threshold
-from cyboost._kernels.tree.search.sparse cimport start_sparse_tree
 from cyboost._kernels.tree.slices cimport for_slices
 from cyboost._kernels.tree.split cimport NO_SPLIT, Split
-from cyboost._kernels.tree.splitter cimport (
-    Splitter,
-    allocate_splitter,
+from cyboost._kernels.tree.splitter.dispatch cimport (
     divide_members,
     find_split,
     ranks_for_split,
+    start_splitting,
 )
+from cyboost._kernels.tree.splitter.stages cimport Splitter, allocate_splitter
 from cyboost._kernels.tree.stats.describe cimport describe_node
 from cyboost._kernels.tree.stats.node_samples cimport NodeSamples, allocate_node_samples
+from cyboost._kernels.tree.stats.regression cimport describe_one_row
+from cyboost._kernels.tree.thresholds cimport PendingThresholds, place_thresholds, queue_threshold
 
+import cython
 import numpy as np
 
 IS_DEBUG_BUILD = DEBUG
 
 cdef enum:
-    BATCH = 256  # nodes
+    FIRST_CAPACITY = 256  # nodes
 
 
 cdef class TreeTarget:
@@ -101,6 +101,7 @@ cdef class TreeTarget:
             self.view.max_squares = y.shape[1] * min(max(y.max(), -y.min()), integer_limit()) ** 2
 
 
+@cython.final
 cdef class TreeBuilder:
     """The memory for growing trees on one X, one after another. One thread uses it at a time.
 
@@ -114,15 +115,16 @@ cdef class TreeBuilder:
     cdef NodeSamples node
     cdef NodeSamples child  # to look at a split's children while its node is still needed
     cdef Splitter splitter
+    cdef PendingThresholds thresholds
     cdef InterruptCheck interrupt
     cdef WorkCounters work
     cdef list arena
     cdef const double[::1] ones  # the weights where none are given
 
-    cdef object node_dtype, node_array, value_array, boundary_array, frontier_array
+    cdef object node_dtype, node_array, value_array, left_size_array, frontier_array
     cdef Node* nodes
     cdef double* values
-    cdef Boundary* boundaries  # by node, if it is a split
+    cdef int32_t* left_sizes  # in rows: by node, if it is a split
     cdef OpenNode* frontier
     cdef Py_ssize_t n_rows  # of the last tree, or 0 if it was not completed
     cdef Py_ssize_t n_nodes, capacity, frontier_capacity, width
@@ -150,6 +152,7 @@ cdef class TreeBuilder:
         self.interrupt = new_interrupt_check(checkpoint)
         self.rules = read_rules(rules, monotonic, exhaustive)
         view_ranked_matrix(&self.X, X)
+        self.thresholds.X = &self.X.values
         allocate_bag(&self.bag, &like.view, arena)
         allocate_partition(&self.partition, self.X.values.n_rows, pool, arena)
         allocate_node_samples(&self.node, &self.bag, &self.rules, pool, arena)
@@ -167,7 +170,7 @@ cdef class TreeBuilder:
         self.child_value = new_doubles(arena, self.width)
         self.class_weights = new_doubles(arena, self.width)
         self.frontier_array = np.empty(0, np.uint8)
-        self.reserve_nodes(min(2 * self.X.values.n_rows, <Py_ssize_t>BATCH))
+        self.reserve_nodes(min(2 * self.X.values.n_rows, <Py_ssize_t>FIRST_CAPACITY))
 
     def grow(
         self,
@@ -195,7 +198,7 @@ cdef class TreeBuilder:
         if rows is not None:
             listed, n_listed = &rows[0] if rows.shape[0] else NULL, rows.shape[0]
             check_rows(listed, n_listed, self.X.values.n_rows)
-        self.n_nodes = self.n_rows = 0
+        self.n_nodes = self.n_rows = self.thresholds.size = 0
         with nogil:
             memset(&root, 0, sizeof(OpenNode))
             root.parent, root.min_value, root.max_value = NO_CHILD, -INFINITY, INFINITY
@@ -205,17 +208,12 @@ cdef class TreeBuilder:
             self.bag.target, self.bag.repeats = target.view, repeats
             self.bag.unit_weights = given == NULL
             fill_bag(&self.bag, &self.rules, listed, n_listed)
-            reset_sampler(&self.splitter.sampler, seed)
-            if self.splitter.lasting.X != NULL:
-                start_tree(&self.splitter.lasting.store, root.stop)
-            if self.splitter.sparse.X != NULL:
-                start_sparse_tree(&self.splitter.sparse, self.partition.rows, root.stop)
+            start_splitting(&self.splitter, self.partition.rows, root.stop, seed)
             if self.rules.max_leaf_nodes:
                 self.grow_best_first(root)
             else:
                 self.grow_depth_first(root)
-            if not self.rules.random_thresholds:
-                self.place_thresholds()
+            place_thresholds(&self.thresholds, self.nodes)
         self.n_rows = root.stop
         self.work.nodes += self.n_nodes
         if keep:
@@ -248,7 +246,7 @@ cdef class TreeBuilder:
                     task.n_leaves += 1
                 else:
                     spans[left, 1], spans[right, 2] = start, stop
-                    spans[left, 2] = spans[right, 1] = start + self.boundaries[index].n_left
+                    spans[left, 2] = spans[right, 1] = start + self.left_sizes[index]
             for_slices(pool, write_leaves, &task, leaves.shape[0])
 
     def work_done(self):
@@ -283,14 +281,14 @@ cdef class TreeBuilder:
         return nodes, values
 
     cdef void reserve_nodes(self, Py_ssize_t capacity) except *:
-        boundaries = np.empty(capacity * sizeof(Boundary), np.uint8)
+        left_sizes = np.empty(capacity, np.int32)
         if self.n_nodes:
-            memcpy(address_of(boundaries), self.boundaries, self.n_nodes * sizeof(Boundary))
+            memcpy(address_of(left_sizes), self.left_sizes, self.n_nodes * sizeof(int32_t))
         self.node_array, self.value_array = self.copy_nodes(capacity)
-        self.boundary_array, self.capacity = boundaries, capacity
+        self.left_size_array, self.capacity = left_sizes, capacity
         self.nodes = <Node*>address_of(self.node_array)
         self.values = <double*>address_of(self.value_array)
-        self.boundaries = <Boundary*>address_of(boundaries)
+        self.left_sizes = <int32_t*>address_of(left_sizes)
 
     cdef inline int reserve_frontier(self, Py_ssize_t n) except -1 nogil:
         if n > self.frontier_capacity:
@@ -302,19 +300,44 @@ cdef class TreeBuilder:
 
     cdef int grow_depth_first(self, OpenNode current) except -1 nogil:
         cdef Py_ssize_t n_open = 0
+        cdef bint plain_leaves = not (
+            self.node.is_classification or self.rules.monotonic or self.splitter.lasting.X
+        )
         while True:
             self.add_node(&current)
             if current.split.feature != NO_SPLIT:
                 self.apply_split(&current)
-                self.reserve_frontier(n_open + 1)
-                self.open_child(&current, False, self.frontier + n_open)
-                n_open += 1
-                self.open_child(&current, True, &current)
-            elif n_open:
+                if not (plain_leaves and current.boundary.n_left == 1):
+                    self.reserve_frontier(n_open + 1)
+                    self.open_child(&current, False, self.frontier + n_open)
+                    n_open += 1
+                    self.open_child(&current, True, &current)
+                    continue
+                self.add_one_row(current.index, True, current.start)
+                if size_of(&current) > 2:
+                    self.open_child(&current, False, &current)
+                    continue
+                self.add_one_row(current.index, False, current.start + 1)
+            while n_open and plain_leaves and size_of(self.frontier + n_open - 1) == 1:
                 n_open -= 1
-                current = self.frontier[n_open]
-            else:
+                self.add_one_row(self.frontier[n_open].parent, False, self.frontier[n_open].start)
+            if n_open == 0:
                 return 0
+            n_open -= 1
+            current = self.frontier[n_open]
+
+    cdef inline int add_one_row(
+        self, int32_t parent, bint is_left, Py_ssize_t position
+    ) except -1 nogil:
+        """Add a leaf of one row, as half of a regression's nodes are, without examining it."""
+        cdef Py_ssize_t index = self.append_leaf(parent, is_left)
+        describe_one_row(
+            &self.bag,
+            self.partition.rows[position],
+            self.nodes + index,
+            self.values + index * self.width,
+        )
+        return 0
 
     cdef int grow_best_first(self, OpenNode current) except -1 nogil:
         cdef Py_ssize_t n_open = 1, n_leaves = 1, side
@@ -353,8 +376,9 @@ cdef class TreeBuilder:
     cdef int examine_node(self, OpenNode* current) except -1 nogil:
         """Add the node as a leaf. If it could be split, find how, and partition its rows."""
         cdef const Rules* rules = &self.rules
-        cdef Py_ssize_t size = current.stop - current.start
-        cdef Node* node = self.append_leaf(current)
+        cdef Py_ssize_t size = size_of(current)
+        current.index = self.append_leaf(current.parent, current.is_left)
+        cdef Node* node = self.nodes + current.index
         cdef double* value = self.values + current.index * self.width
         cdef const int32_t* rows = self.partition.rows + current.start
         cdef bint is_pure = describe_node(
@@ -376,7 +400,7 @@ cdef class TreeBuilder:
         ):
             return 0
         self.node.min_value, self.node.max_value = current.min_value, current.max_value
-        find_split(&self.splitter, current.n_constant, &current.members)
+        find_split(&self.splitter, current)
         current.n_constant = self.splitter.sampler.n_constant
         if self.splitter.exact.best.split.feature != NO_SPLIT:
             self.adopt_best_split(current)
@@ -384,20 +408,22 @@ cdef class TreeBuilder:
                 current.split.feature, current.improvement = NO_SPLIT, 0
         return 0
 
-    cdef inline Node* append_leaf(self, OpenNode* current) except NULL nogil:
-        cdef Node* node
-        if self.n_nodes == self.capacity:
-            with gil:
-                self.reserve_nodes(min(8 * self.capacity, 2 * self.X.values.n_rows))
-        current.index = self.n_nodes
-        self.n_nodes += 1
-        if current.parent != NO_CHILD and current.is_left:
-            self.nodes[current.parent].left = current.index
-        elif current.parent != NO_CHILD:
-            self.nodes[current.parent].right = current.index
-        node = self.nodes + current.index
-        node[0] = new_leaf(0)
-        return node
+    cdef inline Py_ssize_t append_leaf(self, int32_t parent, bint is_left) except -1 nogil:
+        """Return its index."""
+        cdef Py_ssize_t index = self.n_nodes
+        if index == self.capacity:
+            self.add_capacity()
+        self.n_nodes = index + 1
+        self.nodes[index] = new_leaf(0)
+        if is_left:
+            self.nodes[parent].left = index
+        elif parent != NO_CHILD:
+            self.nodes[parent].right = index
+        return index
+
+    cdef int add_capacity(self) except -1 with gil:
+        self.reserve_nodes(min(8 * self.capacity, 2 * self.X.values.n_rows))
+        return 0
 
     cdef inline void adopt_best_split(self, OpenNode* current) noexcept nogil:
         """Give the node just searched its best split, and partition its rows by that."""
@@ -490,12 +516,14 @@ cdef class TreeBuilder:
         cdef Node* node = self.nodes + current.index
         cdef const Split* split = &current.split
         node.feature, node.missing_left = split.feature, split.missing_left
-        self.boundaries[current.index] = current.boundary
+        self.left_sizes[current.index] = current.boundary.n_left
         if split.left_levels:
             node.table = BY_SET
             node.threshold = set_threshold(split)
-        elif self.rules.random_thresholds:  # the others wait for `place_thresholds`
+        elif self.rules.random_thresholds:
             node.threshold = split.threshold
+        else:
+            queue_threshold(&self.thresholds, self.nodes, current.index, current.boundary)
 
     cdef inline void open_child(
         self, const OpenNode* parent, bint is_left, OpenNode* child
@@ -517,29 +545,3 @@ cdef class TreeBuilder:
             child.max_value = split.left_value / 2 + split.right_value / 2
         elif sign:
             child.min_value = split.left_value / 2 + split.right_value / 2
-
-    cdef void place_thresholds(self) noexcept nogil:
-        """Put each threshold midway between its two rows' values.
-
-        It is done in batches for the whole tree, so that the reads from all over X overlap.
-        """
-        cdef const Matrix* X = &self.X.values
-        cdef int32_t splits[BATCH]
-        cdef double below[BATCH]
-        cdef double above[BATCH]
-        cdef Py_ssize_t i, n, feature, start = 0
-        cdef const Boundary* rows
-        while start < self.n_nodes:
-            n = 0
-            for i in range(start, min(start + BATCH, self.n_nodes)):
-                splits[n] = i
-                n += (self.nodes[i].left != NO_CHILD) & (self.nodes[i].table == BY_VALUE)
-            for i in range(n):
-                rows, feature = self.boundaries + splits[i], self.nodes[splits[i]].feature
-                below[i] = cell(X, rows.below, feature)
-                above[i] = cell(X, rows.above, feature) if rows.above >= 0 else INFINITY
-            for i in range(n):
-                self.nodes[splits[i]].threshold = (
-                    midpoint(below[i], above[i]) if above[i] < INFINITY else INFINITY
-                )
-            start += BATCH

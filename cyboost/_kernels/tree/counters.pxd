@@ -24,6 +24,6 @@ cdef struct WorkCounters:
     int64_t parallel_nodes
     int64_t unranked_nodes
     int64_t sparse_nodes
-    int64_t branchless_draws
+    int64_t draws_at_once  # of all a node's features, where one look told which vary
     int64_t groups_by_column
     int64_t groups_by_threshold

@@ -29,6 +29,10 @@ cdef struct OpenNode:
     Members left_members
 
 
+cdef inline int32_t size_of(const OpenNode* node) noexcept nogil:
+    return node.stop - node.start
+
+
 cdef inline void sift_up(OpenNode* heap, Py_ssize_t hole, OpenNode node) noexcept nogil:
     """Put the node in the hole, or as far above it as its improvement warrants."""
     while hole and heap[(hole - 1) // 2].improvement < node.improvement:

@@ -30,11 +30,10 @@ from cyboost._kernels.common.simd cimport (
 )
 from cyboost._kernels.tree.bounds.int32_rows cimport Int32Rows
 from cyboost._kernels.tree.bounds.int64_rows cimport BATCH_ROWS, Frame, convert_rows
-from cyboost._kernels.tree.bounds.tile cimport RankRange, Tile
+from cyboost._kernels.tree.bounds.tile cimport MAX_BY_COLUMN, RankRange, Tile
 
 cdef enum:
     CHUNK = 128  # rows whose cells are found, with vectors, before any is added to
-    MAX_BY_COLUMN = 3  # features; a larger group is taken row by row
 
 
 cdef struct Binning:  # how a group's ranks map to bins
@@ -57,8 +56,8 @@ cdef struct CellMap:  # from ranks to cells, in every lane
 cdef struct Chunk:  # of a node's rows
     Py_ssize_t start
     Py_ssize_t size
-    const int32_t* residuals  # or NULL, given a frame
-    uint64_t amounts[CHUNK]  # in that case
+    bint has_amounts  # or else cells have 32 bits, and a row adds its weight
+    uint64_t amounts[CHUNK]
     int32_t channels[CHUNK]  # in cells
     int32_t cells[CHUNK * LANES]  # laid out as the tile is
 
@@ -108,22 +107,16 @@ cdef inline void add_to_cells(
     int32_t* histogram, const Int32Rows* rows, const Chunk* chunk, int n_lanes, bint by_column
 ) noexcept nogil:
     cdef const int32_t* weights = rows.weights + chunk.start
-    cdef const int32_t* residuals = chunk.residuals
     cdef const uint32_t* cells = <const uint32_t*>chunk.cells
     cdef Py_ssize_t i, lane, size = chunk.size
     cdef Py_ssize_t row_step = 1 if by_column else LANES, lane_step = CHUNK if by_column else 1
     cdef int64_t pair
     cdef int32_t weight
-    if residuals == NULL:
+    if chunk.has_amounts:
         for i in range(size):
             pair = chunk.amounts[i]
             for lane in range(n_lanes):
                 (<uint64_t*>histogram)[cells[i * row_step + lane * lane_step]] += pair
-    elif rows.has_residuals:
-        for i in range(size):
-            pair = (<int64_t>magnitude(residuals[i]) << 32) | <uint32_t>weights[i]
-            for lane in range(n_lanes):
-                (<int64_t*>histogram)[cells[i * row_step + lane * lane_step]] += pair
     else:
         for i in range(size):
             weight = weights[i]
@@ -154,6 +147,12 @@ cdef inline void add_chunk(
     map_rows(tile.ranks + chunk.start * LANES, to[0], chunk)
     if n_lanes <= LANES // 2:
         add_to_cells(histogram, rows, chunk, LANES // 2, False)
+    elif n_lanes <= LANES - 3:
+        add_to_cells(histogram, rows, chunk, LANES - 3, False)
+    elif n_lanes == LANES - 2:
+        add_to_cells(histogram, rows, chunk, LANES - 2, False)
+    elif n_lanes == LANES - 1:
+        add_to_cells(histogram, rows, chunk, LANES - 1, False)
     else:
         add_to_cells(histogram, rows, chunk, LANES, False)
 
@@ -173,6 +172,7 @@ cdef inline void fill_histogram(
     cdef const int32_t* row_channels = rows.node.row_channels
     cdef const int32_t* residuals = rows.residuals + first
     cdef bint has_residuals = rows.has_residuals and frame == NULL
+    cdef const int32_t* weights = rows.weights
     cdef const int32_t* listed = rows.node.rows
     cdef Py_ssize_t part
     cdef ints channels
@@ -185,10 +185,15 @@ cdef inline void fill_histogram(
     to.shifts, to.missing_bin = binning.shifts, splat_ints(binning.n_bins)
     to.bin_size = splat_ints(LANES * n_channels)
     to.lanes = pair_places() if has_residuals else lane_numbers()
+    chunk.has_amounts = has_residuals or frame != NULL
     while start < n:
         size = min(n - start, <Py_ssize_t>CHUNK)
         chunk.start, chunk.size = start, size
-        chunk.residuals = residuals + start if frame == NULL else NULL
+        for i in range(size if has_residuals else 0):
+            chunk.amounts[i] = (
+                <uint64_t><uint32_t>magnitude(residuals[start + i]) << 32
+                | <uint32_t>weights[start + i]
+            )
         for part in range(1 if frame == NULL else frame.n_parts):
             if frame != NULL:
                 convert_rows(frame, part, listed + start, size, chunk.amounts, chunk.channels)

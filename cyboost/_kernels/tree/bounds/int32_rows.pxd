@@ -3,9 +3,9 @@
 # Weights and residuals are scaled to fill 30 bits and rounded toward zero. `Quantization` records
 # the most that this can hide, and the bounds allow for it. docs/algorithm.md derives each margin.
 
-from libc.float cimport DBL_EPSILON
+from libc.float cimport DBL_EPSILON, FLT_EPSILON
 from libc.math cimport fabs, sqrt
-from libc.stdint cimport int32_t
+from libc.stdint cimport INT32_MAX, int32_t
 
 from cyboost._kernels.common.arena cimport new_floats, new_ints
 from cyboost._kernels.common.simd cimport (
@@ -33,7 +33,8 @@ cdef enum:
 
 cdef struct Int32Rows:
     const NodeSamples* node
-    int32_t* weights  # by position; they sum to at most TOTAL_UNITS
+    const int32_t* weights  # by position; they sum to at most TOTAL_UNITS
+    int32_t* own_weights  # where they are, unless the node is counted
     double weight_scale  # from the node's weights to units
     double residual_scale
     Quantization quantization
@@ -49,7 +50,7 @@ cdef struct Int32Rows:
 
 
 cdef inline void allocate_int32_rows(Int32Rows* rows, const NodeSamples* node, list arena) except *:
-    rows.node, rows.weights = node, new_ints(arena, node.stride)
+    rows.node, rows.own_weights = node, new_ints(arena, node.stride)
     rows.residuals = new_ints(arena, node.stride * node.n_outputs)
     rows.means = new_floats(arena, node.max_channels)
     rows.coefficients = new_floats(arena, node.max_channels)
@@ -66,9 +67,13 @@ cdef inline float bound_needed(const Int32Rows* rows, double min_gain) noexcept 
 cdef inline void quantize_rows(Int32Rows* rows) noexcept nogil:
     """Start on a node."""
     cdef const NodeSamples* node = rows.node
+    if node.is_counted:
+        borrow_counts(rows)
+        return
+    rows.weights = rows.own_weights
     cdef Py_ssize_t i = 0, n = node.size
     cdef const double* weights = node.weights
-    cdef int32_t* units = rows.weights
+    cdef int32_t* units = rows.own_weights
     cdef doubles scales = splat_doubles(TOTAL_UNITS / node.total.weight), low, high
     cdef ints weight, total = splat_ints(0), lightest = splat_ints(-1)
     while i < n:
@@ -85,6 +90,27 @@ cdef inline void quantize_rows(Int32Rows* rows) noexcept nogil:
         rows.quantization.error = n + 16  # under 1 a row from truncation, under 6 from the doubles
     else:  # in each class, truncation hides under 1 a row. The rest is for float32
         rows.quantization.error = (2 * n + 512) * rows.ones_length
+
+
+cdef inline void borrow_counts(Int32Rows* rows) noexcept nogil:
+    """The rows of a counted node need no rounding. A unit is a weight of 1."""
+    cdef const NodeSamples* node = rows.node
+    cdef Quantization* units = &rows.quantization
+    cdef int32_t lightest = 1 if node.repeats or node.rules.min_samples_leaf == 1 else INT32_MAX
+    cdef Py_ssize_t i
+    for i in range(node.size if lightest > 1 else 0):
+        lightest = min(node.counts[i], lightest)
+    rows.weights, rows.has_residuals, rows.root_slack = node.counts, False, 0
+    units.unit_sum, units.total = <int32_t>node.total.weight, node.total.weight
+    units.min_weight = max(node.rules.min_samples_leaf * lightest, node.min_leaf_weight)
+    if not node.one_sum:
+        describe_class_lengths(rows)
+        units.error = 512 * rows.ones_length * node.total.weight / TOTAL_UNITS
+        return
+    rows.means[0], rows.means[1] = node.means[0], node.means[1]
+    rows.bound_per_gain = 1 / (node.total.weight * (node.coefficients[0] + node.coefficients[1]))
+    units.weight_per_residual = 1 / max(node.means[0], node.means[1])
+    units.error = 4 * FLT_EPSILON * node.total.sums[0] * node.means[1]
 
 
 cdef inline void choose_units(Int32Rows* rows, int32_t min_units) noexcept nogil:

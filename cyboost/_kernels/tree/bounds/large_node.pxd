@@ -23,7 +23,12 @@ from cyboost._kernels.common.simd cimport (
 )
 from cyboost._kernels.common.spin_pool cimport DYNAMIC, THREAD_PADDING, SpinPool, parallel_for
 from cyboost._kernels.data.ranked_matrix cimport RankedMatrix
-from cyboost._kernels.gain.bin_bounds cimport HistogramBounds, bound_class_bins, bound_residual_bins
+from cyboost._kernels.gain.bin_bounds cimport (
+    HistogramBounds,
+    bound_class_bins,
+    bound_residual_bins,
+    bound_two_class_bins,
+)
 from cyboost._kernels.gain.criterion cimport first_channel
 from cyboost._kernels.tree.bounds.bin_search cimport (
     SEARCHED,
@@ -32,12 +37,7 @@ from cyboost._kernels.tree.bounds.bin_search cimport (
     lanes_in_use,
     record_group,
 )
-from cyboost._kernels.tree.bounds.histogram cimport (
-    MAX_BY_COLUMN,
-    Binning,
-    choose_bins,
-    fill_histogram,
-)
+from cyboost._kernels.tree.bounds.histogram cimport Binning, choose_bins, fill_histogram
 from cyboost._kernels.tree.bounds.int32_rows cimport MAX_BOUNDED_CHANNELS, Int32Rows, quantize_rows
 from cyboost._kernels.tree.bounds.int64_histogram cimport (
     UNKNOWN,
@@ -58,6 +58,7 @@ from cyboost._kernels.tree.bounds.int64_rows cimport (
 )
 from cyboost._kernels.tree.bounds.one_threshold cimport bound_threshold, new_class_sums
 from cyboost._kernels.tree.bounds.tile cimport (
+    MAX_BY_COLUMN,
     NO_SLOT,
     RankRange,
     Slots,
@@ -97,8 +98,8 @@ cdef struct LargeNodeBounds:
     GroupScratch* scratch  # by thread
     int bin_bits
     float* bounds  # [group][bin][lane]
-    bint is_huge
-    Frame* frames  # by output, in a huge node
+    bint has_frames  # a huge node has, unless it is counted: counts are exact in 32 bits
+    Frame* frames  # by output
 
 
 cdef inline void allocate_large_node_bounds(
@@ -169,13 +170,14 @@ cdef inline int bound_bins(LargeNodeBounds* large, InterruptCheck* interrupt) ex
     cdef const NodeSamples* node = large.rows.node
     cdef Py_ssize_t n_slots = large.bins.slots.size, n_groups = (n_slots + LANES - 1) // LANES
     cdef SpinPool* pool = NULL
-    large.is_huge = node.size >= MIN_HUGE_ROWS and choose_frames(large)
-    if not large.is_huge:
+    cdef bint is_huge = node.size >= MIN_HUGE_ROWS and (node.is_counted or choose_frames(large))
+    large.has_frames = is_huge and not node.is_counted
+    if not large.has_frames:
         quantize_rows(large.rows)
-    large.bin_bits = choose_bin_bits(node.size, node.channels.size // node.n_outputs, large.is_huge)
+    large.bin_bits = choose_bin_bits(node.size, node.channels.size // node.n_outputs, is_huge)
     large.scratch.tile.first_slot = NO_SLOT
     large.scratch.work.large_nodes += 1
-    large.scratch.work.huge_nodes += large.is_huge
+    large.scratch.work.huge_nodes += is_huge
     if large.pool != NULL and n_groups > 1 and node.size * n_slots >= MIN_PARALLEL_CELLS:
         pool = large.pool
         large.scratch.work.parallel_nodes += 1
@@ -202,7 +204,7 @@ cdef inline Py_ssize_t bound_group(
     binning.n_lanes = min(n_lanes, <Py_ssize_t>LANES)
     bins.groups[group].bounds = found.bounds = large.bounds + slot * ((1 << large.bin_bits) + 1)
     found.max_bounds = found.edge_bounds = splat_floats(0)
-    if not (scratch.tile.by_column or large.is_huge) and has_few_thresholds(bins.rows, &binning):
+    if has_few_thresholds(bins.rows, &binning) and not (scratch.tile.by_column or large.has_frames):
         bound_by_threshold(bins.rows, &binning, scratch, &found)
     else:
         bound_by_histogram(large, &binning, scratch, &found)
@@ -216,7 +218,8 @@ cdef inline Py_ssize_t bound_group(
 
 cdef inline bint has_few_thresholds(const Int32Rows* rows, const Binning* binning) noexcept nogil:
     """Whether a pass over the tile for each threshold takes less time than a histogram."""
-    cdef Py_ssize_t limit = 1 + binning.n_lanes // 2 * rows.has_residuals
+    cdef bint in_registers = rows.has_residuals or rows.node.one_sum
+    cdef Py_ssize_t limit = 1 + binning.n_lanes // 2 * in_registers
     return binning.n_bins - 1 <= limit and not (binning.multi_valued or binning.any_missing)
 
 
@@ -246,12 +249,12 @@ cdef inline void bound_by_histogram(
     cdef Py_ssize_t output, b
     cdef floats total
     scratch.multi_valued[0], scratch.multi_valued[1] = 0, binning.multi_valued
-    if large.is_huge or not rows.has_residuals:
+    if large.has_frames or not (rows.has_residuals or rows.node.one_sum):
         memset(scratch.multi_valued + 1, binning.multi_valued, binning.n_bins - 1)
     found.cells, found.n_bins = scratch.histogram, binning.n_bins
     found.multi_valued = scratch.multi_valued
     for output in range(rows.node.n_outputs):
-        if large.is_huge:
+        if large.has_frames:
             bound_huge_output(rows, large.frames + output, binning, scratch, found)
         else:
             bound_output(rows, binning, scratch, found, output)
@@ -279,7 +282,15 @@ cdef inline void bound_output(
     fill_histogram(scratch.histogram, rows, NULL, &scratch.tile, binning, output, first, n_channels)
     for missing_left in range(1 + binning.any_missing):
         found.missing_left = missing_left
-        if not rows.has_residuals:
+        if rows.has_residuals and binning.multi_valued:  # each call compiles to a loop of its own
+            bound_residual_bins(found, &rows.quantization, True, True)
+        elif rows.has_residuals:
+            bound_residual_bins(found, &rows.quantization, True, False)
+        elif rows.node.one_sum and binning.multi_valued:
+            bound_two_class_bins(found, &rows.quantization, rows.means, True)
+        elif rows.node.one_sum:
+            bound_two_class_bins(found, &rows.quantization, rows.means, False)
+        else:
             bound_class_bins(
                 found,
                 &rows.quantization,
@@ -287,10 +298,6 @@ cdef inline void bound_output(
                 rows.coefficients + first,
                 <int32_t*>scratch.class_sums,
             )
-        elif binning.multi_valued:  # each of these calls compiles to a loop of its own
-            bound_residual_bins(found, &rows.quantization, True, True)
-        else:
-            bound_residual_bins(found, &rows.quantization, True, False)
     memset(
         scratch.histogram,
         0,

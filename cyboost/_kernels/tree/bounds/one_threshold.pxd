@@ -7,6 +7,7 @@ from libc.stdint cimport int32_t
 from cyboost._kernels.common.arena cimport new_ints
 from cyboost._kernels.common.simd cimport (
     LANES,
+    abs_floats,
     abs_ints,
     floats,
     greater,
@@ -31,11 +32,13 @@ cdef inline ints* new_class_sums(list arena, const NodeSamples* node) except NUL
 
 
 cdef inline const int32_t* residuals_or_dummy(const Int32Rows* rows) noexcept nogil:
-    """Return the residuals if the node has one sum, or else a harmless array of that size.
+    """Return what a node of one sum adds up, or else a harmless array of that size.
 
     Callers add it up before they ask if it matters, and stale residuals could overflow.
     """
-    return rows.residuals if rows.node.one_sum else rows.weights
+    if not rows.node.one_sum:
+        return rows.weights
+    return rows.node.second_counts if rows.node.is_counted else rows.residuals
 
 
 cdef inline floats bound_threshold(
@@ -55,9 +58,13 @@ cdef inline floats bound_threshold(
     cdef floats lighter = to_floats(
         min_ints(weight, splat_ints(rows.quantization.unit_sum) - weight)
     )
-    if rows.node.one_sum:
+    if not rows.node.one_sum:
+        return bound_by_output(rows, tile, &terms, threshold, lighter, class_sums)
+    if rows.has_residuals:
         return gain_bound(&terms, to_floats(abs_ints(residual)), lighter)
-    return bound_by_output(rows, tile, &terms, threshold, lighter, class_sums)
+    cdef floats rise = to_floats(residual) * splat_floats(rows.means[0])
+    cdef floats fall = to_floats(weight - residual) * splat_floats(rows.means[1])
+    return gain_bound(&terms, abs_floats(rise - fall), lighter)
 
 
 cdef inline floats bound_by_output(

@@ -7,20 +7,24 @@
 from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int32_t, uint64_t
 
-from cyboost._kernels.common.arena cimport new_doubles, new_floats
+from cyboost._kernels.common.arena cimport new_doubles, new_floats, new_ints
+from cyboost._kernels.common.float_order cimport float32_threshold
 from cyboost._kernels.common.radix_sort cimport index_of, make_item
 from cyboost._kernels.common.simd cimport (
     DOUBLE_LANES,
     LANES,
     doubles,
     floats,
-    gather_unaligned,
+    gather_ints,
     greater,
     greater_equal,
     greater_equal_doubles,
     high_doubles,
     ints,
+    keep_high,
+    keep_low,
     load_as_doubles,
+    load_doubles,
     load_floats,
     load_ints,
     low_doubles,
@@ -53,7 +57,7 @@ from cyboost._kernels.tree.bounds.tile cimport (
     Slots,
 )
 from cyboost._kernels.tree.search.best_split cimport BestSplit
-from cyboost._kernels.tree.search.random_thresholds cimport RandomThreshold
+from cyboost._kernels.tree.search.random_thresholds cimport RandomThresholds
 from cyboost._kernels.tree.stats.node_samples cimport NodeSamples, Side
 
 
@@ -61,9 +65,10 @@ cdef struct RandomScores:
     const RankedMatrix* X
     const NodeSamples* node
     const Slots* slots
-    const RandomThreshold* thresholds  # in the order drawn
+    const RandomThresholds* thresholds
     bint are_proxies
     float* tile  # [position][lane], and then a row of NaN
+    int32_t* class_counts  # [channel][bank][lane], of one group; all zero between uses
     # By slot:
     double* values  # of the thresholds
     double* scores  # minus infinity if the leaves would be too small
@@ -75,7 +80,6 @@ cdef struct RandomScores:
 cdef struct LeftSides:  # of DOUBLE_LANES thresholds
     doubles count
     doubles weight
-    doubles* sums  # by channel
 
 
 cdef inline void allocate_random_scores(
@@ -83,7 +87,7 @@ cdef inline void allocate_random_scores(
     const RankedMatrix* X,
     const NodeSamples* node,
     const Slots* slots,
-    const RandomThreshold* thresholds,
+    const RandomThresholds* thresholds,
     Py_ssize_t n_slots,
     list arena,
 ) except *:
@@ -95,6 +99,7 @@ cdef inline void allocate_random_scores(
     random.values, random.scores = new_doubles(arena, n_slots), new_doubles(arena, n_slots)
     random.counts, random.weights = new_doubles(arena, n_slots), new_doubles(arena, n_slots)
     cdef Py_ssize_t n_channels = min(node.max_channels, <Py_ssize_t>MAX_BOUNDED_CHANNELS)
+    random.class_counts = new_ints(arena, 2 * n_channels * LANES)
     random.sums = new_doubles(arena, (n_slots + 2 * DOUBLE_LANES) * n_channels)
 
 
@@ -108,26 +113,36 @@ cdef inline void score_group(RandomScores* random, int32_t slot) noexcept nogil:
     cdef Fields fields = find_fields(&random.X.packed, features, slots.in_place)
     cdef Py_ssize_t lane = 0
     cdef doubles low, high, threshold, score
-    cdef LeftSides left
+    cdef const NodeSamples* node = random.node
+    cdef bint is_unweighted = node.bag.unit_weights and node.max_channels == 1
+    cdef Py_ssize_t n_words = random.X.values.n_rows * random.X.packed.row_size
     cdef ints is_drawn, drawn = load_ints(slots.orders + slot)
-    if fields.in_one_vector:  # each call compiles to a loop of its own
-        unpack_values(random, fields, True, lows, highs)
+    if node.size >= MIN_PREFETCHED_ROWS and n_words >= CACHED_WORDS:
+        unpack_values(random, fields, fields.in_one_vector, True, lows, highs)
+    elif fields.in_one_vector:  # each call compiles to a loop of its own
+        unpack_values(random, fields, True, False, lows, highs)
     else:
-        unpack_values(random, fields, False, lows, highs)
+        unpack_values(random, fields, False, False, lows, highs)
     store_ints(orders, max_ints(drawn, splat_ints(0)))  # idle lanes borrow the first threshold
     if random.X.any_missing:
         send_missing_left(random, orders)
-    cdef ints draws = gather_unaligned(&random.thresholds.draw, orders, sizeof(RandomThreshold))
-    while lane < min(slots.size - slot, <Py_ssize_t>LANES):
+    cdef ints draws = gather_ints(random.thresholds.draws, orders)
+    while lane < LANES:
         # As `place_threshold` does. The range of floats cannot overflow a double.
         low, high = load_as_doubles(lows + lane), load_as_doubles(highs + lane)
         threshold = (high - low) * half_of(draws, lane) / splat_doubles(LARGEST_DRAW) + low
         threshold = select_doubles(greater_equal_doubles(threshold, high), low, threshold)
-        left = sum_left_sides(random, slot + lane, threshold)
         store_doubles(random.values + slot + lane, threshold)
-        store_doubles(random.counts + slot + lane, left.count)
-        store_doubles(random.weights + slot + lane, left.weight)
-        score = score_sides(random, left)
+        lane += DOUBLE_LANES
+    if node.is_counted:
+        count_left_sides(random, slot)
+    elif is_unweighted:
+        sum_unweighted_sides(random, slot)
+    lane = 0
+    while lane < min(slots.size - slot, <Py_ssize_t>LANES):
+        if not (node.is_counted or is_unweighted):
+            sum_left_sides(random, slot + lane)
+        score = score_sides(random, slot + lane)
         is_drawn = greater_equal_doubles(half_of(drawn, lane), splat_doubles(0))
         store_doubles(
             random.scores + slot + lane, select_doubles(is_drawn, score, splat_doubles(-INFINITY))
@@ -136,7 +151,7 @@ cdef inline void score_group(RandomScores* random, int32_t slot) noexcept nogil:
 
 
 cdef inline void unpack_values(
-    RandomScores* random, Fields fields, bint in_one_vector, float* lows, float* highs
+    RandomScores* random, Fields fields, bint in_one_vector, bint is_far, float* lows, float* highs
 ) noexcept nogil:
     """Fill the tile, and find its range in each lane."""
     cdef const int32_t* words = random.X.packed.words + fields.first_word
@@ -144,13 +159,12 @@ cdef inline void unpack_values(
     cdef const int32_t* ahead
     cdef float* tile = random.tile
     cdef Py_ssize_t i, n = random.node.size, step = random.X.packed.row_size
-    cdef bint is_far = n >= MIN_PREFETCHED_ROWS and random.X.values.n_rows * step >= CACHED_WORDS
     cdef Py_ssize_t last_word = LANES - 1 if in_one_vector else reduce_max_ints(fields.offsets) // 4
     cdef floats values, low = splat_floats(INFINITY), high = -low
     fields.in_one_vector = in_one_vector
     for i in range(n):
         if is_far:
-            ahead = words + rows[min(i + PREFETCH_DISTANCE, n - 1)] * step
+            ahead = words + rows[i + PREFETCH_DISTANCE] * step
             prefetch(ahead)
             prefetch(ahead + last_word)
         values = to_values(read_fields(&fields, words + rows[i] * step), fields.biases)
@@ -163,10 +177,7 @@ cdef inline void unpack_values(
 
 cdef inline void send_missing_left(RandomScores* random, const int32_t* orders) noexcept nogil:
     """NaN goes right of any threshold. In the lanes where it should not, make it minus infinity."""
-    cdef ints lanes = greater(
-        gather_unaligned(&random.thresholds.missing_left, orders, sizeof(RandomThreshold)),
-        splat_ints(0),
-    )
+    cdef ints lanes = greater(gather_ints(random.thresholds.missing_left, orders), splat_ints(0))
     cdef floats values, missing = select_floats(lanes, splat_floats(-INFINITY), splat_floats(NAN))
     cdef Py_ssize_t i
     for i in range(random.node.size if mask_to_bits(lanes) else 0):
@@ -190,10 +201,76 @@ cdef inline doubles if_left(doubles threshold, const float* values, double term)
     return <doubles>(is_left & <ints>splat_doubles(term))
 
 
-cdef inline LeftSides sum_left_sides(
-    RandomScores* random, size_t slot, doubles threshold
-) noexcept nogil:
-    """Even and odd rows are summed apart, so that neither waits for the other."""
+cdef inline floats float_limits(const RandomScores* random, size_t slot) noexcept nogil:
+    """Return a group's thresholds as floats that divide the rows alike."""
+    cdef float limits[LANES]
+    cdef Py_ssize_t lane
+    for lane in range(LANES):
+        limits[lane] = float32_threshold(random.values[slot + lane])
+    return load_floats(limits)
+
+
+cdef inline void store_counts(double* target, Py_ssize_t step, ints counts) noexcept nogil:
+    store_doubles(target, low_doubles(counts))
+    store_doubles(target + step * DOUBLE_LANES, high_doubles(counts))
+
+
+cdef inline void count_left_sides(RandomScores* random, size_t slot) noexcept nogil:
+    """Sum a whole group's left sides in a counted node."""
+    cdef const NodeSamples* node = random.node
+    cdef const int32_t* counts = node.counts
+    cdef const int32_t* second_counts = node.second_counts
+    cdef const int32_t* channels = node.row_channels
+    cdef const float* tile = random.tile
+    cdef Py_ssize_t i, k, n = node.size, n_channels = node.channels.size
+    cdef double* sums = random.sums + slot * n_channels
+    cdef ints* by_class = <ints*>random.class_counts
+    cdef floats limits = float_limits(random, slot)
+    cdef ints is_left, own, n_rows = splat_ints(0), weight = n_rows, second = n_rows
+    if node.one_sum:
+        for i in range(n):
+            is_left = greater_equal(limits, load_floats(tile + i * LANES))
+            n_rows -= is_left
+            weight += is_left & splat_ints(counts[i])
+            second += is_left & splat_ints(second_counts[i])
+        store_counts(sums, 2, weight - second)
+        store_counts(sums + DOUBLE_LANES, 2, second)
+    else:  # even and odd rows are summed apart, so that neither waits for the other
+        for i in range(n):
+            is_left = greater_equal(limits, load_floats(tile + i * LANES))
+            n_rows -= is_left
+            by_class[2 * channels[i] + (i & 1)] += is_left & splat_ints(counts[i])
+        for k in range(n_channels):
+            own = by_class[2 * k] + by_class[2 * k + 1]
+            by_class[2 * k] = by_class[2 * k + 1] = splat_ints(0)
+            weight += own
+            store_counts(sums + k * DOUBLE_LANES, n_channels, own)
+    store_counts(random.weights + slot, 1, weight)
+    store_counts(random.counts + slot, 1, weight if node.repeats else n_rows)
+
+
+cdef inline void sum_unweighted_sides(RandomScores* random, size_t slot) noexcept nogil:
+    """The same in a regression of one output, whose rows all weigh 1."""
+    cdef const double* weighted_y = random.node.weighted_y
+    cdef const float* tile = random.tile
+    cdef floats limits = float_limits(random, slot)
+    cdef ints is_left, n_rows = splat_ints(0)
+    cdef doubles low = splat_doubles(0), high = low
+    cdef Py_ssize_t i
+    for i in range(random.node.size):
+        is_left = greater_equal(limits, load_floats(tile + i * LANES))
+        n_rows -= is_left
+        low += keep_low(splat_doubles(weighted_y[i]), is_left)
+        high += keep_high(splat_doubles(weighted_y[i]), is_left)
+    store_doubles(random.sums + slot, low)
+    store_doubles(random.sums + slot + DOUBLE_LANES, high)
+    store_counts(random.weights + slot, 1, n_rows)
+    store_counts(random.counts + slot, 1, n_rows)
+
+
+cdef inline void sum_left_sides(RandomScores* random, size_t slot) noexcept nogil:
+    """Sum half a group in any other node. Even and odd rows are summed apart here too."""
+    cdef doubles threshold = load_doubles(random.values + slot)
     cdef const NodeSamples* node = random.node
     cdef const double* weights = node.weights
     cdef const double* weighted_y
@@ -202,7 +279,7 @@ cdef inline LeftSides sum_left_sides(
     cdef Py_ssize_t output, i, k, n = node.size, n_channels = node.channels.size
     cdef doubles* sums = <doubles*>(random.sums + slot * n_channels)
     cdef doubles zero = splat_doubles(0), even, odd, even_weight, odd_weight
-    cdef LeftSides left = LeftSides(zero, zero, sums)
+    cdef LeftSides left = LeftSides(zero, zero)
     if node.one_sum or not node.is_classification:
         for output in range(node.n_outputs):
             weighted_y = node.weighted_y + output * node.stride
@@ -233,13 +310,17 @@ cdef inline LeftSides sum_left_sides(
     else:
         for i in range(n):
             left.count += if_left(threshold, tile + i * LANES, 1)
-    return left
+    store_doubles(random.counts + slot, left.count)
+    store_doubles(random.weights + slot, left.weight)
 
 
-cdef inline doubles score_sides(RandomScores* random, LeftSides left) noexcept nogil:
+cdef inline doubles score_sides(const RandomScores* random, size_t slot) noexcept nogil:
     """The proxies are those of `side_proxy`, operation for operation."""
     cdef const NodeSamples* node = random.node
-    cdef const doubles* sums = left.sums
+    cdef const doubles* sums = <const doubles*>(random.sums + slot * node.channels.size)
+    cdef LeftSides left = LeftSides(
+        load_doubles(random.counts + slot), load_doubles(random.weights + slot)
+    )
     cdef doubles weight = splat_doubles(node.total.weight), right = weight - left.weight
     cdef doubles zero = splat_doubles(0), one = splat_doubles(1), rest, score
     cdef doubles left_squares = zero, right_squares = zero

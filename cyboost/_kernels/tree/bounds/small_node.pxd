@@ -7,6 +7,8 @@
 #
 # A *block* is one group's candidates for one direction of the missing values: a vector a row.
 # Thresholds are taken by *quads*, of four, so that each row is loaded once for all of them.
+# If the features fill at most half a vector, the block is *folded*: the other half has the same
+# features, with the later half of the thresholds.
 
 from libc.stdint cimport INT32_MAX, int32_t, uint32_t
 
@@ -21,12 +23,15 @@ from cyboost._kernels.common.simd cimport (
     greater_equal,
     int_lane,
     ints,
+    lane_numbers,
+    lanes_below,
     load_floats,
     load_ints,
     mask_to_bits,
     max_floats,
     max_ints,
     min_ints,
+    permute,
     reduce_max_floats,
     reduce_max_ints,
     select_floats,
@@ -90,10 +95,11 @@ cdef struct SmallNodeBounds:
     uint32_t members  # the bits that stand for the node's rows
     Block* blocks
     Py_ssize_t n_blocks
-    Py_ssize_t block_size  # the node's size, or more
+    Py_ssize_t block_size  # in vectors
+    Py_ssize_t fold  # the position at which the upper lanes start: 0, or else `block_size`
     float* bounds  # [block][position][lane]
     int32_t* right_rows  # the same, as bits
-    int32_t* priorities  # [block][lane]: that of position 0, or negative in an idle lane
+    int32_t* priorities  # [block][lane]: that of the first position, or negative in an idle lane
 
 
 cdef inline void allocate_small_node_bounds(
@@ -107,7 +113,7 @@ cdef inline void allocate_small_node_bounds(
     cdef Py_ssize_t n_rows = min(X.values.n_rows + QUAD, <Py_ssize_t>MAX_SMALL_ROWS)
     small.packed, small.slots = &X.packed, slots
     allocate_small_rows(&small.rows, node, arena)
-    small.ranks = new_ints(arena, (n_rows + QUAD) * LANES)
+    small.ranks = new_ints(arena, (n_rows + 2 * QUAD) * LANES)
     small.blocks = <Block*>allocate(arena, 2 * n_slots // LANES, sizeof(Block))
     small.bounds = new_floats(arena, 2 * n_slots * n_rows)
     small.right_rows = new_ints(arena, 2 * n_slots * n_rows)
@@ -144,6 +150,11 @@ cdef inline ints count_rows(ints bits) noexcept nogil:
     return last + ((bits + shift_right(bits, splat_ints(16))) & splat_ints(0x3F))
 
 
+cdef inline ints fold_lanes(ints vector) noexcept nogil:
+    """Return its lower half twice."""
+    return permute(vector, lane_numbers() & splat_ints(LANES // 2 - 1))
+
+
 cdef inline bint unpack_quads(
     SmallNodeBounds* small, Fields fields, bint in_one_vector
 ) noexcept nogil:
@@ -161,7 +172,7 @@ cdef inline bint unpack_quads(
             store_ints(ranks + (i + j) * LANES, rank)
             signs |= rank
         i += QUAD
-    for j in range(QUAD - 1):
+    for j in range(2 * QUAD - 1):
         store_ints(ranks + (n + j) * LANES, splat_ints(MISSING))
     return mask_to_bits(signs) != 0
 
@@ -181,11 +192,17 @@ cdef inline void bound_small_node(
     quantize_small_rows(&small.rows)
     small.members = <uint32_t>-1 >> (MAX_SMALL_ROWS - n)
     small.n_blocks, small.block_size, top[0] = 0, (n + QUAD - 1) & -QUAD, no_candidate()
+    small.fold = 0
+    if table == NULL and slots.size <= LANES // 2:
+        small.fold = small.block_size = (n + 2 * QUAD - 1) // (2 * QUAD) * QUAD
     while slot < slots.size:
         if slots.in_place:
             fields = find_fields(small.packed, &slot, True)
         else:
             fields = find_fields(small.packed, slots.features + slot, False)
+        if small.fold:
+            fields.offsets, fields.shifts = fold_lanes(fields.offsets), fold_lanes(fields.shifts)
+            fields.masks, fields.biases = fold_lanes(fields.masks), fold_lanes(fields.biases)
         if fields.in_one_vector:  # each call compiles to a loop of its own
             has_missing = unpack_quads(small, fields, True)
         else:
@@ -329,16 +346,25 @@ cdef inline void bound_block(
 ) noexcept nogil:
     """Add a block: bound the threshold at each of `ranks`."""
     cdef Py_ssize_t t, i = 0, index = small.n_blocks
-    cdef const int32_t* thresholds
+    cdef int32_t thresholds[QUAD * LANES]
+    cdef const int32_t* ranks
+    cdef ints is_lower = lanes_below(LANES // 2)
     cdef RightSide sides[QUAD]
     cdef floats lengths[QUAD]
     cdef BlockWriter out
     small.blocks[index], small.n_blocks, out.top = block, index + 1, top[0]
     cdef ints priorities = block_priorities(small, index)
+    if small.fold:
+        priorities = fold_lanes(priorities) + (splat_ints(small.fold) & ~is_lower)
     store_ints(small.priorities + index * LANES, priorities)
     start_block(&out, small, index)
     while i < small.block_size:
-        thresholds = small.ranks + i * LANES
+        for t in range(QUAD):
+            ranks = small.ranks + (i + t) * LANES
+            store_ints(
+                thresholds + t * LANES,
+                select_ints(is_lower, load_ints(ranks), load_ints(ranks + small.fold * LANES)),
+            )
         sum_right_sides(small, thresholds, sides)
         for t in range(QUAD):
             lengths[t] = to_floats(abs_ints(sides[t].residual))
@@ -371,7 +397,7 @@ cdef inline int32_t exclude_alike(
 
     Return the priority of the first of those excluded.
     """
-    cdef Py_ssize_t block, at, n = small.rows.node.size
+    cdef Py_ssize_t block, at, n = min(small.rows.node.size, small.block_size)
     cdef float* bounds = small.bounds
     cdef const int32_t* right_rows = small.right_rows
     cdef ints other_side = splat_ints(one_side ^ small.members)

@@ -84,29 +84,61 @@ cdef inline void quantize_small_rows(SmallRows* rows) noexcept nogil:
     """Start on a node. It need not be prepared, if it has squared error and exact units."""
     cdef const NodeSamples* node = rows.node
     cdef Quantization* units = &rows.quantization
-    cdef double scale = WEIGHT_UNITS * unit_scale(node.total.weight)
-    rows.n_channels, rows.weight_scale = 1 if node.one_sum else node.channels.size, scale
-    units.unit_sum, units.total = write_tags(rows), node.total.weight * scale
-    units.weight_per_residual = 0
+    rows.n_channels, rows.y_scale = 1 if node.one_sum else node.channels.size, node.y_scale
+    rows.weight_scale = WEIGHT_UNITS * unit_scale(node.total.weight)
+    units.total, units.weight_per_residual = node.total.weight * rows.weight_scale, 0
+    rows.coefficient = share_coefficients(rows)
+    if node.is_counted:
+        scale_counts(rows)
+    else:
+        round_doubles(rows)
+    if rows.n_channels > 1:
+        memset(rows.lists + (rows.n_channels + 1) * MAX_SMALL_ROWS, 0, 4 * MAX_SMALL_ROWS)
+    describe_gain(rows)
+
+
+cdef inline void scale_counts(SmallRows* rows) noexcept nogil:
+    """Times the node's weight, the residuals of counts are whole numbers, and nothing is lost."""
+    cdef const NodeSamples* node = rows.node
+    cdef double weight = node.total.weight
+    cdef const double* sums = node.total.sums
+    cdef double length = 2 * sums[0] * sums[1] if node.one_sum else weight * weight
+    cdef int32_t step = <int32_t>(TOTAL_UNITS * unit_scale(length))
+    cdef int32_t* residuals
+    cdef Py_ssize_t k, i = 0, first = node.channels.size - rows.n_channels
+    cdef ints count, channel, mean, own = splat_ints(<int32_t>weight * step)
+    rows.residual_scale = weight * step
+    rows.quantization.unit_sum, rows.quantization.error = <int32_t>rows.quantization.total, 0
+    while i < node.size:
+        count, channel = load_ints(node.counts + i), load_ints(node.row_channels + i)
+        write_tag(rows, i, count * splat_ints(<int32_t>rows.weight_scale))
+        residuals = rows.lists + i
+        for k in range(first, node.channels.size):
+            residuals += MAX_SMALL_ROWS
+            mean = splat_ints(<int32_t>sums[k] * step)
+            store_ints(residuals, count * ((equal(channel, splat_ints(k)) & own) - mean))
+        i += LANES
+
+
+cdef inline void round_doubles(SmallRows* rows) noexcept nogil:
+    cdef const NodeSamples* node = rows.node
+    cdef Quantization* units = &rows.quantization
     cdef double offset = 0
     cdef Py_ssize_t k
+    units.unit_sum = round_weights(rows)
     for k in range(node.channels.size - rows.n_channels, node.channels.size):
         offset += fabs(node.means[k])
     # With a share of the mean in their length, the doubles' own errors stay under one unit.
     cdef double share = 2.0**-5 if node.is_centred else 2.0**-21
     cdef double length = find_residuals(rows) + share * offset * node.total.weight
-    cdef double residual_scale = TOTAL_UNITS * unit_scale(length + 1e-60)
-    round_residuals(rows, residual_scale)
+    rows.residual_scale = TOTAL_UNITS * unit_scale(length + 1e-60)
+    round_residuals(rows, rows.residual_scale)
     units.error = node.size + 2
     if rows.n_channels > 1:
         units.error *= sqrt(rows.n_channels)
-        memset(rows.lists + (rows.n_channels + 1) * MAX_SMALL_ROWS, 0, 4 * MAX_SMALL_ROWS)
-    rows.residual_scale, rows.y_scale = residual_scale, node.y_scale
-    rows.coefficient = share_coefficients(rows)
-    describe_gain(rows)
     if not has_exact_units(node):  # a side may have lost all its weight
-        units.weight_per_residual = scale / (
-            residual_scale * (longest_deviation(rows) + 2 * DBL_EPSILON * offset)
+        units.weight_per_residual = rows.weight_scale / (
+            rows.residual_scale * (longest_deviation(rows) + 2 * DBL_EPSILON * offset)
         )
 
 
@@ -128,17 +160,22 @@ cdef inline void describe_gain(SmallRows* rows) noexcept nogil:
         )
 
 
-cdef inline int32_t write_tags(SmallRows* rows) noexcept nogil:
-    """Tag the rows, so that one sum gives a side's weight and lists its rows. Return the total."""
+cdef inline void write_tag(SmallRows* rows, size_t i, ints weight) noexcept nogil:
+    """Tag a vector of rows, so that one sum gives a side's weight and lists its rows."""
+    cdef ints bit = shift_left(splat_ints(1 << (i % TAG_ROWS)), lane_numbers())
+    store_ints(rows.lists + i, shift_left(weight, splat_ints(TAG_ROWS)) | bit)
+
+
+cdef inline int32_t round_weights(SmallRows* rows) noexcept nogil:
+    """Write the tags, and return their total weight."""
     cdef const double* weights = rows.node.weights
     cdef doubles scales = splat_doubles(rows.weight_scale), low, high
-    cdef ints weight, bit, total = splat_ints(0)
+    cdef ints weight, total = splat_ints(0)
     cdef Py_ssize_t i = 0, n = rows.node.size
     while i < n:
         low, high = load_doubles(weights + i), load_doubles(weights + i + DOUBLE_LANES)
         weight = to_ints(low * scales, high * scales)
-        bit = shift_left(splat_ints(1 << (i % TAG_ROWS)), lane_numbers())
-        store_ints(rows.lists + i, shift_left(weight, splat_ints(TAG_ROWS)) | bit)
+        write_tag(rows, i, weight)
         total += weight
         i += LANES
     return reduce_sum_ints(total)

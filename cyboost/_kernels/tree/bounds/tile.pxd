@@ -9,7 +9,6 @@ from cyboost._kernels.common.arena cimport new_ints
 from cyboost._kernels.common.simd cimport (
     LANES,
     bits_to_mask,
-    int_lane,
     ints,
     lanes_below,
     mask_to_bits,
@@ -18,7 +17,6 @@ from cyboost._kernels.common.simd cimport (
     prefetch,
     reduce_max_ints,
     reduce_min_unsigned,
-    select_ints,
     splat_ints,
     store_ints,
 )
@@ -37,6 +35,7 @@ from cyboost._kernels.tree.stats.node_samples cimport NodeSamples
 cdef enum:
     IDLE = -1
     NO_SLOT = -1
+    MAX_BY_COLUMN = 3  # features; a larger group is taken row by row
     IN_PLACE_RATIO = 8  # features stay in their own slots if at most one in so many would be idle
     # The rows of a large node are far apart in memory, and are fetched ahead unless they are long.
     MIN_PREFETCHED_ROWS = 256
@@ -120,7 +119,7 @@ cdef inline RankRange unpack_rows(
     const NodeSamples* node,
     Fields fields,
     bint in_one_vector,
-    int n_prefetched_lines,
+    int n_lines,  # of each row, to fetch ahead
 ) noexcept nogil:
     cdef const int32_t* rows = node.rows
     cdef const int32_t* words = packed.words + fields.first_word
@@ -128,10 +127,13 @@ cdef inline RankRange unpack_rows(
     cdef Py_ssize_t i, line, n = node.size, step = packed.row_size
     cdef RankRange found
     cdef ints rank, lowest = splat_ints(-1), highest = lowest, signs = splat_ints(0)
+    cdef const int32_t* ahead
+    cdef Py_ssize_t last_word = 0 if in_one_vector else reduce_max_ints(fields.offsets) // 4
     fields.in_one_vector = in_one_vector
     for i in range(n):
-        for line in range(n_prefetched_lines):
-            prefetch(words + rows[min(i + PREFETCH_DISTANCE, n - 1)] * step + line * WORDS_PER_LINE)
+        ahead = words + rows[i + PREFETCH_DISTANCE] * step
+        for line in range(n_lines):
+            prefetch(ahead + (line * WORDS_PER_LINE if line + 1 < n_lines else last_word))
         rank = read_fields(&fields, words + rows[i] * step)
         store_ints(ranks + i * LANES, rank)
         lowest, highest = min_unsigned(lowest, rank), max_ints(highest, rank)
@@ -157,35 +159,64 @@ cdef inline RankRange load_tile(
     n_lines = 2 + reduce_max_ints(fields.offsets) // (4 * WORDS_PER_LINE)
     if is_small or n_lines > MAX_PREFETCHED_LINES:
         return unpack_rows(tile, packed, node, fields, False, 0)
+    if n_lines == 2:
+        return unpack_rows(tile, packed, node, fields, False, 2)
+    if n_lines == 3:
+        return unpack_rows(tile, packed, node, fields, False, 3)
     return unpack_rows(tile, packed, node, fields, False, n_lines)
+
+
+cdef inline RankRange unpack_columns(
+    Tile* tile, const Field* fields, const NodeSamples* node, int n_lanes
+) noexcept nogil:
+    """Read all the features of a row together, so that it is fetched only once."""
+    cdef const int32_t* rows = node.rows
+    cdef int32_t* ranks = tile.ranks
+    cdef Py_ssize_t lane, i = 0, n = node.size, stride = node.stride
+    cdef ints rank, own
+    cdef Field field
+    cdef ints unpacked[MAX_BY_COLUMN]
+    cdef ints lowest[MAX_BY_COLUMN]
+    cdef ints highest[MAX_BY_COLUMN]
+    cdef ints signs[MAX_BY_COLUMN]
+    cdef RankRange found
+    for lane in range(n_lanes):
+        lowest[lane] = highest[lane] = splat_ints(-1)
+        signs[lane] = splat_ints(0)
+    while i < n:
+        for lane in range(n_lanes):
+            field, field.step = fields[lane], fields.step  # which shows that they share offsets
+            unpacked[lane] = read_field(&field, rows + i)
+        for lane in range(n_lanes):
+            rank = unpacked[lane]
+            store_ints(ranks + lane * stride + i, rank)
+            signs[lane] |= rank & lanes_below(n - i)
+            rank |= ~lanes_below(n - i)
+            lowest[lane] = min_unsigned(lowest[lane], rank)
+            highest[lane] = max_ints(highest[lane], rank)
+        i += LANES
+    found.lowest = found.highest = found.has_missing = splat_ints(0)
+    for lane in range(n_lanes):
+        own = bits_to_mask(1 << lane)
+        found.lowest |= own & splat_ints(reduce_min_unsigned(lowest[lane]))
+        found.highest |= own & splat_ints(reduce_max_ints(highest[lane]))
+        found.has_missing |= own & splat_ints(-<int32_t>(mask_to_bits(signs[lane]) != 0))
+    return found
 
 
 cdef inline RankRange load_tile_by_column(
     Tile* tile, const RankedMatrix* X, const NodeSamples* node, const Slots* slots, Py_ssize_t slot
 ) noexcept nogil:
     """Unpack the last group, if it has so few features that most lanes would be idle."""
-    cdef const int32_t* rows = node.rows
-    cdef Py_ssize_t lane, i, n = node.size
-    cdef int32_t* ranks
-    cdef ints rank, first, lowest, highest, signs, own
-    cdef Field field
-    cdef RankRange found
-    found.lowest = found.highest = found.has_missing = splat_ints(0)
+    cdef Py_ssize_t lane, n_lanes = slots.size - slot
+    cdef Field fields[MAX_BY_COLUMN]
     tile.first_slot, tile.by_column = slot, True
-    for lane in range(slots.size - slot):
-        field = find_field(
+    for lane in range(n_lanes):
+        fields[lane] = find_field(
             &X.packed, slot + lane if slots.in_place else slots.features[slot + lane]
         )
-        ranks, i = tile.ranks + lane * node.stride, 0
-        lowest = highest = signs = first = splat_ints(int_lane(read_field(&field, rows), 0))
-        while i < n:
-            rank = select_ints(lanes_below(n - i), read_field(&field, rows + i), first)
-            store_ints(ranks + i, rank)
-            lowest, highest = min_unsigned(lowest, rank), max_ints(highest, rank)
-            signs |= rank
-            i += LANES
-        own = bits_to_mask(1 << lane)
-        found.lowest |= own & splat_ints(reduce_min_unsigned(lowest))
-        found.highest |= own & splat_ints(reduce_max_ints(highest))
-        found.has_missing |= own & splat_ints(-<int32_t>(mask_to_bits(signs) != 0))
-    return found
+    if n_lanes == 1:  # each call compiles to a loop of its own
+        return unpack_columns(tile, fields, node, 1)
+    if n_lanes == 2:
+        return unpack_columns(tile, fields, node, 2)
+    return unpack_columns(tile, fields, node, MAX_BY_COLUMN)

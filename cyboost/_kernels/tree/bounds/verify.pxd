@@ -167,7 +167,7 @@ cdef inline int verify_small_node(
     Verifier* verifier, const SmallNodeBounds* small, const RankedMatrix* X, NodeSamples* node
 ) except -1 nogil:
     """It prepares the node, but lets the search believe what it did before."""
-    cdef Py_ssize_t block, lane, i
+    cdef Py_ssize_t block, lane, first, i
     cdef int32_t priority
     cdef const float* bounds
     cdef bint was_prepared = node.is_prepared
@@ -180,13 +180,14 @@ cdef inline int verify_small_node(
             if priority < 0:
                 continue
             load_feature(verifier, X, small.slots.drawn[priority // ORDER_STEP])
-            evaluate_column(verifier, priority % ORDER_STEP == MAX_SMALL_ROWS)
+            evaluate_column(verifier, priority % ORDER_STEP >= MAX_SMALL_ROWS)
             bounds = small.bounds + block * small.block_size * LANES + lane
-            for i in range(node.size):
+            first = priority % MAX_SMALL_ROWS
+            for i in range(first, min(first + small.block_size, node.size)):
                 require_bound(
                     verifier,
                     i,
-                    bounds[i * LANES],
+                    bounds[(i - first) * LANES],
                     small_bound_needed(&small.rows, verifier.gains[i]),
                 )
     return 0

@@ -34,6 +34,7 @@ from cyboost._kernels.common.simd cimport (
     min_unsigned,
     popcount,
     reduce_sum_doubles,
+    reduce_sum_ints,
     splat_doubles,
     splat_ints,
     store_doubles,
@@ -52,7 +53,7 @@ from cyboost._kernels.tree.search.best_split cimport BestSplit, update_best
 from cyboost._kernels.tree.search.column cimport NodeColumn
 from cyboost._kernels.tree.slices cimport MAX_SLICES, for_slices, is_shared
 from cyboost._kernels.tree.split cimport Split
-from cyboost._kernels.tree.stats.classification cimport sum_by_class
+from cyboost._kernels.tree.stats.classification cimport count_by_class, sum_by_class
 from cyboost._kernels.tree.stats.node_samples cimport (
     NodeSamples,
     Side,
@@ -60,6 +61,8 @@ from cyboost._kernels.tree.stats.node_samples cimport (
     clear_side,
     join_sides,
     leaves_are_big_enough,
+    weight_at,
+    weighted_y_at,
 )
 from cyboost._kernels.tree.stats.quantize cimport BANKS
 
@@ -190,6 +193,9 @@ cdef inline void sum_left_side(
     cdef LeftSums sums = LeftSums(0, 0, 0)
     cdef RankPass task
     search.work.rows_summed += n
+    if node.is_counted:
+        count_left_side(search, ranks, last)
+        return
     if is_shared(node.pool, n):
         task.search, task.ranks, task.last = search, ranks, last
         for i in range(for_slices(node.pool, sum_left_slice, &task, n)):
@@ -209,6 +215,38 @@ cdef inline void sum_left_side(
         left.sums[0] = left.weight - left.sums[1]
     else:
         sum_by_class(node, search.left_weights, node.channels.size, left.sums)
+
+
+cdef inline void count_left_side(
+    ExactSearch* search, const int32_t* ranks, int32_t last
+) noexcept nogil:
+    """The same in a counted node."""
+    cdef const NodeSamples* node = search.node
+    cdef const int32_t* counts = node.counts
+    cdef const int32_t* second_counts = node.second_counts
+    cdef int32_t* left_counts = <int32_t*>search.left_weights
+    cdef Side* left = &search.left
+    cdef Py_ssize_t i = 0, n = node.size
+    cdef bint one_sum = node.one_sum
+    cdef ints rank, is_left, count, n_rows = splat_ints(0), weight = n_rows, second = n_rows
+    while i < n:
+        rank = load_ints(ranks + i)
+        is_left = equal(min_unsigned(rank, splat_ints(last)), rank)
+        count = load_ints(counts + i) & is_left
+        n_rows -= is_left
+        weight += count
+        if one_sum:
+            second += load_ints(second_counts + i) & is_left
+        else:
+            store_ints(left_counts + i, count)
+        i += LANES
+    left.weight = reduce_sum_ints(weight)
+    left.count = left.weight if node.repeats else reduce_sum_ints(n_rows)
+    if one_sum:
+        left.sums[1] = reduce_sum_ints(second)
+        left.sums[0] = left.weight - left.sums[1]
+    else:
+        count_by_class(node, left_counts, left.sums)
 
 
 cdef inline double sum_up_to_rank(
@@ -298,8 +336,8 @@ cdef inline void scan_one_sum(
     cdef double node_weight = node.total.weight, mean = node.means[last]
     cdef double coefficient = one_sum_coefficient(node)
     for i in range(n):
-        weight += node.weights[index_of(items[i])]
-        total += node.weighted_y[index_of(items[i])]
+        weight += weight_at(node, index_of(items[i]))
+        total += weighted_y_at(node, index_of(items[i]))
         residual = total - weight * mean
         if coefficient * residual * residual < search.best.min_gain * weight * (
             node_weight - weight
@@ -326,7 +364,7 @@ cdef inline void scan_many_classes(
     for i in range(n):
         if <size_t>i % MAX_RUNNING_ROWS == 0:
             gain = start_running_gain(left.sums, node.means, node.coefficients, node.channels.size)
-        k, weight = node.row_channels[index_of(items[i])], node.weights[index_of(items[i])]
+        k, weight = node.row_channels[index_of(items[i])], weight_at(node, index_of(items[i]))
         move_left(&gain, left.sums[k], weight, node.means[k], node.coefficients[k])
         left.sums[k] += weight
         left.weight += weight

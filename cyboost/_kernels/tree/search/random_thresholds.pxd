@@ -7,7 +7,7 @@ from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from cyboost._kernels.common.arena cimport new_doubles
+from cyboost._kernels.common.arena cimport new_doubles, new_ints
 from cyboost._kernels.common.float_order cimport float32_threshold
 from cyboost._kernels.common.matrix cimport Matrix, cell, dense_cell, stored
 from cyboost._kernels.common.node cimport goes_left
@@ -33,13 +33,7 @@ from cyboost._kernels.common.simd cimport (
 from cyboost._kernels.data.packed_ranks cimport Field, PackedRanks, find_field, read_field
 from cyboost._kernels.data.packed_values cimport to_values
 from cyboost._kernels.data.ranked_matrix cimport PACKED_VALUES, SPARSE, RankedMatrix
-from cyboost._kernels.random.feature_sampler cimport (
-    LARGEST_DRAW,
-    FeatureSampler,
-    draw_one_branchless,
-    next_random,
-    wants_more,
-)
+from cyboost._kernels.random.feature_sampler cimport LARGEST_DRAW, FeatureSampler, next_random
 from cyboost._kernels.tree.search.column cimport PAST_THE_END, NodeColumn, finish_column
 from cyboost._kernels.tree.search.sparse cimport SparseColumn, find_entries
 from cyboost._kernels.tree.stats.node_samples cimport NodeSamples
@@ -48,10 +42,10 @@ cdef enum:
     MIN_LONG_ROW = 64  # words
 
 
-cdef struct RandomThreshold:
-    int32_t draw  # out of LARGEST_DRAW: how far along the feature's range it lies
-    bint has_missing
-    bint missing_left
+cdef struct RandomThresholds:  # of a node's features, in the order drawn
+    int32_t* draws  # out of LARGEST_DRAW: how far along the feature's range it lies
+    int32_t* has_missing
+    int32_t* missing_left
 
 
 cdef struct NodeValues:  # one feature's values in a node; if X is sparse, only the stored ones
@@ -152,28 +146,17 @@ cdef inline bint ends_differ(const NodeValues* loaded, int32_t feature) noexcept
     return words[rows[0] * packed.row_size] != words[rows[loaded.node.size - 1] * packed.row_size]
 
 
+cdef inline RandomThresholds new_thresholds(list arena, Py_ssize_t n) except *:
+    return RandomThresholds(new_ints(arena, n), new_ints(arena, n), new_ints(arena, n))
+
+
 cdef inline void draw_threshold(
-    RandomThreshold* threshold, FeatureSampler* sampler, bint has_missing
+    const RandomThresholds* thresholds, Py_ssize_t order, FeatureSampler* sampler, bint has_missing
 ) noexcept nogil:
     """Make the random choices for a feature that varies in the node."""
-    threshold.has_missing = has_missing
-    threshold.missing_left = has_missing and next_random(sampler) % 2
-    threshold.draw = next_random(sampler)
-
-
-cdef inline void draw_thresholds_branchless(
-    FeatureSampler* shared, const int32_t* varies, int32_t* drawn, RandomThreshold* thresholds
-) noexcept nogil:
-    """Make a node's whole draw, given whether each feature `varies`, if no value is missing."""
-    cdef FeatureSampler sampler = shared[0]
-    cdef int32_t order, state
-    while wants_more(&sampler):
-        order = sampler.n_varying
-        draw_one_branchless(&sampler, varies, drawn)
-        state = sampler.state
-        draw_threshold(thresholds + order, &sampler, False)
-        sampler.state ^= (sampler.state ^ state) & (sampler.n_varying - order - 1)  # if unused
-    shared[0] = sampler
+    thresholds.has_missing[order] = has_missing
+    thresholds.missing_left[order] = has_missing and next_random(sampler) % 2
+    thresholds.draws[order] = next_random(sampler)
 
 
 cdef inline double place_threshold(const NodeValues* loaded, int32_t draw) noexcept nogil:

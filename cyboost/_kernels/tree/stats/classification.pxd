@@ -26,7 +26,9 @@ from cyboost._kernels.common.simd cimport (
     load_doubles,
     load_ints,
     low_doubles,
+    permute,
     reduce_sum_doubles,
+    reduce_sum_ints,
     shift_right,
     splat_doubles,
     splat_ints,
@@ -37,6 +39,10 @@ from cyboost._kernels.gain.criterion cimport class_impurity
 from cyboost._kernels.tree.slices cimport MAX_SLICES, for_slices
 from cyboost._kernels.tree.stats.node_samples cimport NodeSamples, set_total_weight
 from cyboost._kernels.tree.stats.quantize cimport BANKS
+
+cdef enum:
+    CHANNELS_PER_PASS = 4
+    MAX_CLASS_PASSES = 2
 
 
 cdef inline void sum_two_classes(
@@ -80,6 +86,45 @@ cdef inline void sum_by_class(
     for bank in range(1, BANKS if n_banked else 1):
         for k in range(size):
             totals[k] += totals[bank * size + k]
+
+
+cdef inline void count_by_class(
+    const NodeSamples* node, const int32_t* counts, double* totals
+) noexcept nogil:
+    """The same for counts, by channel. A few channels are summed in vectors, a pass for several."""
+    cdef const int32_t* channels = node.row_channels
+    cdef Py_ssize_t i, k, first = 0, n = node.size, size = node.channels.size
+    cdef int32_t* banks = <int32_t*>(totals + size)
+    cdef ints sums[CHANNELS_PER_PASS]
+    cdef ints channel, count
+    if size > MAX_CLASS_PASSES * CHANNELS_PER_PASS:
+        memset(banks, 0, BANKS * size * sizeof(int32_t))
+        for i in range((n + BANKS - 1) // BANKS):
+            for k in range(BANKS):
+                banks[BANKS * channels[BANKS * i + k] + k] += counts[BANKS * i + k]
+        for k in range(size):
+            totals[k] = sum_banks(banks + BANKS * k)
+        return
+    while first < size:
+        for k in range(CHANNELS_PER_PASS):
+            sums[k] = splat_ints(0)
+        i = 0
+        while i < n:
+            channel, count = load_ints(channels + i) - splat_ints(first), load_ints(counts + i)
+            for k in range(CHANNELS_PER_PASS):
+                sums[k] += count & equal(channel, splat_ints(k))
+            i += LANES
+        for k in range(CHANNELS_PER_PASS):
+            totals[first + k] = reduce_sum_ints(sums[k])
+        first += CHANNELS_PER_PASS
+
+
+cdef inline int32_t sum_banks(const int32_t* banks) noexcept nogil:
+    cdef int32_t total = 0
+    cdef Py_ssize_t bank
+    for bank in range(BANKS):
+        total += banks[bank]
+    return total
 
 
 cdef inline void gather_class_slice(
@@ -154,6 +199,8 @@ cdef inline void prepare_classes(NodeSamples* node) noexcept nogil:
     node.one_sum = node.channels.size == 2 and node.n_outputs == 1
     if node.bag.is_tagged:
         gather_tags(node)
+        if not node.is_counted:
+            widen_counts(node)
     else:
         drop_absent_channels(node)
     if node.one_sum:
@@ -207,29 +254,44 @@ cdef inline void drop_absent_channels(NodeSamples* node) noexcept nogil:
 
 
 cdef inline void gather_tags(NodeSamples* node) noexcept nogil:
-    """Gather the weights and channels of a tagged bag's rows, in one pass."""
+    """Gather the counts and channels of a tagged bag's rows."""
     cdef const int32_t* tags = node.bag.tags
     cdef const int32_t* rows = node.rows
     cdef const int32_t* class_channels = node.class_channels
     cdef int32_t* row_channels = node.row_channels
-    cdef double* weights = node.weights
-    cdef double* weighted_y = node.weighted_y
+    cdef int32_t* counts = node.counts
+    cdef int32_t* second_counts = node.second_counts
     cdef Py_ssize_t i = 0, n = node.size
-    cdef bint one_sum = node.one_sum
+    cdef bint one_sum = node.one_sum, in_one_vector = node.max_channels <= LANES
     cdef ints class_bits = splat_ints(node.bag.class_bits)
     cdef ints class_mask = splat_ints((1 << node.bag.class_bits) - 1)
-    cdef ints second_class = splat_ints(node.channel_classes[1]), tag, weight, label, channel
+    cdef ints second_class = splat_ints(node.channel_classes[1]), tag, count, label, channel
     while i < n:
         tag = gather_ints(tags, rows + i) & lanes_below(n - i)
-        weight, label = shift_right(tag, class_bits), tag & class_mask
-        store_doubles(weights + i, low_doubles(weight))
-        store_doubles(weights + i + DOUBLE_LANES, high_doubles(weight))
+        count, label = shift_right(tag, class_bits), tag & class_mask
+        store_ints(counts + i, count)
         if one_sum:
             channel = -equal(label, second_class)
-            weight &= equal(label, second_class)
-            store_doubles(weighted_y + i, low_doubles(weight))
-            store_doubles(weighted_y + i + DOUBLE_LANES, high_doubles(weight))
+            store_ints(second_counts + i, count & equal(label, second_class))
+        elif in_one_vector:
+            channel = permute(load_ints(class_channels), label)
         else:
             channel = gather_ints(class_channels, <const int32_t*>&label)
-        store_ints(row_channels + i, channel)
+        store_ints(row_channels + i, channel & lanes_below(n - i))
+        i += LANES
+
+
+cdef inline void widen_counts(NodeSamples* node) noexcept nogil:
+    """Turn the counts into doubles, for the searches that read those."""
+    node.is_counted = False
+    widen(node.counts, node.size, node.weights)
+    if node.one_sum:
+        widen(node.second_counts, node.size, node.weighted_y)
+
+
+cdef inline void widen(const int32_t* counts, Py_ssize_t n, double* out) noexcept nogil:
+    cdef Py_ssize_t i = 0
+    while i < n:
+        store_doubles(out + i, low_doubles(load_ints(counts + i)))
+        store_doubles(out + i + DOUBLE_LANES, high_doubles(load_ints(counts + i)))
         i += LANES

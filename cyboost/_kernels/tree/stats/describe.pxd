@@ -38,8 +38,10 @@ cdef inline bint describe_node(
         is_pure = describe_classes(
             node, gather_classes(node) if class_weights == NULL else class_weights, out, value
         )
+    elif node.n_outputs == 1:  # this call compiles to code without loops over the outputs
+        is_pure = describe_regression(node, 1, out, value)
     else:
-        is_pure = describe_regression(node, out, value)
+        is_pure = describe_regression(node, node.n_outputs, out, value)
     node.total.count = out.weight if node.bag.repeats else size
     out.n_samples = <Py_ssize_t>node.total.count
     if is_pure:

@@ -59,6 +59,10 @@ cdef struct NodeSamples:
     double* class_weights  # by output and class, present or not
     int32_t* class_channels  # by output and class, if it is present
     int32_t* channel_classes
+    # A *counted* node, of a tagged bag, has these integers in place of `weights` and `weighted_y`.
+    bint is_counted
+    int32_t* counts
+    int32_t* second_counts  # of two classes: zero in the rows of the first
 
     # Absolute error:
     double* sorted_y  # by output
@@ -91,6 +95,7 @@ cdef inline void allocate_node_samples(
     if node.is_classification:
         node.weighted_y = new_doubles(arena, stride)
         node.row_channels = new_ints(arena, stride * n_outputs)
+        node.counts, node.second_counts = new_ints(arena, stride), new_ints(arena, stride)
         node.class_weights = new_doubles(arena, BANKS * width)
         node.class_channels, node.channel_classes = new_ints(arena, width), new_ints(arena, width)
         node.channels.ends = new_ints(arena, n_outputs)
@@ -108,6 +113,14 @@ cdef inline void set_total_weight(NodeSamples* node, double weight) noexcept nog
     node.total.weight = weight * node.weight_scale
 
 
+cdef inline double weight_at(const NodeSamples* node, Py_ssize_t position) noexcept nogil:
+    return node.counts[position] if node.is_counted else node.weights[position]
+
+
+cdef inline double weighted_y_at(const NodeSamples* node, Py_ssize_t position) noexcept nogil:
+    return node.second_counts[position] if node.is_counted else node.weighted_y[position]
+
+
 cdef inline void clear_side(const NodeSamples* node, Side* side) noexcept nogil:
     side.count = side.weight = side.sums[0] = side.sums[1] = 0
     if node.channels.size > 2:
@@ -118,7 +131,7 @@ cdef inline void add_to_side(
     const NodeSamples* node, Side* side, Py_ssize_t position, double sign
 ) noexcept nogil:
     """Add a row to the side or, with a sign of -1, take it away."""
-    cdef double weight = node.weights[position] * sign
+    cdef double weight = weight_at(node, position) * sign
     cdef Py_ssize_t output
     side.count += weight if node.repeats else sign
     side.weight += weight

@@ -22,7 +22,7 @@ from cyboost._kernels.common.simd cimport (
     store_doubles,
 )
 from cyboost._kernels.gain.criterion cimport POISSON, divergence
-from cyboost._kernels.tree.bag cimport Bag
+from cyboost._kernels.tree.bag cimport Bag, Target
 from cyboost._kernels.tree.slices cimport for_slices, is_shared
 from cyboost._kernels.tree.stats.node_samples cimport NodeSamples, set_total_weight
 from cyboost._kernels.tree.stats.quantize cimport (
@@ -124,24 +124,38 @@ cdef inline OutputSummary summarize_output(
         store_doubles(weights + round_up_to_banks(n), zeros)
     if n <= MAX_SUMMED_IN_ORDER:
         summary.total = 0
-        for i in range(n):
-            summary.total += weights[i] * y[i]
+        for i in range(round_up_to_banks(n) // BANKS):  # fewer lengths are easier to predict
+            for bank in range(BANKS):
+                summary.total += weights[i * BANKS + bank] * y[i * BANKS + bank]
     summary.lowest, summary.highest = -reduce_max_doubles(negated), reduce_max_doubles(highest)
     return summary
 
 
-cdef inline bint describe_regression(NodeSamples* node, Node* out, double* value) noexcept nogil:
+cdef inline void describe_one_row(
+    const Bag* bag, Py_ssize_t row, Node* out, double* value
+) noexcept nogil:
+    """Describe a leaf of only this row."""
+    cdef const Target* target = &bag.target
+    cdef Py_ssize_t output, n_outputs = target.n_outputs
+    out.weight = 1 if bag.unit_weights else bag.weights[row]
+    out.n_samples = <Py_ssize_t>out.weight if bag.repeats else 1
+    value[0] = target.y[row * n_outputs]
+    for output in range(1, n_outputs):
+        value[output] = target.y[row * n_outputs + output]
+
+
+cdef inline bint describe_regression(
+    NodeSamples* node, Py_ssize_t n_outputs, Node* out, double* value
+) noexcept nogil:
     """Describe the node, and return whether it is pure."""
     cdef const Bag* bag = node.bag
-    cdef Py_ssize_t output, n_outputs = node.n_outputs
+    cdef Py_ssize_t output
     cdef bint is_centred, is_pure = True
     cdef double low, high, centre
     cdef OutputSummary summary
     out.impurity = 0
-    if node.size == 1:  # half of a full tree
-        out.weight = bag.weights[node.rows[0]]
-        for output in range(n_outputs):
-            value[output] = bag.target.y[node.rows[0] * n_outputs + output]
+    if node.size == 1:
+        describe_one_row(bag, node.rows[0], out, value)
         return True
     node.is_centred = is_centred = not bag.integer_sums and node.rules.criterion != POISSON
     node.lowest, node.highest, summary.weight = INFINITY, -INFINITY, 0
@@ -155,12 +169,12 @@ cdef inline bint describe_regression(NodeSamples* node, Node* out, double* value
     out.weight = summary.weight
     if not is_pure:
         set_total_weight(node, summary.weight)
-        weigh_targets(node)
-        out.impurity = find_mean_and_impurity(node, value)
+        weigh_targets(node, n_outputs)
+        out.impurity = find_mean_and_impurity(node, n_outputs, value)
     return is_pure
 
 
-cdef inline void weigh_targets(NodeSamples* node) noexcept nogil:
+cdef inline void weigh_targets(NodeSamples* node, Py_ssize_t n_outputs) noexcept nogil:
     """Choose y_scale, and compute `weighted_y` with its sums and the sum of squares."""
     cdef Py_ssize_t output, bank, i, n = round_up_to_banks(node.size)
     cdef const double* weights = node.weights
@@ -170,7 +184,7 @@ cdef inline void weigh_targets(NodeSamples* node) noexcept nogil:
     cdef double squares = 0, total, own_squares
     cdef doubles y_scale = splat_doubles(scale), weight_scale = splat_doubles(node.weight_scale)
     cdef doubles centre, offset, weighted, totals, all_squares
-    for output in range(node.n_outputs):
+    for output in range(n_outputs):
         y, weighted_y = node.y + output * node.stride, node.weighted_y + output * node.stride
         centre = splat_doubles(node.centres[output] * scale)
         total = own_squares = 0
@@ -188,8 +202,9 @@ cdef inline void weigh_targets(NodeSamples* node) noexcept nogil:
         store_doubles(weighted_y + n, splat_doubles(0))
         if node.size <= MAX_SUMMED_IN_ORDER:
             total = 0
-            for i in range(node.size):
-                total += weighted_y[i]
+            for i in range(n // BANKS):
+                for bank in range(BANKS):
+                    total += weighted_y[i * BANKS + bank]
         node.total.sums[output] = total
         squares += own_squares
     node.y_scale, node.squares = scale, squares
@@ -197,18 +212,22 @@ cdef inline void weigh_targets(NodeSamples* node) noexcept nogil:
     node.highest *= scale
 
 
-cdef inline double find_mean_and_impurity(NodeSamples* node, double* value) noexcept nogil:
+cdef inline double find_mean_and_impurity(
+    NodeSamples* node, Py_ssize_t n_outputs, double* value
+) noexcept nogil:
     """Write each output's mean, and return the variance or half the mean Poisson deviance."""
-    cdef Py_ssize_t output, n_outputs = node.n_outputs
-    cdef double weight = node.total.weight, scale = node.y_scale
+    cdef Py_ssize_t output
+    cdef double weight = node.total.weight, unit = 1 / node.y_scale  # exactly
     cdef double mean, variance = node.squares / weight
     for output in range(n_outputs):
         node.means[output] = mean = node.total.sums[output] / weight
         variance -= mean * mean
-        value[output] = node.centres[output] + mean / scale
+        value[output] = node.centres[output] + mean * unit
     if node.rules.criterion == POISSON:
         return half_poisson_deviance(node, value) / (weight * n_outputs)
-    return max(0, variance / n_outputs / scale / scale)
+    if n_outputs > 1:
+        variance /= n_outputs
+    return max(0, variance * unit * unit)
 
 
 cdef inline double half_poisson_deviance(
