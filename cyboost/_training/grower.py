@@ -31,8 +31,8 @@ FEATURES_PER_THREAD = 8  # they are bounded together
 ROWS_PER_THREAD = 16_000
 # A tree on fewer cells has hardly a node that is worth sharing.
 MIN_CELLS_FOR_THREADS = 100_000
-MIN_ROWS_FOR_LASTING_BINS = 2000
-ROWS_PER_LASTING_FEATURE = 2  # more, since a wide histogram outgrows the cache
+MIN_ROWS_FOR_LASTING_BINS = 250
+LASTING_FEATURES_PER_ROW = 4  # each so many need one more, as a wide histogram outgrows the cache
 MAX_LEVELS_FOR_LASTING_BINS = 10
 MAX_CLASSES_FOR_LASTING_BINS = 32
 
@@ -64,7 +64,7 @@ def lasting_bins_pay(X: Matrix, rules: Rules) -> bool:
     """For many trees, if their time goes into large nodes that look at most of the features."""
     n_levels = min(rules.max_depth or math.inf, math.log2(rules.max_leaf_nodes or X.shape[0]))
     return (
-        X.shape[0] >= MIN_ROWS_FOR_LASTING_BINS + ROWS_PER_LASTING_FEATURE * X.shape[1]
+        X.shape[0] >= MIN_ROWS_FOR_LASTING_BINS + X.shape[1] // LASTING_FEATURES_PER_ROW
         and n_levels <= MAX_LEVELS_FOR_LASTING_BINS
         and 3 * rules.max_features >= 2 * X.shape[1]
     )
