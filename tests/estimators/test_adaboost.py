@@ -17,6 +17,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from cyboost import AdaBoostClassifier, AdaBoostRegressor, DecisionStump, DecisionTreeClassifier
+from cyboost._training.adaboost.row_weights import RowWeights
 
 X_CANCER, Y_CANCER = load_breast_cancer(return_X_y=True)
 X_DIGITS, Y_DIGITS = load_digits(return_X_y=True)
@@ -233,3 +234,19 @@ def test_members_that_cannot_be_boosted_are_refused():
         AdaBoostClassifier(KNeighborsClassifier()).fit(X_CANCER, Y_CANCER)
     with pytest.raises(ValueError, match="not a label of y"):
         AdaBoostClassifier(tree.DecisionTreeRegressor(max_depth=1)).fit(X_CANCER, Y_CANCER)
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_no_round_starts_with_a_weight_below_the_floor(n_classes, monkeypatch):
+    """The pass that raises them is skipped while a bound shows that there are none."""
+    ratios, apply_floor = [], RowWeights.apply_floor
+
+    def spy(weights):
+        apply_floor(weights)
+        ratios.append(weights.values.min() / weights.total)
+
+    monkeypatch.setattr(RowWeights, "apply_floor", spy)
+    X = np.random.default_rng(0).random((200, 2))
+    y = (X.sum(axis=1) * n_classes / 2).astype(int)
+    AdaBoostClassifier(n_estimators=200, learning_rate=2.5, random_state=0).fit(X, y)
+    assert min(ratios) == pytest.approx(np.finfo(float).eps, rel=1e-9, abs=0)

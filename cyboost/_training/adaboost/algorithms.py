@@ -37,6 +37,7 @@ class Algorithm(ABC):
 
     resamples = False
     chance: float  # a base estimator with this error or more is of no use
+    least_factor = 0.0  # the last `reweight` multiplied no weight by less
 
     def __init__(self, learning_rate: float) -> None:
         self.learning_rate = learning_rate
@@ -84,6 +85,7 @@ class Samme(Algorithm):
         exponent = min(estimator_weight, LARGEST_EXPONENT)
         lowered = exponent if 2 * self._n_wrong > len(self._labels) else 0.0
         before, factors = weights.total, (math.exp(exponent - lowered), math.exp(-lowered))
+        self.least_factor = min(factors)
         weights.total = reweight.scale_by_mistake(
             weights.pool_state, weights.values, self._mistakes, *factors
         )

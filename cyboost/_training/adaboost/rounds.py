@@ -84,6 +84,7 @@ class AdaBoost(Boosting):
             self.seeds.append(seeds)
             yield
             self.divergence += algorithm.reweight(outputs, weights, step)
+            weights.lower_bound *= algorithm.least_factor
 
     def _replay_step(self, earlier: Round, error: float) -> float:
         """How far an earlier base estimator moves the weights, given its `error` on today's rows.
