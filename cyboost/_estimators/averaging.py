@@ -8,12 +8,12 @@ from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils import Tags
 
 from cyboost._data.targets import Classes
-from cyboost._estimators.base import Estimator
+from cyboost._estimators.base import Estimator, derived
 from cyboost._model.importances import feature_importances
 from cyboost._model.means import summands
 from cyboost._model.packed_trees import AnyTrees, PackedTrees
 from cyboost._model.server import Server
-from cyboost._model.serving import LeafSum
+from cyboost._model.serving import LeafSum, may_serve_unflattened
 from cyboost._model.tree_model import TreeModel
 from cyboost._model.trees import Trees
 from cyboost._types import Floats
@@ -39,8 +39,11 @@ class Averaging(MultiOutputMixin, Estimator):
     @property
     def feature_importances_(self) -> Floats:
         """Each feature's fraction of the impurity that the splits removed."""
-        n_features = self.n_features_in_
-        return feature_importances(self._stored_trees, n_features)
+        return self._importances.copy()
+
+    @derived
+    def _importances(self) -> Floats:
+        return feature_importances(self._stored_trees, self._schema.n_features)
 
     @property
     def _classes(self) -> Classes | None:
@@ -51,8 +54,8 @@ class Averaging(MultiOutputMixin, Estimator):
 
     def _make_server(self) -> Server:
         trees = self._stored_trees
-        if isinstance(trees, PackedTrees) and (trees.is_sparse or len(trees) == 1):
-            trees = trees.unpacked  # which may serve without flat trees
+        if isinstance(trees, PackedTrees) and may_serve_unflattened(trees):
+            trees = trees.unpacked()
         values, scale = summands(trees)
         flat = self._classes is None and self.n_outputs_ == 1
         return self._serve([LeafSum(trees, values)], divisor=scale * len(trees), flat=flat)

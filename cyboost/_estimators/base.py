@@ -1,6 +1,8 @@
 """What every estimator shares: checked parameters, and fitted state that changes all at once."""
 
 import inspect
+import os
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Generic, NoReturn, Self, TypeVar
@@ -62,7 +64,12 @@ class derived(Generic[Value]):
                 return self  # type: ignore[return-value]
         check_is_fitted(estimator)
         cache = estimator._derived
-        value = cache[self._name] = self._compute(estimator)
+        # Threads that ask together share one result. A forked child must not wait for its parent's.
+        with cache.setdefault(lock_key := (self._name, os.getpid()), threading.RLock()):
+            if self._name not in cache:
+                cache[self._name] = self._compute(estimator)
+        cache.pop(lock_key, None)
+        value = cache[self._name]
         return value
 
     def __set__(self, estimator: Any, value: NoReturn) -> None:
@@ -76,7 +83,7 @@ class _UnpackedOnUse:
         if estimator is None:
             return self
         trees = estimator._stored_trees
-        return trees.unpacked if isinstance(trees, PackedTrees) else trees
+        return trees.unpacked() if isinstance(trees, PackedTrees) else trees
 
     def __set__(self, estimator: Any, trees: Any) -> None:
         vars(estimator)["_trees"] = trees
@@ -108,7 +115,7 @@ class Estimator(BaseEstimator):
     _server_names: ClassVar[tuple[str, ...]] = ("_server",)  # derived, and needed to predict
     _schema: Schema
     _trees: Any = _UnpackedOnUse()
-    _derived: dict[str, Any]
+    _derived: dict[Any, Any]
     _auto_request_sample_weight = True  # all of AutoRequestMixin, which came with scikit-learn 1.10
 
     @property

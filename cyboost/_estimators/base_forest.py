@@ -40,7 +40,7 @@ from cyboost._estimators.tree_rules import resolve_rules
 from cyboost._model import paths
 from cyboost._model.level_splits import hide_new_levels
 from cyboost._model.packed_trees import AnyTrees
-from cyboost._model.packing import join_forests
+from cyboost._model.packing import join_forests, take_tree
 from cyboost._model.serving import LeafFinder
 from cyboost._training.backends import count_processes, grow_on_backend
 from cyboost._training.forest import ForestPlan, grow_trees
@@ -343,7 +343,7 @@ class BaseForest(Ensemble, Averaging):
             if difference := self._find_difference(tree):
                 raise ValueError(f"estimators_[{position}] cannot join this forest: {difference}.")
         all_own = all(tree._derived.get("bootstrap") is self._bootstrap for tree in estimators)
-        trees = join_forests([tree._trees for tree in estimators])
+        trees = join_forests([tree._stored_trees for tree in estimators])
         seeds = [each.random_state if is_integer(each.random_state) else 0 for each in estimators]
         is_known = all_own and self._bootstrap is not None and not self._bootstrap.first_tree
         self._become(
@@ -378,7 +378,7 @@ def _make_tree(
 ) -> BaseTree:
     # As in scikit-learn, a tree's labels are positions in the forest's classes_.
     codes = None if classes is None else [np.arange(float(len(labels))) for labels in classes]
-    state = template._state_of(trees.only(index), schema, codes)
+    state = template._state_of(take_tree(trees, index), schema, codes)
     view = template._as_view(random_state=int(seeds[index]), _forest_classes=classes, **state)
     view._derived["bootstrap"] = bootstrap  # by which a forest knows its own trees again
     return view

@@ -16,6 +16,7 @@ from cyboost._estimators.parameters import BOOLEAN, Parameter, numbers
 from cyboost._estimators.tree_rules import REGRESSION_GROWTH
 from cyboost._model.intervals import Calibration, Intervals
 from cyboost._model.quantiles import LeafTargets
+from cyboost._model.serving import no_rows_of
 from cyboost._training.forest import ForestPlan
 from cyboost._training.out_of_bag import OutOfBag
 from cyboost._training.uncertainty import calibrate_held_out, calibrate_out_of_bag, collect_targets
@@ -220,7 +221,8 @@ class ForestRegressor(AveragingRegressor, BaseForest):
     def _intervals(self) -> Intervals | None:
         if self._calibration is None:
             return None
-        return Intervals(self._stored_trees, self._leaf_targets, self._calibration)
+        state = self._stored_trees, self._leaf_targets, self._calibration
+        return Intervals(*state, no_rows_of(self._schema))
 
     def _plan(self, template: BaseTree, data: TrainingSet) -> ForestPlan:
         if self.quantiles and (n_outputs := data.target.values.shape[1]) > 1:

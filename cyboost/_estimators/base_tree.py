@@ -22,8 +22,8 @@ from cyboost._estimators.tree_rules import (
     resolve_rules,
 )
 from cyboost._model import paths
+from cyboost._model.packed_trees import AnyTrees
 from cyboost._model.tree_view import TreeView
-from cyboost._model.trees import Trees
 from cyboost._threads import Workers
 from cyboost._training.class_weights import weigh_classes
 from cyboost._training.grower import Grower
@@ -72,7 +72,7 @@ class BaseTree(Averaging):
             tree = encoding.translate(grower.grow(weights, stream_seed, keep=False))
         return self._adopt(**self._state_of(tree, data.schema, data.target.classes))
 
-    def _state_of(self, tree: Trees, schema: Schema, classes: Classes | None) -> dict[str, Any]:
+    def _state_of(self, tree: AnyTrees, schema: Schema, classes: Classes | None) -> dict[str, Any]:
         """The fitted state of this estimator, had it grown `tree`."""
         return {
             "_schema": schema,

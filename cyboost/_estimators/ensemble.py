@@ -35,7 +35,7 @@ class LazyEstimators(Sequence[Any]):
         return self._made[position]
 
     def without_keeping(self) -> Iterator[Any]:
-        """For one pass over all: a tree that is kept holds its nodes unpacked."""
+        """For one pass over all: a tree that is kept holds a copy of its nodes."""
         return (self._made[at] if at in self._made else self._make(at) for at in range(len(self)))
 
     def copy(self) -> list[Any]:

@@ -153,7 +153,7 @@ def _write_calibration(calibration: Calibration) -> dict[str, Any]:
 
 def _read_calibration(record: Mapping[str, Any], n_features: int) -> Any:
     if (noise := record["noise"]) is not None:
-        noise = NoiseModel(read_trees(noise["trees"], n_features).unpacked, noise["exponent"])
+        noise = NoiseModel(read_trees(noise["trees"], n_features).unpacked(), noise["exponent"])
     return _CALIBRATION.read({**record, "noise": noise})
 
 

@@ -15,15 +15,13 @@ from cyboost._format.columns import (
 from cyboost._format.expect import expect, expect_array, expect_integer, expect_within
 from cyboost._model.level_tables import NO_SCORE, LevelTables
 from cyboost._model.packed_trees import COLUMNS, AnyTrees, Block, PackedTrees, count_entries
-from cyboost._model.packing import pack_trees
-from cyboost._model.sparse_values import SparseValues
+from cyboost._model.packing import drops_zeros, pack_trees
 
 _MAX_SIZE = 2**31 - 1
 
 
 def write_trees(trees: AnyTrees) -> dict[str, Any]:
-    if not isinstance(trees, PackedTrees):
-        trees = pack_trees([trees], isinstance(trees.stored_values, SparseValues))
+    trees = pack_trees([trees], marked=drops_zeros(trees))
     record: dict[str, Any] = {
         "sizes": np.diff(trees.offsets).astype(np.int32),
         "n_outputs": trees.n_outputs,
@@ -60,7 +58,7 @@ def read_trees(record: dict[str, Any], n_features: int) -> PackedTrees:
         else:
             block[name] = read_column(*description)
     tables = _read_tables(record)
-    return PackedTrees([block], [0], offsets, n_outputs, n_classes, tables, n_features)
+    return PackedTrees([block], [0], offsets, n_outputs, n_classes, tables, is_sparse, n_features)
 
 
 def _read_tables(record: dict[str, Any]) -> LevelTables:

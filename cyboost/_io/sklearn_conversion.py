@@ -25,6 +25,7 @@ from cyboost._estimators.stump import DecisionStump
 from cyboost._io import sklearn_levels
 from cyboost._io.catalogue import ESTIMATORS, SKLEARN_TREES, name_of
 from cyboost._io.sklearn_nodes import KNOWS_CATEGORIES, fill_tree, sklearn_nodes
+from cyboost._model.packed_trees import unpack
 from cyboost._model.sklearn_trees import trees_from_sklearn
 from cyboost._model.votes import Voting
 from cyboost._training.adaboost.learners import seed_parameters
@@ -249,8 +250,9 @@ def _refuse_inexpressible(estimator: Any) -> None:
     schema = estimator._fitted_schema()
     special = schema.wide.copy()
     special[list(schema.columns)] = True
-    trees: Any = estimator._trees if special.any() else None
-    if trees is not None:
+    trees: Any = estimator._stored_trees
+    if trees is not None and special.any():
+        trees = unpack(trees)
         special &= np.isin(np.arange(schema.n_features), trees.nodes["feature"])
     if _takes_categories(estimator):
         for feature, column in schema.columns.items():

@@ -18,10 +18,10 @@ from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
-from cyboost._model.packed_trees import AnyTrees, unpack
+from cyboost._model.packed_trees import AnyTrees
 from cyboost._model.quantiles import LeafTargets
 from cyboost._model.serving import LeafSum
-from cyboost._model.trees import Trees
+from cyboost._model.trees import Trees, runs
 from cyboost._types import Floats, Matrix
 
 MAX_BANDS = 10
@@ -40,14 +40,20 @@ class Units:
     """
 
     def __init__(self, trees: AnyTrees, targets: LeafTargets | None) -> None:
-        own = unpack(trees).values[:, 0, 0] if targets is None else targets.values
-        values = np.sort(own) if targets is None else own
+        self._trees, self._targets = trees, targets
+        values = np.sort(self._own_values()) if targets is None else targets.values
         self._middle = float(values[len(values) // 2])
         self._exponent = math.frexp(max(values[-1] - self._middle, self._middle - values[0]))[1]
-        if targets is None:
-            self.leaf_moments = np.vander(self.standardise(own), 3, True)
-        else:
-            self.leaf_moments = targets.moments(self.standardise(values))
+
+    def _own_values(self) -> Floats:
+        parts = runs(self._trees.offsets, 1)
+        return np.concatenate([self._trees.slice(*run).values[:, 0, 0] for run in parts])
+
+    def leaf_moments(self) -> Floats:
+        """Made anew, since they take 24 bytes a node."""
+        if self._targets is None:
+            return np.vander(self.standardise(self._own_values()), 3, True)
+        return self._targets.moments(self.standardise(self._targets.values))
 
     def standardise(self, y: Floats) -> Floats:
         standard: Floats = np.ldexp(y - self._middle, -self._exponent)
@@ -140,13 +146,13 @@ class Calibration:
 
 
 class Scales:
-    """Gives rows their mean, and the scale of their error, in standard units."""
+    """Gives rows `like` these their mean, and the scale of their error, in standard units."""
 
     def __init__(
-        self, trees: AnyTrees, units: Units, floor: float, noise: NoiseModel | None
+        self, trees: AnyTrees, units: Units, floor: float, noise: NoiseModel | None, like: Matrix
     ) -> None:
-        self._moments, self._floor = LeafSum(trees, units.leaf_moments), floor
-        self._noise = noise
+        self._moments = LeafSum(trees, units.leaf_moments()).ready_for(like)
+        self._floor, self._noise = floor, noise
 
     def predict(self, X: Matrix, n_threads: int) -> tuple[Floats, Floats, Floats]:
         """The means, the spreads with the floor, and those times the noise model's factors."""
@@ -161,10 +167,10 @@ class Intervals:
     """Serves intervals. It is derived from the fitted state, and safe to share between threads."""
 
     def __init__(
-        self, trees: AnyTrees, targets: LeafTargets | None, calibration: Calibration
+        self, trees: AnyTrees, targets: LeafTargets | None, calibration: Calibration, like: Matrix
     ) -> None:
         self._units = Units(trees, targets)
-        self._scales = Scales(trees, self._units, calibration.floor, calibration.noise)
+        self._scales = Scales(trees, self._units, calibration.floor, calibration.noise, like)
         self._calibration = calibration
         self._bands = lru_cache(16)(calibration.bands)
         # Data that has drifted may leave the range of the training targets.

@@ -49,7 +49,7 @@ class LevelTables:
         starts = np.append(self.starts, len(self.scores) + later.starts[1:])
         return LevelTables(np.append(self.scores, later.scores), starts)
 
-    def keep_used(self, numbers: Indices) -> "LevelTables":
+    def keep_used(self, numbers: NDArray[np.integer]) -> "LevelTables":
         """Only the tables that some nodes' `numbers` name, which are changed to match."""
         if not len(self):
             return self

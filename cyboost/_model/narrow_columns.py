@@ -65,6 +65,13 @@ class NarrowColumn:
         most[at] = 0
         return cls(most, at, column[at])
 
+    def part(self, start: int, stop: int) -> Self:
+        """A copy of those entries."""
+        own = slice(*self.at.searchsorted([start, stop]))
+        return type(self)(
+            self.most[start:stop].copy(), self.at[own] - start, self.exact[own].copy()
+        )
+
     def _every(self, step: int, first: int) -> NDArray[Any]:
         is_met = self.at % step == first
         entries = NarrowColumn(self.most[first::step], self.at[is_met] // step, self.exact[is_met])
@@ -125,13 +132,21 @@ class MarkedColumn:
         parts = np.split(self.marks, range(_ROWS_PER_COUNT, len(self.marks), _ROWS_PER_COUNT))
         return list(accumulate(map(count_marks, parts), initial=0))
 
+    def _kept_before(self, row: int) -> int:
+        index, n_more = divmod(row, _ROWS_PER_COUNT)
+        return self._counts[index] + count_marks(self.marks[row - n_more : row])
+
+    def part(self, start: int, stop: int) -> Self:
+        """A copy of those entries, which make whole rows."""
+        first, last = start // self.width, stop // self.width
+        kept = self.kept.part(self._kept_before(first), self._kept_before(last))
+        return type(self)(self.marks[first:last].copy(), kept, self.width)
+
     def widen(self, start: int, out: NDArray[Any]) -> NDArray[Any]:
         """Fill `out` with the whole rows from entry `start` on, and return it."""
         first, last = start // self.width, (start + len(out)) // self.width
         is_kept = np.unpackbits(self.marks[first:last], axis=1, count=self.width).view(bool)
-        index, n_more = divmod(first, _ROWS_PER_COUNT)
-        n_before = self._counts[index] + count_marks(self.marks[first - n_more : first])
         kept = np.empty(np.count_nonzero(is_kept), out.dtype)
         out[:] = 0
-        out[is_kept.ravel()] = self.kept.widen(n_before, kept)
+        out[is_kept.ravel()] = self.kept.widen(self._kept_before(first), kept)
         return out

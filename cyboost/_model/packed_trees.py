@@ -6,8 +6,7 @@ split's statistics follow from its children's. Files hold the same columns.
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
@@ -16,7 +15,7 @@ from numpy.typing import NDArray
 
 from cyboost._data.limits import MAX_FEATURES
 from cyboost._kernels.storage import tree_codec
-from cyboost._model.level_tables import LevelTables
+from cyboost._model.level_tables import NO_TABLES, LevelTables
 from cyboost._model.narrow_columns import MarkedColumn, NarrowColumn
 from cyboost._model.sparse_values import CompressedTree, SparseValues
 from cyboost._model.trees import NODE, Trees, runs
@@ -83,28 +82,32 @@ class PackedTrees:
     n_outputs: int
     n_classes: int
     tables: LevelTables
+    drops_zeros: bool  # from the values, when they are unpacked with the statistics
     n_features: int = MAX_FEATURES
+    kept: list[Trees] = field(default_factory=list, init=False)  # by `unpacked`
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
     @property
-    def is_sparse(self) -> bool:
-        """Whether the values are unpacked without their zeros."""
+    def is_marked(self) -> bool:
+        """Whether the columns of values leave out their zeros."""
         return isinstance(self.blocks[0]["leaf_value"], MarkedColumn)
 
-    @cached_property
     def unpacked(self) -> Trees:
         """All the trees, which are then kept. Later slices share their memory."""
-        return self.slice(0, len(self))
+        # Before Python 3.12 cached_property holds a lock, for which a forked child would wait.
+        if not self.kept:
+            self.kept[:] = [self.slice(0, len(self))]
+        return self.kept[0]
 
     def slice(self, start: int, stop: int, statistics: bool = True) -> Trees:
         """Without `statistics`, the weights, the impurities and the splits' values may be 0."""
-        if "unpacked" in vars(self):
-            return self.unpacked.slice(start, stop)
+        if self.kept:
+            return self.kept[0].slice(start, stop)
         offsets = self.offsets[start : stop + 1] - self.offsets[start]
         nodes, shape = np.empty(offsets[-1], NODE), (self.n_outputs, self.n_classes)
-        if self.is_sparse:
+        if self.drops_zeros and statistics:
             trees = []
             for tree, (root, end) in enumerate(pairwise(offsets), start):
                 values = np.empty((end - root, *shape))
@@ -120,6 +123,18 @@ class PackedTrees:
 
     def only(self, index: int) -> Trees:
         return self.slice(index, index + 1)
+
+    def only_packed(self, index: int) -> "PackedTrees":
+        """A copy of one tree's columns, with the tables that it uses."""
+        block, starts = self._locate(index)
+        lengths = count_entries(*self._extent(index, index + 1))
+        own = {name: block[name].part(starts[name], starts[name] + lengths[name]) for name in block}
+        tables = NO_TABLES
+        if isinstance(column := own.get("table"), NarrowColumn):
+            tables = self.tables.keep_used(numbers := column.whole())
+            own["table"] = NarrowColumn.of(numbers)
+        offsets = self.offsets[index : index + 2] - self.offsets[index]
+        return replace(self, blocks=[own], block_starts=[0], offsets=offsets, tables=tables)
 
     def has_column(self, name: str) -> bool:
         return any(name in block for block in self.blocks)

@@ -17,6 +17,8 @@ from cyboost._model.trees import VALUES_PER_RUN, TreeCollector, Trees, copy_node
 # Smaller forests have little to save, and smaller trees are slow to unpack one by one.
 MIN_FOREST_NODES = 1 << 16
 MIN_TREE_NODES = 1 << 10
+# With more, if most values are 0, leaving those out saves the most, in far less time than packing.
+MAX_SPARSE_WIDTH = 8
 SAMPLE_SIZE = 256  # that chooses the dtype of a block's column
 
 
@@ -35,7 +37,7 @@ def collect_forest(parts: Iterable[AnyTrees], n_trees: int) -> AnyTrees:
 def join_forests(parts: Sequence[AnyTrees]) -> AnyTrees:
     """The same for parts that are all at hand."""
     if _packing_pays(parts[0], sum(map(len, parts))):
-        return pack_trees(parts)
+        return pack_trees(parts, isinstance(parts[0], PackedTrees) and parts[0].is_marked)
     return join_trees(list(map(unpack, parts)))
 
 
@@ -44,6 +46,26 @@ def detach_tree(tree: Trees, n_trees: int) -> AnyTrees:
     if _fills_a_block(tree) and _packing_pays(tree, n_trees):
         return pack_trees([tree])
     return replace(tree, nodes=copy_nodes(tree.nodes), stored_values=tree.values.copy())
+
+
+def take_tree(trees: AnyTrees, index: int) -> AnyTrees:
+    """One tree, which shares the unpacked nodes if there are any, and otherwise stays packed."""
+    is_large = trees.offsets[index + 1] - trees.offsets[index] >= MIN_TREE_NODES
+    if isinstance(trees, PackedTrees) and is_large and not trees.kept:
+        return trees.only_packed(index)
+    return trees.only(index)
+
+
+def drops_zeros(trees: AnyTrees) -> bool:
+    if isinstance(trees, PackedTrees):
+        return trees.drops_zeros
+    return isinstance(trees.stored_values, SparseValues)
+
+
+def _has_mostly_zeros(trees: AnyTrees) -> bool:
+    """As `TreeCollector` would judge it."""
+    is_plain = isinstance(trees, Trees) and not drops_zeros(trees)
+    return compression_pays(trees.only(0).values) if is_plain else drops_zeros(trees)
 
 
 def _count_values(trees: AnyTrees) -> int:
@@ -55,20 +77,19 @@ def _fills_a_block(trees: Trees) -> bool:
 
 
 def _packing_pays(first: AnyTrees, n_trees: int) -> bool:
-    """Not for values that are mostly zeros: leaving those out saves the most, in far less time."""
     size = int(first.offsets[1])
     if n_trees == 1 or size < MIN_TREE_NODES or size * n_trees < MIN_FOREST_NODES:
         return False
-    if isinstance(first, PackedTrees):
-        return not first.is_sparse
-    is_sparse = isinstance(first.stored_values, SparseValues)
-    return not (is_sparse or compression_pays(first.only(0).values))
+    is_narrow = first.n_outputs * first.n_classes <= MAX_SPARSE_WIDTH
+    return is_narrow or isinstance(first, PackedTrees) or not _has_mostly_zeros(first)
 
 
-def pack_trees(parts: Iterable[AnyTrees], sparse: bool = False) -> PackedTrees:
-    """If `sparse`, the zeros among the values are left out."""
-    packer = _Packer(sparse)
-    for part in parts:
+def pack_trees(parts: Iterable[AnyTrees], marked: bool = False) -> PackedTrees:
+    """If `marked`, the columns of values leave out their zeros."""
+    rest = iter(parts)
+    first = next(rest)
+    packer = _Packer(marked, marked or _has_mostly_zeros(first))
+    for part in chain([first], rest):
         packer.extend(part)
     return packer.finish()
 
@@ -76,8 +97,8 @@ def pack_trees(parts: Iterable[AnyTrees], sparse: bool = False) -> PackedTrees:
 class _Packer:
     """Small trees wait for others, so that each block is worth its bookkeeping."""
 
-    def __init__(self, sparse: bool) -> None:
-        self._sparse = sparse
+    def __init__(self, marked: bool, drops_zeros: bool) -> None:
+        self._marked, self._drops_zeros = marked, drops_zeros
         self._blocks: list[Block] = []
         self._block_starts: list[int] = []
         self._offsets = [0]
@@ -103,7 +124,9 @@ class _Packer:
         self._pack_waiting()
         offsets = np.array(self._offsets, np.int64)
         tables = self._tables.finish()
-        return PackedTrees(self._blocks, self._block_starts, offsets, *self._shape, tables)
+        return PackedTrees(
+            self._blocks, self._block_starts, offsets, *self._shape, tables, self._drops_zeros
+        )
 
     def _pack_waiting(self) -> None:
         if self._waiting is not None:
@@ -115,7 +138,7 @@ class _Packer:
         self._offsets += (self._offsets[-1] + trees.offsets[1:]).tolist()
         if isinstance(trees, Trees):
             trees = trees.without_unused_tables()
-        elif trees.is_sparse == self._sparse:
+        elif trees.is_marked == self._marked:
             self._blocks += (self._renumber_tables(block, trees.tables) for block in trees.blocks)
             self._block_starts += (n_earlier + start for start in trees.block_starts)
             return
@@ -139,7 +162,7 @@ class _Packer:
         self._tables.add(run.tables, wide["table"])
         block: Block = {}
         for name, column in wide.items():
-            if self._sparse and COLUMNS[name].by_value:
+            if self._marked and COLUMNS[name].by_value:
                 block[name] = MarkedColumn.of(column, width)
             elif not COLUMNS[name].is_correction or np.count_nonzero(column):
                 block[name] = NarrowColumn.of(column, SAMPLE_SIZE)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cyboost._data.schema import Schema
-from cyboost._model.serving import FlatModel, LeafMedian, LeafSum, by_row
+from cyboost._model.serving import FlatModel, LeafMedian, LeafSum, by_row, no_rows_of
 from cyboost._types import Floats, Matrix
 
 CELLS_PER_BLOCK = 1 << 21  # of X or of the sums, whichever is wider
@@ -36,8 +36,7 @@ class Server:
     ) -> None:
         self._schema, self._owner, self._threads_for = schema, owner, threads_for
         self._divisor, self._offset, self._flat = divisor, offset, flat
-        no_rows = np.empty((0, schema.n_features), np.float64 if schema.wide.any() else np.float32)
-        self._parts = [part.ready_for(no_rows) for part in parts]
+        self._parts = [part.ready_for(no_rows_of(schema)) for part in parts]
         width = sum(part.width for part in self._parts)
         self._block_rows = max(CELLS_PER_BLOCK // max(schema.n_features, width), MIN_BLOCK_ROWS)
         quick = [part.predictor.run_few for part in self._parts if isinstance(part, FlatModel)]

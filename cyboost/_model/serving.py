@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csc_array, csr_array
 
+from cyboost._data.schema import Schema
 from cyboost._data.sparse import set_index_dtypes
 from cyboost._kernels.predict import flatten, predictor, weighted_median
 from cyboost._model.early_exit import counting_pays, sum_until_decided
 from cyboost._model.flat_trees import PredictorBuilder
 from cyboost._model.means import LeafValues, OwnValues
-from cyboost._model.packed_trees import AnyTrees, unpack
+from cyboost._model.packed_trees import AnyTrees, PackedTrees, unpack
 from cyboost._model.paths import (
     each_run,
     each_slice,
@@ -22,7 +23,7 @@ from cyboost._model.paths import (
     take_run,
     useful_threads,
 )
-from cyboost._model.sparse_sum import SparseTable, table_is_too_large
+from cyboost._model.sparse_sum import SparseTable, table_is_too_large, table_may_be_too_large
 from cyboost._model.sparse_values import SparseValues
 from cyboost._model.stump_tables import are_stumps, as_tables
 from cyboost._model.trees import NO_CHILD, Trees
@@ -33,6 +34,17 @@ from cyboost._types import Floats, Matrix
 LEAVES_PER_BLOCK = 1 << 21
 # With more rows and features than this, a lone tree reads too few cells to repay making keys.
 DIRECT_WALK_SIZE = 100
+
+
+def may_serve_unflattened(trees: PackedTrees) -> bool:
+    """Whether `LeafSum` might do better with all the nodes than with flat trees."""
+    width = trees.n_outputs * trees.n_classes
+    return len(trees) == 1 or (trees.drops_zeros and table_may_be_too_large(width))
+
+
+def no_rows_of(schema: Schema) -> Matrix:
+    """A matrix like those that the schema encodes."""
+    return np.empty((0, schema.n_features), np.float64 if schema.wide.any() else np.float32)
 
 
 def by_row(X: Matrix) -> Matrix:

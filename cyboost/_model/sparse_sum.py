@@ -6,12 +6,17 @@ from scipy.sparse import csr_array, vstack
 
 from cyboost._model.paths import each_tree
 from cyboost._model.sparse_values import SparseValues
-from cyboost._model.trees import NO_CHILD, Trees
+from cyboost._model.trees import NO_CHILD, NODE, Trees
 from cyboost._types import Floats
 
 # A dense table is quicker, and is kept up to this size, or this many times the nodes' own.
 MAX_TABLE_BYTES = 1 << 25
 MAX_TABLE_GROWTH = 8
+
+
+def table_may_be_too_large(width: int) -> bool:
+    """A table has a row for at most every other node."""
+    return 8 * width > 2 * MAX_TABLE_GROWTH * NODE.itemsize
 
 
 def table_is_too_large(trees: Trees, values: SparseValues) -> bool:

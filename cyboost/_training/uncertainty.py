@@ -5,7 +5,8 @@ from numpy.typing import NDArray
 
 from cyboost._kernels.predict import leaf_quantiles
 from cyboost._model.intervals import Calibration, Scales, Units, mean_and_spread
-from cyboost._model.packed_trees import AnyTrees, unpack
+from cyboost._model.packed_trees import AnyTrees
+from cyboost._model.paths import each_slice
 from cyboost._model.quantiles import LeafTargets
 from cyboost._model.trees import NO_CHILD
 from cyboost._threads import Workers
@@ -49,8 +50,9 @@ def calibrate_out_of_bag(out_of_bag: OutOfBag, targets: LeafTargets) -> Calibrat
     units, data = Units(out_of_bag.trees, targets), out_of_bag.data
     rows = np.flatnonzero(out_of_bag.bootstrap.has_weight())
     y = units.standardise(data.target.values[rows, 0])
+    moments = units.leaf_moments()
     halves = [
-        out_of_bag.out_of_bag_sums(units.leaf_moments, out_of_bag.known_trees[first::2])[0][rows]
+        out_of_bag.out_of_bag_sums(moments, out_of_bag.known_trees[first::2])[0][rows]
         for first in (0, 1)
     ]
     whole = _Errors(halves[0] + halves[1], y, rows)
@@ -94,11 +96,12 @@ def calibrate_held_out(
     """Score rows that no tree has seen. For the guarantee, they have no say in the scales."""
     units = Units(trees, targets)
     if earlier is None:
-        means, _ = mean_and_spread(units.leaf_moments[unpack(trees).nodes["left"] == NO_CHILD])
+        is_leaf = np.concatenate([run.nodes["left"] == NO_CHILD for run in each_slice(trees)])
+        means, _ = mean_and_spread(units.leaf_moments()[is_leaf])
         floor, noise = DEFAULT_FLOOR * float(np.nanstd(means)) or 1.0, None
     else:
         floor, noise = earlier.floor, earlier.noise
-    means, _, scales = Scales(trees, units, floor, noise).predict(X, n_threads)
+    means, _, scales = Scales(trees, units, floor, noise, X).predict(X, n_threads)
     order = np.argsort(means, kind="stable")
     return Calibration(means[order], ((units.standardise(y) - means) / scales)[order], floor, noise)
 

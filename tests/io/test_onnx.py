@@ -193,6 +193,15 @@ def test_levels_of_every_type_with_unseen_and_missing_ones(levels, others):
     assert_exported_alike(tree, pd.DataFrame({"": pd.Series(levels + others, dtype=object)}))
 
 
+@pytest.mark.parametrize("by_group", [False, True])
+def test_a_column_of_ids_alone_takes_text(by_group):
+    shops = [f"shop {row % 200 if by_group else row}" for row in range(1000)]
+    X = pd.DataFrame({"shop": shops, "x": np.random.default_rng(0).random(1000, np.float32)})
+    model = cb.RandomForestRegressor(3).fit(X, X["x"], groups=shops if by_group else None)
+    assert not len(model.categories_[0])
+    assert_exported_alike(model, X)
+
+
 def rows_with_levels(n_levels, seed):
     """Two columns of text and one of numbers, with levels up to `n_levels` and missing ones."""
     rng = np.random.default_rng(seed)

@@ -50,7 +50,7 @@ def test_shapley_values_add_up():
 def test_trees_keep_their_tables_when_they_are_joined_and_stored():
     (first, X), (second, _) = problem("shallow", "all"), problem("deep", "tables")
     parts = [first.only(1), second.only(0), first.only(3)]
-    stored = read_trees(write_trees(join_trees(parts)), 4).unpacked
+    stored = read_trees(write_trees(join_trees(parts)), 4).unpacked()
     for at, part in enumerate(parts):
         assert_array_equal(slow_leaves(stored.only(at), X), slow_leaves(part, X))
     assert set(stored.nodes["table"]) >= set(range(1, len(stored.tables) + 1))

@@ -3,7 +3,9 @@
 import copy
 import io
 import pickle
+import time
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -33,7 +35,7 @@ def as_file(model):
 
 def is_only_packed(forest):
     stored = forest._stored_trees
-    return isinstance(stored, PackedTrees) and "unpacked" not in vars(stored)
+    return isinstance(stored, PackedTrees) and not stored.kept
 
 
 @pytest.mark.parametrize("values_per_run", [2, 500, 1 << 15])
@@ -110,6 +112,53 @@ def test_a_large_forest_is_small_from_first_to_last(tmp_path):
     cb.to_sklearn(forest)
     assert is_only_packed(forest)
     assert not forest.estimators_._made
+
+
+def test_trees_stay_packed_until_their_nodes_are_read(monkeypatch):
+    always_pack(monkeypatch, 500)
+    X, y = next(frames_with_many_levels())
+    forest = cb.RandomForestRegressor(4, random_state=0).fit(X, y)
+    trees, leaves = list(forest), forest.apply(X)
+    forest.estimators_ = trees[1:3]
+    assert all(map(is_only_packed, [forest, *trees]))
+    assert_array_equal(np.transpose([tree.apply(X) for tree in trees]), leaves)
+    used = forest._trees.nodes["table"]
+    assert len(forest._trees.tables) == len(set(used[used > 0])) > 0
+
+
+@pytest.mark.parametrize("n_classes", [7, 30])
+def test_mostly_zero_probabilities_survive_files_cuts_and_warm_starts(n_classes, monkeypatch):
+    rng = np.random.default_rng(0)
+    X, y = rng.random((3000, 3)), rng.integers(n_classes, size=3000)
+
+    def stages():
+        forest = cb.RandomForestClassifier(3, warm_start=True, random_state=0).fit(X, y)
+        yield forest
+        yield (forest := pickle.loads(pickle.dumps(forest)))
+        yield forest.set_params(n_estimators=5).fit(X, y)
+        forest.estimators_ = forest.estimators_[1:]
+        yield forest
+
+    expected = [(as_file(forest), answers(forest, X[:50])) for forest in stages()]
+    always_pack(monkeypatch, 1 << 15)
+    for stage, (forest, (saved, said)) in enumerate(zip(stages(), expected, strict=True)):
+        assert as_file(forest) == saved
+        assert_identical(answers(forest, X[:50]), said)
+        assert is_only_packed(forest) == (stage > 0 or n_classes == 7)
+
+
+def test_threads_that_predict_first_together_build_one_server(monkeypatch):
+    forest, X = fitted.__wrapped__("one-leaf")
+    make_server, calls = type(forest)._make_server, []
+
+    def slowly(self):
+        calls.append(time.sleep(0.05))
+        return make_server(self)
+
+    monkeypatch.setattr(type(forest), "_make_server", slowly)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(forest.predict, [X] * 4))
+    assert len(calls) == 1
 
 
 def test_a_cut_forest_knows_the_rows_of_its_own_trees(monkeypatch):

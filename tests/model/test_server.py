@@ -32,7 +32,7 @@ def test_blocks_and_single_rows_equal_the_whole(case, monkeypatch):
     for rows in slice(None), slice(3, 4), slice(5, 25, 2):
         for found, expected in zip(predictions(loaded, X[rows]), whole, strict=True):
             assert_array_equal(found, expected[rows], strict=True)
-    assert "unpacked" not in vars(vars(loaded)["_trees"])
+    assert not loaded._stored_trees.kept
 
 
 @pytest.mark.parametrize("convert", [np.asarray, pd.DataFrame, pl.from_pandas, pa.table])

@@ -26,7 +26,8 @@ def column_dtype(schema: Schema, feature: int) -> type:
     if column.kind != "category":
         return np.float64 if schema.wide[feature] else np.float32
     levels = [level for level in column.levels if level is not None]
-    if any(isinstance(level, str) for level in levels):
+    only_ids = column.has_ids and not levels  # whose type is not kept; most ids are text
+    if only_ids or any(isinstance(level, str) for level in levels):
         return object
     if not any(isinstance(level, int) and abs(level) > 2**53 for level in levels):
         return np.float64  # which leaves NaN for a missing value
