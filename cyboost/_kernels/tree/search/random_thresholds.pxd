@@ -9,24 +9,35 @@ from libc.string cimport memcpy
 
 from cyboost._kernels.common.arena cimport new_doubles, new_ints
 from cyboost._kernels.common.float_order cimport float32_threshold
-from cyboost._kernels.common.matrix cimport Matrix, cell, dense_cell, stored
+from cyboost._kernels.common.matrix cimport Matrix, cell, stored
 from cyboost._kernels.common.node cimport goes_left
 from cyboost._kernels.common.radix_sort cimport index_of, key_of, make_item
 from cyboost._kernels.common.simd cimport (
+    DOUBLE_LANES,
     LANES,
+    doubles,
+    even_lanes,
     floats,
+    gather_doubles,
     greater_equal,
+    greater_equal_doubles,
     ints,
     lanes_below,
+    load_doubles,
     load_floats,
     mask_to_bits,
+    max_doubles,
     max_floats,
     min_floats,
+    reduce_max_doubles,
     reduce_max_floats,
     select_floats,
     select_ints,
+    splat_doubles,
     splat_floats,
     splat_ints,
+    splice_doubles,
+    store_doubles,
     store_floats,
     store_ints,
 )
@@ -34,7 +45,7 @@ from cyboost._kernels.data.packed_ranks cimport Field, PackedRanks, find_field, 
 from cyboost._kernels.data.packed_values cimport to_values
 from cyboost._kernels.data.ranked_matrix cimport PACKED_VALUES, SPARSE, RankedMatrix
 from cyboost._kernels.random.feature_sampler cimport LARGEST_DRAW, FeatureSampler, next_random
-from cyboost._kernels.tree.search.column cimport PAST_THE_END, NodeColumn, finish_column
+from cyboost._kernels.tree.search.column cimport PAST_THE_END, NodeColumn
 from cyboost._kernels.tree.search.sparse cimport SparseColumn, find_entries
 from cyboost._kernels.tree.stats.node_samples cimport NodeSamples
 
@@ -71,7 +82,6 @@ cdef inline void load_values(
 ) noexcept nogil:
     """Gather a feature's values, and find their range."""
     cdef const Matrix* X = &loaded.X.values
-    cdef const int32_t* rows = loaded.node.rows
     cdef double* values = loaded.values
     cdef double low = INFINITY, high = -INFINITY
     cdef bint has_missing = False
@@ -80,15 +90,14 @@ cdef inline void load_values(
     if loaded.are_floats:
         load_floats_of_feature(loaded)
         return
-    if loaded.X.storage == SPARSE:
-        find_entries(sparse, feature)
-        if sparse.n_entries < n:
-            n, low, high = sparse.n_entries, 0, 0
-        for i in range(n):
-            values[i] = entry_value(X, feature, key_of(sparse.entries[i]))
-    else:
-        for i in range(n):
-            values[i] = dense_cell(X, rows[i], feature)
+    if loaded.X.storage != SPARSE:
+        load_doubles_of_feature(loaded)
+        return
+    find_entries(sparse, feature)
+    if sparse.n_entries < n:
+        n, low, high = sparse.n_entries, 0, 0
+    for i in range(n):
+        values[i] = entry_value(X, feature, key_of(sparse.entries[i]))
     for i in range(n):
         low, high = min(low, values[i]), max(high, values[i])
         has_missing |= values[i] != values[i]
@@ -126,6 +135,26 @@ cdef inline void load_floats_of_feature(NodeValues* loaded) noexcept nogil:
         low, high = min_floats(values, low), max_floats(values, high)
         i += LANES
     loaded.low, loaded.high = -reduce_max_floats(-low), reduce_max_floats(high)
+    loaded.has_missing = mask_to_bits(missing) != 0
+
+
+cdef inline void load_doubles_of_feature(NodeValues* loaded) noexcept nogil:
+    """The first row's value fills up the last vector."""
+    cdef const Matrix* X = &loaded.X.values
+    cdef const double* column = <const double*>X.data + X.feature_step * loaded.feature
+    cdef const int32_t* rows = loaded.node.rows
+    cdef double* out = loaded.values
+    cdef Py_ssize_t i = 0, n = loaded.node.size, step = X.row_step
+    cdef doubles values, first = splat_doubles(column[rows[0] * step])
+    cdef doubles high = splat_doubles(-INFINITY), negated = high
+    cdef ints missing = splat_ints(0)
+    while i < n:
+        values = splice_doubles(gather_doubles(column, rows + i, step), n - i, first)
+        store_doubles(out + i, values)
+        missing |= ~greater_equal_doubles(values, values)
+        high, negated = max_doubles(values, high), max_doubles(-values, negated)
+        i += DOUBLE_LANES
+    loaded.low, loaded.high = -reduce_max_doubles(negated), reduce_max_doubles(high)
     loaded.has_missing = mask_to_bits(missing) != 0
 
 
@@ -187,8 +216,7 @@ cdef inline void rank_by_side(
 ) noexcept nogil:
     """Rank the loaded values, 0 if they go left and 1 if not: by entry, or else in the column."""
     cdef const double* values = loaded.values
-    cdef int32_t* ranks = column.ranks
-    cdef Py_ssize_t i, n = loaded.node.size
+    cdef Py_ssize_t i
     if loaded.are_floats:
         rank_floats(loaded, loaded.feature, threshold, missing_left, column)
     elif loaded.X.storage == SPARSE:
@@ -198,9 +226,30 @@ cdef inline void rank_by_side(
                 not goes_left(values[i], threshold, missing_left), index_of(sparse.entries[i])
             )
     else:
-        for i in range(n):
-            ranks[i] = not goes_left(values[i], threshold, missing_left)
-        finish_column(column, n, loaded.feature, False)
+        rank_doubles(loaded, threshold, missing_left, column)
+
+
+cdef inline ints doubles_go_left(doubles values, doubles limit, ints missing_left) noexcept nogil:
+    cdef ints is_missing = ~greater_equal_doubles(values, values)
+    return greater_equal_doubles(limit, values) | (missing_left & is_missing)
+
+
+cdef inline void rank_doubles(
+    const NodeValues* loaded, double threshold, bint missing_left, NodeColumn* column
+) noexcept nogil:
+    cdef const double* values = loaded.values
+    cdef int32_t* ranks = column.ranks
+    cdef ints is_left, missing = splat_ints(-missing_left), beyond = splat_ints(PAST_THE_END)
+    cdef doubles limit = splat_doubles(threshold)
+    cdef Py_ssize_t i = 0, n = loaded.node.size
+    column.feature, column.has_missing = loaded.feature, False
+    while i < n:
+        is_left = even_lanes(
+            doubles_go_left(load_doubles(values + i), limit, missing),
+            doubles_go_left(load_doubles(values + i + DOUBLE_LANES), limit, missing),
+        )
+        store_ints(ranks + i, select_ints(lanes_below(n - i), is_left + splat_ints(1), beyond))
+        i += LANES
 
 
 cdef inline void rank_floats(

@@ -11,22 +11,28 @@ from cyboost._kernels.common.node cimport Node
 from cyboost._kernels.common.simd cimport (
     DOUBLE_LANES,
     LANES,
+    compress,
     double_lane,
     doubles,
     doubles_up_to,
     equal,
+    even_lanes,
     gather_doubles,
     gather_ints,
     gather_unaligned,
+    greater_equal_doubles,
     high_doubles,
     ints,
     keep_high,
     keep_low,
+    lane_numbers,
     lanes_below,
     load_doubles,
     load_ints,
     low_doubles,
+    mask_to_bits,
     permute,
+    popcount,
     reduce_sum_doubles,
     reduce_sum_ints,
     shift_right,
@@ -163,6 +169,32 @@ cdef inline const double* gather_classes(NodeSamples* node) noexcept nogil:
     return node.class_weights
 
 
+cdef inline Py_ssize_t list_present(
+    const double* class_weights, Py_ssize_t k, Py_ssize_t stop, int32_t* present, double* value
+) noexcept nogil:
+    """List the classes from k to `stop` that have weight, return their number, and zero `value`."""
+    cdef Py_ssize_t size = 0
+    cdef doubles zeros = splat_doubles(0)
+    cdef ints is_absent
+    cdef unsigned int bits
+    while k + LANES <= stop:
+        is_absent = even_lanes(
+            greater_equal_doubles(zeros, load_doubles(class_weights + k)),
+            greater_equal_doubles(zeros, load_doubles(class_weights + k + DOUBLE_LANES)),
+        )
+        bits = mask_to_bits(~is_absent)
+        store_ints(present + size, compress(splat_ints(k) + lane_numbers(), bits))
+        store_doubles(value + k, zeros)
+        store_doubles(value + k + DOUBLE_LANES, zeros)
+        size += popcount(bits)
+        k += LANES
+    while k < stop:
+        present[size], value[k] = k, 0
+        size += class_weights[k] > 0
+        k += 1
+    return size
+
+
 cdef inline bint describe_classes(
     NodeSamples* node, const double* class_weights, Node* out, double* value
 ) noexcept nogil:
@@ -172,9 +204,9 @@ cdef inline bint describe_classes(
     cdef double* sums = node.total.sums
     cdef double weight = 0
     for output in range(node.n_outputs):
-        for k in range(output * n_classes, (output + 1) * n_classes):
-            present[size], value[k] = k, 0
-            size += class_weights[k] > 0
+        size += list_present(
+            class_weights, output * n_classes, (output + 1) * n_classes, present + size, value
+        )
         node.channels.ends[output] = size
     node.channels.size = size
     for k in range(node.channels.ends[0]):
