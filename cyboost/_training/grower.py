@@ -5,6 +5,7 @@ import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,7 @@ from cyboost._training.ranking import (
     RankedMatrix,
     RewritableMatrix,
     bin_matrix,
+    borrow_values,
     matrix_for_random_thresholds,
     rank_columns,
     rank_matrix,
@@ -27,6 +29,9 @@ from cyboost._training.ranking import (
 from cyboost._types import Floats, Indices, Matrix
 
 MIN_CELLS_FOR_TIGHT_ROWS = 2_000_000
+MIN_BORROWED_COLUMNS = 64
+ROWS_SAMPLED_FOR_TIES = 64
+MAX_BORROWED_TIES = 0.05
 FEATURES_PER_THREAD = 8  # they are bounded together
 ROWS_PER_THREAD = 16_000
 # A tree on fewer cells has hardly a node that is worth sharing.
@@ -60,6 +65,16 @@ def _ranking_pays(X: Matrix, rules: Rules, n_trees: float) -> bool:
     return not isinstance(X, np.ndarray) or n_trees * n_levels * rules.max_features > X.shape[1]
 
 
+def _is_as_good_as_packed(X: Matrix) -> TypeGuard[NDArray[np.float32]]:
+    """Long rows of floats are, if these seldom tie: two rows then show that a feature varies."""
+    if not (isinstance(X, np.ndarray) and X.dtype == np.float32 and X.flags.c_contiguous):
+        return False
+    sample = X[:: max(len(X) // ROWS_SAMPLED_FOR_TIES, 1)]
+    n_differences = np.count_nonzero((sample[1:] < sample[:-1]) | (sample[1:] > sample[:-1]))
+    is_distinct = n_differences >= (1 - MAX_BORROWED_TIES) * sample[1:].size
+    return bool(X.shape[1] >= MIN_BORROWED_COLUMNS and is_distinct)
+
+
 def lasting_bins_pay(X: Matrix, rules: Rules) -> bool:
     """For many trees, if their time goes into large nodes that look at most of the features."""
     n_levels = min(rules.max_depth or math.inf, math.log2(rules.max_leaf_nodes or X.shape[0]))
@@ -84,13 +99,16 @@ def prepare_matrix(
     X: Matrix, rules: Rules, workers: Workers, n_trees: float, rewritten: Mapping[int, int] = {}
 ) -> RankedMatrix:
     """Return X in the form in which these trees will read it fastest."""
+    draws_few = X.shape[1] > 3 * rules.max_features  # or else features are read side by side
+    if rules.splitter == "random" and draws_few and not rewritten and _is_as_good_as_packed(X):
+        return borrow_values(X)
     if not _ranking_pays(X, rules, n_trees):
         return RankedMatrix(X)
     if rules.splitter == "random":
         return matrix_for_random_thresholds(X, workers, rewritten)
     # Tight rows take less fetching, but can be read only one feature at a time.
     n_cells = math.prod(X.shape)
-    tight = n_cells >= MIN_CELLS_FOR_TIGHT_ROWS and X.shape[1] > 3 * rules.max_features
+    tight = n_cells >= MIN_CELLS_FOR_TIGHT_ROWS and draws_few
     return rank_matrix(X, workers, tight, rewritten)
 
 

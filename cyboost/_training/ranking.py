@@ -164,6 +164,16 @@ def matrix_for_random_thresholds(
     return RankedMatrix(X, sparse=SparseEntries.of(X, entries.view(np.uint64), None))
 
 
+def borrow_values(X: NDArray[np.float32]) -> RankedMatrix:
+    """For random thresholds, take the rows of a C-contiguous X as if they had been packed."""
+    fields = rank_encode.new_fields(X.shape[1])
+    for column in range(X.shape[1]):
+        rank_encode.reserve_floats(fields, column)
+    rank_encode.place_fields(fields, False)
+    packed = X.view(np.int32).ravel()
+    return RankedMatrix(X, packed=packed, fields=fields, has_missing=_has_missing(X))
+
+
 def _has_missing(X: Matrix) -> Indices:
     has_missing = np.zeros(X.shape[1], np.int32)
     if not isinstance(X, np.ndarray):

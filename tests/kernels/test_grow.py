@@ -33,7 +33,8 @@ from twins import skip_if_drawn_otherwise
 
 from cyboost._threads import Workers
 from cyboost._training import grower
-from cyboost._training.grower import Grower
+from cyboost._training import ranking
+from cyboost._training.grower import Grower, prepare_matrix
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
@@ -84,13 +85,17 @@ def test_no_search_changes_a_bit(criterion, splitter, n_rows, seed, monkeypatch)
         (X.astype(float), np.inf, "bins_bounded" if is_best else "splits_evaluated"),
         (X, 0, "unranked_nodes" if is_best else "splits_evaluated"),
         (X.astype(float), 0, "unranked_nodes" if is_best else "splits_evaluated"),
-        (to_sparse(X), np.inf, "nodes"),  # dense or not, as its share of zeros decides
+        (to_sparse(X), np.inf, "packed"),
         (to_sparse(X), np.inf, "sparse_nodes"),
     ]:
-        if path == "sparse_nodes":
-            monkeypatch.setattr("cyboost._training.ranking.MAX_CELLS_PER_ENTRY", 0)
+        if path in ("packed", "sparse_nodes"):
+            for test in "_is_dense_enough", "_fits":
+                monkeypatch.setattr(ranking, test, lambda *_, packs=path == "packed": packs)
         tree, work = grow_and_count(matrix, y, weights, rules, n_trees=n_trees)
         assert_same_bits(tree, expected)
+        if path == "packed":
+            assert work["sparse_nodes"] == 0
+            path = "bins_bounded" if is_best else "splits_evaluated"
         assert work[path] > 0 or not has_choice
 
 
@@ -129,6 +134,21 @@ def test_random_thresholds_through_packed_values(criterion, seed):
     tree, work = grow_and_count(X, y, weights, rules)
     assert work["random_nodes"] > 0
     assert_same_bits(tree, grow(X.astype(float), y, weights, rules, exhaustive=True))
+
+
+@pytest.mark.parametrize("criterion", CRITERIA)
+@pytest.mark.parametrize("seed", seeds(4))
+def test_random_thresholds_read_long_rows_of_floats_where_they_are(criterion, seed):
+    """Their zeros and NaNs have either sign, as packed ones have not."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(200, 101)).astype(np.float32)
+    y, weights = random_outputs(rng, X[:, :2], criterion), random_weights(rng, len(X))
+    X[:, 2:5] = rng.choice([0, -0.0, 1], (200, 3), p=[0.45, 0.45, 0.1])
+    X[:, -1] = rng.choice([np.nan, -np.nan, 1] if seed % 2 else [0, -0.0, -1], 200)
+    rules = make_rules(criterion, [33, 10, 3, 33][seed % 4], splitter="random")
+    assert np.shares_memory(prepare_matrix(X, rules, Workers(1), np.inf).packed, X)
+    expected = grow(X.astype(float), y, weights, rules, exhaustive=True)
+    assert_same_bits(grow(X, y, weights, rules), expected)
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,7 @@ cdef struct RankedMatrix:
     const BinnedMatrix* binned  # DENSE_RANKED, if it has lasting bins
     const int32_t* has_missing  # PACKED_VALUES: by feature
     bint any_missing
+    bint is_borrowed  # PACKED_VALUES: the rows are X's own, where equal values may differ in bits
     # SPARSE: each column's entries, as items of (key, row). Keys are ranks, which ascend. For
     # random thresholds they are the bits of a float32, or else an index into the column's values.
     const uint64_t* entries
@@ -55,6 +56,8 @@ cdef inline void view_ranked_matrix(RankedMatrix* view, object X) except *:
         view.packed = view_packed_ranks(
             optional_ints(X.packed), optional_ints(X.fields), X.fields.shape[1]
         )
+        view.is_borrowed = <const void*>view.packed.words == view.values.data
+        view.packed.tight |= view.is_borrowed  # no padding follows, so no vector may be loaded
     if X.bins is not None:
         view.binned = <BinnedMatrix*>address_of(X.bins.view)
         view.packed.by_column, view.packed.n_rows = view.binned.ranks, view.values.n_rows

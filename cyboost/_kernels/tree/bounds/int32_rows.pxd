@@ -64,6 +64,17 @@ cdef inline float bound_needed(const Int32Rows* rows, double min_gain) noexcept 
     return needed
 
 
+cdef inline ints to_units(const double* values, doubles scales) noexcept nogil:
+    """Scale LANES values, and round them toward zero."""
+    return to_ints(load_doubles(values) * scales, load_doubles(values + DOUBLE_LANES) * scales)
+
+
+cdef inline doubles residuals_of(
+    doubles amounts, const double* weights, doubles means
+) noexcept nogil:
+    return amounts - load_doubles(weights) * means
+
+
 cdef inline void quantize_rows(Int32Rows* rows) noexcept nogil:
     """Start on a node."""
     cdef const NodeSamples* node = rows.node
@@ -74,11 +85,10 @@ cdef inline void quantize_rows(Int32Rows* rows) noexcept nogil:
     cdef Py_ssize_t i = 0, n = node.size
     cdef const double* weights = node.weights
     cdef int32_t* units = rows.own_weights
-    cdef doubles scales = splat_doubles(TOTAL_UNITS / node.total.weight), low, high
+    cdef doubles scales = splat_doubles(TOTAL_UNITS / node.total.weight)
     cdef ints weight, total = splat_ints(0), lightest = splat_ints(-1)
     while i < n:
-        low, high = load_doubles(weights + i), load_doubles(weights + i + DOUBLE_LANES)
-        weight = to_ints(low * scales, high * scales)
+        weight = to_units(weights + i, scales)
         store_ints(units + i, weight)
         total += weight
         lightest = min_unsigned(lightest, weight | ~lanes_below(n - i))
@@ -178,8 +188,8 @@ cdef inline void quantize_residuals(Int32Rows* rows) noexcept nogil:
         means, i = splat_doubles(node.means[first + output]), 0
         while i < n:
             low, high = load_doubles(weighted_y + i), load_doubles(weighted_y + i + DOUBLE_LANES)
-            low -= load_doubles(weights + i) * means
-            high -= load_doubles(weights + i + DOUBLE_LANES) * means
+            low = residuals_of(low, weights + i, means)
+            high = residuals_of(high, weights + i + DOUBLE_LANES, means)
             store_ints(residuals + i, to_ints(low * scales, high * scales))
             i += LANES
 

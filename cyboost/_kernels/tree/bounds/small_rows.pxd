@@ -28,11 +28,15 @@ from cyboost._kernels.common.simd cimport (
     splat_ints,
     store_doubles,
     store_ints,
-    to_ints,
 )
 from cyboost._kernels.gain.bin_bounds cimport Quantization
 from cyboost._kernels.gain.criterion cimport first_channel
-from cyboost._kernels.tree.bounds.int32_rows cimport MAX_BOUNDED_CHANNELS, TOTAL_UNITS
+from cyboost._kernels.tree.bounds.int32_rows cimport (
+    MAX_BOUNDED_CHANNELS,
+    TOTAL_UNITS,
+    residuals_of,
+    to_units,
+)
 from cyboost._kernels.tree.stats.node_samples cimport NodeSamples
 from cyboost._kernels.tree.stats.quantize cimport unit_scale
 
@@ -169,12 +173,11 @@ cdef inline void write_tag(SmallRows* rows, size_t i, ints weight) noexcept nogi
 cdef inline int32_t round_weights(SmallRows* rows) noexcept nogil:
     """Write the tags, and return their total weight."""
     cdef const double* weights = rows.node.weights
-    cdef doubles scales = splat_doubles(rows.weight_scale), low, high
+    cdef doubles scales = splat_doubles(rows.weight_scale)
     cdef ints weight, total = splat_ints(0)
     cdef Py_ssize_t i = 0, n = rows.node.size
     while i < n:
-        low, high = load_doubles(weights + i), load_doubles(weights + i + DOUBLE_LANES)
-        weight = to_ints(low * scales, high * scales)
+        weight = to_units(weights + i, scales)
         write_tag(rows, i, weight)
         total += weight
         i += LANES
@@ -197,8 +200,8 @@ cdef inline doubles write_residuals(
         if classes != NULL:
             is_own = equal(load_ints(classes + i), splat_ints(k))
             low, high = keep_low(low, is_own), keep_high(high, is_own)
-        low -= load_doubles(weights + i) * means
-        high -= load_doubles(weights + i + DOUBLE_LANES) * means
+        low = residuals_of(low, weights + i, means)
+        high = residuals_of(high, weights + i + DOUBLE_LANES, means)
         store_doubles(out + i, low)
         store_doubles(out + i + DOUBLE_LANES, high)
         total += max_doubles(low, -low) + max_doubles(high, -high)
@@ -230,13 +233,12 @@ cdef inline double find_residuals(SmallRows* rows) noexcept nogil:
 cdef inline void round_residuals(SmallRows* rows, double scale) noexcept nogil:
     cdef const double* residuals = rows.residuals
     cdef int32_t* rounded = rows.lists + MAX_SMALL_ROWS
-    cdef doubles scales = splat_doubles(scale), low, high
+    cdef doubles scales = splat_doubles(scale)
     cdef Py_ssize_t k, i, n = rows.node.size
     for k in range(rows.n_channels):
         i = k * MAX_SMALL_ROWS
         while i < k * MAX_SMALL_ROWS + n:
-            low, high = load_doubles(residuals + i), load_doubles(residuals + i + DOUBLE_LANES)
-            store_ints(rounded + i, to_ints(low * scales, high * scales))
+            store_ints(rounded + i, to_units(residuals + i, scales))
             i += LANES
 
 

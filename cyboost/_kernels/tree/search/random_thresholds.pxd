@@ -170,9 +170,11 @@ cdef inline bint ends_differ(const NodeValues* loaded, int32_t feature) noexcept
     cdef const PackedRanks* packed = &loaded.X.packed
     if packed.row_size < MIN_LONG_ROW or packed.masks[feature] != -1:
         return False
-    cdef const int32_t* words = packed.words + packed.bytes[feature] // 4
+    cdef const float* values = <const float*>packed.words + packed.bytes[feature] // 4
     cdef const int32_t* rows = loaded.node.rows
-    return words[rows[0] * packed.row_size] != words[rows[loaded.node.size - 1] * packed.row_size]
+    cdef float first = values[rows[0] * packed.row_size]
+    cdef float last = values[rows[loaded.node.size - 1] * packed.row_size]
+    return (first < last) | (first > last)
 
 
 cdef inline RandomThresholds new_thresholds(list arena, Py_ssize_t n) except *:

@@ -15,7 +15,12 @@ from cyboost._kernels.random.feature_sampler cimport (
 )
 from cyboost._kernels.tree.constant_features cimport feature_varies, start_constant_test
 from cyboost._kernels.tree.nominal cimport NO_COLUMN, next_column
-from cyboost._kernels.tree.search.random_thresholds cimport draw_threshold, ends_differ, load_values
+from cyboost._kernels.tree.search.random_thresholds cimport (
+    draw_threshold,
+    ends_differ,
+    load_values,
+    values_vary,
+)
 from cyboost._kernels.tree.search.sparse cimport may_have_entries
 from cyboost._kernels.tree.splitter.stages cimport Splitter
 
@@ -63,18 +68,26 @@ cdef inline Py_ssize_t draw_ranked_columns(Splitter* s) noexcept nogil:
     return n_drawn
 
 
+cdef inline bint packed_values_vary(Splitter* s, int32_t feature) noexcept nogil:
+    if not s.X.is_borrowed:
+        return feature_varies(&s.constant_test, feature)
+    load_values(&s.values, &s.sparse, feature)
+    return values_vary(&s.values)
+
+
 cdef inline Py_ssize_t draw_packed_thresholds(Splitter* s) except -1 nogil:
     """Fill `drawn` and `thresholds`, and return their size."""
     cdef bint has_missing
-    if s.X.any_missing or s.nominal.next_columns:
+    if not (s.X.is_borrowed or s.X.any_missing or s.nominal.next_columns):
+        if draw_known_features(s, s.thresholds.draws):
+            return s.sampler.n_varying
+    elif not s.X.is_borrowed:
         start_constant_test(&s.constant_test, &s.sampler)
-    elif draw_known_features(s, s.thresholds.draws):
-        return s.sampler.n_varying
     cdef FeatureSampler sampler = s.sampler  # a copy stays in registers
     cdef Py_ssize_t n_drawn = sampler.n_varying, n_before = n_drawn
     cdef int32_t column = next_feature(&sampler)
     while column >= 0:
-        if ends_differ(&s.values, column) or feature_varies(&s.constant_test, column):
+        if ends_differ(&s.values, column) or packed_values_vary(s, column):
             has_missing = False
             if s.X.has_missing[column]:
                 load_values(&s.values, &s.sparse, column)
