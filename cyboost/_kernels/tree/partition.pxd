@@ -15,7 +15,7 @@ from cyboost._kernels.common.simd cimport (
     greater,
     int_lane,
     ints,
-    lanes_below,
+    lane_numbers,
     load_ints,
     mask_to_bits,
     max_ints,
@@ -112,20 +112,22 @@ cdef inline Division divide_rows(
 ) noexcept nogil:
     """Copy each row to its side. `left_rows` may be `rows`. Whole vectors are written."""
     cdef Py_ssize_t i = 0, n_left = 0
-    cdef ints last_left = splat_ints(split.rank), none = splat_ints(INT32_MIN)
+    cdef ints first_right = splat_ints(split.rank + 1), zero = splat_ints(0)
     cdef ints missing_right = splat_ints(0 if split.missing_left else -1)
-    cdef ints rank, row, inside, is_above, is_missing
+    cdef ints rank, row, key, outside = splat_ints(n - 1) - lane_numbers()  # where it is negative
     cdef ArgMax below, above
     cdef Division found
     cdef unsigned int right
-    below.score = above.score = none
-    below.row = above.row = splat_ints(-1)
+    below.score = zero
+    above.score = below.row = above.row = splat_ints(-1)
     while i < n:
-        rank, row, inside = load_ints(ranks + i), load_ints(rows + i), lanes_below(n - i)
-        is_above, is_missing = greater(rank, last_left) & inside, equal(rank, splat_ints(MISSING))
-        update_argmax(&below, select_ints(inside ^ is_above, rank, none), row)
-        update_argmax(&above, select_ints(is_above, -rank, none), row)
-        right = mask_to_bits(is_above | (is_missing & missing_right) | ~inside)
+        rank, row = load_ints(ranks + i), load_ints(rows + i)
+        # The ranks wrap around, so that the first on the right is least and the last left greatest.
+        key = ((rank - first_right) ^ splat_ints(INT32_MIN)) & ~greater(zero, outside)
+        update_argmax(&below, key, row)
+        update_argmax(&above, ~key, row)
+        right = mask_to_bits(key | outside | (rank & missing_right))
+        outside -= splat_ints(LANES)
         store_ints(left_rows + n_left, compress(row, right ^ ((1 << LANES) - 1)))
         store_ints(right_rows + i - n_left, compress(row, right))
         n_left += LANES - popcount(right)

@@ -20,13 +20,13 @@ from cyboost._kernels.common.simd cimport (
     gather_doubles,
     gather_ints,
     gather_unaligned,
+    greater,
     greater_equal_doubles,
     high_doubles,
     ints,
     keep_high,
     keep_low,
     lane_numbers,
-    lanes_below,
     load_doubles,
     load_ints,
     low_doubles,
@@ -298,8 +298,10 @@ cdef inline void gather_tags(NodeSamples* node) noexcept nogil:
     cdef ints class_bits = splat_ints(node.bag.class_bits)
     cdef ints class_mask = splat_ints((1 << node.bag.class_bits) - 1)
     cdef ints second_class = splat_ints(node.channel_classes[1]), tag, count, label, channel
+    cdef ints remaining = splat_ints(n)
     while i < n:
-        tag = gather_ints(tags, rows + i) & lanes_below(n - i)
+        tag = gather_ints(tags, rows + i) & greater(remaining, lane_numbers())
+        remaining -= splat_ints(LANES)
         count, label = shift_right(tag, class_bits), tag & class_mask
         store_ints(counts + i, count)
         if one_sum:
@@ -309,7 +311,7 @@ cdef inline void gather_tags(NodeSamples* node) noexcept nogil:
             channel = permute(load_ints(class_channels), label)
         else:
             channel = gather_ints(class_channels, <const int32_t*>&label)
-        store_ints(row_channels + i, channel & lanes_below(n - i))
+        store_ints(row_channels + i, channel)
         i += LANES
 
 
