@@ -32,8 +32,7 @@ from split_oracle import (
 from twins import skip_if_drawn_otherwise
 
 from cyboost._threads import Workers
-from cyboost._training import grower
-from cyboost._training import ranking
+from cyboost._training import grower, ranking
 from cyboost._training.grower import Grower, prepare_matrix
 
 

@@ -40,7 +40,7 @@ cdef struct Int32Rows:
     Quantization quantization
     double bound_per_gain  # converts a gain to the units of the bounds
     double root_slack  # by which the square root of a bound may be too low
-    bint has_residuals  # in a regression, or with two classes
+    bint has_residuals  # in a regression, or with two classes unless the node is counted
     int32_t* residuals  # by output and position: weight * (y - mean)
     # Otherwise rows are summed by class, and these are NodeSamples' arrays in float32:
     float* means

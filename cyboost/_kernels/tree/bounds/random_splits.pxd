@@ -368,6 +368,12 @@ cdef inline int32_t take_top_score(RandomScores* random, const BestSplit* best) 
     return index_of(first)
 
 
+cdef inline const float* values_in_tile(const RandomScores* random, size_t slot) noexcept nogil:
+    """Return a slot's values, LANES apart, if it is in the last group. Otherwise return NULL."""
+    cdef size_t last = random.slots.size - 1
+    return random.tile + slot % LANES if slot // LANES == last // LANES else NULL
+
+
 cdef inline void read_left_side(const RandomScores* random, size_t slot, Side* left) noexcept nogil:
     cdef Py_ssize_t k, n_channels = random.node.channels.size, lane = slot % DOUBLE_LANES
     cdef const double* sums = random.sums + (slot - lane) * n_channels + lane

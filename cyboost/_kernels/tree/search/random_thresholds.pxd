@@ -19,9 +19,11 @@ from cyboost._kernels.common.simd cimport (
     even_lanes,
     floats,
     gather_doubles,
+    gather_ints,
     greater_equal,
     greater_equal_doubles,
     ints,
+    lane_numbers,
     lanes_below,
     load_doubles,
     load_floats,
@@ -220,7 +222,7 @@ cdef inline void rank_by_side(
     cdef const double* values = loaded.values
     cdef Py_ssize_t i
     if loaded.are_floats:
-        rank_floats(loaded, loaded.feature, threshold, missing_left, column)
+        rank_floats(loaded, loaded.feature, NULL, threshold, missing_left, column)
     elif loaded.X.storage == SPARSE:
         sparse.zero_rank = not goes_left(0, threshold, missing_left)
         for i in range(sparse.n_entries):
@@ -257,12 +259,17 @@ cdef inline void rank_doubles(
 cdef inline void rank_floats(
     const NodeValues* loaded,
     int32_t feature,
+    const float* unpacked,
     double threshold,
     bint missing_left,
     NodeColumn* column,
 ) noexcept nogil:
-    """The same where the values `are_floats`. The feature need not have been loaded."""
+    """The same where the values `are_floats`. The feature need not have been loaded.
+
+    If its values are `unpacked` already, LANES apart, they are read from there. Else it is NULL.
+    """
     cdef Field field = field_of(loaded.X, feature)
+    cdef ints offsets = lane_numbers() * splat_ints(LANES)
     cdef const float* values = <const float*>loaded.values if loaded.feature == feature else NULL
     cdef const int32_t* rows = loaded.node.rows
     cdef int32_t* ranks = column.ranks
@@ -271,7 +278,9 @@ cdef inline void rank_floats(
     cdef Py_ssize_t i = 0, n = loaded.node.size
     column.feature, column.has_missing = feature, False
     while i < n:
-        if values == NULL:
+        if unpacked != NULL:
+            value = <floats>gather_ints(<const int32_t*>unpacked + i * LANES, <int32_t*>&offsets)
+        elif values == NULL:
             value = to_values(read_field(&field, rows + i), field.bias)
         else:
             value = load_floats(values + i)

@@ -104,7 +104,9 @@ cdef inline const int32_t* ranks_for_split(Splitter* s, const Split* split) noex
         load_column(&s.column, &s.X.packed, s.node, split.feature, NULL, 0)
         return s.column.ranks
     if s.values.are_floats:
-        rank_floats(&s.values, split.feature, split.threshold, split.missing_left, &s.column)
+        rank_floats(
+            &s.values, split.feature, s.best_values, split.threshold, split.missing_left, &s.column
+        )
     elif s.node.rules.random_thresholds:
         load_values(&s.values, &s.sparse, split.feature)
         rank_by_side(&s.values, split.threshold, split.missing_left, &s.sparse, &s.column)

@@ -6,7 +6,12 @@ from cyboost._kernels.common.interrupt cimport check_interrupt
 from cyboost._kernels.common.simd cimport LANES
 from cyboost._kernels.data.ranked_matrix cimport SPARSE
 from cyboost._kernels.random.feature_sampler cimport record_feature
-from cyboost._kernels.tree.bounds.random_splits cimport read_left_side, score_group, take_top_score
+from cyboost._kernels.tree.bounds.random_splits cimport (
+    read_left_side,
+    score_group,
+    take_top_score,
+    values_in_tile,
+)
 from cyboost._kernels.tree.bounds.tile cimport NO_SLOT, assign_slots
 from cyboost._kernels.tree.nominal cimport NO_COLUMN, next_column
 from cyboost._kernels.tree.search.column cimport NOT_LOADED
@@ -56,7 +61,7 @@ cdef inline int search_packed_values(Splitter* s) except -1 nogil:
     """Draw all thresholds, and evaluate them in order of their scores while they may still win."""
     cdef int32_t slot = 0, order
     cdef bint first_wins = first_split_wins(s.node)
-    s.values.feature = NOT_LOADED
+    s.values.feature, s.best_values = NOT_LOADED, NULL
     s.n_drawn = draw_packed_thresholds(s)
     if first_wins or s.n_drawn < 2 or not may_bound(s):
         for order in range(s.n_drawn):
@@ -93,6 +98,8 @@ cdef inline void evaluate_scored_threshold(Splitter* s, int32_t slot) noexcept n
     read_left_side(&s.random, slot, &s.exact.left)
     consider_split(&s.exact, &s.exact.left, 0, False)
     note_threshold(s, order, value)
+    if s.exact.best.split.feature == s.drawn[order]:
+        s.best_values = values_in_tile(&s.random, slot)
 
 
 cdef inline int search_threshold(Splitter* s, int32_t order) except -1 nogil:

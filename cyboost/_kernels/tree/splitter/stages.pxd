@@ -94,6 +94,7 @@ cdef struct Splitter:  # of the stages, only those that the fit can reach are al
     uint32_t members  # of the node just searched, or 0 if it is in no subtree
     uint32_t left_members  # 0 unless the bounds settled its split
     RandomScores random
+    const float* best_values  # of the best split's feature, if the tile of `random` still has them
     ColumnBounds columns
     Verifier verifier
     # Evaluating splits:

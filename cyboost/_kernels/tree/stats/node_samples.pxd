@@ -60,6 +60,7 @@ cdef struct NodeSamples:
     int32_t* class_channels  # by output and class, if it is present
     int32_t* channel_classes
     # A *counted* node, of a tagged bag, has these integers in place of `weights` and `weighted_y`.
+    # The splitter chooses that before the node is prepared.
     bint is_counted
     int32_t* counts
     int32_t* second_counts  # of two classes: zero in the rows of the first
