@@ -217,6 +217,41 @@ def test_each_shortcut_runs_and_changes_no_bit(criterion, path, n_features, n_va
     assert_same_bits(tree, grow(X, y, None, rules, exhaustive=True))
 
 
+@pytest.mark.parametrize("splitter", ["best", "random"])
+@pytest.mark.parametrize("n_classes", [2, 3, 8, 9, 40])
+@pytest.mark.parametrize("heaviest", [1, 3, 2000, 2**20])
+@pytest.mark.parametrize("seed", seeds(4))
+def test_counts_give_the_trees_of_doubles(splitter, n_classes, heaviest, seed):
+    """Also with rare classes, and where the total is too large for float32 to hold."""
+    rng = np.random.default_rng([seed, n_classes])
+    X = random_features(rng, 1500, 12, missing=seed % 2)
+    X[:, 0] = rng.permutation(len(X))
+    y = rng.integers(n_classes, size=len(X)) * (rng.random(len(X)) < rng.choice([0.02, 1]))
+    weights = rng.integers(heaviest + 1, size=len(X)).astype(float)
+    options = {"splitter": splitter, "min_samples_leaf": int(rng.choice([1, 1, 4]))}
+    rules = make_rules(["gini", "entropy"][seed // 2 % 2], int(rng.integers(1, 13)), **options)
+    tree, work = grow_and_count(X, y, weights, rules)
+    expected, all_work = grow_and_count(X, y, weights, rules, exhaustive=True)
+    assert work["counted_nodes"] > 0 == all_work["counted_nodes"]
+    assert_same_bits(tree, expected)
+
+
+@pytest.mark.parametrize("n_features", [20, 700])
+@pytest.mark.parametrize("max_leaf_nodes", [None, 300])
+def test_constants_noted_for_descendants_leave_the_draws_alone(n_features, max_leaf_nodes):
+    """An unranked X is tested for constants afresh in each node."""
+    rng = np.random.default_rng(n_features)
+    X = rng.random((3000, n_features)) < 10 ** rng.uniform(-3, -0.3, n_features)
+    X, y = X.astype(np.float32), rng.integers(2, size=3000)
+    rules = make_rules("gini", n_features // 7, max_leaf_nodes=max_leaf_nodes, max_depth=12)
+    grower = Grower(X, make_target(y, "gini"), rules, Workers(1))
+    for tree in range(2):
+        weights = rng.integers(3, size=3000).astype(float)
+        expected, work = grow_and_count(X, y, weights, rules, seed=tree + 1, n_trees=0)
+        assert work["unranked_nodes"] > 0
+        assert_same_bits(grower.grow(weights, tree + 1), expected)
+
+
 HARD_TARGETS = {
     "smooth": lambda rng, n: rng.normal(size=n),
     "heavy tails": lambda rng, n: rng.lognormal(0, 12, n) * rng.choice([-1, 1], n),

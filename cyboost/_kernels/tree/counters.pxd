@@ -15,6 +15,7 @@ cdef struct WorkCounters:
     int64_t splits_evaluated  # by the criterion's own formula
     int64_t bounds_verified  # in a debug build
     # How often each path ran.
+    int64_t counted_nodes
     int64_t large_nodes
     int64_t huge_nodes  # large ones that were summed in 64 bits
     int64_t lasting_nodes  # which used lasting bins

@@ -57,6 +57,7 @@ cdef inline int find_split(Splitter* s, const OpenNode* current) except -1 nogil
         and s.node.bag.is_tagged
         and (s.node.size > MAX_SMALL_ROWS or has_exact_units(s.node))
     )
+    s.work.counted_nodes += s.node.is_counted
     if not bounds_may_settle(s):
         prepare_for_search(s.node)
     start_node_draw(&s.sampler, current.n_constant)
